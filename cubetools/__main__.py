@@ -1,0 +1,3 @@
+from cubetools.cli.main import main
+
+main()

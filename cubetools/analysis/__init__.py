@@ -1,0 +1,1 @@
+"""Model in, frozen result out. An analysis never opens a file or prints."""

@@ -1,0 +1,129 @@
+"""What a result has to show. Every reporter works from this alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from cubetools.units import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import NDArray
+
+Values: TypeAlias = "Sequence[Any] | NDArray[Any]"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One answer, in whole sentences."""
+
+    headline: str
+    reason: str = ""
+    action: str = ""
+    code: str = ""
+    """Lines to type or to paste, shown as they are."""
+    stake_s: float | None = None
+    """Wall time that acting on it could win. It ranks the findings of a report."""
+    evidence: str = ""
+    """The key of the table or figure that backs it."""
+    tone: Literal["problem", "fine", "note"] = "note"
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    """Its name in JSON, CSV and pandas."""
+    title: str
+    """Its heading for people. Without one, only programs get the column."""
+    unit: Unit
+    values: Values
+    """None and NaN stand for an unknown value."""
+    optional: bool = False
+    """Whether a narrow terminal may leave it out."""
+
+    def to_list(self) -> list[Any]:
+        values: list[Any] = (
+            list(self.values) if isinstance(self.values, Sequence) else self.values.tolist()
+        )
+        return values
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    columns: Sequence[Column]
+    note: str = ""
+    shown: Values | None = None
+    """The rows that people see, in order. Programs always get all rows."""
+    levels: Values | None = None
+    """For a tree in depth-first order, how deep each row stands. It indents the first text."""
+    detail: bool = False
+    """Whether it is too long or too special for the terminal, unless asked for by key."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def records(self) -> list[dict[str, Any]]:
+        keys = [column.key for column in self.columns]
+        rows = zip(*(column.to_list() for column in self.columns), strict=True)
+        return [dict(zip(keys, row, strict=True)) for row in rows]
+
+    def frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame({column.key: column.values for column in self.columns})
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    unit: Unit = Unit.NUMBER
+    """With TEXT, the values on this axis are categories."""
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: Values
+    y: Values
+    style: Literal["line", "points", "joined points", "reference", "bars", "stacked bars"] = "line"
+    """A reference is a law or an ideal, drawn dashed."""
+    low: Values | None = None
+    high: Values | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A line across a figure or, given `until`, a shaded range."""
+
+    label: str
+    at: float
+    until: float | None = None
+    axis: Literal["x", "y"] = "x"
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    title: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
+    marks: Sequence[Mark] = ()
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    subject: str = ""
+    """One line on what was measured."""
+    findings: Sequence[Finding] = ()
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+    main_table: str = ""
+    """The key of the table that CSV gives. By default it is the first."""

@@ -1,0 +1,71 @@
+"""What every analysis returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from cubetools.analysis.description import Description, Finding, Table
+from cubetools.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """Subclasses are dataclasses with these same options, and define `describe` and `data`."""
+
+    warnings: tuple[str, ...] = ()
+
+    # Set by `cubetools.api`, since an analysis may not import a reporter.
+    renderer: ClassVar[Callable[[Result, str, str | None], str]]
+
+    @abstractmethod
+    def describe(self) -> Description:
+        """The findings, tables and figures."""
+
+    @abstractmethod
+    def data(self) -> dict[str, Any]:
+        """The command's own JSON keys. NaN and NumPy values are fine here."""
+
+    @property
+    def threshold_passed(self) -> bool:
+        """Whether a limit that the user set was passed, which makes the command exit with 1."""
+        return False
+
+    @cached_property
+    def description(self) -> Description:
+        return self.describe()
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(self.description.findings)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table in full, by key."""
+        return {table.key: table.frame() for table in self.description.tables}
+
+    def table(self, key: str) -> Table:
+        known = {table.key: table for table in self.description.tables}
+        if key not in known:
+            raise InputError(f"This result has no table {key!r}. {suggest(key, known)}")
+        return known[key]
+
+    def render(self, format: str = "table", table: str | None = None) -> str:
+        """The result, or just one of its tables, as `table`, `json`, `csv` or `markdown` text."""
+        return Result.renderer(self, format, table)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints, as plain Python values."""
+        import orjson
+
+        parsed: dict[str, Any] = orjson.loads(self.render("json"))
+        return parsed
+
+    def __repr__(self) -> str:
+        return self.render()

@@ -1,0 +1,1 @@
+"""One module or package per input format. Each returns a model."""

@@ -1,0 +1,64 @@
+"""A table's visible rows as text, for the reporters that people read."""
+
+import re
+from dataclasses import dataclass
+
+from cubetools.analysis.description import Column, Table
+from cubetools.units import Unit
+
+GAP = "…"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MOST_INDENTS = 12
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which would steer a terminal or break a line."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+@dataclass
+class TextColumn:
+    column: Column
+    cells: list[str]
+    indents: list[str]
+
+    @property
+    def is_text(self) -> bool:
+        return self.column.unit is Unit.TEXT
+
+
+def text_columns(table: Table, complete: bool = False) -> list[TextColumn]:
+    """The titled columns. Where a flat table skips rows, one row of ellipses stands for them."""
+    rows: list[int | None] = []
+    following = 0
+    marks_gaps = table.levels is None
+    for row in range(len(table)) if complete or table.shown is None else table.shown:
+        if marks_gaps and row > following:
+            rows.append(None)
+        rows.append(int(row))
+        following = row + 1
+    if marks_gaps and following < len(table):
+        rows.append(None)
+
+    columns = [
+        TextColumn(
+            column,
+            [
+                GAP if row is None else printable(column.unit.show(column.values[row]))
+                for row in rows
+            ],
+            [""] * len(rows),
+        )
+        for column in table.columns
+        if column.title
+    ]
+    if table.levels is not None:
+        names = next(column for column in columns if column.is_text)
+        names.indents = [_indent(int(table.levels[row or 0])) for row in rows]
+    return columns
+
+
+def _indent(level: int) -> str:
+    if level <= _MOST_INDENTS:
+        return "· " * level
+    return f"{level}> ".rjust(2 * _MOST_INDENTS + 2)

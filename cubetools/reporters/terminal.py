@@ -1,0 +1,116 @@
+"""Plain text that fits the terminal: the answer first, then its evidence."""
+
+import shutil
+import sys
+import textwrap
+
+from tabulate import tabulate
+
+from cubetools.analysis.description import Finding, Table
+from cubetools.analysis.result import Result
+from cubetools.reporters.cells import GAP, TextColumn, printable, text_columns
+
+_NARROW = 80
+_WIDEST_PROSE = 100
+_READABLE_NAME = 24
+_SHORTEST_NAME = 8
+_GUTTER = 2
+
+
+def render(result: Result, table: str | None = None) -> str:
+    width = max(shutil.get_terminal_size().columns, _NARROW) if sys.stdout.isatty() else _NARROW
+    if table:
+        return _table(result.table(table), width, complete=True) + "\n"
+    description = result.description
+    blocks = [wrap(description.subject, width)]
+    blocks += [_finding(finding, width) for finding in description.findings]
+    blocks += [_table(each, width) for each in description.tables if len(each) and not each.detail]
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def wrap(text: str, width: int = _NARROW, indent: str = "") -> str:
+    # A no-break space keeps a number on one line with its unit.
+    glued = printable(text)
+    for unit in ("%", "µs", "ms", "ns"):
+        glued = glued.replace(f" {unit}", f"\0{unit}")
+    return textwrap.fill(
+        glued,
+        min(width, _WIDEST_PROSE),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    ).replace("\0", " ")
+
+
+def _finding(finding: Finding, width: int) -> str:
+    lines = [wrap(finding.headline, width)]
+    lines += [wrap(text, width, "  ") for text in (finding.reason, finding.action) if text]
+    if finding.code:
+        lines += ["", *(f"    {printable(line)}".rstrip() for line in finding.code.split("\n"))]
+    return "\n".join(lines)
+
+
+def _table(table: Table, width: int, complete: bool = False) -> str:
+    columns = text_columns(table, complete)
+    widths = _fit(columns, width)
+    cells = [
+        [
+            indent + _shorten(cell, room - len(indent))
+            for indent, cell in zip(column.indents, column.cells, strict=True)
+        ]
+        for column, room in zip(columns, widths, strict=True)
+    ]
+    titles = [printable(column.column.title) for column in columns]
+    # The heading goes in as a row: tabulate pads real headings, and width is scarce.
+    grid = tabulate(
+        [
+            [_shorten(title, room) for title, room in zip(titles, widths, strict=True)],
+            ["-" * room for room in widths],
+            *zip(*cells, strict=True),
+        ],
+        tablefmt="plain",
+        colalign=["left" if column.is_text else "right" for column in columns],
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
+    return "\n".join(
+        part for part in (wrap(table.title, width), grid, wrap(table.note, width)) if part
+    )
+
+
+def _fit(columns: list[TextColumn], width: int) -> list[int]:
+    """Shortens long names, then drops optional columns from `columns`, until the table fits."""
+    while True:
+        widths = [_natural_width(column) for column in columns]
+        optional = [column for column in columns if column.column.optional]
+        floor = _READABLE_NAME if optional else _SHORTEST_NAME
+        excess = sum(widths) + _GUTTER * (len(columns) - 1) - width
+        while excess > 0:
+            texts = [
+                (widths[at] - max(map(len, column.indents), default=0), at)
+                for at, column in enumerate(columns)
+                if column.is_text
+            ]
+            longest, at = max(texts, default=(0, 0))
+            if longest <= floor:
+                break
+            widths[at] -= 1
+            excess -= 1
+        if excess <= 0 or not optional:
+            return widths
+        columns[:] = [column for column in columns if column is not optional[-1]]
+
+
+def _natural_width(column: TextColumn) -> int:
+    lengths = (
+        len(indent) + len(cell) for indent, cell in zip(column.indents, column.cells, strict=True)
+    )
+    return max(len(printable(column.column.title)), max(lengths, default=0))
+
+
+def _shorten(text: str, room: int) -> str:
+    # The middle goes: a region's name often differs from its neighbours' only at the end.
+    if len(text) <= room:
+        return text
+    tail = (room - 1) // 2
+    return text[: room - 1 - tail] + GAP + text[len(text) - tail :]
