@@ -1,0 +1,152 @@
+"""The normal form of a call tree: a main tree with stubs, and beside it the task trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.model.arrays import Floats, Ints, Mask
+from cubetools.model.region import Region
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Parameter: TypeAlias = int | float | str
+
+
+class Kind(IntEnum):
+    REGION = 0
+    STUB = 1
+    """A point where tasks ran. Their time stands again, in detail, in their task tree."""
+    TASK = 2
+    """The root of a task tree."""
+
+
+@dataclass(frozen=True, eq=False)
+class CallTree:
+    """Nodes are numbered depth first, main trees before task trees, and index every array."""
+
+    parent: Ints
+    """-1 for a root."""
+    level: Ints
+    region: Ints
+    """An index into `regions`."""
+    kind: Ints
+    ids: Ints
+    """The number that the file, and every result, gives each node."""
+    regions: Sequence[Region]
+    parameters: Mapping[int, Mapping[str, Parameter]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    def region_of(self, node: int) -> Region:
+        return self.regions[int(self.region[node])]
+
+    @cached_property
+    def names(self) -> NDArray[np.object_]:
+        """Each node's region name, followed by its parameters."""
+        names: NDArray[np.object_] = np.array([r.name for r in self.regions], object)[self.region]
+        for node, parameters in self.parameters.items():
+            names[node] += "".join(f" {key}={value}" for key, value in parameters.items())
+        return names
+
+    @cached_property
+    def category(self) -> Ints:
+        return np.array([region.category for region in self.regions], np.int64)[self.region]
+
+    def where(self, test: Callable[[Region], bool]) -> Mask:
+        return np.array([test(region) for region in self.regions], bool)[self.region]
+
+    @cached_property
+    def root(self) -> Ints:
+        return self.nearest(self.parent < 0)
+
+    @cached_property
+    def in_task(self) -> Mask:
+        return np.asarray(self.kind[self.root] == Kind.TASK)
+
+    @cached_property
+    def main_roots(self) -> Ints:
+        return np.flatnonzero((self.parent < 0) & ~self.in_task)
+
+    @cached_property
+    def end(self) -> Ints:
+        """One past each node's last descendant."""
+        return np.arange(len(self)) + self.accumulate(np.ones(len(self))).astype(np.int64)
+
+    @cached_property
+    def construct(self) -> Ints:
+        """For stubs and the nodes of task trees, the region of their task construct, else -1."""
+        of_tree = np.where(self.in_task, self.region[self.root], -1)
+        return np.where(self.kind == Kind.STUB, self.region, of_tree)
+
+    def nearest(self, marked: Mask) -> Ints:
+        """For each node, the closest marked one among itself and its ancestors, or -1."""
+        target = np.append(np.where(marked, np.arange(len(self)), self.parent), -1)
+        while not np.array_equal(further := target[target], target):
+            target = further
+        return target[:-1]
+
+    def children(self, node: int) -> Ints:
+        return node + np.flatnonzero(self.parent[node : self.end[node]] == node)
+
+    def path(self, node: int) -> list[int]:
+        """The nodes from the root down to this one."""
+        nodes = [node]
+        while (above := int(self.parent[nodes[-1]])) >= 0:
+            nodes.append(above)
+        return nodes[::-1]
+
+    @cached_property
+    def by_level(self) -> list[Ints]:
+        order = np.argsort(self.level, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.level[order])) + 1)
+
+    def accumulate(self, exclusive: Floats, combine: np.ufunc = np.add) -> Floats:
+        """Inclusive values from exclusive ones."""
+        inclusive = exclusive.copy()
+        for nodes in self.by_level[:0:-1]:
+            combine.at(inclusive, self.parent[nodes], inclusive[nodes])
+        return inclusive
+
+    def children_sum(self, values: Floats) -> Floats:
+        sums = np.bincount(self.parent + 1, weights=values, minlength=len(self) + 1)
+        return sums[1:].astype(np.float64)
+
+    @cached_property
+    def graph(self) -> nx.DiGraph[int]:
+        """The tree by `ids`, with an edge of the kind `runs` from each stub to its task tree."""
+        import networkx as nx
+
+        ids = self.ids.tolist()
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_nodes_from((ids[node], self._attributes(node)) for node in range(len(self)))
+        calls = ((ids[above], ids[at]) for at, above in enumerate(self.parent) if above >= 0)
+        graph.add_edges_from(calls, kind="calls")
+        graph.add_edges_from(((ids[stub], ids[task]) for stub, task in self.runs), kind="runs")
+        return graph
+
+    @cached_property
+    def runs(self) -> list[tuple[int, int]]:
+        """Each stub, paired with the root of each task tree that ran there."""
+        roots: dict[int, list[int]] = {}
+        for task in np.flatnonzero(self.kind == Kind.TASK).tolist():
+            roots.setdefault(int(self.region[task]), []).append(task)
+        stubs = np.flatnonzero(self.kind == Kind.STUB).tolist()
+        return [(stub, task) for stub in stubs for task in roots[int(self.region[stub])]]
+
+    def _attributes(self, node: int) -> dict[str, Any]:
+        return {
+            "index": node,
+            "name": self.names[node],
+            "kind": Kind(int(self.kind[node])).name.lower(),
+            "region": self.region_of(node),
+            "parameters": dict(self.parameters.get(node, {})),
+        }

@@ -1,0 +1,50 @@
+"""Where a profile's values were measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cubetools.model.arrays import Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Locations:
+    """One entry for each column of a profile's values."""
+
+    rank: Ints
+    thread: Ints
+    """Counts from 0 within each process."""
+    threads: Ints
+    """How many CPU threads it stands for: 0 for a device, over 1 where Score-P summed them."""
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.rank)
+
+    @property
+    def is_cpu(self) -> Mask:
+        return self.threads > 0
+
+    @property
+    def are_aggregated(self) -> bool:
+        return bool((self.threads > 1).any())
+
+    @cached_property
+    def threads_by_rank(self) -> Ints:
+        _, process = np.unique(self.rank[self.is_cpu], return_inverse=True)
+        return np.bincount(process, weights=self.threads[self.is_cpu]).astype(np.int64)
+
+    @property
+    def ranks(self) -> int:
+        return len(self.threads_by_rank)
+
+    @property
+    def threads_per_rank(self) -> int:
+        return int(self.threads_by_rank.max(initial=1))
+
+    @property
+    def workers(self) -> int:
+        """All CPU threads of all ranks."""
+        return int(self.threads.sum())

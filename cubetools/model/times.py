@@ -1,0 +1,68 @@
+"""Makes a profile's stored times consistent: task time counts once, and none is negative."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubetools.model.arrays import Floats, Mask
+from cubetools.model.calltree import CallTree, Kind
+from cubetools.model.metric import Metric
+
+# Score-P books a stub and its task tree from the same timestamps, so they agree closely.
+_STUB_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    inclusive: Floats
+    exclusive: Floats
+    counted: Mask
+    """A construct's task tree or, where that does not match them, its stubs; and all the rest."""
+    impossible: Mask
+    """The nodes of task trees whose times cannot be true. Their times are NaN."""
+    is_difference: bool
+    """Whether the file is one profile less another, whose negative times mean something."""
+
+
+def reconcile(tree: CallTree, stored: Floats, metric: Metric) -> Times:
+    inclusive = stored.copy() if metric.stored_inclusive else tree.accumulate(stored)
+    is_difference = bool((inclusive[~tree.in_task] < -1e-6 * np.abs(inclusive).max()).any())
+    if metric.stored_inclusive and not is_difference:
+        _cover_children(tree, inclusive, tree.in_task | metric.omits_workers)
+    exclusive = (
+        inclusive - tree.children_sum(inclusive) if metric.stored_inclusive else stored.copy()
+    )
+    if not is_difference:
+        np.maximum(exclusive, 0, out=exclusive)
+
+    is_stub, is_root = tree.kind == Kind.STUB, tree.kind == Kind.TASK
+    in_stubs, in_trees = (_by_construct(tree, inclusive, which) for which in (is_stub, is_root))
+    matches = np.abs(in_trees - in_stubs) <= _STUB_TOLERANCE * np.abs(in_stubs)
+    whole_run = inclusive[tree.main_roots].sum() if len(tree.main_roots) else np.inf
+    is_possible = (in_trees >= 0) & (in_trees <= (1 + _STUB_TOLERANCE) * whole_run)
+    is_untied = np.array([region.role == "untied task" for region in tree.regions] + [False])
+    is_broken = ~matches & (~is_possible | is_untied) & (not is_difference)
+
+    impossible = tree.in_task & is_broken[tree.construct]
+    inclusive[impossible] = exclusive[impossible] = np.nan
+    inclusive[impossible & is_root] = in_stubs[tree.construct[impossible & is_root]]
+    uses_tree = matches[tree.construct]
+    counted = np.where(is_stub, ~uses_tree, uses_tree | ~tree.in_task) & ~impossible
+    return Times(inclusive, exclusive, counted, impossible, is_difference)
+
+
+def _by_construct(tree: CallTree, values: Floats, which: Mask) -> Floats:
+    """Has one spare entry at the end, for the nodes whose construct is -1."""
+    sums = np.bincount(tree.construct[which], values[which], len(tree.regions) + 1)
+    return sums.astype(np.float64)
+
+
+def _cover_children(tree: CallTree, inclusive: Floats, may_fall_short: Mask) -> None:
+    """Raises a node's time to that of its children, where Score-P booked only part of it."""
+    if not (may_fall_short & (inclusive < tree.children_sum(inclusive))).any():
+        return
+    below = np.zeros(len(tree) + 1)
+    for nodes in tree.by_level[::-1]:
+        short = nodes[may_fall_short[nodes]]
+        inclusive[short] = np.maximum(inclusive[short], below[short])
+        np.add.at(below, tree.parent[nodes], inclusive[nodes])

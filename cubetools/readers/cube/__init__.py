@@ -1,0 +1,1 @@
+"""CUBE4 profiles: `.cubex` files."""
