@@ -1,0 +1,1 @@
+"""Times cubetools against its peers: `python -m benchmarks [NAME...]`."""

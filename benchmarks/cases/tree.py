@@ -1,0 +1,47 @@
+"""`tree` on profiles of every shape, and the cost of opening many small ones."""
+
+from functools import partial
+from pathlib import Path
+
+from benchmarks import profile_inputs
+from benchmarks.case import Case, Program, Scratch, cubetools, python
+from benchmarks.peers import NUMPY_FLOOR, PYCUBEXR_TOTALS
+
+_FIXTURES = Path(__file__).parents[2] / "fixtures"
+_LOAD_EACH = """
+import sys, cubetools
+for path in sys.argv[1:]:
+    profile = cubetools.load(path)
+    print(profile.totals("time").sum(), profile.totals("visits").sum())
+"""
+
+
+def tree(shape: str, scratch: Scratch) -> Case:
+    path, size = profile_inputs.profile(scratch, shape), profile_inputs.shape(scratch, shape)
+    peers = [
+        python("pycubexr", PYCUBEXR_TOTALS, path, target=0.5),
+        Program("cube_calltree", ["cube_calltree", "-m", "time", path], target=0.5),
+    ]
+    if not size.compressed:
+        peers.append(python("NumPy floor", NUMPY_FLOOR, path))
+    ours = [
+        cubetools("tree", path),
+        cubetools("tree", path, "--format", "json", name="cubetools tree, JSON"),
+        python("cubetools.load", _LOAD_EACH, path),
+    ]
+    return Case(str(size), ours, peers, most_mb=250)
+
+
+def small_profiles(scratch: Scratch) -> Case:
+    ordinary = sorted(_FIXTURES.glob("tasks/*/profile.cubex"))
+    paths = [ordinary[at % len(ordinary)] for at in range(scratch.scaled(500))]
+    return Case(
+        f"{len(paths)} ordinary profiles",
+        [python("cubetools.load", _LOAD_EACH, *paths)],
+        [python("pycubexr", PYCUBEXR_TOTALS, *paths, target=0.5)],
+    )
+
+
+CASES = {f"tree-{shape}": partial(tree, shape) for shape in profile_inputs.SHAPES} | {
+    "load-small": small_profiles
+}
