@@ -93,6 +93,27 @@ class Batch(NamedTuple):
         return self.value.view(np.float64)
 
 
+class Columns(NamedTuple):
+    """The memory that a reader fills again and again."""
+
+    time: NDArray[np.int64]
+    kind: NDArray[np.uint8]
+    ref: NDArray[np.int32]
+    number: NDArray[np.int32]
+    value: NDArray[np.int64]
+
+    @classmethod
+    def empty(cls, rows: int) -> "Columns":
+        types = (np.int64, np.uint8, np.int32, np.int32, np.int64)
+        return cls._make(np.empty(rows, dtype) for dtype in types)
+
+    def batch(self, location: int, rows: int, records: int) -> Batch:
+        time, kind, ref, index, value = self
+        return Batch(
+            location, time[:rows], kind[:rows], ref[:rows], index[:rows], value[:rows], records
+        )
+
+
 class Part(Protocol):
     """Some locations of a trace. It pickles, and can be read any number of times."""
 
@@ -134,6 +155,8 @@ class Counter:
     unit: str = ""
     mode: Literal["accumulated", "delta", "absolute"] = "accumulated"
     """A reading is a running total, the increase since the last reading, or a level."""
+    scale: float = 1.0
+    """A reading times this is in `unit`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +166,8 @@ class Communicator:
     name: str
     members: Sequence[int] = ()
     """For each rank or thread number, an index into `Trace.locations`. Empty if not known."""
+    remote: Sequence[int] = ()
+    """The other side of an intercommunicator, on which a message's peer is counted."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,30 @@
+"""Opens a trace."""
+
+from cubetools.errors import InputError
+from cubetools.model.trace import Trace
+from cubetools.readers.experiment import StrPath, find_experiment
+from cubetools.workers import Workers
+
+
+def load_trace(trace: StrPath | Trace, jobs: int | None = None) -> Trace:
+    """Opens an OTF2 or Paraver trace, given its folder, its .otf2, or its .prv or .prv.gz.
+
+    This reads the definitions and checks that the files are whole; events are read on demand.
+    A trace that is already open is returned as it is.
+    """
+    if isinstance(trace, Trace):
+        return trace
+    experiment = find_experiment(trace)
+    if not experiment.traces and experiment.path.is_file() and experiment.path.suffix != ".cubex":
+        raise InputError(
+            f"{experiment.path} is not a trace. Give a scorep-* folder, "
+            "or an .otf2, .prv or .prv.gz file."
+        )
+    path = experiment.trace
+    if path.suffix.lower() == ".otf2":
+        from cubetools.readers.otf2.reader import read_otf2
+
+        return read_otf2(path, Workers(jobs))
+    from cubetools.readers.paraver.reader import read_paraver
+
+    return read_paraver(path)

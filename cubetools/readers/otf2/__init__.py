@@ -1,0 +1,1 @@
+"""Reads OTF2 archives: definitions through the `otf2` package, events through kernels."""

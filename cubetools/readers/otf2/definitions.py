@@ -1,0 +1,238 @@
+"""Turns an archive's global definitions into the model's."""
+
+import collections
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.errors import CubetoolsError, InputError
+from cubetools.model.region import Region
+from cubetools.model.trace import Communicator, Counter, Location
+from cubetools.readers.otf2.files import check_anchor, damaged, global_definitions
+
+LARGEST_ID = 2**24
+
+# CUBE files spell the others as OTF2 does, in lower case and with spaces.
+_CUBE_WORDS = {
+    "TASK_WAIT": "taskwait",
+    "TASK_UNTIED": "untied task",
+    "COLL_ONE2ALL": "one2all",
+    "COLL_ALL2ONE": "all2one",
+    "COLL_ALL2ALL": "all2all",
+    "COLL_OTHER": "other collective",
+    "MEASUREMENT_SYSTEM": "measurement",
+}
+_LOCATION_TYPES: dict[str, Literal["cpu", "gpu", "metric"]] = {
+    "GPU": "gpu",
+    "ACCELERATOR_STREAM": "gpu",
+    "METRIC": "metric",
+}
+_COUNTER_MODES: dict[str, Literal["accumulated", "delta", "absolute"]] = {
+    "ACCUMULATED_START": "accumulated",
+    "ACCUMULATED_POINT": "accumulated",
+    "ACCUMULATED_LAST": "delta",
+}
+
+Dump = dict[str, Any]
+
+
+class Ids(NamedTuple):
+    """For each id that events use, an index into the model's definitions, or -1."""
+
+    regions: NDArray[np.int32]
+    communicators: NDArray[np.int32]
+    contexts: NDArray[np.int32]
+    """A calling context leads to its region."""
+    metrics: NDArray[np.int32]
+    """A metric leads to a place in `members`."""
+    members: NDArray[np.int32]
+    """For each metric the number of its counters, then each one's index."""
+
+
+@dataclass(frozen=True)
+class Definitions:
+    creator: str
+    event_chunk_bytes: int
+    definition_chunk_bytes: int
+    ticks_per_second: int
+    locations: tuple[Location, ...]
+    declared_events: dict[int, int]
+    """By location id. Some tools write numbers that are wrong."""
+    regions: tuple[Region, ...]
+    counters: tuple[Counter, ...]
+    communicators: tuple[Communicator, ...]
+    ids: Ids
+
+
+def read_definitions(anchor: Path) -> Definitions:
+    check_anchor(anchor)
+    dump = _dump(anchor)
+    if dump["substrate"] != "POSIX":
+        raise InputError(
+            f"{anchor} keeps its events in SIONlib files, which cannot be read. "
+            "Measure with SCOREP_TRACING_USE_SION=false."
+        )
+    try:
+        return _interpret(dump)
+    except (LookupError, OverflowError, ValueError) as error:
+        cause = error if isinstance(error, ValueError) else "a definition that it needs is missing"
+        raise damaged(global_definitions(anchor), str(cause)) from error
+
+
+def _dump(anchor: Path) -> Dump:
+    library = find_spec("_otf2")
+    if library is None or library.origin is None:
+        raise CubetoolsError("Reading OTF2 needs the otf2 package: pip install otf2.")
+    program = Path(__file__).with_name("dump_definitions.py")
+    done = subprocess.run(
+        [sys.executable, "-S", "-P", program, anchor.absolute()],
+        env=os.environ | {"PYTHONPATH": str(Path(library.origin).parents[1])},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines()
+        causes = [line.rpartition(": ")[2] for line in lines if line.startswith("[OTF2]")]
+        cause = (causes or lines[-1:] or ["it crashed"])[0].rstrip(".!")
+        raise InputError(
+            f"The OTF2 library cannot read {anchor} or {global_definitions(anchor).name} "
+            f"({cause}). Copy the trace again, or measure again."
+        )
+    dump: Dump = json.loads(done.stdout)
+    return dump
+
+
+def _interpret(dump: Dump) -> Definitions:
+    if dump["read"] < dump["declared"]:
+        raise ValueError(f"it holds {dump['read']} of {dump['declared']} definitions")
+    if len({row[0] for row in dump["Location"]}) < max(
+        dump["declared_locations"], len(dump["Location"])
+    ):
+        raise ValueError("some locations are not defined")
+    if not dump["ClockProperties"] or not dump["ClockProperties"][0][0]:
+        raise ValueError("it gives no timer resolution")
+    strings = {ref: text.encode("latin-1").decode(errors="replace") for ref, text in dump["String"]}
+    strings[2**32 - 1] = ""
+    for kind in ("Region", "Comm", "MetricMember"):
+        dump[kind].sort(key=lambda row: row[0])
+    locations = _locations(dump, strings)
+    return Definitions(
+        creator=dump["creator"] or "",
+        event_chunk_bytes=dump["chunk_bytes"][0],
+        definition_chunk_bytes=dump["chunk_bytes"][1],
+        ticks_per_second=dump["ClockProperties"][0][0],
+        locations=locations,
+        declared_events={row[0]: row[3] for row in dump["Location"]},
+        regions=tuple(_region(row, strings) for row in dump["Region"]),
+        counters=tuple(_counter(row, strings) for row in dump["MetricMember"]),
+        communicators=_communicators(dump, strings, locations),
+        ids=_ids(dump),
+    )
+
+
+def _region(row: Sequence[Any], strings: dict[int, str]) -> Region:
+    _, name, mangled_name, _, role, paradigm, _, file, line, end_line = row
+    paradigm, role = (
+        _CUBE_WORDS.get(word, word.lower().replace("_", " ")) for word in (paradigm, role)
+    )
+    return Region(
+        strings[name],
+        paradigm,
+        role,
+        file=strings.get(file, ""),
+        line=line or None,
+        end_line=end_line or None,
+        mangled_name=strings.get(mangled_name, ""),
+    )
+
+
+def _counter(row: Sequence[Any], strings: dict[int, str]) -> Counter:
+    _, name, _, _, mode, _, base, exponent, unit = row
+    scale = (2.0 if base == "BINARY" else 10.0) ** exponent
+    return Counter(
+        strings[name], strings.get(unit, ""), _COUNTER_MODES.get(mode, "absolute"), scale
+    )
+
+
+def _world(dump: Dump) -> dict[str, list[int]]:
+    """For each paradigm, the ids of the locations that its communicators are drawn from."""
+    return {row[3]: row[5] for row in dump["Group"] if row[2] == "COMM_LOCATIONS"}
+
+
+def _locations(dump: Dump, strings: dict[int, str]) -> tuple[Location, ...]:
+    """Ordered by process, with each one's threads before its accelerators and counters."""
+    groups = {row[0] for row in dump["LocationGroup"]}
+    creators = {row[0]: row[4] for row in dump["LocationGroup"] if row[4] in groups}
+    process = {row[0]: creators.get(row[4], row[4]) for row in dump["Location"]}
+    in_order = [process[id] for id in _world(dump).get("MPI", []) if id in process]
+    in_order += sorted(process.values())
+    ranks = {group: rank for rank, group in enumerate(dict.fromkeys(in_order))}
+    rows = sorted(
+        (ranks[process[id]], _LOCATION_TYPES.get(type, "cpu"), id, strings.get(name, ""))
+        for id, name, type, *_ in dump["Location"]
+    )
+    seen: collections.Counter[tuple[int, str]] = collections.Counter()
+    locations = []
+    for rank, type, id, name in rows:
+        locations.append(Location(name, rank, seen[rank, type], type, id))
+        seen[rank, type] += 1
+    return tuple(locations)
+
+
+def _communicators(
+    dump: Dump, strings: dict[int, str], locations: Sequence[Location]
+) -> tuple[Communicator, ...]:
+    index = {location.id: number for number, location in enumerate(locations)}
+    worlds = {paradigm: [index.get(id, -1) for id in ids] for paradigm, ids in _world(dump).items()}
+    groups: dict[int, tuple[int, ...]] = collections.defaultdict(tuple)
+    for ref, _, type, paradigm, flags, ranks in dump["Group"]:
+        world = worlds.get(paradigm, [])
+        if type == "COMM_GROUP" and max(ranks, default=0) < len(world):
+            members = world if flags == "GLOBAL_MEMBERS" else [world[rank] for rank in ranks]
+            groups[ref] = () if -1 in members else tuple(members)
+    return (
+        *(Communicator(strings.get(row[1], ""), groups[row[2]]) for row in dump["Comm"]),
+        *(
+            Communicator(strings.get(row[1], ""), groups[row[2]], groups[row[3]])
+            for row in dump["InterComm"]
+        ),
+    )
+
+
+def _ids(dump: Dump) -> Ids:
+    regions, counters = _positions(dump["Region"]), _positions(dump["MetricMember"])
+    members: list[int] = []
+    metrics = {}
+    for ref, member_refs, *_ in dump["MetricClass"]:
+        metrics[ref] = len(members)
+        members += [len(member_refs), *(counters[member] for member in member_refs)]
+    metrics |= {row[0]: metrics[row[1]] for row in dump["MetricInstance"]}
+    return Ids(
+        _table(regions),
+        _table(_positions(dump["Comm"] + dump["InterComm"])),
+        _table({row[0]: regions.get(row[1], -1) for row in dump["CallingContext"]}),
+        _table(metrics),
+        np.array(members, np.int32),
+    )
+
+
+def _positions(rows: Iterable[Sequence[Any]]) -> dict[int, int]:
+    return {row[0]: position for position, row in enumerate(rows)}
+
+
+def _table(by_id: dict[int, int]) -> NDArray[np.int32]:
+    largest = max(by_id, default=-1)
+    if largest > LARGEST_ID:
+        raise ValueError(f"it uses the id {largest:,}, and the limit is {LARGEST_ID:,}")
+    table = np.full(largest + 1, -1, np.int32)
+    table[list(by_id)] = list(by_id.values())
+    return table

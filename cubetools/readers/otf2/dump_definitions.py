@@ -1,0 +1,63 @@
+"""A program that writes an archive's global definitions to standard output, as JSON.
+
+OTF2's C library trusts its input and reports faults on standard error, so it runs in a process
+of its own, where a damaged file can do no harm. This imports nothing from the package.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_KINDS = (
+    "ClockProperties",
+    "String",
+    "LocationGroup",
+    "Location",
+    "Region",
+    "Group",
+    "Comm",
+    "InterComm",
+    "MetricMember",
+    "MetricClass",
+    "MetricInstance",
+    "CallingContext",
+)
+
+
+def dump(anchor: str) -> dict[str, Any]:
+    import _otf2
+
+    reader = _otf2.Reader_Open(anchor)
+    # Latin-1 carries any bytes across, and names need not be valid UTF-8.
+    _otf2.Config.encoding = "latin-1"
+    found: dict[str, Any] = {
+        "creator": _otf2.Reader_GetCreator(reader),
+        "substrate": _otf2.Reader_GetFileSubstrate(reader),
+        "chunk_bytes": _otf2.Reader_GetChunkSize(reader),
+        "declared": _otf2.Reader_GetNumberOfGlobalDefinitions(reader),
+        "declared_locations": _otf2.Reader_GetNumberOfLocations(reader),
+    }
+    if found["substrate"] != _otf2.SUBSTRATE_POSIX:
+        return found
+    _otf2.Reader_SetSerialCollectiveCallbacks(reader)
+    definitions = _otf2.Reader_GetGlobalDefReader(reader)
+    callbacks = _otf2.GlobalDefReaderCallbacks_New()
+    collectors = {kind: _collector(found.setdefault(kind, [])) for kind in _KINDS}
+    for kind, collect in collectors.items():
+        getattr(_otf2, f"GlobalDefReaderCallbacks_Set{kind}Callback")(callbacks, collect)
+    _otf2.Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, None)
+    found["read"] = _otf2.Reader_ReadAllGlobalDefinitions(reader, definitions)
+    return found
+
+
+def _collector(rows: list[tuple[Any, ...]]) -> Callable[..., None]:
+    return lambda _, *fields: rows.append(fields)
+
+
+def _enum_name(member: Any) -> str:
+    return str(member._names.get(member.value, "UNKNOWN"))
+
+
+if __name__ == "__main__":
+    sys.stdout.write(json.dumps(dump(sys.argv[1]), default=_enum_name))
