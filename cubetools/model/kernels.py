@@ -25,5 +25,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small helper for kernels, which costs no call. It is not for use from Python."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+    """A small helper for kernels, which costs no call. It cannot create arrays or return them."""
+    # With its runtime on, Numba counts references to the arguments inside the caller's loop.
+    options: Any = {"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
