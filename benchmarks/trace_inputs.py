@@ -215,7 +215,7 @@ EVENT_TYPE
 7  42000050 PAPI_TOT_INS [Instr completed]
 7  42000059 PAPI_TOT_CYC [Total cycles]
 """
-_PARAVER_BYTES_AN_EVENT = 75
+_PARAVER_BYTES_AN_EVENT = 65
 
 
 def write_paraver(folder: Path, size: int, ranks: int = 64, iterations: int = 1000) -> Planted:

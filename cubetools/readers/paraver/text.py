@@ -1,0 +1,108 @@
+"""A .prv file's text: its header, its end, and blocks of whole lines."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BufferedIOBase
+from pathlib import Path
+
+from cubetools.errors import InputError
+
+MOST_LOCATIONS = 2**22
+LONGEST_LINE = 2**26
+_TAIL_BYTES = 2**20
+_TICKS_PER_SECOND = {b"ns": 10**9, b"us": 10**6, b"ms": 10**3, b"s": 1, None: 10**6}
+_HEADER = re.compile(
+    rb"(?:\xef\xbb\xbf)?#Paraver *\([^)]*\):(\d{1,18})(?:_(ns|us|ms|s))?"
+    rb":\d+(?:\([\d,]*\))?:(\d{1,9}):"
+)
+_APPLICATION = re.compile(rb"(\d{1,9})\(([\d:,]*)\)")
+_TASK = re.compile(rb"(\d{1,9}):\d+")
+
+
+@dataclass(frozen=True)
+class Head:
+    text: bytes
+    """All that comes before the first record."""
+    duration: int
+    ticks_per_second: int
+    threads: list[list[int]]
+    """For each application and task, the number of threads."""
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedIOBase]:
+    try:
+        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+            yield file
+    except EOFError as error:
+        raise InputError(f"{path} is cut short. Copy the trace again.") from error
+    except (zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is not a sound gzip file: {error}.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_head(path: Path) -> Head:
+    with opened(path) as file:
+        lines = [file.readline(LONGEST_LINE)]
+        header = _HEADER.match(lines[0])
+        if not header:
+            raise InputError(
+                f"{path} does not start with a Paraver header (#Paraver ...). "
+                "Give the .prv that mpi2prv wrote."
+            )
+        while (line := file.readline(LONGEST_LINE)).startswith((b"c:", b"i:", b"#")):
+            lines.append(line)
+    applications = _APPLICATION.findall(lines[0], header.end())
+    threads = [[int(count) for count in _TASK.findall(tasks)] for _, tasks in applications]
+    locations = sum(map(sum, threads))
+    if (
+        len(threads) != int(header[3])
+        or [len(tasks) for tasks in threads] != [int(count) for count, _ in applications]
+        or not locations
+    ):
+        raise InputError(f"The header of {path} does not list its tasks. Merge the trace again.")
+    if locations > MOST_LOCATIONS:
+        raise InputError(f"{path} has {locations:,} threads; the limit is {MOST_LOCATIONS:,}.")
+    if not line:
+        raise InputError(f"{path} holds no records. Merge the trace again.")
+    return Head(b"".join(lines), int(header[1]), _TICKS_PER_SECOND[header[2]], threads)
+
+
+def read_tail(path: Path) -> bytes:
+    """The last lines of a file that is not compressed. The very last may be incomplete."""
+    with opened(path) as file:
+        start = file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+        tail = file.read()
+    return tail.partition(b"\n")[2] if start else tail
+
+
+def read_blocks(
+    path: Path, start: int, block_bytes: int, last_line_is_whole: bool
+) -> Iterator[tuple[bytearray, int]]:
+    """A reused buffer, and how much of it is filled with whole lines."""
+    buffer, held = bytearray(block_bytes), 0
+    with opened(path) as file:
+        file.seek(start)
+        while count := file.readinto(memoryview(buffer)[held:-1]):
+            filled = held + count
+            end = buffer.rfind(b"\n", 0, filled) + 1
+            if end:
+                yield buffer, end
+            held = filled - end
+            buffer[:held] = buffer[end:filled]
+            if held > LONGEST_LINE:
+                raise InputError(f"{path} has a line of more than {LONGEST_LINE:,} bytes.")
+            if 2 * held > len(buffer):
+                buffer = buffer + bytes(len(buffer))
+    if held and last_line_is_whole:
+        buffer[held] = ord("\n")
+        yield buffer, held + 1
