@@ -86,7 +86,8 @@ class _Program:
         gaps[:, -6] *= 1 + 0.1 * (rank % 4)
         gaps[:, -3] *= 1 - 0.1 * (rank % 4)
         shares = (gaps.cumsum(axis=1) - gaps) / gaps.sum(axis=1, keepdims=True)
-        return bounds[:-1, None] + (shares * np.diff(bounds)[:, None]).astype(np.int64)
+        times: Longs = (bounds[:-1, None] + shares * np.diff(bounds)[:, None]).astype(np.int64)
+        return times
 
     def outer_times(self) -> tuple[list[int], list[int]]:
         return [0, 100, int(self.bounds[0]) - 100], [int(self.bounds[-1]), self.end - 100, self.end]

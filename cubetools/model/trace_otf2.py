@@ -71,6 +71,8 @@ class Record(IntEnum):
 
 
 MEASUREMENT_ON, MEASUREMENT_OFF = 1, 2
+MAPPING_TABLE, CLOCK_OFFSET = 5, 6
+"""The types of local definition that change what events mean."""
 
 BARE = (12, 13, 16, 17, 20, 21, 24, 28, 29, 30)
 """The records that are one number, with no length before it."""

@@ -9,11 +9,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from cubetools.model.trace_otf2 import ByteOrder, Definition, number_at
+from cubetools.model.trace_otf2 import CLOCK_OFFSET, MAPPING_TABLE, ByteOrder, Definition, number_at
 from cubetools.readers.otf2.decoder import SLACK, Longs, Table, read_numbers
 from cubetools.readers.otf2.definitions import LARGEST_ID, Ids
 
-_MAPPING_TABLE, _CLOCK_OFFSET = 5, 6
 _MAPPED = {3: "regions", 5: "metrics", 6: "communicators", 10: "contexts"}
 _DENSE = 0
 
@@ -22,7 +21,7 @@ def clock_offsets(definitions: Iterable[Definition]) -> Longs:
     """Rows of a local time and the offset at it. Raises IndexError on a damaged record."""
     rows: list[tuple[int, int]] = []
     for type, body, order in definitions:
-        if type == _CLOCK_OFFSET:
+        if type == CLOCK_OFFSET:
             time = int.from_bytes(body[:8], order, signed=True)
             offset = number_at(body, 8, order)[0]
             if rows and time <= rows[-1][0]:
@@ -43,7 +42,7 @@ class IdMapper:
         tables = {
             _MAPPED[body[0]]: self._table(body, order)
             for type, body, order in definitions
-            if type == _MAPPING_TABLE and body[0] in _MAPPED
+            if type == MAPPING_TABLE and body[0] in _MAPPED
         }
         return self._ids._replace(**tables) if tables else self._ids
 

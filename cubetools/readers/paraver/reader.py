@@ -45,9 +45,10 @@ def read_paraver(path: Path) -> Trace:
     # A compressed file has a checksum, which shows a cut once it is read.
     if not is_gzipped(path) and (last := _last_time_if_cut(source)) is not None:
         source = replace(source, end=last, last_line_is_whole=False)
+        tick_s = 1 / head.ticks_per_second
         warnings.append(
-            f"{path.name} seems cut short: its records stop at {last / head.ticks_per_second:.6g} s "
-            f"of {head.duration / head.ticks_per_second:.6g} s. The rest is left out."
+            f"{path.name} seems cut short: its records stop at {last * tick_s:.6g} s "
+            f"of {head.duration * tick_s:.6g} s. The rest is left out."
         )
     return Trace(
         path=path,

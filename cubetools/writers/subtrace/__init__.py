@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.workers import Workers
+from cubetools.writers.output import whole_output
+from cubetools.writers.subtrace.window import Window
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,29 @@ class Subtrace:
 def write_subtrace(
     trace: Trace, start: int, end: int, directory: Path, workers: Workers | None = None
 ) -> Subtrace:
-    """Writes the events from tick `start` to tick `end` into a new or empty directory.
+    """Writes the events from tick `start` up to tick `end` into a new or empty directory.
 
+    What is open at the start is entered there, and what is open at the end is left there.
+    A message or collective is kept only if all of it lies in the window.
     The directory is written whole or not at all. Its parent must exist.
     """
-    raise NotImplementedError
+    if max(start, trace.start) >= min(end, trace.end):
+        raise InputError(
+            f"The window from {trace.seconds(start):g} s to {trace.seconds(end):g} s holds nothing "
+            f"of {trace.path}, which lasts {trace.duration_s:g} s."
+        )
+    start, end = max(start, trace.start), min(end, trace.end)
+    window = Window(start, end, stop=end + (end == trace.end))
+    directory = Path(directory).expanduser()
+    with whole_output(directory, inputs=[trace.path]) as draft:
+        draft.mkdir()
+        if trace.format == "otf2":
+            from cubetools.writers.subtrace.otf2 import write_otf2
+
+            events = write_otf2(trace, window, draft, workers or Workers())
+        else:
+            from cubetools.writers.subtrace.paraver import write_paraver
+
+            events = write_paraver(trace, window, draft)
+        size = sum(path.stat().st_size for path in draft.rglob("*") if path.is_file())
+    return Subtrace(directory / trace.path.name, size, events)
