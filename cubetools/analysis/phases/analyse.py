@@ -1,0 +1,118 @@
+"""The whole analysis of a trace: the order of calls first, then the signals for what is left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubetools.analysis.phases.arrays import Flags, Floats, Ints, between
+from cubetools.analysis.phases.consensus import agreed_loops, witnesses
+from cubetools.analysis.phases.grid import Grid
+from cubetools.analysis.phases.loop import Loop
+from cubetools.analysis.phases.measure import Gauge
+from cubetools.analysis.phases.phase import Phase
+from cubetools.analysis.phases.result import PhasesResult
+from cubetools.analysis.phases.sequence import SMALLEST_SHARE
+from cubetools.analysis.phases.signals import SEARCHED, find_perturbations, sample_signals
+from cubetools.analysis.phases.structure import find_structure
+from cubetools.analysis.phases.timeline import Timeline, busiest_regions, read_timeline
+from cubetools.analysis.phases.witness import hear
+from cubetools.errors import InputError
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
+
+_WORTH_REREADING = 0.02
+_FEWEST_CALLS = 16
+_FEWEST_SIGNAL_ITERATIONS = 5
+
+
+def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
+    duration = trace.end - trace.start
+    if duration <= 0:
+        raise InputError(
+            f"{trace.path} spans no time, so it has no phases. Check that the run was recorded."
+        )
+    loops, regions = _loops_in_calls(trace, workers)
+    grid = Grid(duration, loops)
+    timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
+    perturbations, perturbed = find_perturbations(trace, timeline, grid.samples)
+    signals = sample_signals(trace, timeline, grid.samples)
+
+    further = _SignalSearch(signals, perturbed, grid.samples, trace.ticks_per_second).beside(loops)
+    if further or _has_missed(timeline, regions):
+        grid = Grid(duration, sorted(loops + further, key=lambda loop: loop.start))
+        regions = busiest_regions(timeline.spent)
+        timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
+
+    return PhasesResult(
+        path=trace.path,
+        duration_s=trace.duration_s,
+        events=timeline.events,
+        locations=len(trace.locations),
+        size=trace.size,
+        phases=_phases(Gauge(trace, timeline, grid, signals["computing"], perturbed)),
+        perturbations=tuple(perturbations),
+        samples={"time_s": grid.samples[:-1] / trace.ticks_per_second, **signals},
+        warnings=trace.warnings,
+    )
+
+
+def _loops_in_calls(trace: Trace, workers: Workers) -> tuple[list[Loop], list[int]]:
+    """The loops in ticks from the start of the trace, and the regions that seem to matter."""
+    first, others = witnesses(trace)
+    testimonies = hear(trace, first, workers)
+    if not any(each.loops for each in testimonies):
+        testimonies += hear(trace, others, workers)
+    spent = sum((each.spent for each in testimonies), np.zeros(len(trace.regions)))
+    ticks = np.array([trace.start, trace.end])
+    loops = [
+        loop.mapped(lambda bounds: bounds.clip(*ticks) - trace.start)
+        for loop in agreed_loops(trace, testimonies)
+    ]
+    return loops, busiest_regions(spent)
+
+
+def _has_missed(timeline: Timeline, regions: list[int]) -> bool:
+    """Whether other locations spend much time in regions that the witnesses never call."""
+    spent = timeline.spent
+    gain = spent[busiest_regions(spent)].sum() - spent[regions].sum()
+    return bool(gain > _WORTH_REREADING * spent.sum())
+
+
+@dataclass(frozen=True)
+class _SignalSearch:
+    signals: dict[str, Floats]
+    perturbed: Flags
+    edges: Ints
+    ticks_per_second: int
+
+    def beside(self, loops: list[Loop]) -> list[Loop]:
+        """The loops that the signals show outside the known ones and the perturbed regions."""
+        found = []
+        for start, end in between([(each.start, each.end) for each in loops], 0, self.edges[-1]):
+            inside = (self.edges[:-1] >= start) & (self.edges[1:] <= end)
+            found += self._among(np.flatnonzero(inside & ~self.perturbed))
+        return found
+
+    def _among(self, samples: Ints) -> list[Loop]:
+        seconds = np.diff(self.edges)[samples] / self.ticks_per_second
+        if self.signals["calls_per_s"][samples] @ seconds < _FEWEST_CALLS:
+            return []
+        ticks = np.append(self.edges[samples], self.edges[samples[-1] + 1])
+        shortest = round(SMALLEST_SHARE * len(self.perturbed))
+        for name in SEARCHED:
+            loops = [
+                loop.mapped(lambda bounds: ticks[bounds])
+                for loop in find_structure(self.signals[name][samples], shortest)
+                if loop.iterations >= _FEWEST_SIGNAL_ITERATIONS
+            ]
+            if loops:
+                return loops
+        return []
+
+
+def _phases(gauge: Gauge) -> tuple[Phase, ...]:
+    loops = gauge.grid.loops
+    phases = [gauge.periodic(loop) for loop in loops]
+    gaps = between([(loop.start, loop.end) for loop in loops], 0, int(gauge.grid.edges[-1]))
+    phases += [gauge.aperiodic(start, end) for start, end in gaps]
+    return tuple(sorted(phases, key=lambda phase: phase.start_s))

@@ -1,0 +1,190 @@
+"""The calls of one location in their order, each named by its call path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.analysis.phases.arrays import Flags, Ints
+from cubetools.model.kernels import inlined, kernel
+from cubetools.model.trace import Batch, Kind
+
+MOST_PATHS = 1 << 14
+"""Call paths beyond this many share the number 0."""
+MOST_CALLS = 1 << 21
+_SLOTS = 4 * MOST_PATHS
+_DEEPEST = 1024
+_NEVER = np.iinfo(np.int64).max
+_CALLS, _DEPTH, _PATHS, _CLOCK = range(4)
+_REGION, _PATH, _ROW = range(3)
+
+
+@dataclass(frozen=True)
+class Calls:
+    path: NDArray[np.int32]
+    enter: Ints
+    leave: Ints
+    regions: Ints
+    """The region that each call path ends in."""
+    flushes: Ints
+    """A row of start and end for each time that this location wrote its buffer out."""
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+
+class _Paths(NamedTuple):
+    """What a location keeps from batch to batch."""
+
+    counts: Ints
+    stack: Ints
+    keys: Ints
+    numbers: NDArray[np.int32]
+    regions: Ints
+    muted: Flags
+    outermost: NDArray[np.int32]
+    """For a region that is open, the stack depth of its outermost call, from 1."""
+    spent: Ints
+
+
+class CallLog:
+    """Collects calls up to a limit. Its owner then makes room, by `mute` or by `forget`."""
+
+    def __init__(self, ignored: Flags, most: int) -> None:
+        self._ignored, self._most = ignored, most
+        self._paths = _Paths(
+            counts=np.array([0, 0, 1, 0]),
+            stack=np.zeros((_DEEPEST, 3), np.int64),
+            keys=np.zeros(_SLOTS, np.int64),
+            numbers=np.zeros(_SLOTS, np.int32),
+            regions=np.full(MOST_PATHS, -1),
+            muted=np.zeros(MOST_PATHS, np.bool_),
+            outermost=np.zeros(len(ignored), np.int32),
+            spent=np.zeros(len(ignored), np.int64),
+        )
+        # Pages that are never written cost no memory.
+        self._path = np.empty(most, np.int32)
+        self._enter, self._leave = np.empty(most, np.int64), np.empty(most, np.int64)
+        self._flushes = [np.empty((0, 2), np.int64)]
+
+    @property
+    def spent(self) -> Ints:
+        """The exclusive ticks of each region so far."""
+        return self._paths.spent
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._paths.muted.any()
+
+    def add(self, batch: Batch) -> Iterator[None]:
+        """Yields whenever it is full."""
+        flushes = np.flatnonzero(batch.kind == Kind.FLUSH.value)
+        if len(flushes):
+            self._flushes.append(np.column_stack([batch.time[flushes], batch.value[flushes]]))
+        events, columns = (
+            (batch.time, batch.kind, batch.ref),
+            (self._path, self._enter, self._leave),
+        )
+        done = 0
+        while (done := _log(*events, done, self._ignored, self._paths, *columns)) < len(batch.time):
+            yield
+
+    def calls(self) -> Calls:
+        """A view of what it holds. Calls that are still open end at the latest event."""
+        count, _, paths, clock = self._paths.counts
+        return Calls(
+            self._path[:count],
+            self._enter[:count],
+            np.minimum(self._leave[:count], clock),
+            self._paths.regions[:paths],
+            np.concatenate(self._flushes),
+        )
+
+    def mute(self) -> None:
+        """Gives up the most frequent call paths for good, until half of the room is free."""
+        tally = np.bincount(self._path, minlength=MOST_PATHS)
+        rising = np.sort(tally)
+        self._paths.muted[tally >= rising[np.argmax(np.cumsum(rising) > self._most // 2)]] = True
+        self._keep(~self._paths.muted[self._path])
+
+    def forget(self, count: int) -> None:
+        """Drops so many calls from the front."""
+        self._keep(np.arange(self._most) >= count)
+
+    def _keep(self, kept: Flags) -> None:
+        rows = self._paths.stack[: self._paths.counts[_DEPTH], _ROW]
+        rows[:] = np.where((rows >= 0) & kept[rows], np.cumsum(kept, dtype=np.int32)[rows] - 1, -1)
+        count = self._paths.counts[_CALLS] = np.count_nonzero(kept)
+        for column in (self._path, self._enter, self._leave):
+            column[:count] = column[kept]
+
+
+@inlined
+def _slot(keys: Ints, key: int) -> int:
+    slot = ((key * 0x9E3779B1) >> 15) % _SLOTS
+    while keys[slot] != 0 and keys[slot] != key:
+        slot = (slot + 1) % _SLOTS
+    return slot
+
+
+@kernel
+def _log(
+    times: Ints,
+    kinds: NDArray[np.uint8],
+    refs: NDArray[np.int32],
+    first: int,
+    ignored: Flags,
+    paths: _Paths,
+    path_of: NDArray[np.int32],
+    enters: Ints,
+    leaves: Ints,
+) -> int:
+    """Returns the first event for which there was no room."""
+    counts, stack, keys, numbers, regions, muted, outermost, spent = paths
+    calls, depth, known, clock = counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK]
+    done = len(times)
+    for at in range(first, len(times)):
+        kind, region = kinds[at], refs[at]
+        if kind > Kind.LEAVE or ignored[region]:
+            continue
+        if depth:
+            spent[stack[depth - 1, _REGION]] += times[at] - clock
+        clock = times[at]
+        if kind == Kind.LEAVE:
+            # Calls that lack their leave end with their caller.
+            while outermost[region]:
+                depth -= 1
+                left = stack[depth, _REGION]
+                if outermost[left] == depth + 1:
+                    outermost[left] = 0
+                if stack[depth, _ROW] >= 0:
+                    leaves[stack[depth, _ROW]] = clock
+                if left == region:
+                    break
+            continue
+        if calls == len(path_of):
+            done = at
+            break
+        # All levels of a recursion hang from its outermost call, which keeps the paths few.
+        caller = outermost[region] if outermost[region] else depth
+        key = (stack[caller - 1, _PATH] + 1 if caller else 0) + (region + 1) * (MOST_PATHS + 1)
+        slot = _slot(keys, key)
+        if keys[slot] == 0 and known < MOST_PATHS:
+            keys[slot], numbers[slot], regions[known] = key, known, region
+            known += 1
+        path, row = numbers[slot], -1
+        if not muted[path]:
+            path_of[calls], enters[calls], leaves[calls] = path, clock, _NEVER
+            row = calls
+            calls += 1
+        if depth < _DEEPEST:
+            stack[depth, _REGION], stack[depth, _PATH], stack[depth, _ROW] = region, path, row
+            depth += 1
+            if not outermost[region]:
+                outermost[region] = depth
+    counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK] = calls, depth, known, clock
+    return done

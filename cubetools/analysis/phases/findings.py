@@ -1,0 +1,175 @@
+"""What the phases mean, in sentences."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from cubetools.analysis.description import Finding
+from cubetools.analysis.phases.phase import Cut, Perturbation, Phase, longest_loops
+from cubetools.analysis.phases.selection import ACCEPTABLE_ERROR
+from cubetools.units import count, counted, percent, ratio, seconds, size
+
+_MOST_LOOPS = 3
+_IMBALANCED = 1.1
+_WORTH_SAYING = 0.01
+_SIGNAL_AGREES = 0.15
+_REMEDIES = {
+    "flushing": "Raise SCOREP_TOTAL_MEMORY or Extrae's buffer size, or filter small functions.",
+    "preemption": "Pin the threads, and measure on a node that nothing else uses.",
+    "clogged network": "Measure again to see whether other jobs caused the stall.",
+}
+
+
+def on_structure(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
+    loops = longest_loops(phases)
+    if not loops:
+        yield Finding(
+            "The run is aperiodic: it has no loop with a steady period.",
+            "Neither the order of its calls nor its signals repeat regularly, so no few "
+            "iterations can stand for it.",
+            "If it does iterate, record a call or a user region in each iteration.",
+            evidence="signal",
+        )
+    for number in [number for number in phases if number in loops[:_MOST_LOOPS]]:
+        phase = phases[number]
+        yield Finding(
+            f"Phase {number} is a loop of {_iterations(phase)}, "
+            f"{percent(phase.duration_s / run_s)} of the run.",
+            " ".join([*_inner_loops(phase), *_evidence(phase)]),
+            _representative(phase),
+            evidence="signal",
+        )
+
+
+def _iterations(phase: Phase) -> str:
+    low, high = phase.iterations_range or (0, 0)
+    how_many = f"{count(low)} to {count(high)}" if low < high else count(phase.iterations or 0)
+    return f"{how_many} iterations of {seconds(phase.period_s or 0)}"
+
+
+def _inner_loops(phase: Phase) -> Iterator[str]:
+    if children := phase.children:
+        yield f"Each holds {' and '.join(f'a loop of {_iterations(each)}' for each in children)}."
+    if phase.extra_step:
+        region, every = phase.extra_step
+        yield f"About one in {count(every)} also calls {region}."
+    for location, iterations in phase.elsewhere:
+        yield f"Meanwhile {location} runs a loop of its own, of {count(iterations)} iterations."
+
+
+def _evidence(phase: Phase) -> Iterator[str]:
+    if phase.source == "signal":
+        yield "The calls come in no fixed order, so the count and the bounds rest on the signals."
+        return
+    period_s = phase.spectrum.period_s if phase.spectrum else None
+    agrees = period_s and phase.period_s and abs(period_s / phase.period_s - 1) <= _SIGNAL_AGREES
+    yield (
+        f"The calls of {phase.marker} on {phase.witness} mark the iterations"
+        + (", and the autocorrelation agrees." if agrees else ".")
+    )
+
+
+def _representative(phase: Phase) -> str:
+    window = phase.representative
+    if window is None:
+        return ""
+    first, last = window.first_iteration, window.first_iteration + window.iterations - 1
+    which = f"Iterations {count(first)} to {count(last)}" if last > first else f"Iteration {first}"
+    error = f"an error of {percent(window.error)}"
+    if window.error > ACCEPTABLE_ERROR:
+        return f"No unperturbed window stands for it well. The best has {error}: {which.lower()}."
+    caveat = " They are perturbed, as all its iterations are." if window.perturbed else ""
+    return f"{which} can stand for it, with {error}.{caveat}"
+
+
+def on_cuts(cuts: Sequence[Cut], trace_size: int, events: int) -> Iterator[Finding]:
+    for cut in cuts:
+        factor = trace_size / max(cut.size, 1)
+        yield Finding(
+            f"Wrote the window of phase {cut.phase} to {cut.path}.",
+            f"It has {count(cut.events)} of {counted(events, 'event')}, and takes {size(cut.size)} "
+            f"instead of {size(trace_size)}"
+            + (f": {ratio(factor)} smaller." if factor > 1 else "."),
+            tone="fine",
+        )
+
+
+def on_perturbations(found: Sequence[Perturbation], run_s: float) -> Iterator[Finding]:
+    if not found:
+        return
+    lost_s = sum(each.end_s - each.start_s for each in found)
+    causes = sorted({cause for each in found for cause in each.cause.split(", ")})
+    yield Finding(
+        f"{percent(lost_s / run_s)} of the run is perturbed, in "
+        f"{counted(len(found), 'region')}: {', '.join(causes)}.",
+        "Periods, the loops' time shares and their windows leave out the iterations it touches.",
+        " ".join(_REMEDIES[cause] for cause in causes if cause in _REMEDIES),
+        evidence="perturbed",
+        tone="problem" if any(cause in _REMEDIES for cause in causes) else "note",
+    )
+
+
+def on_losses(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
+    outermost = {number: phase for number, phase in phases.items() if "." not in number}
+    losses = [
+        finding
+        for number, phase in outermost.items()
+        for finding in (_imbalance(number, phase), _slow_iterations(number, phase))
+        if finding and (finding.stake_s or 0) >= _WORTH_SAYING * run_s
+    ]
+    yield from sorted(losses, key=lambda finding: -(finding.stake_s or 0))[:_MOST_LOOPS]
+
+
+def _imbalance(number: str, phase: Phase) -> Finding | None:
+    balance = phase.balance
+    if balance is None or balance.imbalance < _IMBALANCED:
+        return None
+    return Finding(
+        f"Phase {number} is imbalanced: {balance.busiest} works {ratio(balance.imbalance)} "
+        "the mean.",
+        action=f"Sharing its work out evenly could win up to {seconds(balance.excess_s)}.",
+        stake_s=balance.excess_s,
+        evidence="phases",
+        tone="problem",
+    )
+
+
+def _slow_iterations(number: str, phase: Phase) -> Finding | None:
+    slow = [each for each in phase.slow_iterations if not each.perturbed]
+    if not slow:
+        return None
+    worst = max(slow, key=lambda each: each.factor)
+    region = Counter(each.region for each in slow).most_common(1)[0][0]
+    return Finding(
+        f"Phase {number} loses {seconds(phase.slow_excess_s)} in "
+        f"{counted(len(slow), 'unusually slow iteration')}.",
+        f"Iteration {count(worst.iteration)}, at {seconds(worst.start_s)}, takes "
+        f"{ratio(worst.factor)} the time of its neighbours. The extra time goes mostly to {region}.",
+        "See them all with --table slow_iterations.",
+        stake_s=phase.slow_excess_s,
+        evidence="slow_iterations",
+        tone="problem",
+    )
+
+
+def on_uses(phases: dict[str, Phase]) -> Iterator[Finding]:
+    for number in longest_loops(phases)[:1]:
+        phase = phases[number]
+        matched = [trial for trial in phase.trials if trial.periods == 1]
+        others = [trial for trial in phase.trials if trial.periods % 1]
+        if not matched or not others:
+            return
+        errors = [trial.multiplexing_error for trial in others]
+        single = [trial.single_error for trial in others]
+        yield Finding(
+            f"To multiplex counters or pick SimPoints in phase {number}, use slices of "
+            f"{seconds(phase.period_s or 0)}.",
+            f"Multiplexing is then off by {percent(matched[0].multiplexing_error)}, and Single "
+            f"SimPoint by {percent(matched[0].single_error)}. Slices that do not match the period "
+            f"give {_range(errors)}, and {_range(single)}.",
+            evidence="intervals",
+        )
+
+
+def _range(fractions: Sequence[float]) -> str:
+    low, high = percent(min(fractions)), percent(max(fractions))
+    return low if low == high else f"{low} to {high}"

@@ -1,0 +1,57 @@
+"""Lays out the time cells: even ones for the signals, and more where the loops need them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cubetools.analysis.phases.arrays import Ints
+from cubetools.analysis.phases.loop import Loop
+
+SIGNAL_SAMPLES = 1 << 15
+_MOST_ITERATION_CELLS = 1 << 14
+_MOST_INNER_CELLS = 128
+_MOST_STUDIED = 256
+_FEWEST_STUDIED = 32
+SAMPLES_PER_PERIOD = 32
+
+
+class Grid:
+    """Times are ticks from the start of the trace."""
+
+    def __init__(self, duration: int, loops: Sequence[Loop]) -> None:
+        self.loops = loops
+        self.samples = _even(0, duration, SIGNAL_SAMPLES)
+        everything = list(_with_inner(loops))
+        ends = [time for loop in everything for time in (loop.start, loop.end)]
+        self.marks: Ints = _sorted_set(np.array([0, duration, *ends]))
+        extra = [self.resolved(loop).bounds for loop in everything]
+        extra += [self.close_up(loop) for loop in loops]
+        self.edges: Ints = _sorted_set(np.concatenate([self.samples, *extra]))
+
+    def resolved(self, loop: Loop) -> Loop:
+        """A loop with just those bounds that are edges."""
+        is_outer = loop in self.loops
+        return loop.thinned(
+            _MOST_ITERATION_CELLS // len(self.loops) if is_outer else _MOST_INNER_CELLS
+        )
+
+    def close_up(self, loop: Loop) -> Ints:
+        """Even edges, many to a period, across the middle of a loop or all of a short one."""
+        count = min(loop.iterations, max(_MOST_STUDIED // len(self.loops), _FEWEST_STUDIED))
+        margin = round((loop.iterations - count) / 2 * loop.period)
+        return _even(loop.start + margin, loop.end - margin, count * SAMPLES_PER_PERIOD)
+
+
+def _even(start: int, end: int, cells: int) -> Ints:
+    return np.linspace(start, end, min(cells, end - start) + 1).round().astype(np.int64)
+
+
+def _sorted_set(values: Ints) -> Ints:
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
+
+
+def _with_inner(loops: Sequence[Loop]) -> Iterator[Loop]:
+    for loop in loops:
+        yield loop
+        yield from _with_inner(loop.children)

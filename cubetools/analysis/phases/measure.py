@@ -1,0 +1,244 @@
+"""Measures a phase on the timeline: its time, its balance, and what stands for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cubetools.analysis.phases import rhythm, tally
+from cubetools.analysis.phases.arrays import Flags, Floats, Ints, robust_sigma, running_total
+from cubetools.analysis.phases.grid import Grid
+from cubetools.analysis.phases.loop import Loop
+from cubetools.analysis.phases.matching import typicality
+from cubetools.analysis.phases.multiplexing import GROUPS, multiplexing_error
+from cubetools.analysis.phases.period import autocorrelation, find_period
+from cubetools.analysis.phases.phase import (
+    Balance,
+    Phase,
+    Point,
+    Representative,
+    Share,
+    SimPoints,
+    SlowIteration,
+    Spectrum,
+    Trial,
+)
+from cubetools.analysis.phases.selection import representative_window, shares, simpoints
+from cubetools.analysis.phases.signals import SEARCHED, sample_signals
+from cubetools.analysis.phases.timeline import Timeline
+from cubetools.model.trace import Trace
+
+TRIED_PERIODS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
+_SLOW = np.log(1.25)
+_SLOW_SCATTERS = 4.5
+_SAMPLES_TO_MATCH = 8
+_PERIODS_SHOWN = 4.5
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """Times going in are ticks from the start of the trace."""
+
+    trace: Trace
+    timeline: Timeline
+    grid: Grid
+    computing: Floats
+    perturbed: Flags
+    """Both by the grid's even samples."""
+
+    def aperiodic(self, start: int, end: int) -> Phase:
+        return Phase(
+            "aperiodic",
+            self._seconds(start),
+            self._seconds(end),
+            self._shares(self.timeline.time_between([start, end])[0]),
+            self._balance(start, end),
+        )
+
+    def periodic(self, loop: Loop) -> Phase:
+        resolved = self.grid.resolved(loop)
+        times = self.timeline.time_between(resolved.bounds)
+        clean = self._clean(resolved.bounds)
+        usable = clean if clean.any() else ~clean
+        slow, excess = self._slow_iterations(loop, resolved, times)
+        phase = Phase(
+            "periodic",
+            self._seconds(loop.start),
+            self._seconds(loop.end),
+            self._shares(times[usable].sum(axis=0)),
+            self._balance(loop.start, loop.end),
+            period_s=self._seconds(self._period(loop)),
+            iterations=loop.iterations,
+            representative=self._representative(resolved, times, clean),
+            children=tuple(map(self.periodic, loop.children)),
+            bounds_s=loop.bounds / self.trace.ticks_per_second,
+            bound_numbers=loop.numbers,
+            slow_iterations=slow,
+            slow_excess_s=excess,
+            source=loop.source,
+            marker=self.trace.regions[loop.marker].name if loop.marker >= 0 else None,
+            witness=self._name(loop.location) if loop.location >= 0 else None,
+            iterations_range=loop.trips,
+            extra_step=loop.extra_step
+            and (self.trace.regions[loop.extra_step[0]].name, loop.extra_step[1]),
+            elsewhere=tuple((self._name(location), count) for location, count in loop.elsewhere),
+        )
+        if loop not in self.grid.loops:
+            return phase
+        counters = self._counters(loop)
+        return replace(
+            phase,
+            spectrum=self._spectrum(loop),
+            simpoints=self._simpoints(resolved, times, usable),
+            trials=self._trials(loop, counters),
+            trial_basis="regions" if counters is None else "counters",
+        )
+
+    def _seconds(self, ticks: float) -> float:
+        return float(ticks / self.trace.ticks_per_second)
+
+    def _name(self, at: int) -> str:
+        location = self.trace.locations[at]
+        if location.type != "cpu":
+            return location.name
+        return f"rank {location.rank}" + (f" thread {location.thread}" if location.thread else "")
+
+    def _clean(self, bounds: Ints | Floats) -> Flags:
+        """Which of the stretches between the bounds no perturbed region touches."""
+        touched = np.diff(np.interp(bounds, self.grid.samples, running_total(self.perturbed)))
+        clean: Flags = touched < 1e-9
+        return clean
+
+    def _period(self, loop: Loop) -> float:
+        clean = self._clean(loop.bounds)
+        if not clean.any():
+            return loop.period
+        return float(np.diff(loop.bounds)[clean].sum() / np.diff(loop.numbers)[clean].sum())
+
+    def _shares(self, times: Floats) -> tuple[Share, ...]:
+        names, categories, fractions = self.timeline.names, self.timeline.categories, shares(times)
+        return tuple(
+            Share(names[at], categories[at].key, self._seconds(times[at]), float(fractions[at]))
+            for at in np.argsort(-times, kind="stable")
+            if times[at] >= 0.5
+        )
+
+    def _balance(self, start: int, end: int) -> Balance | None:
+        """Among the processor threads. An accelerator's stream is no peer of theirs."""
+        is_thread = np.array([location.type == "cpu" for location in self.trace.locations])
+        threads = np.flatnonzero(is_thread & self.timeline.is_active)
+        loads = self.timeline.load(start, end)[threads]
+        if not loads.any():
+            return None
+        most, mean = loads.max(), loads.mean()
+        return Balance(
+            float(most / mean), self._name(threads[loads.argmax()]), self._seconds(most - mean)
+        )
+
+    def _slow_iterations(
+        self, loop: Loop, resolved: Loop, times: Floats
+    ) -> tuple[tuple[SlowIteration, ...], float]:
+        durations = loop.durations
+        logs = rhythm.logarithm(durations)
+        above = rhythm.deviations(logs)
+        scatter = rhythm.scatter(logs) if len(logs) >= 8 else robust_sigma(above)
+        slow = np.flatnonzero(above > max(_SLOW, _SLOW_SCATTERS * scatter))
+        factors, clean = np.exp(above[slow]), self._clean(loop.bounds)[slow]
+        rows = np.searchsorted(resolved.numbers, loop.numbers[slow], side="right") - 1
+        regions = np.argmax(
+            times[rows] - np.median(times[:: len(times) // 999 + 1], axis=0), axis=1
+        )
+        excess = np.diff(loop.bounds)[slow] * (1 - 1 / factors)
+        second = self.trace.ticks_per_second
+        found = map(
+            SlowIteration,
+            loop.numbers[slow].tolist(),
+            (loop.bounds[slow] / second).tolist(),
+            (durations[slow] / second).tolist(),
+            factors.tolist(),
+            [self.timeline.names[at] for at in regions],
+            (~clean).tolist(),
+        )
+        return tuple(found), self._seconds(excess[clean].sum())
+
+    def _representative(self, loop: Loop, times: Floats, clean: Flags) -> Representative:
+        step = self.grid.samples[-1] / len(self.computing)
+        fits = None
+        if loop.period >= _SAMPLES_TO_MATCH * step:
+            fits = typicality(self.computing, loop.bounds[:-1] / step, loop.period / step)
+        usable = clean if clean.any() else None
+        window = representative_window(times, usable, fits, np.diff(loop.numbers))
+        first, last = window.first, window.first + window.count
+        return Representative(
+            self._seconds(loop.bounds[first]),
+            self._seconds(loop.bounds[last]),
+            window.error,
+            int(loop.numbers[first]),
+            int(loop.numbers[last] - loop.numbers[first]),
+            window.length_error,
+            perturbed=usable is None,
+        )
+
+    def _spectrum(self, loop: Loop) -> Spectrum:
+        """Asks the signals for the period, across the part of the loop that is seen closely."""
+        edges = self.grid.close_up(loop)
+        clean = self._clean(edges)
+        signals = sample_signals(self.trace, self.timeline, edges)
+        step = (edges[-1] - edges[0]) / len(clean)
+        shown = round(_PERIODS_SHOWN * loop.period / step)
+        periods = {name: find_period(signals[name][clean]) for name in SEARCHED}
+        found = {name: period for name, period in periods.items() if period}
+        if not found:
+            curve = autocorrelation(signals[SEARCHED[0]][clean])[:shown]
+            return Spectrum(SEARCHED[0], None, None, self._lags(curve, step), curve)
+        name = max(found, key=lambda name: found[name].correlation)
+        period, curve = found[name], found[name].autocorrelation[:shown]
+        return Spectrum(
+            name,
+            self._seconds(period.samples * step),
+            period.correlation,
+            self._lags(curve, step),
+            curve,
+        )
+
+    def _lags(self, curve: Floats, step: float) -> Floats:
+        return np.arange(len(curve)) * self._seconds(step)
+
+    def _simpoints(self, loop: Loop, times: Floats, usable: Flags) -> tuple[SimPoints, ...]:
+        def point(at: int, weight: float) -> Point:
+            start, end = loop.bounds[at : at + 2]
+            return Point(int(loop.numbers[at]), self._seconds(start), self._seconds(end), weight)
+
+        return tuple(
+            SimPoints(each.technique, each.error, tuple(map(point, each.intervals, each.weights)))
+            for each in simpoints(times, usable)
+        )
+
+    def _counters(self, loop: Loop) -> Floats | None:
+        """The running totals of the hardware counters, scaled so that each weighs the same."""
+        columns = [
+            column
+            for column, at in enumerate(self.timeline.counters, tally.FIRST_COUNTER)
+            if self.trace.metrics[at].mode != "absolute"
+        ]
+        totals = self.timeline.totals[:, columns]
+        gains = self.timeline.between([loop.start, loop.end], totals)[0]
+        return totals[:, gains > 0] / gains[gains > 0] if (gains > 0).any() else None
+
+    def _trials(self, loop: Loop, counters: Floats | None) -> tuple[Trial, ...]:
+        """Cuts the closely seen part into fixed intervals, as a timer would."""
+        edges = self.grid.close_up(loop)
+        period = self._period(loop.within(edges[0], edges[-1]) or loop)
+        trials = []
+        for periods in TRIED_PERIODS:
+            cuts = np.arange(edges[0], edges[-1] + 1, periods * period)
+            clean = self._clean(cuts)
+            if clean.sum() < GROUPS:
+                continue
+            times = self.timeline.time_between(cuts)
+            counts = times if counters is None else self.timeline.between(cuts, counters).clip(0)
+            errors = [selection.error for selection in simpoints(times, clean)]
+            interval = self._seconds(periods * period)
+            trials.append(Trial(periods, interval, multiplexing_error(counts[clean]), *errors))
+        return tuple(trials)

@@ -1,0 +1,185 @@
+"""What is known of one phase. Times are seconds from the trace's first event."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from cubetools.analysis.phases.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    start_s: float
+    end_s: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A sub-trace that was written."""
+
+    phase: str
+    path: Path
+    size: int
+    events: int
+
+
+@dataclass(frozen=True)
+class Share:
+    region: str
+    category: str
+    time_s: float
+    """Exclusive, and summed over locations."""
+    share: float
+
+
+@dataclass(frozen=True)
+class Balance:
+    imbalance: float
+    """The largest useful time of a location over the mean."""
+    busiest: str
+    excess_s: float
+    """The largest useful time less the mean."""
+
+
+@dataclass(frozen=True)
+class SlowIteration:
+    iteration: int
+    start_s: float
+    duration_s: float
+    factor: float
+    """Its duration over that of the iterations around it."""
+    region: str
+    """Where most of the extra time went."""
+    perturbed: bool
+
+
+@dataclass(frozen=True)
+class Representative:
+    start_s: float
+    end_s: float
+    error: float
+    first_iteration: int
+    iterations: int
+    duration_error: float
+    perturbed: bool
+    """True only where every iteration of the loop is."""
+
+
+@dataclass(frozen=True)
+class Point:
+    iteration: int
+    start_s: float
+    end_s: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class SimPoints:
+    technique: str
+    error: float
+    points: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one length of interval would give."""
+
+    periods: float
+    interval_s: float
+    multiplexing_error: float
+    single_error: float
+    long_error: float
+    multiple_error: float
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """What the autocorrelation of a signal says of a loop."""
+
+    signal: str
+    period_s: float | None
+    correlation: float | None
+    lags_s: Floats = field(repr=False)
+    autocorrelation: Floats = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    kind: Literal["periodic", "aperiodic"]
+    start_s: float
+    end_s: float
+    shares: tuple[Share, ...] = field(repr=False)
+    balance: Balance | None = field(repr=False)
+    period_s: float | None = None
+    iterations: int | None = None
+    representative: Representative | None = None
+    children: tuple[Phase, ...] = ()
+    bounds_s: Floats | None = field(default=None, repr=False)
+    """Where iterations begin and the last ends. Past a million, only every few are kept."""
+    bound_numbers: Ints | None = field(default=None, repr=False)
+    slow_iterations: tuple[SlowIteration, ...] = field(default=(), repr=False)
+    slow_excess_s: float = field(default=0.0, repr=False)
+    """What the slow iterations that were not perturbed took beyond the usual."""
+    source: Literal["calls", "signal"] | None = field(default=None, repr=False)
+    marker: str | None = field(default=None, repr=False)
+    witness: str | None = field(default=None, repr=False)
+    iterations_range: tuple[int, int] | None = field(default=None, repr=False)
+    extra_step: tuple[str, float] | None = field(default=None, repr=False)
+    elsewhere: tuple[tuple[str, int], ...] = field(default=(), repr=False)
+    spectrum: Spectrum | None = field(default=None, repr=False)
+    simpoints: tuple[SimPoints, ...] = field(default=(), repr=False)
+    trials: tuple[Trial, ...] = field(default=(), repr=False)
+    trial_basis: Literal["counters", "regions"] | None = field(default=None, repr=False)
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def data(self) -> dict[str, Any]:
+        spectrum, extra = self.spectrum, self.extra_step
+        return {
+            "kind": self.kind,
+            "start_s": self.start_s,
+            "end_s": self.end_s,
+            "period_s": self.period_s,
+            "iterations": self.iterations,
+            "representative": self.representative,
+            "children": [child.data() for child in self.children],
+            "iterations_range": self.iterations_range,
+            "source": self.source,
+            "marker": self.marker,
+            "witness": self.witness,
+            "extra_step": extra and {"region": extra[0], "every": extra[1]},
+            "elsewhere": [
+                {"location": name, "iterations": count} for name, count in self.elsewhere
+            ],
+            "signal_period_s": spectrum and spectrum.period_s,
+            "signal_correlation": spectrum and spectrum.correlation,
+            "time_shares": self.shares,
+            "load_imbalance": self.balance and self.balance.imbalance,
+            "busiest_location": self.balance and self.balance.busiest,
+            "slow_iterations": self.slow_iterations,
+            "multiplexing_slice_s": self.period_s,
+            "simpoints": self.simpoints,
+            "intervals": self.trials,
+            "intervals_basis": self.trial_basis,
+        }
+
+
+def numbered(phases: Sequence[Phase], prefix: str = "") -> dict[str, Phase]:
+    """Each phase and then its inner loops, by the numbers that users see: 1, 2, 2.1, 3."""
+    found = {}
+    for number, phase in enumerate(phases, 1):
+        found[f"{prefix}{number}"] = phase
+        found |= numbered(phase.children, f"{prefix}{number}.")
+    return found
+
+
+def longest_loops(phases: dict[str, Phase]) -> list[str]:
+    """The numbers of the outermost loops, the longest first."""
+    loops = [number for number, phase in phases.items() if phase.iterations and "." not in number]
+    return sorted(loops, key=lambda number: -phases[number].duration_s)

@@ -1,0 +1,86 @@
+"""The result of `phases`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cubetools import units
+from cubetools.analysis.description import Description
+from cubetools.analysis.phases import figures, findings, tables
+from cubetools.analysis.phases.arrays import Floats
+from cubetools.analysis.phases.phase import Cut, Perturbation, Phase, numbered
+from cubetools.analysis.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PhasesResult(Result):
+    path: Path
+    duration_s: float
+    events: int
+    locations: int
+    size: int
+    """The bytes of the trace's files."""
+    phases: tuple[Phase, ...]
+    """In time order, from the first event to the last."""
+    perturbations: tuple[Perturbation, ...]
+    samples: dict[str, Floats]
+    """The signals by name, and `time_s`."""
+    cuts: tuple[Cut, ...] = ()
+
+    @property
+    def loops(self) -> tuple[Phase, ...]:
+        """The periodic phases."""
+        return tuple(phase for phase in self.phases if phase.kind == "periodic")
+
+    @property
+    def perturbed(self) -> list[tuple[float, float]]:
+        return [(each.start_s, each.end_s) for each in self.perturbations]
+
+    @cached_property
+    def signals(self) -> pd.DataFrame:
+        """A column for each signal, indexed by time."""
+        import pandas as pd
+
+        return pd.DataFrame(self.samples).set_index("time_s")
+
+    def data(self) -> dict[str, Any]:
+        cut_size = sum(cut.size for cut in self.cuts)
+        return {
+            "duration_s": self.duration_s,
+            "events": self.events,
+            "locations": self.locations,
+            "bytes": self.size,
+            "perturbed": self.perturbed,
+            "perturbed_causes": [each.cause for each in self.perturbations],
+            "phases": [phase.data() for phase in self.phases],
+            "cuts": [
+                {"phase": cut.phase, "path": str(cut.path), "bytes": cut.size, "events": cut.events}
+                for cut in self.cuts
+            ],
+            "size_reduction": self.size / cut_size if cut_size else None,
+        }
+
+    def describe(self) -> Description:
+        phases = numbered(self.phases)
+        return Description(
+            title="Phases",
+            subject=(
+                f"{self.path}: {units.counted(self.events, 'event')} on "
+                f"{units.counted(self.locations, 'location')}, {units.seconds(self.duration_s)}"
+            ),
+            findings=[
+                *findings.on_structure(phases, self.duration_s),
+                *findings.on_cuts(self.cuts, self.size, self.events),
+                *findings.on_perturbations(self.perturbations, self.duration_s),
+                *findings.on_losses(phases, self.duration_s),
+                *findings.on_uses(phases),
+            ],
+            tables=tables.describe(phases, self.perturbations, self.samples),
+            figures=figures.describe(phases, self.perturbations, self.samples),
+        )

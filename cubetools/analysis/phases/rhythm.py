@@ -1,0 +1,90 @@
+"""What the durations of successive iterations say: steady, grouped, or changed."""
+
+import math
+
+import numpy as np
+
+from cubetools.analysis.phases.arrays import Floats, Ints, local_median, running_total
+from cubetools.analysis.phases.period import FEWEST_PERIODS, autocorrelation
+
+# Scatter is the standard deviation of the logarithm, so 0.1 is about 10 %.
+_SCATTER_OF_UNRELATED = 0.6
+MOST_SCATTER = 0.47
+_LEAST_EVIDENCE = 3.5
+_DRIFT_WINDOW = 16
+# What is left of a normal distribution's deviation when its largest eighth is dropped.
+_TRIMMED = 0.76
+_MOST_SAMPLES = 8192
+_REPEATS = 0.75
+_UNEVEN_SHARE = 0.2
+_FEWEST_A_SIDE = 5
+_PURITY = 0.9
+
+
+def logarithm(durations: Ints | Floats) -> Floats:
+    return np.log(np.maximum(durations, 1), dtype=np.float64)
+
+
+def deviations(logs: Floats) -> Floats:
+    """How far each lies from its neighbours' level. Drift is no deviation."""
+    if 8 <= len(logs) < 2 * _DRIFT_WINDOW:
+        return logs - local_median(logs, len(logs) // 2)
+    return logs - local_median(logs, _DRIFT_WINDOW)
+
+
+def scatter(logs: Floats) -> float:
+    """How much durations vary, given their logarithms, apart from drift and outliers."""
+    if len(logs) < 8:
+        return float(np.std(logs, ddof=1)) if len(logs) > 1 else math.inf
+    squares = np.sort(deviations(_middle(logs)) ** 2)
+    return math.sqrt(squares[: len(squares) - len(squares) // 8].mean()) / _TRIMMED
+
+
+def is_steady(spread: float, count: int) -> bool:
+    """Whether so many unrelated blocks of work would hardly be this alike: a likelihood ratio."""
+    relative = max(spread, 0.01) / _SCATTER_OF_UNRELATED
+    evidence = (count - 1) * ((relative**2 - 1) / 2 - math.log(relative))
+    return spread <= MOST_SCATTER and evidence >= _LEAST_EVIDENCE
+
+
+def group_size(durations: Ints) -> int:
+    """How many of them make one true iteration, if short and long ones come in a fixed pattern."""
+    logs = _middle(logarithm(durations))
+    if len(logs) < 2 * FEWEST_PERIODS:
+        return 1
+    curve = autocorrelation(logs)[: len(logs) // FEWEST_PERIODS + 1]
+    curve /= 1 - np.arange(len(curve)) / len(logs)
+    dips = np.flatnonzero(curve < 0)
+    if not len(dips) or curve[dips[0] :].max() < _REPEATS:
+        return 1
+    curve[: dips[0]] = 0
+    size = int(np.argmax(curve >= max(_REPEATS, 0.9 * curve.max())))
+    while size + 1 < len(curve) and curve[size + 1] > curve[size]:
+        size += 1
+    pattern = np.exp(np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=0))
+    uneven = np.abs(pattern - np.median(pattern)).sum() / pattern.sum()
+    return size if uneven >= _UNEVEN_SHARE else 1
+
+
+def step_in(values: Floats, least: float) -> int | None:
+    """Where the values jump by at least `least`, once and for good."""
+    count = len(values)
+    if count < 2 * _FEWEST_A_SIDE:
+        return None
+    places = np.arange(_FEWEST_A_SIDE, count - _FEWEST_A_SIDE + 1)
+    total = running_total(values - values.mean())
+    at = int(places[np.argmax(total[places] ** 2 / (places * (count - places)))])
+    near = min(max(min(at, count - at) // 4, 3), _DRIFT_WINDOW)
+    before, after = np.median(values[at - near : at]), np.median(values[at : at + near])
+    lasting = np.median(values[at:]) - np.median(values[:at])
+    if min(abs(after - before), abs(lasting)) < least:
+        return None
+    crossed = (values > (before + after) / 2) == (after > before)
+    is_pure = min(1 - crossed[:at].mean(), crossed[at:].mean()) >= _PURITY
+    is_clear = abs(after - before) >= 3 * max(scatter(values[:at]), scatter(values[at:]))
+    return at if is_pure and is_clear else None
+
+
+def _middle(values: Floats) -> Floats:
+    skipped = max(len(values) - _MOST_SAMPLES, 0) // 2
+    return values[skipped : skipped + _MOST_SAMPLES]

@@ -1,0 +1,83 @@
+"""The signals of a trace, and the stretches in which something disturbed the program."""
+
+import numpy as np
+
+from cubetools.analysis.phases import tally as cell
+from cubetools.analysis.phases.arrays import Flags, Floats, Ints, runs
+from cubetools.analysis.phases.morphology import perturbed_regions
+from cubetools.analysis.phases.phase import Perturbation
+from cubetools.analysis.phases.timeline import Timeline
+from cubetools.model.trace import Trace
+
+SEARCHED = ("computing", "calls_per_s", "burst_s")
+"""The signals in which a period is sought, in that order."""
+_ROUNDING = 1e-6
+_LONG_STALL = 0.01
+_STALL_OVER_FLIGHT = 20
+_NO_EXCEPTION = 0.5
+
+
+def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
+    """Each signal's mean between each edge and the next."""
+    ticks = np.diff(edges)
+    second = trace.ticks_per_second
+    sums = timeline.between(edges, timeline.totals[:, : timeline.regions.start]).T
+    signals = {
+        "computing": timeline.between(edges, timeline.useful) / ticks,
+        "burst_s": np.maximum(sums[cell.BURST], 0) / ticks / second,
+        "flushing": sums[cell.FLUSHING] / ticks,
+        "calls_per_s": sums[cell.CALLS] / ticks * second,
+        "messages_per_s": sums[cell.SENT] / ticks * second,
+        "bytes_per_s": sums[cell.BYTES] / ticks * second,
+    }
+    for column, at in enumerate(timeline.counters, cell.FIRST_COUNTER):
+        metric = trace.metrics[at]
+        per_tick = metric.scale * sums[column] / ticks
+        if metric.mode == "absolute":
+            signals[metric.name] = per_tick
+        else:
+            signals[f"{metric.name}_per_s"] = per_tick * second
+    return signals
+
+
+def find_perturbations(
+    trace: Trace, timeline: Timeline, edges: Ints
+) -> tuple[list[Perturbation], Flags]:
+    """The perturbed regions, and which of the samples between even edges they cover."""
+    sums = timeline.between(edges, timeline.totals[:, : cell.FIRST_COUNTER]).T
+    ticks = np.diff(edges)
+    causes = {
+        "flushing": sums[cell.FLUSHING] > _ROUNDING * ticks,
+        "measurement off": sums[cell.SWITCHED_OFF] > _ROUNDING * ticks,
+    }
+    inferred = {
+        "preemption": sums[cell.PREEMPTED] > _ROUNDING * ticks,
+        "clogged network": _clogged(sums, timeline.between(edges, timeline.useful) / ticks),
+    }
+    # What goes on for most of a run is the program's way of working, not a disturbance.
+    causes |= {cause: marks for cause, marks in inferred.items() if marks.mean() < _NO_EXCEPTION}
+
+    covered = np.zeros(len(ticks), np.bool_)
+    found = []
+    for start, end in perturbed_regions(np.any(list(causes.values()), axis=0)):
+        covered[start:end] = True
+        cause = ", ".join(name for name, marks in causes.items() if marks[start:end].any())
+        times = (edges[[start, end]] / trace.ticks_per_second).tolist()
+        found.append(Perturbation(times[0], times[1], cause))
+    return found, covered
+
+
+def _clogged(sums: Floats, computing: Floats) -> Flags:
+    """Where messages are under way but no bandwidth shows, and nobody is too busy to receive."""
+    clogged = np.zeros(len(computing), np.bool_)
+    received = sums[cell.RECEIVED]
+    if not received.any():
+        return clogged
+    under_way = np.maximum(np.cumsum(sums[cell.SENT] - received), 0)
+    # Little's law gives the mean time that a message is under way.
+    flight = under_way.sum() / received.sum()
+    for start, end in runs((under_way > 0.5) & (received < 0.5) & (computing < 0.05)):
+        clogged[start:end] = end - start >= max(
+            _LONG_STALL * len(clogged), _STALL_OVER_FLIGHT * flight
+        )
+    return clogged
