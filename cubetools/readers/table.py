@@ -31,6 +31,7 @@ __all__ = ["TIME_ALIASES", "Kind", "Rows", "Wanted", "has_columns", "is_table", 
 MOST_CHARACTERS = 20_000_000
 _ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
 _NO_VALUE = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)\.?")
 _MULTIPLIER = re.compile(r"%|percent|thousand|illion|\d{4}|10\^|1e|log|^[kmg]$")
 _STATISTICS = ("mean", "median", "average", "avg", "total", "sum", "own", "wall")
 
@@ -191,14 +192,14 @@ class _Cells:
     def _number(self, row: int, marks: set[str], scale: float) -> Any:
         text, reading, kind = self.texts[row], self.readings[row], self.wanted.kind
         if not reading.by_mark:
-            if fold(text) in _NO_VALUE:
+            if fold(text) in _NO_VALUE or _NOT_FINITE.fullmatch(fold(text)):
                 return self._blank(row)
             if kind is Kind.SECONDS_OR_TEXT:
                 return text
             example = "a time, such as 12.5, 40 ms or 0:01:30" if kind.is_time else "a number"
             raise self._error(row, f"is not {example}. Correct it, or remove the row")
         value = self._chosen(row, reading, marks) * (1.0 if reading.has_unit else scale)
-        if value < 0 or (value == 0 and self.wanted.positive):
+        if (value < 0 and not self.wanted.signed) or (value == 0 and self.wanted.positive):
             raise self._error(row, f"must be {'above 0' if self.wanted.positive else '0 or more'}")
         if kind is Kind.WHOLE and not (value.is_integer() and value < 2**63):
             raise self._error(row, "is not a whole number")
@@ -228,7 +229,8 @@ class _Cells:
 
     def _blank(self, row: int) -> Any:
         if not self.wanted.blanks:
-            raise self._error(row, "has no value. Fill it in, or remove the row")
+            problem = "is no usable value" if self.texts[row] else "is empty"
+            raise self._error(row, f"{problem}. Fill it in, or remove the row")
 
     def _error(self, row: int, problem: str) -> InputError:
         value = f" {_short(self.texts[row])}" if self.texts[row] else ""

@@ -31,7 +31,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Wanted:
-    """A column to read. No number in a table is ever negative."""
+    """A column to read."""
 
     name: str
     kind: Kind
@@ -39,9 +39,10 @@ class Wanted:
     """Other headings, best first. Case, punctuation and a unit of time do not matter."""
     required: bool = True
     positive: bool = False
-    """Whether 0 is refused too."""
+    """Whether 0 is refused, as negative numbers are unless it is `signed`."""
+    signed: bool = False
     blanks: bool = False
-    """Whether a cell may be empty, NaN or n/a, which reads as None."""
+    """Whether a cell may be empty, n/a or not finite, which reads as None."""
 
 
 TIME_ALIASES = (

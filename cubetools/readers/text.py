@@ -1,15 +1,18 @@
-"""Reads a small text file whole."""
+"""Opens text files. Each is read once, so a pipe will do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from cubetools.errors import InputError
 
 
-def read_text(path: Path, most_characters: int) -> str:
-    """The file's text with plain line ends. It is read once, so a pipe will do."""
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(most_characters + 1)
+            yield file
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8; in a spreadsheet, choose 'CSV UTF-8'."
@@ -18,6 +21,14 @@ def read_text(path: Path, most_characters: int) -> str:
         raise InputError(f"{path} does not exist.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path, most_characters: int) -> str:
+    with open_text(path) as file:
+        return checked_text(path, file.read(most_characters + 1), most_characters)
+
+
+def checked_text(path: Path, text: str, most_characters: int) -> str:
     if len(text) > most_characters:
         raise InputError(f"{path} is over the limit of {most_characters // 10**6} MB for its kind.")
     if not text.strip():

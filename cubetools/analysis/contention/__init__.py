@@ -1,0 +1,1 @@
+"""Penalties for sharing a cache, a socket or a node."""

@@ -1,0 +1,1 @@
+"""Strong and weak scaling, its laws, and where efficiency is lost."""

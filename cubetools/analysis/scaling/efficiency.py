@@ -1,0 +1,111 @@
+"""Load imbalance, and the POP hierarchy of efficiencies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubetools.model.region import Category
+from cubetools.model.run_load import RunLoad
+
+
+@dataclass(frozen=True)
+class Pop:
+    """Each efficiency is the product of those below it. A factor that is unknown is None."""
+
+    global_efficiency: float | None
+    parallel_efficiency: float
+    load_balance: float | None
+    communication_efficiency: float | None
+    computation_scalability: float | None
+    mpi_parallel_efficiency: float | None
+    mpi_load_balance: float | None
+    mpi_communication_efficiency: float | None
+    omp_parallel_efficiency: float | None
+    omp_load_balance: float | None
+    omp_communication_efficiency: float | None
+
+
+@dataclass(frozen=True)
+class Balance:
+    load_imbalance: float | None
+    """The largest useful time over the mean."""
+    balance_gain_s: float | None
+    """What the run would gain if all workers had the mean load."""
+    serial_s: float | None
+    """The part of that gain which is work outside parallel regions."""
+
+
+@dataclass(frozen=True)
+class RegionBalance:
+    region: str
+    caller: str
+    mean_s: float
+    max_s: float
+    imbalance: float
+    balance_gain_s: float
+    is_serial: bool
+
+
+def _over(top: float | None, bottom: float | None) -> float | None:
+    return top / bottom if top is not None and bottom else None
+
+
+def _mean_and_most(load: RunLoad) -> tuple[float, float | None]:
+    most = float(load.useful_s.max()) if load.knows_threads else None
+    return float(load.useful_s.sum()) / load.workers, most
+
+
+def pop(load: RunLoad, ideal_useful_s: float | None) -> Pop:
+    """`ideal_useful_s` is the useful time that the baseline's workers would need for this run."""
+    mean, most = _mean_and_most(load)
+    parallel = mean / load.wall_time_s
+    balance, communication = _over(mean, most), _over(most, load.wall_time_s)
+    scalability = _over(ideal_useful_s, mean * load.workers)
+    outside = load.outside_mpi_s
+    mpi_parallel = float(outside.mean()) / load.wall_time_s
+    mpi_balance = _over(float(outside.mean()), float(outside.max()))
+    mpi_communication = float(outside.max()) / load.wall_time_s
+    return Pop(
+        global_efficiency=scalability and parallel * scalability,
+        parallel_efficiency=parallel,
+        load_balance=balance,
+        communication_efficiency=communication,
+        computation_scalability=scalability,
+        mpi_parallel_efficiency=mpi_parallel,
+        mpi_load_balance=mpi_balance,
+        mpi_communication_efficiency=mpi_communication,
+        omp_parallel_efficiency=_over(parallel, mpi_parallel),
+        omp_load_balance=_over(balance, mpi_balance),
+        omp_communication_efficiency=_over(communication, mpi_communication),
+    )
+
+
+def balance(load: RunLoad) -> Balance:
+    mean, most = _mean_and_most(load)
+    if most is None or not mean:
+        return Balance(None, None, None)
+    serial_s = float(load.serial_s[load.useful_s.argmax()]) * (1 - 1 / load.threads)
+    gain_s = max(0.0, most - mean)
+    return Balance(most / mean, gain_s, min(serial_s, gain_s))
+
+
+def region_balance(load: RunLoad) -> list[RegionBalance]:
+    """The regions of useful work, by the time that balance would win."""
+    regions = load.regions
+    if not load.knows_threads:
+        return []
+    work = np.flatnonzero((regions.category == Category.WORK) & (regions.mean_s > 0))
+    gain = np.maximum(regions.max_s - regions.mean_s, 0)
+    is_serial = (load.threads > 1) & (regions.serial_s > regions.max_s / 2)
+    return [
+        RegionBalance(
+            region=regions.names[at],
+            caller=regions.callers[at],
+            mean_s=float(regions.mean_s[at]),
+            max_s=float(regions.max_s[at]),
+            imbalance=float(regions.max_s[at] / regions.mean_s[at]),
+            balance_gain_s=float(gain[at]),
+            is_serial=bool(is_serial[at]),
+        )
+        for at in work[np.argsort(-gain[work], kind="stable")]
+    ]

@@ -1,0 +1,167 @@
+"""Speedup and efficiency along one series of runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from cubetools.analysis.scaling.efficiency import Balance, Pop, balance, pop
+from cubetools.analysis.scaling.grouping import (
+    Group,
+    grouped,
+    size_follows_workers,
+    work_grows_with_workers,
+)
+from cubetools.analysis.scaling.laws import Fit, Law, fit_law, serial_fraction
+from cubetools.analysis.scaling.losses import Loss, region_losses
+from cubetools.model.repeats import Repeats, ratio_noise
+from cubetools.model.run import Run
+
+_LEAST_NOISE = 0.02
+
+
+@dataclass(frozen=True)
+class Point:
+    """The repeats of one run."""
+
+    run: Run
+    """The median repeat, whose profile speaks for all."""
+    repeats: Repeats
+    speedup: float
+    efficiency: float
+    weak_efficiency: float | None
+    serial_efficiency: float | None
+    karp_flatt: float | None
+    superlinear: bool
+    balance: Balance
+    pop: Pop | None
+
+    @property
+    def workers(self) -> int:
+        return self.run.workers
+
+    @property
+    def time_s(self) -> float:
+        return self.repeats.median_s
+
+
+@dataclass(frozen=True)
+class ScalingSeries:
+    name: str
+    weak: bool
+    points: tuple[Point, ...]
+    """By rising workers and then rising time, so that the first is the baseline."""
+    fit: Fit | None
+    looks_weak: bool
+    """Whether a series that was taken for strong has the growing work of a weak one."""
+    is_fair: bool
+    """False where a weak series' size does not keep step with its workers."""
+
+    @cached_property
+    def fastest(self) -> list[Point]:
+        """The best layout for each number of workers."""
+        return _fastest(self.points)
+
+    @cached_property
+    def losses(self) -> list[Loss]:
+        first, last = self.fastest[0].run, self.fastest[-1].run
+        if not (first.load and last.load) or first is last:
+            return []
+        return region_losses(
+            first.load, last.load, 1 if self.weak else first.workers / last.workers
+        )
+
+    @property
+    def lost_s(self) -> float:
+        """At the largest run, against ideal scaling."""
+        first, last = self.fastest[0], self.fastest[-1]
+        return last.time_s - first.time_s * (1 if self.weak else first.workers / last.workers)
+
+    def most_efficient_workers(self, efficiency: float) -> int:
+        """The largest measured count that keeps an efficiency."""
+        return max(each.workers for each in self.fastest if each.efficiency >= efficiency - 1e-9)
+
+
+def analyse_series(group: Group, serial_time_s: float | None) -> ScalingSeries:
+    settings = []
+    for runs in grouped(group.runs, lambda run: (run.layout, run.name.variant)).values():
+        repeats = Repeats(tuple(run.time_s for run in runs))
+        settings.append((runs[repeats.typical], repeats))
+    settings.sort(key=lambda each: (each[0].workers, each[1].median_s))
+    typical = [run for run, _ in settings]
+    baseline = _Baseline(*settings[0], group.weak, _serial_share(typical), serial_time_s)
+    points = tuple(baseline.point(*setting) for setting in settings)
+    is_fair = not group.weak or size_follows_workers(group.runs)
+    return ScalingSeries(
+        name=group.name,
+        weak=group.weak,
+        points=points,
+        fit=_fit(baseline.law, _fastest(points)) if is_fair else None,
+        looks_weak=not group.weak and work_grows_with_workers(typical),
+        is_fair=is_fair,
+    )
+
+
+def _fastest(points: Sequence[Point]) -> list[Point]:
+    return list({point.workers: point for point in reversed(points)}.values())[::-1]
+
+
+def _fit(law: Law, points: list[Point]) -> Fit | None:
+    if len(points) < 2:
+        return None
+    errors = [error for point in points if (error := point.repeats.error) is not None]
+    workers = np.array([point.workers for point in points], float)
+    speedup = np.array([point.speedup for point in points])
+    return fit_law(law, workers, speedup, fmean(errors) if errors else 0.0)
+
+
+def _serial_share(runs: list[Run]) -> float:
+    """How much of the baseline's useful time does not grow with the problem.
+
+    Only a profile can tell, and only where threads are added: each rank has its own serial part.
+    """
+    loads = [run.load for run in runs if run.load]
+    if len(loads) < len(runs) or len({load.ranks for load in loads}) > 1:
+        return 0.0
+    serial_s = next((load.serial_s.sum() for load in loads if load.serial_s.any()), 0.0)
+    return min(1.0, float(serial_s / loads[0].useful_s.sum())) if loads[0].useful_s.any() else 0.0
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    run: Run
+    repeats: Repeats
+    weak: bool
+    serial_share: float
+    serial_time_s: float | None
+
+    @property
+    def law(self) -> Law:
+        return "gustafson" if self.weak else "amdahl"
+
+    def point(self, run: Run, repeats: Repeats) -> Point:
+        scale = run.workers / self.run.workers
+        # How many times the baseline's work this run does.
+        growth = 1 + (scale - 1) * (1 - self.serial_share) if self.weak else 1.0
+        time_ratio = self.repeats.median_s / repeats.median_s
+        speedup = growth * time_ratio
+        alpha = (
+            None if self.weak else serial_fraction("amdahl", self.run.workers, run.workers, speedup)
+        )
+        noise = max(_LEAST_NOISE, ratio_noise(self.repeats, repeats) or 0.0)
+        ideal_useful_s = growth * float(self.run.load.useful_s.sum()) if self.run.load else None
+        return Point(
+            run=run,
+            repeats=repeats,
+            speedup=speedup,
+            efficiency=speedup / scale,
+            weak_efficiency=time_ratio if self.weak else None,
+            serial_efficiency=self.serial_time_s
+            and growth * self.serial_time_s / (run.workers * repeats.median_s),
+            karp_flatt=max(0.0, alpha) if alpha is not None and alpha > -1e-9 else None,
+            superlinear=speedup / scale > 1 + noise,
+            balance=balance(run.load) if run.load else Balance(None, None, None),
+            pop=pop(run.load, ideal_useful_s) if run.load else None,
+        )

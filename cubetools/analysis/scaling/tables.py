@@ -1,0 +1,180 @@
+"""The tables of a scaling study."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cubetools.analysis.description import Table
+from cubetools.analysis.records import Field, columns_of
+from cubetools.analysis.scaling.efficiency import region_balance
+from cubetools.analysis.scaling.records import law_record, run_record
+from cubetools.analysis.scaling.series import ScalingSeries
+from cubetools.units import Unit
+
+_SHOWN_REGIONS = 5
+_VISIBLE = 0.005
+"""As a share of the run's time."""
+_WORKERS = Field("workers", "Workers", Unit.COUNT)
+_REGION = (Field("region", "Region", Unit.TEXT), Field("caller", "Called from", Unit.TEXT, True))
+
+
+def tables_of(study: Sequence[ScalingSeries], efficiency: float) -> list[Table]:
+    name = Field("series", "Series" if len(study) > 1 else "", Unit.TEXT)
+    return [
+        _runs(study, name),
+        *_pop(study, name),
+        _losses(study, name),
+        _imbalance(study, name),
+        _laws(study, efficiency),
+    ]
+
+
+def _passes_one(records: Sequence[dict[str, Any]], key: str) -> bool:
+    return any(record[key] not in (1, None) for record in records)
+
+
+def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
+    records = [
+        {"series": series.name} | run_record(point) for series in study for point in series.points
+    ]
+    is_hybrid = _passes_one(records, "ranks") and _passes_one(records, "threads")
+    has_repeats = _passes_one(records, "repeats")
+    columns = columns_of(
+        records,
+        name,
+        _WORKERS,
+        Field("ranks", "Ranks" if is_hybrid else "", Unit.COUNT),
+        Field("threads", "", Unit.COUNT),
+        Field("time_s", "Time", Unit.SECONDS),
+        Field("speedup", "Speedup", Unit.NUMBER),
+        Field("efficiency", "Efficiency", Unit.FRACTION),
+        Field("serial_efficiency", "Over serial", Unit.FRACTION),
+        Field("karp_flatt", "Karp–Flatt", Unit.FRACTION, optional=True),
+        Field("load_imbalance", "Imbalance", Unit.NUMBER, optional=True),
+        Field("repeats", "Repeats" if has_repeats else "", Unit.COUNT, optional=True),
+        Field("spread", "Spread", Unit.FRACTION, optional=True),
+        Field("variant", "Variant", Unit.TEXT, optional=True),
+        Field("size", "", Unit.NUMBER),
+        Field("weak_efficiency", "", Unit.FRACTION),
+        Field("superlinear", "", Unit.TEXT),
+        Field("balance_gain_s", "", Unit.SECONDS),
+    )
+    is_weak = any(series.weak for series in study)
+    note = "In a weak series, the speedup counts the larger problem." if is_weak else ""
+    return Table("runs", "Runs", columns, note)
+
+
+def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
+    records = [
+        {"series": series.name} | run_record(point) | vars(point.pop)
+        for series in study
+        for point in series.points
+        if point.pop
+    ]
+    overall = columns_of(
+        records,
+        name,
+        _WORKERS,
+        Field("ranks", "", Unit.COUNT),
+        Field("global_efficiency", "Global", Unit.FRACTION),
+        Field("parallel_efficiency", "Parallel", Unit.FRACTION),
+        Field("load_balance", "Balance", Unit.FRACTION),
+        Field("communication_efficiency", "Communication", Unit.FRACTION),
+        Field("computation_scalability", "Computation", Unit.FRACTION),
+    )
+    factors = {
+        "parallel_efficiency": "",
+        "load_balance": " LB",
+        "communication_efficiency": " comm",
+    }
+    hybrid = columns_of(
+        records,
+        name,
+        Field("ranks", "Ranks", Unit.COUNT),
+        Field("threads", "Threads", Unit.COUNT),
+        *(
+            Field(f"{model}_{factor}", model.upper() + title, Unit.FRACTION)
+            for model in ("mpi", "omp")
+            for factor, title in factors.items()
+        ),
+    )
+    loads = (point.run.load for series in study for point in series.points)
+    is_hybrid = any(load and load.ranks > 1 and load.threads > 1 for load in loads)
+    return [
+        Table(
+            "pop",
+            "POP efficiencies",
+            overall,
+            "Global = parallel × computation. Parallel = balance × communication.",
+        ),
+        Table(
+            "pop_hybrid",
+            "POP efficiencies of MPI and OpenMP",
+            hybrid,
+            "Parallel = MPI × OMP. Each is its load balance (LB) × its communication.",
+            detail=not is_hybrid,
+        ),
+    ]
+
+
+def _ranked(
+    rankings: Sequence[tuple[ScalingSeries, Sequence[Any]]], by: str
+) -> tuple[list[dict[str, Any]], list[int]]:
+    """All records, and the rows of each series' first few."""
+    records: list[dict[str, Any]] = []
+    shown = []
+    for series, ranking in rankings:
+        last = series.fastest[-1]
+        for place, each in enumerate(ranking):
+            if place < _SHOWN_REGIONS and getattr(each, by) > _VISIBLE * last.time_s:
+                shown.append(len(records))
+            records.append({"series": series.name, "workers": last.workers} | vars(each))
+    return records, shown
+
+
+def _losses(study: Sequence[ScalingSeries], name: Field) -> Table:
+    records, shown = _ranked([(series, series.losses) for series in study], "loss_s")
+    columns = columns_of(
+        records,
+        name,
+        *_REGION,
+        Field("cause", "Cause", Unit.TEXT),
+        Field("time_s", "Time", Unit.SECONDS),
+        Field("ideal_s", "Ideal", Unit.SECONDS),
+        Field("loss_s", "Lost", Unit.SECONDS),
+    )
+    title = "Time lost in the largest run, on its busiest worker"
+    return Table("losses", title, columns, shown=shown, detail=not shown)
+
+
+def _imbalance(study: Sequence[ScalingSeries], name: Field) -> Table:
+    loads = [(series, series.fastest[-1].run.load) for series in study]
+    rankings = [(series, region_balance(load)) for series, load in loads if load]
+    records, shown = _ranked(rankings, "balance_gain_s")
+    columns = columns_of(
+        records,
+        name,
+        *_REGION,
+        Field("mean_s", "Mean", Unit.SECONDS),
+        Field("max_s", "Max", Unit.SECONDS),
+        Field("imbalance", "Imbalance", Unit.NUMBER),
+        Field("balance_gain_s", "Balance wins", Unit.SECONDS),
+        Field("is_serial", "", Unit.TEXT),
+    )
+    title = "Load imbalance in the largest run"
+    return Table("imbalance", title, columns, shown=shown, detail=not shown)
+
+
+def _laws(study: Sequence[ScalingSeries], efficiency: float) -> Table:
+    columns = columns_of(
+        [law_record(series, efficiency) for series in study],
+        Field("name", "Series", Unit.TEXT),
+        Field("law", "Law", Unit.TEXT),
+        Field("law_fits", "", Unit.TEXT),
+        Field("serial_fraction", "Serial", Unit.FRACTION),
+        Field("serial_fraction_low", "From", Unit.FRACTION),
+        Field("serial_fraction_high", "To", Unit.FRACTION),
+        Field("speedup_limit", "Limit", Unit.NUMBER),
+        Field("max_workers_measured", "Efficient to", Unit.COUNT),
+        Field("max_workers_by_law", "By the law", Unit.COUNT),
+    )
+    return Table("laws", "Fitted laws", columns, detail=True)

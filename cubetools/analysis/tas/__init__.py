@@ -1,0 +1,1 @@
+"""Time-accuracy-size analysis of solvers."""

@@ -1,0 +1,44 @@
+from cubetools.analysis.contention.penalties import compare_placements
+from cubetools.analysis.contention.plan import ContentionPlan, plan_study
+from cubetools.analysis.contention.resources import Architecture
+from cubetools.analysis.contention.result import ContentionResult, noise_warnings
+from cubetools.api.run_loads import load_runs
+from cubetools.errors import InputError
+from cubetools.readers.experiment import StrPath
+from cubetools.readers.lscpu import read_node
+from cubetools.readers.placements import read_placements
+from cubetools.workers import Workers
+
+
+def contention(
+    table: StrPath | None = None,
+    *,
+    plan: bool = False,
+    lscpu: StrPath | None = None,
+    ranks: int | None = None,
+    architecture: Architecture | None = None,
+    jobs: int | None = None,
+) -> ContentionResult | ContentionPlan:
+    """The penalty for sharing a cache, a socket and a node, from a table of placements.
+
+    With `plan`, it gives instead the placements to run with `ranks` ranks, on the node that the
+    saved output of `lscpu -p` describes, or on this one. `architecture` picks the resources' names.
+    """
+    if architecture not in (None, "uma", "numa"):
+        raise InputError(f"The architecture is 'uma' or 'numa', not {architecture!r}.")
+    if plan or (lscpu and not table):
+        return plan_study(read_node(lscpu or table), ranks)
+    if table is None:
+        raise InputError("Give a table of placements, or ask for one with --plan.")
+    if lscpu or ranks:
+        raise InputError("--lscpu and --ranks belong to --plan. A table gives its own ranks.")
+    runs, rows = read_placements(table)
+    loads = load_runs([run.folder for run in runs if run.folder], Workers(jobs))
+    applications = tuple(compare_placements(rows.path, runs, loads, architecture))
+    of_profiles = (warning for load in loads.values() for warning in load.warnings)
+    warnings = (*rows.warnings, *of_profiles, *noise_warnings(applications))
+    return ContentionResult(
+        applications=applications,
+        architecture=architecture,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )

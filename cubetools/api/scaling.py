@@ -1,0 +1,119 @@
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cubetools.analysis.scaling.grouping import into_series
+from cubetools.analysis.scaling.result import ScalingResult, series_warnings
+from cubetools.analysis.scaling.series import analyse_series
+from cubetools.api.inputs import flattened
+from cubetools.api.run_loads import load_runs
+from cubetools.errors import InputError
+from cubetools.model.profile import Profile
+from cubetools.model.run import Run
+from cubetools.model.run_load import RunLoad, run_load
+from cubetools.readers.experiment import StrPath, crashed_runs, find_experiments
+from cubetools.readers.run_name import read_run_name
+from cubetools.readers.scaling_table import read_scaling_table
+from cubetools.readers.table import is_table
+from cubetools.workers import Workers
+
+Source = StrPath | Profile
+
+
+def scaling(
+    *runs: Source | Iterable[Source],
+    weak: bool | None = None,
+    efficiency: float = 0.8,
+    serial_time: float | None = None,
+    sizes: Sequence[float] | None = None,
+    size_parameter: str | None = None,
+    jobs: int | None = None,
+) -> ScalingResult:
+    """How far a program scales and why no further, from runs, folders of runs or tables of times.
+
+    A series is `weak` by default where its size grows with its workers. `sizes` gives one problem
+    size for each of `runs`; `size_parameter` names it in folder names. `efficiency` is the one to
+    keep, and `serial_time` the seconds of the best serial program.
+    """
+    sources: list[Source] = flattened(runs)
+    _check_options(len(sources), efficiency, serial_time, sizes)
+    warnings: list[str] = []
+    sized = [(source, sizes[at] if sizes else None) for at, source in enumerate(sources)]
+    study = _read_study(sized, Workers(jobs), warnings)
+    groups = into_series(study, weak, size_parameter)
+    if serial_time and len(groups) > 1:
+        raise InputError(
+            f"A serial time belongs to one series, and there are {len(groups)}. Give one at a time."
+        )
+    series = tuple(analyse_series(group, serial_time) for group in groups)
+    warnings += [warning for run in study if run.load for warning in run.load.warnings]
+    warnings += series_warnings(series)
+    return ScalingResult(
+        series=series, efficiency=efficiency, warnings=tuple(dict.fromkeys(warnings))
+    )
+
+
+def _check_options(
+    sources: int, efficiency: float, serial_time: float | None, sizes: Sequence[float] | None
+) -> None:
+    if not sources:
+        raise InputError("Give the runs of a study, a folder of them, or a table of times.")
+    if not 0 < efficiency <= 1:
+        raise InputError(f"The efficiency is a fraction, such as 0.8, not {efficiency:g}.")
+    if serial_time is not None and not 0 < serial_time < math.inf:
+        raise InputError(f"The serial time is in seconds and above 0, not {serial_time:g}.")
+    if sizes and (len(sizes) != sources or not all(0 < size < math.inf for size in sizes)):
+        raise InputError(f"Give one size above 0 for each of the {sources} inputs, in their order.")
+
+
+def _read_study(
+    sources: list[tuple[Source, float | None]], workers: Workers, warnings: list[str]
+) -> list[Run]:
+    study: list[Run] = []
+    # A run that is named twice must not count as its own repeat.
+    profiles: dict[Path, tuple[Path, float | None]] = {}
+    for source, size in sources:
+        if isinstance(source, Profile):
+            study.append(_named(run_load(source), size))
+        elif is_table(source):
+            study += _from_table(source, size, workers, warnings)
+        else:
+            profiles |= {path.resolve(): (path, size) for path in _profiles(source, warnings)}
+    loads = load_runs([path for path, _ in profiles.values()], workers)
+    return study + [_named(loads[path], size) for path, size in profiles.values()]
+
+
+def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
+    found = find_experiments(source)
+    skipped = [each.path for each in found if not each.profiles]
+    if len(skipped) == len(found):
+        return [found[0].profile]  # Raises the error that says how to get a profile.
+    if found[0].path != Path(source).expanduser():
+        skipped += crashed_runs(source)
+    warnings += [f"{path} has no profile, and is left out." for path in skipped]
+    return [each.profile for each in found if each.profiles]
+
+
+def _named(load: RunLoad, size: float | None) -> Run:
+    name = read_run_name(load.path, {load.ranks, load.threads, load.workers})
+    return replace(Run.of(load), name=name, size=size)
+
+
+def _from_table(
+    path: StrPath, size: float | None, workers: Workers, warnings: list[str]
+) -> list[Run]:
+    rows, remarks = read_scaling_table(path)
+    warnings += remarks
+    loads = load_runs([row.folder for row in rows if row.folder], workers)
+    runs = []
+    for row in rows:
+        if row.folder:
+            run = Run.of(loads[row.folder])
+        else:
+            assert row.time_s and row.workers
+            run = Run(row.time_s, row.workers, row.ranks, row.threads)
+        runs.append(
+            replace(run, series=row.series, size=row.size or size, time_s=row.time_s or run.time_s)
+        )
+    return runs

@@ -1,0 +1,36 @@
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from cubetools.analysis.tas.result import TasResult, analyse_tas
+from cubetools.api.inputs import flattened
+from cubetools.errors import InputError
+from cubetools.readers.convergence import read_refinements
+from cubetools.readers.experiment import StrPath
+
+
+def tas(
+    *logs: StrPath | Iterable[StrPath], dim: int | None = None, accuracy: float | None = None
+) -> TasResult:
+    """Time-accuracy-size analysis of PETSc logs, or of tables of size, error and time.
+
+    `dim`, the mesh's dimension, gives the order of convergence. `accuracy` is the error that the
+    methods race to; by default, the smallest that all of them reach.
+    """
+    if dim is not None and dim < 1:
+        raise InputError(f"The dimension must be 1 or more, not {dim}.")
+    if accuracy is not None and not 0 < accuracy < math.inf:
+        raise InputError(f"The accuracy is an error above 0, such as 1e-6, not {accuracy:g}.")
+    named: list[StrPath] = flattened(logs)
+    paths = {Path(log).expanduser().resolve(): log for log in named}
+    if not paths:
+        raise InputError("Give at least one PETSc log, or a table of size, error and time.")
+    files = [read_refinements(path) for path in paths.values()]
+    studies = [study for found, _ in files for study in found]
+    errors = [level.error for study in studies for level in study.levels if level.error]
+    if accuracy and accuracy >= 1 and accuracy > max(errors, default=math.inf):
+        raise InputError(
+            f"The accuracy is an error, and every level is below {accuracy:g}. "
+            f"For {accuracy:g} digits, give {10**-accuracy:.3g}."
+        )
+    return analyse_tas(studies, dim, accuracy, [each for _, warnings in files for each in warnings])

@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from cubetools.cli.options import prints_result
+
+if TYPE_CHECKING:
+    from cubetools.analysis.result import Result
+
+
+@click.command("tas", short_help="Compare solvers by time, accuracy and size.")
+@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@click.option(
+    "--dim",
+    type=click.IntRange(min=1),
+    metavar="D",
+    help="The mesh's dimension, which gives the order of convergence.",
+)
+@click.option(
+    "--accuracy",
+    type=float,
+    metavar="ERROR",
+    help="The error to reach, such as 1e-6. By default, the smallest that all methods reach.",
+)
+@prints_result
+def command(logs: tuple[str, ...], dim: int | None, accuracy: float | None) -> Result:
+    """Say how fast each solver converges, and which reaches an accuracy first.
+
+    A LOG is what PETSc writes with -log_view :log.csv:ascii_csv or
+    :log.py:ascii_info_detail, or a table with the columns dofs, error and time_s.
+    """
+    from cubetools.api.tas import tas
+
+    return tas(*logs, dim=dim, accuracy=accuracy)
