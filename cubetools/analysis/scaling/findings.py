@@ -210,7 +210,7 @@ def _imbalance(series: ScalingSeries, point: Point, load: RunLoad) -> Iterator[F
     worst = next((each for each in regions if each.is_serial == is_serial), regions[0])
     cause = SERIAL if is_serial else IMBALANCE
     told = series.losses[0] if series.losses and not series.looks_weak else None
-    if told and (told.region, told.cause) == (worst.region, cause):
+    if told and told.region == worst.region and told.cause in (SERIAL, IMBALANCE):
         return
     where = (
         f"{seconds(serial_s)} of that is serial work, most of it in {_named(worst)}."

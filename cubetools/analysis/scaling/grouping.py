@@ -26,7 +26,8 @@ _WEAK_GROWTH = 0.7
 class Group:
     labels: tuple[str, ...]
     runs: Sequence[Run]
-    weak: bool = False
+    weak: bool | None = None
+    """None where it is taken for strong, because nothing says otherwise."""
 
     @property
     def name(self) -> str:
@@ -115,7 +116,9 @@ def _by_hint(
     collides = len({(run.layout, hint(run)) for run in group.runs}) > len(
         {run.layout for run in group.runs}
     )
-    if not (collides and enough(len(_counts(part)) > 1 for part in parts.values())):
+    # With one number of workers there is no speedup, which keeping runs apart could spoil.
+    has_curves = enough(len(_counts(part)) > 1 for part in parts.values())
+    if not (collides and (has_curves or len(_counts(group.runs)) == 1)):
         return [group]
     return [
         Group((label,) if label.startswith(group.name) else (*group.labels, label), parts[label])
@@ -158,7 +161,7 @@ def _follows_workers(runs: Sequence[Run], key: str) -> bool:
 def _by_size(group: Group, weak: bool | None) -> list[Group]:
     by_size = grouped(group.runs, lambda run: run.size or 0.0)
     if len(by_size) == 1:
-        return [replace(group, weak=bool(weak))]
+        return [replace(group, weak=weak)]
     has_one_size_each = len({(run.workers, run.size) for run in group.runs}) == len(
         _counts(group.runs)
     )
@@ -172,6 +175,6 @@ def _by_size(group: Group, weak: bool | None) -> list[Group]:
             for share in sorted(shares)
         ]
     return [
-        Group((*group.labels, f"size={size:.15g}" if size else ""), by_size[size], bool(weak))
+        Group((*group.labels, f"size={size:.15g}" if size else ""), by_size[size], weak)
         for size in sorted(by_size)
     ]

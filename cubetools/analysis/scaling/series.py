@@ -91,15 +91,15 @@ def analyse_series(group: Group, serial_time_s: float | None) -> ScalingSeries:
         settings.append((runs[repeats.typical], repeats))
     settings.sort(key=lambda each: (each[0].workers, each[1].median_s))
     typical = [run for run, _ in settings]
-    baseline = _Baseline(*settings[0], group.weak, _serial_share(typical), serial_time_s)
+    baseline = _Baseline(*settings[0], bool(group.weak), _serial_share(typical), serial_time_s)
     points = tuple(baseline.point(*setting) for setting in settings)
     is_fair = not group.weak or size_follows_workers(group.runs)
     return ScalingSeries(
         name=group.name,
-        weak=group.weak,
+        weak=baseline.weak,
         points=points,
         fit=_fit(baseline.law, _fastest(points)) if is_fair else None,
-        looks_weak=not group.weak and work_grows_with_workers(typical),
+        looks_weak=group.weak is None and work_grows_with_workers(typical),
         is_fair=is_fair,
     )
 
