@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cubetools.api.diff import diff
     from cubetools.api.export import export
     from cubetools.api.filter import filter
+    from cubetools.api.header import header
     from cubetools.api.load import load
     from cubetools.api.load_trace import load_trace
     from cubetools.api.phases import phases
@@ -31,6 +32,7 @@ __all__ = [
     "diff",
     "export",
     "filter",
+    "header",
     "load",
     "load_trace",
     "phases",

@@ -1,0 +1,1 @@
+"""At which depth a recursion should stop creating tasks."""

@@ -1,0 +1,186 @@
+"""The result of `cutoff`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cubetools import units
+from cubetools.analysis.cutoff import tables
+from cubetools.analysis.cutoff.advise import Recommendation
+from cubetools.analysis.cutoff.findings import branch, recommendation_finding
+from cubetools.analysis.cutoff.recommend import from_runs, from_table
+from cubetools.analysis.cutoff.verify import Verification
+from cubetools.analysis.description import Column, Description, Figure, Finding, Table
+from cubetools.analysis.result import Result
+from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
+from cubetools.analysis.tasks.bands import BANDS, band_starts
+from cubetools.analysis.tasks.census import Census
+from cubetools.analysis.tasks.cost import Cost
+from cubetools.analysis.tasks.remeasure import as_warning
+from cubetools.errors import InputError
+from cubetools.model.depth_table import DepthTable
+from cubetools.units import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ONE_THREAD = (
+    "The advice is for one thread, where tasks only cost. Pass --threads with the number that "
+    "the program will run on."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CutoffResult(Result):
+    subject: str
+    recommendations: Sequence[Recommendation]
+    """The one with the most at stake comes first."""
+    other_findings: Sequence[Finding] = ()
+    verification: Verification | None = None
+
+    @property
+    def cutoff(self) -> int | None:
+        """The first recommendation's cut-off, if it has one."""
+        advice = self.recommendations[0].advice if self.recommendations else None
+        return advice.choice.cutoff if advice else None
+
+    @property
+    def depths(self) -> pd.DataFrame:
+        return self.table("depths").frame()
+
+    @property
+    def predicted(self) -> pd.DataFrame:
+        return self.table("predicted").frame()
+
+    def describe(self) -> Description:
+        findings = [recommendation_finding(each) for each in self.recommendations]
+        evidence: list[Table] = []
+        figures: list[Figure] = []
+        advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
+        for number, (advice, place) in enumerate(advised, 1):
+            suffix, of = f"_{number}" * (number > 1), f" at {place}" * (len(advised) > 1)
+            evidence.append(tables.depth_table(advice, f"depths{suffix}", of))
+            evidence.append(tables.prediction_table(advice, f"predicted{suffix}", of))
+            figures += tables.figures(advice, suffix, of)
+        if self.verification:
+            findings.insert(1, self.verification.finding())
+            evidence.append(self.verification.table())
+        return Description(
+            title="Cut-off",
+            subject=self.subject,
+            findings=[*findings, *self.other_findings],
+            tables=[*evidence, self._summary()],
+            figures=figures,
+            main_table="recommendations",
+        )
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "recommendations": [_record(each) for each in self.recommendations],
+            "verified": self.verification.table().records() if self.verification else [],
+        }
+
+    def _summary(self) -> Table:
+        records = [_record(each) for each in self.recommendations]
+        ranges = [record["safe_range"] or (None, None) for record in records]
+        names = ["; ".join(record["constructs"]) for record in records]
+        columns = [
+            Column("constructs", "constructs", Unit.TEXT, names),
+            Column("threads", "threads", Unit.COUNT, [record["threads"] for record in records]),
+            Column("cutoff", "cut-off", Unit.INDEX, [record["cutoff"] for record in records]),
+            Column("safe_low", "from", Unit.INDEX, [low for low, _ in ranges]),
+            Column("safe_high", "to", Unit.INDEX, [high for _, high in ranges]),
+            Column("flaw", "flaw", Unit.TEXT, [record["flaw"] for record in records]),
+        ]
+        return Table("recommendations", "Recommendations", columns, detail=True)
+
+
+def _record(recommendation: Recommendation) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "constructs": [region.name for region in recommendation.constructs],
+        "sources": [{"file": each.file, "line": each.line} for each in recommendation.constructs],
+        "threads": recommendation.threads,
+        "flaw": recommendation.flaw.value if recommendation.flaw else None,
+        **dict.fromkeys(("cutoff", "safe_range", "current_cutoff", "branch")),
+        **dict.fromkeys(("creation_cost_s", "creation_cost_source", "cost_between_runs_s")),
+        "bands": dict.fromkeys(map(str, BANDS)),
+        "depths": [],
+        "predicted": [],
+    }
+    if not (advice := recommendation.advice):
+        return record
+    return record | {
+        "cutoff": advice.choice.cutoff,
+        "safe_range": [advice.choice.low, advice.choice.high],
+        "current_cutoff": advice.choice.current,
+        "branch": branch(recommendation, advice.choice.cutoff),
+        "creation_cost_s": advice.cost.seconds,
+        "creation_cost_source": advice.cost.source,
+        "cost_between_runs_s": advice.cost_between_runs_s,
+        "bands": band_starts(advice.levels.depths, tables.overhead(advice)),
+        "depths": tables.depth_table(advice, "", "").records(),
+        "predicted": tables.prediction_table(advice, "", "").records(),
+    }
+
+
+def analyse_runs(censuses: Sequence[Census], goal: Goal) -> CutoffResult:
+    runs = [assess(census, goal) for census in censuses]
+    warnings = [warning for census in censuses for warning in census.warnings]
+    recommendations = from_runs(runs, goal, warnings)
+    recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
+    others: list[Finding] = []
+    for each in recommendations:
+        if each.flaw:
+            warnings.append(as_warning(recommendation_finding(each), each.flaw))
+        elif each.advice:
+            warnings += [
+                each.advice.cost.caveat,
+                _ONE_THREAD * (each.threads == 1 and not goal.threads),
+            ]
+            others += _cost_between_runs(each)
+    for run in runs:
+        others += _beside_recursions(run, warnings)
+    return CutoffResult(
+        subject="; ".join(dict.fromkeys(census.subject for census in censuses)),
+        recommendations=recommendations,
+        other_findings=list({finding.headline: finding for finding in others}.values()),
+        warnings=tuple(dict.fromkeys(filter(None, warnings))),
+    )
+
+
+def _cost_between_runs(recommendation: Recommendation) -> list[Finding]:
+    if not recommendation.advice or not (cost_s := recommendation.advice.cost_between_runs_s):
+        return []
+    headline = f"Each further task at {recommendation.place} took {units.seconds(cost_s)}."
+    return [Finding(headline, "That is from two runs' difference, and includes measuring it.")]
+
+
+def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
+    """What a cut-off will not cure."""
+    if not run.census.constructs:
+        return [no_tasks(run.census)]
+    flat = [at for at in range(len(run.judgements)) if not run.recursion_of(at)]
+    found = [run.verdict(at) for at in flat if run.judgements[at].verdict not in (None, "ok")]
+    warnings += [run.judgements[at].cost.caveat for at in flat if run.judgements[at].action]
+    if not run.recursions:
+        reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
+        found.insert(0, Finding("There is no recursion to cut off.", reason))
+    return found + run.starvation()
+
+
+def analyse_table(table: DepthTable, goal: Goal) -> CutoffResult:
+    cost_s = goal.creation_cost or table.creation_s
+    if not goal.threads or not cost_s:
+        needs = {"--threads": goal.threads, "--creation-cost (such as 0.85e-6 seconds)": cost_s}
+        missing = " and ".join(option for option, value in needs.items() if not value)
+        raise InputError(
+            f"{table.path} does not say all that the advice depends on: add {missing}."
+        )
+    cost = Cost(cost_s, "given" if goal.creation_cost else "measured")
+    return CutoffResult(
+        subject=f"{table.path.name}: {units.counted(table.tasks.sum(), 'task')}",
+        recommendations=[from_table(table, goal.threads, cost, goal.target)],
+        warnings=table.warnings,
+    )

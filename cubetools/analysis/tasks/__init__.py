@@ -1,0 +1,1 @@
+"""Which task constructs are too small or too few, and why."""

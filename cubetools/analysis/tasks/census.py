@@ -1,0 +1,123 @@
+"""What a measurement says about its tasks, whether it was a profile or a trace.
+
+Times are seconds, summed over all threads and ranks, and NaN where they are unknown.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+import numpy as np
+
+from cubetools.model.arrays import Floats
+from cubetools.model.calltree import Parameter
+from cubetools.model.region import Region
+
+DEPTH = "depth"
+
+
+class Flaw(Enum):
+    """Why part of a measurement cannot be trusted."""
+
+    TICKS = "times in ticks"
+    UNTIED = "impossible times"
+    NO_DEPTHS = "no depths"
+    SOME_DEPTHS = "missing depths"
+    WRONG_DEPTHS = "wrong depths"
+
+    @property
+    def spoils_times(self) -> bool:
+        return self in (Flaw.TICKS, Flaw.UNTIED)
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A construct's tasks by the value of one tag. Each array has an entry for each value."""
+
+    values: Sequence[Parameter]
+    tasks: Floats
+    time_s: Floats
+    """Own time: without creating tasks and waiting."""
+    waiting_s: Floats
+    min_s: Floats
+    max_s: Floats
+    intervals: Floats
+    """Into how many pieces the measurement's own events cut that time."""
+    created: Mapping[int, Floats] = field(default_factory=dict)
+    """The tasks that these created, by construct."""
+
+
+@dataclass(frozen=True, eq=False)
+class Construct:
+    region: Region
+    tasks: int
+    time_s: float
+    """Own time: without creating tasks and waiting."""
+    total_s: float
+    waiting_s: float
+    min_s: float
+    max_s: float
+    intervals: float
+    creation_s: float
+    """What it took to create these tasks, wherever that happened. NaN if it was not recorded."""
+    fastest_creation_s: float
+    creates: Mapping[int, int]
+    """The tasks that these created, by construct."""
+    sites: frozenset[int]
+    """The places outside its own tasks that create it. Constructs that share one run together."""
+    rounds: float
+    """How often, over all ranks, a fresh set of its tasks was started and waited for."""
+    time_by_thread: Floats
+    created_by_thread: Floats
+    depths: Groups | None = None
+    groups: Groups | None = None
+    """By the tag that the user asked for, unless that is the depth."""
+    flaw: Flaw | None = None
+
+    @property
+    def name(self) -> str:
+        return self.region.name
+
+    @property
+    def place(self) -> str:
+        """`queens.c:33`."""
+        return self.name.partition("@")[2] or self.name
+
+    @property
+    def mean_s(self) -> float:
+        return self.time_s / self.tasks
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Constructs that share their threads' waiting. Each array has an entry for each thread."""
+
+    constructs: tuple[int, ...]
+    busy_s: Floats
+    waiting_s: Floats
+    """At their scheduling points, inside tasks and outside. It holds dispatching and idling."""
+    tasks: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    path: Path
+    subject: str
+    threads: int
+    """Per process."""
+    constructs: Sequence[Construct]
+    stages: Sequence[Stage]
+    timer_s: float
+    """The shortest interval that the measurement can show: the cost of one of its events."""
+    has_threads: bool = True
+    """Whether the arrays by thread really tell threads apart."""
+    warnings: tuple[str, ...] = ()
+
+    def stage_of(self, construct: int) -> Stage:
+        return next(stage for stage in self.stages if construct in stage.constructs)
+
+    def imbalance(self, construct: int) -> float:
+        """The busiest thread's share of a construct's time over the mean thread's."""
+        times = self.constructs[construct].time_by_thread
+        return float(times.max() / times.mean()) if self.has_threads and times.sum() > 0 else np.nan

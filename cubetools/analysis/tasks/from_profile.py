@@ -1,0 +1,171 @@
+"""Takes the census of a profile's tasks."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cubetools.analysis.tasks.census import DEPTH, Census, Construct, Flaw, Groups, Stage
+from cubetools.analysis.tasks.layout import Layout
+from cubetools.analysis.tasks.tags import depth_tags, task_tags
+from cubetools.errors import InputError, suggest
+from cubetools.model.arrays import Floats, Ints, Mask
+from cubetools.model.calltree import Kind, Parameter
+from cubetools.model.profile import Profile
+from cubetools.model.region import Category
+
+# Where every recorded interval is longer than this, none of them shows the timer's own cost.
+_SLOWEST_TIMER_S = 2e-7
+_USUAL_TIMER_S = 6e-8
+
+
+def profile_census(profile: Profile, by: str = DEPTH) -> Census:
+    has_tasks = bool((profile.tree.kind == Kind.TASK).any())
+    taker = _Taker(profile, by) if has_tasks else None
+    return Census(
+        path=profile.path,
+        subject=profile.subject,
+        threads=profile.locations.threads_per_rank,
+        constructs=taker.constructs() if taker else [],
+        stages=taker.stages() if taker else [],
+        timer_s=taker.timer_s() if taker else _USUAL_TIMER_S,
+        has_threads=not profile.locations.are_aggregated,
+    )
+
+
+class _Taker:
+    def __init__(self, profile: Profile, by: str) -> None:
+        self._profile, self._tree = profile, profile.tree
+        tree = profile.tree
+        self._visits = profile.totals("visits")
+        self._layout = Layout(tree, self._visits, profile.locations.threads_per_rank)
+        self._scale = 1.0 if profile.in_seconds else np.nan
+        self._time = profile.totals("time") * self._scale
+        self._shortest, self._longest = (self._extremes(name) for name in ("min_time", "max_time"))
+        managing = np.isin(tree.category, (Category.CREATION, Category.WAITING))
+        self._is_own = ~managing & (tree.kind != Kind.STUB)
+        # A node's time is cut once by its own enter, and again by each call that it makes.
+        self._intervals = self._visits + tree.children_sum(self._visits)
+
+        tags = task_tags(tree)
+        self._depths = depth_tags(tags)
+        if by != DEPTH and by not in tags:
+            raise InputError(f"{profile.path}: no task has the tag {by!r}. {suggest(by, tags)}")
+        self._chosen = {} if by == DEPTH else tags[by]
+
+    def timer_s(self) -> float:
+        seen = self._shortest[self._tree.in_task]
+        shortest = float(seen[seen > 0].min(initial=np.inf))
+        return shortest if shortest < _SLOWEST_TIMER_S else _USUAL_TIMER_S
+
+    def constructs(self) -> list[Construct]:
+        layout = self._layout
+        count = len(layout.regions)
+        own = self._by_thread(np.where(self._is_own, layout.owner, -1), count, "time")
+        created = self._by_thread(layout.created, count, "visits")
+        return [self._construct(at, own[at], created[at]) for at in range(count)]
+
+    def stages(self) -> list[Stage]:
+        found = self._layout.stages()
+        stage_of = np.full(len(self._layout.regions) + 1, -1)
+        waiting = np.full(len(self._tree), -1)
+        for stage, (constructs, waits) in enumerate(found):
+            stage_of[list(constructs)] = waiting[waits] = stage
+        running = stage_of[self._layout.owner]
+        busy = self._by_thread(np.where(waiting < 0, running, -1), len(found), "time")
+        waited = self._by_thread(waiting, len(found), "time")
+        starts = np.where(self._tree.kind == Kind.TASK, running, -1)
+        tasks = self._by_thread(starts, len(found), "visits")
+        return [Stage(found[at][0], busy[at], waited[at], tasks[at]) for at in range(len(found))]
+
+    def _construct(self, number: int, own_by_thread: Floats, created: Floats) -> Construct:
+        layout, tree = self._layout, self._tree
+        inside, creating = layout.owner == number, layout.created == number
+        roots = inside & (tree.kind == Kind.TASK)
+        starts, creations = self._visits[roots].sum(), self._visits[creating].sum()
+        # An untied task is entered anew after each scheduling point, so its visits count parts.
+        counts_parts = layout.regions[number].role == "untied task" and 0 < creations < starts
+        flaw = None
+        if counts_parts or self._profile.times.impossible[inside].any():
+            flaw = Flaw.UNTIED
+        elif not self._profile.in_seconds:
+            flaw = Flaw.TICKS
+        known = np.nan if flaw else 1.0
+        creation_s = float(self._time[creating].sum())
+        total = self._profile.totals("time", inclusive=True)
+        is_followed = flaw is not Flaw.UNTIED
+        return Construct(
+            region=layout.regions[number],
+            tasks=round(creations if counts_parts else starts),
+            time_s=float(self._time[inside & self._is_own].sum() * known),
+            total_s=float(
+                total[roots if is_followed else layout.stub == number].sum() * self._scale
+            ),
+            waiting_s=float(self._time[inside & layout.is_waiting].sum() * known),
+            min_s=float(np.fmin.reduce(self._shortest[roots]) * known),
+            max_s=float(np.fmax.reduce(self._longest[roots]) * known),
+            intervals=float(self._intervals[inside & self._is_own].sum()),
+            creation_s=creation_s if creation_s > 0 else np.nan,
+            fastest_creation_s=float(np.fmin.reduce(self._shortest[creating], initial=np.nan)),
+            creates={
+                target: round(self._visits[inside & (layout.created == target)].sum())
+                for target in self._targets(inside)
+            },
+            sites=frozenset(tree.parent[layout.sites(number)].tolist()),
+            rounds=layout.rounds(number),
+            time_by_thread=own_by_thread * known,
+            created_by_thread=created,
+            depths=self._groups(inside, self._depths) if is_followed else None,
+            groups=self._groups(inside, self._chosen) if is_followed else None,
+            flaw=flaw,
+        )
+
+    def _groups(self, inside: Mask, tags: Mapping[int, Parameter]) -> Groups | None:
+        tree, layout = self._tree, self._layout
+        # A task's tag is its outermost one; calls that it makes inline may be tagged again.
+        outermost: list[int] = []
+        for node in sorted(node for node in tags if inside[node] and self._visits[node]):
+            if not outermost or node >= tree.end[outermost[-1]]:
+                outermost.append(node)
+        if not outermost:
+            return None
+        values = sorted({tags[node] for node in outermost}, key=lambda v: (isinstance(v, str), v))
+        position = {value: at for at, value in enumerate(values)}
+        group = np.full(len(tree), -1)
+        for node in outermost:
+            group[node : tree.end[node]] = position[tags[node]]
+        is_tag = np.isin(np.arange(len(tree)), outermost)
+
+        def combined(numbers: Floats, which: Mask, combine: np.ufunc = np.add) -> Floats:
+            result = np.full(len(values), 0.0 if combine is np.add else np.nan)
+            chosen = which & (group >= 0)
+            combine.at(result, group[chosen], numbers[chosen])
+            return result
+
+        return Groups(
+            values=values,
+            tasks=combined(self._visits, is_tag),
+            time_s=combined(self._time, self._is_own),
+            waiting_s=combined(self._time, layout.is_waiting) * self._scale,
+            min_s=combined(self._shortest, is_tag, np.fmin),
+            max_s=combined(self._longest, is_tag, np.fmax),
+            intervals=combined(self._intervals, self._is_own),
+            created={
+                target: combined(self._visits, layout.created == target)
+                for target in self._targets(inside)
+            },
+        )
+
+    def _targets(self, inside: Mask) -> list[int]:
+        created = self._layout.created[inside]
+        targets: list[int] = np.unique(created[created >= 0]).tolist()
+        return targets
+
+    def _extremes(self, name: str) -> Floats:
+        # Where Score-P sums a process's threads, it sums their minima and maxima too.
+        if self._profile.has(name) and not self._profile.locations.are_aggregated:
+            return self._profile.totals(name) * self._scale
+        return np.full(len(self._tree), np.nan)
+
+    def _by_thread(self, labels: Ints, groups: int, name: str) -> Floats:
+        sums = self._profile.by_location(labels, groups, name)[:, self._profile.locations.is_cpu]
+        return np.maximum(sums, 0) * self._scale if name == "time" else sums

@@ -1,0 +1,70 @@
+"""What to tell a user whose measurement cannot carry advice."""
+
+from cubetools.analysis.description import Finding
+from cubetools.analysis.tasks.census import Flaw
+
+_TAG = """\
+cubetools header -o cubetools_depth.h
+
+#include "cubetools_depth.h"
+#pragma omp task
+{
+    CUBETOOLS_DEPTH(depth);   /* 0 in the outermost tasks */
+    ...
+}
+
+scorep --user gcc -fopenmp ...
+SCOREP_TOTAL_MEMORY=3900M SCOREP_PAGE_SIZE=4M ./program"""
+
+_ADVICE = {
+    Flaw.TICKS: (
+        "its times are clock ticks, not seconds",
+        "Score-P's thread_tuple format writes them so. Only the task counts are sound.",
+        "Measure again in the default format:",
+        "SCOREP_PROFILING_FORMAT=cube4 ./program",
+    ),
+    Flaw.UNTIED: (
+        "its times are impossible",
+        "Score-P cannot follow a task that moves between threads. Only the number of tasks and "
+        "their total time, taken from the stubs, are sound.",
+        "Remove the untied clause, or instrument with OPARI2, which ties every task:",
+        "scorep --user --thread=omp:opari2 gcc -fopenmp ...",
+    ),
+    Flaw.NO_DEPTHS: (
+        "it records no depths",
+        "Score-P never puts a task's depth in a profile by itself. The totals are sound.",
+        "Tag the depth as the first statement of each task, and measure again:",
+        _TAG,
+    ),
+    Flaw.SOME_DEPTHS: (
+        "some of its tasks have no depth",
+        "The totals are sound.",
+        "Tag the depth as the first statement of every task of the recursion, and measure again:",
+        _TAG,
+    ),
+    Flaw.WRONG_DEPTHS: (
+        "its depths are wrong",
+        "Some Score-P releases book a depth parameter wrongly on worker threads, and a tag that "
+        "does not grow with each level looks the same. The totals are sound.",
+        "Tag each task once, with a region for each depth, and measure again:",
+        _TAG,
+    ),
+}
+
+
+def remeasure(flaw: Flaw, withheld: str, evidence: str = "") -> Finding:
+    """`withheld` says what cannot be given: `No cut-off for queens.c:33`."""
+    cause, reason, action, code = _ADVICE[flaw]
+    return Finding(
+        f"{withheld}: {cause}.", f"{evidence} {reason}".strip(), action, code, tone="problem"
+    )
+
+
+def as_warning(finding: Finding, flaw: Flaw) -> str:
+    """The same in one sentence or two, for scripts that read only warnings."""
+    short = {
+        Flaw.TICKS: "Measure again with SCOREP_PROFILING_FORMAT=cube4.",
+        Flaw.UNTIED: "Measure again without the untied clause.",
+    }
+    tag = "Tag each task with a region per depth (`cubetools header`), and measure again."
+    return f"{finding.headline} {short.get(flaw, tag)}"

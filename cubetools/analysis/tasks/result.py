@@ -1,0 +1,96 @@
+"""The result of `tasks`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cubetools.analysis.description import Description, Finding
+from cubetools.analysis.result import Result
+from cubetools.analysis.tasks import tables
+from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
+from cubetools.analysis.tasks.census import DEPTH, Census, Flaw
+from cubetools.analysis.tasks.remeasure import as_warning, remeasure
+from cubetools.analysis.tasks.starvation import places
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TasksResult(Result):
+    assessment: Assessment
+    target: float
+    by: str
+
+    @property
+    def constructs(self) -> pd.DataFrame:
+        return self.tables["constructs"]
+
+    @property
+    def depths(self) -> pd.DataFrame:
+        """Tasks by construct and depth, or by the tag that was asked for."""
+        return self.tables["depths" if self.by == DEPTH else "groups"]
+
+    def describe(self) -> Description:
+        assessment, census = self.assessment, self.assessment.census
+        judged = [at for at, each in enumerate(assessment.judgements) if each.verdict]
+        findings = [assessment.verdict(at) for at in judged] + assessment.starvation()
+        findings.sort(key=lambda finding: -(finding.stake_s or 0))
+        findings += [finding for finding, _ in _withheld(assessment)]
+        other_team = f", judged for {assessment.threads}" * (assessment.threads != census.threads)
+        return Description(
+            title="Tasks",
+            subject=census.subject + other_team,
+            findings=findings if census.constructs else [no_tasks(census)],
+            tables=list(tables.tables(assessment, self.by)),
+            figures=list(tables.figures(assessment, self.target)),
+            main_table="constructs" if self.by == DEPTH else "groups",
+        )
+
+    def data(self) -> dict[str, Any]:
+        assessment = self.assessment
+        return {
+            "threads": assessment.threads,
+            "target": self.target,
+            "by": self.by,
+            "constructs": [self._construct(at) for at in range(len(assessment.judgements))],
+        }
+
+    def _construct(self, number: int) -> dict[str, Any]:
+        assessment = self.assessment
+        recursion = assessment.recursion_of(number)
+        flaw = recursion.flaw if recursion else assessment.census.constructs[number].flaw
+        return {
+            **tables.construct_record(assessment, number),
+            "recursive": recursion is not None,
+            "flaw": flaw.value if flaw else None,
+            "untagged_time_s": tables.untagged_time_s(assessment, number, self.by),
+            "depths": tables.group_records(assessment, number, DEPTH),
+            "groups": [] if self.by == DEPTH else tables.group_records(assessment, number, self.by),
+        }
+
+
+def analyse_tasks(census: Census, goal: Goal, by: str = DEPTH) -> TasksResult:
+    assessment = assess(census, goal)
+    caveats = [each.cost.caveat for each in assessment.judgements if each.verdict]
+    warnings = [as_warning(finding, flaw) for finding, flaw in _withheld(assessment)]
+    return TasksResult(
+        assessment=assessment,
+        target=goal.target,
+        by=by,
+        warnings=tuple(dict.fromkeys(filter(None, (*census.warnings, *warnings, *caveats)))),
+    )
+
+
+def _withheld(assessment: Assessment) -> list[tuple[Finding, Flaw]]:
+    census = assessment.census
+    found = []
+    for flaw in (flaw for flaw in Flaw if flaw.spoils_times):
+        if spoiled := [at for at, each in enumerate(census.constructs) if each.flaw is flaw]:
+            found.append((remeasure(flaw, f"No verdict on {places(census, spoiled)}"), flaw))
+    for each in assessment.recursions:
+        if each.flaw and not each.flaw.spoils_times:
+            what = f"No table by depth for {places(census, each.constructs)}"
+            found.append((remeasure(each.flaw, what, each.evidence), each.flaw))
+    return found

@@ -1,0 +1,83 @@
+"""Two reasons why threads lack work that neither the size nor the number of tasks explains."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cubetools import units
+from cubetools.analysis.description import Finding
+from cubetools.analysis.tasks.census import Census, Stage
+from cubetools.analysis.tasks.cost import idle_share
+from cubetools.analysis.tasks.verdicts import Judgement
+
+_MOST_CREATIONS = 0.9
+_LONG_IDLING = 0.2
+_PLENTY_PER_THREAD = 10
+
+
+def slow_creator(census: Census, number: int, judgement: Judgement, threads: int) -> Finding | None:
+    """One thread takes longer to create the tasks than all threads need to run them."""
+    construct = census.constructs[number]
+    if construct.flaw or construct.creates or construct.tasks < _PLENTY_PER_THREAD * threads:
+        return None
+    ranks = max(1, round(len(construct.created_by_thread) / census.threads))
+    by_busiest = np.sort(construct.created_by_thread)[-ranks:].sum()
+    cost_s = judgement.cost.seconds
+    if not _has_one_creator(census, number, by_busiest) or cost_s * threads <= construct.mean_s:
+        return None
+    return Finding(
+        f"One thread's creating is the bottleneck at {construct.place}.",
+        f"It makes a task every {judgement.cost.in_words}, while {threads} threads could finish "
+        f"one every {units.seconds(construct.mean_s / threads)}. More threads will not help.",
+        "Make the tasks larger, or let all threads create them.",
+        stake_s=construct.tasks * (cost_s - construct.mean_s / threads) / ranks,
+        evidence="constructs",
+        tone="problem",
+    )
+
+
+def _has_one_creator(census: Census, number: int, by_busiest: float) -> bool:
+    construct = census.constructs[number]
+    created_in_tasks = any(number in each.creates for each in census.constructs)
+    if created_in_tasks:
+        creators = sum(each.tasks for each in census.constructs if number in each.creates)
+        return creators <= max(construct.rounds, 1)
+    # On one thread, or with threads summed, the counts cannot tell one creator from many.
+    can_tell = census.has_threads and census.threads > 1
+    return can_tell and by_busiest >= _MOST_CREATIONS * construct.tasks
+
+
+def idle_amid_plenty(
+    census: Census, stage: Stage, judgements: Sequence[Judgement]
+) -> Finding | None:
+    members = [census.constructs[at] for at in stage.constructs]
+    tasks = sum(member.tasks for member in members)
+    rounds = max(1.0, *(member.rounds for member in members))
+    if (
+        census.threads < 2
+        or any(judgements[at].verdict in (None, "too few") for at in stage.constructs)
+        or tasks < _PLENTY_PER_THREAD * census.threads * rounds
+        or (idle := idle_share(stage)) < _LONG_IDLING
+    ):
+        return None
+    whole = stage.busy_s + stage.waiting_s
+    worst = int(stage.waiting_s.argmax())
+    one = f", one of them for {units.percent(stage.waiting_s[worst] / whole[worst])}"
+    return Finding(
+        f"Threads wait although tasks abound at {places(census, stage.constructs)}.",
+        f"They idle for {units.percent(idle)} of their time{one if census.has_threads else ''}, "
+        f"beside {units.counted(tasks, 'task')}. A cut-off will not cure that. Either the tasks "
+        "depend on one another, or the runtime does not hand them out: in a taskwait, GCC's "
+        "libgomp runs only the waiter's own children.",
+        "Wait once, in a taskgroup around the whole job, or try LLVM's OpenMP runtime.",
+        stake_s=idle * float(whole.max()),
+        evidence="threads",
+        tone="problem",
+    )
+
+
+def places(census: Census, constructs: Sequence[int], most: int = 3) -> str:
+    names = [census.constructs[at].place for at in constructs]
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

@@ -1,0 +1,205 @@
+"""The tables and figures of `tasks`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from cubetools.analysis.description import Axis, Column, Figure, Mark, Series, Table
+from cubetools.analysis.tasks.assessment import Assessment
+from cubetools.analysis.tasks.bands import overheads, telling_rows
+from cubetools.analysis.tasks.census import DEPTH, Groups
+from cubetools.units import Unit
+
+_Heading = tuple[str, str, Unit, bool]
+_CONSTRUCT_HEADINGS: Sequence[_Heading] = (
+    ("name", "", Unit.TEXT, False),
+    ("place", "construct", Unit.TEXT, False),
+    ("file", "", Unit.TEXT, False),
+    ("line", "", Unit.INDEX, False),
+    ("tasks", "tasks", Unit.COUNT, False),
+    ("time_s", "own time", Unit.SECONDS, False),
+    ("mean_s", "mean", Unit.SECONDS, False),
+    ("min_s", "", Unit.SECONDS, False),
+    ("max_s", "", Unit.SECONDS, False),
+    ("median_s", "", Unit.SECONDS, False),
+    ("creation_s", "creation", Unit.SECONDS, True),
+    ("waiting_s", "", Unit.SECONDS, False),
+    ("total_s", "", Unit.SECONDS, False),
+    ("creation_cost_s", "", Unit.SECONDS, False),
+    ("creation_cost_source", "", Unit.TEXT, False),
+    ("overhead", "overhead", Unit.FRACTION, False),
+    ("imbalance", "", Unit.RATIO, False),
+    ("verdict", "verdict", Unit.TEXT, False),
+    ("reason", "", Unit.TEXT, False),
+    ("batch", "", Unit.COUNT, False),
+    ("split", "", Unit.COUNT, False),
+)
+_SPREAD_HEADINGS: Sequence[_Heading] = (
+    ("place", "construct", Unit.TEXT, False),
+    ("min_s", "shortest", Unit.SECONDS, False),
+    ("max_s", "longest", Unit.SECONDS, False),
+    ("waiting_s", "waiting", Unit.SECONDS, False),
+    ("least_thread_s", "least", Unit.SECONDS, True),
+    ("most_thread_s", "most", Unit.SECONDS, True),
+    ("imbalance", "imbalance", Unit.RATIO, False),
+)
+_GROUP_HEADINGS: Sequence[_Heading] = (
+    ("tasks", "tasks", Unit.COUNT, False),
+    ("time_s", "own time", Unit.SECONDS, False),
+    ("mean_s", "mean", Unit.SECONDS, False),
+    ("min_s", "min", Unit.SECONDS, True),
+    ("max_s", "max", Unit.SECONDS, True),
+    ("creation_s", "", Unit.SECONDS, False),
+    ("waiting_s", "waiting", Unit.SECONDS, True),
+    ("overhead", "overhead", Unit.FRACTION, False),
+)
+_NO_TAG = "no tag"
+
+
+def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
+    census, judgement = assessment.census, assessment.judgements[number]
+    construct = census.constructs[number]
+    by_thread = construct.time_by_thread if census.has_threads else np.array([np.nan])
+    return {
+        "name": construct.name,
+        "place": construct.place,
+        "file": construct.region.file,
+        "line": construct.region.line,
+        "tasks": construct.tasks,
+        "time_s": construct.time_s,
+        "mean_s": construct.mean_s,
+        "min_s": construct.min_s,
+        "max_s": construct.max_s,
+        "median_s": np.nan,
+        "creation_s": construct.creation_s,
+        "waiting_s": construct.waiting_s,
+        "total_s": construct.total_s,
+        "creation_cost_s": np.nan if construct.flaw else judgement.cost.seconds,
+        "creation_cost_source": None if construct.flaw else judgement.cost.source,
+        "overhead": judgement.overhead,
+        "least_thread_s": float(by_thread.min()),
+        "most_thread_s": float(by_thread.max()),
+        "imbalance": census.imbalance(number),
+        "verdict": judgement.verdict,
+        "reason": judgement.reason,
+        "batch": judgement.batch,
+        "split": judgement.split,
+    }
+
+
+def sound_groups(assessment: Assessment, number: int, by: str) -> Groups | None:
+    construct, recursion = assessment.census.constructs[number], assessment.recursion_of(number)
+    if by != DEPTH:
+        return construct.groups
+    return construct.depths if recursion and recursion.levels else None
+
+
+def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str, Any]]:
+    groups = sound_groups(assessment, number, by)
+    if groups is None:
+        return []
+    construct = assessment.census.constructs[number]
+    mean_s = groups.time_s / groups.tasks
+    columns = {
+        DEPTH if by == DEPTH else "value": np.array(groups.values, object),
+        "tasks": groups.tasks.astype(np.int64),
+        "time_s": groups.time_s,
+        "mean_s": mean_s,
+        "min_s": groups.min_s,
+        "max_s": groups.max_s,
+        "creation_s": groups.tasks * construct.creation_s / construct.tasks,
+        "waiting_s": groups.waiting_s,
+        "overhead": overheads(assessment.judgements[number].cost.seconds, mean_s),
+    }
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def untagged_time_s(assessment: Assessment, number: int, by: str) -> float:
+    groups = sound_groups(assessment, number, by)
+    own_s = assessment.census.constructs[number].time_s
+    return float(np.maximum(own_s - groups.time_s.sum(), 0)) if groups else np.nan
+
+
+def tables(assessment: Assessment, by: str) -> Iterator[Table]:
+    constructs = assessment.census.constructs
+    records = [construct_record(assessment, at) for at in range(len(constructs))]
+    yield Table(
+        "constructs",
+        "Task constructs",
+        _columns(_CONSTRUCT_HEADINGS, records),
+        "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
+    )
+    yield Table(
+        "threads",
+        "Spread over tasks and threads",
+        _columns(_SPREAD_HEADINGS, records),
+        "Shortest and longest include a task's creating and waiting. Least and most are own "
+        "time on one thread, and imbalance is the most over the mean.",
+    )
+    yield _group_table(assessment, by)
+
+
+def _group_table(assessment: Assessment, by: str) -> Table:
+    key = DEPTH if by == DEPTH else "value"
+    records: list[dict[str, Any]] = []
+    shown: list[int] = []
+    for number, construct in enumerate(assessment.census.constructs):
+        if not (rows := group_records(assessment, number, by)):
+            continue
+        notable = [int(np.argmax([row[name] for row in rows])) for name in ("tasks", "time_s")]
+        shown += [len(records) + row for row in (*telling_rows(len(rows), notable), len(rows))]
+        rows.append({key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)})
+        records += [{"name": construct.name, "place": construct.place, **row} for row in rows]
+    places = {record["place"] for record in records}
+    headings: list[_Heading] = [
+        ("name", "", Unit.TEXT, False),
+        ("place", "construct" if len(places) > 1 else "", Unit.TEXT, False),
+        (key, by, Unit.INDEX if by == DEPTH else Unit.TEXT, False),
+        *_GROUP_HEADINGS,
+    ]
+    return Table(
+        "depths" if by == DEPTH else "groups",
+        f"Tasks by {by}" + (f" at {places.pop()}" if len(places) == 1 else ""),
+        _columns(headings, records),
+        "Min and max include creating and waiting. The time under no tag is mostly the tag's own.",
+        shown=shown,
+    )
+
+
+def _columns(headings: Sequence[_Heading], records: Sequence[dict[str, Any]]) -> list[Column]:
+    return [
+        Column(key, title, unit, [record.get(key) for record in records], optional)
+        for key, title, unit, optional in headings
+    ]
+
+
+def figures(assessment: Assessment, target: float) -> Iterator[Figure]:
+    constructs = assessment.census.constructs
+    by_depth = {
+        constructs[at].place: rows
+        for at in range(len(constructs))
+        if not constructs[at].flaw and (rows := group_records(assessment, at, DEPTH))
+    }
+
+    def lines(key: str) -> list[Series]:
+        return [
+            Series(place, [row[DEPTH] for row in rows], [row[key] for row in rows], "joined points")
+            for place, rows in by_depth.items()
+        ]
+
+    depth, overhead = Axis("depth", Unit.INDEX), Axis("overhead", Unit.FRACTION, log=True)
+    aim = [Mark("target", target, axis="y")]
+    sound = [at for at, construct in enumerate(constructs) if not construct.flaw]
+    if by_depth:
+        mean = Axis("mean own time", Unit.SECONDS, log=True)
+        yield Figure("task_time", "Task time by depth", depth, mean, lines("mean_s"))
+        yield Figure("overhead", "Overhead by depth", depth, overhead, lines("overhead"), aim)
+    elif sound:
+        names = [constructs[at].place for at in sound]
+        points = Series(
+            "overhead", names, [assessment.judgements[at].overhead for at in sound], "points"
+        )
+        construct_axis = Axis("construct", Unit.TEXT)
+        yield Figure("overhead", "Overhead by construct", construct_axis, overhead, [points], aim)

@@ -1,0 +1,176 @@
+"""Judges each construct: too small, too few, or fine."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cubetools import units
+from cubetools.analysis.tasks.balance import SAMPLES, makespan
+from cubetools.analysis.tasks.census import Census, Construct
+from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, unmeasured_work
+from cubetools.analysis.tasks.graphs import components
+from cubetools.analysis.tasks.recursions import Recursion
+
+# The share of thread time lost to uneven load at which tasks count as too few.
+_TOLERATED_IDLING = 0.1
+# Enough tasks for each thread that the last one to finish delays a round by a few percent.
+_TASKS_PER_THREAD = 20
+_NEARLY_EQUAL = 1.2
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Literal["too small", "too few", "ok"] | None
+    reason: str
+    cost: Cost
+    overhead: float = math.nan
+    action: str = ""
+    stake_s: float | None = None
+    batch: int | None = None
+    """How many of today's tasks to put into one."""
+    split: int | None = None
+    """Into how many parts to split the longest task."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    census: Census
+    recursions: Sequence[Recursion]
+    threads: int
+    target: float
+    given_cost: float | None = None
+
+    def judge(self, number: int) -> Judgement:
+        construct = self.census.constructs[number]
+        cost = creation_cost(self.census, [number], self.given_cost)
+        if construct.flaw:
+            return Judgement(None, f"The measurement has {construct.flaw.value}.", cost)
+        overhead = cost.seconds / construct.mean_s if construct.mean_s > 0 else math.inf
+        if self._only_starts_others(number):
+            started = units.counted(sum(construct.creates.values()), "other task")
+            return Judgement("ok", f"It only starts {started}.", cost, overhead)
+        reason = (
+            f"Creating one takes {cost.in_words}, {units.percent(overhead)} of its own "
+            f"{units.seconds(construct.mean_s)}"
+        )
+        if overhead > self.target:
+            reason += f"; the target is {units.percent(self.target)}."
+            return self._too_small(number, reason, cost, overhead)
+        if (idling := self._idling(number)) > _TOLERATED_IDLING:
+            return self._too_few(number, idling, cost, overhead)
+        enough = (
+            f"{units.counted(construct.tasks, 'task')} can be spread over {self.threads} threads"
+        )
+        return Judgement("ok", f"{reason}, and {enough}.", cost, overhead)
+
+    def recursion_of(self, number: int) -> Recursion | None:
+        return next((each for each in self.recursions if number in each.constructs), None)
+
+    def _only_starts_others(self, number: int) -> bool:
+        construct = self.census.constructs[number]
+        if self.recursion_of(number) or not construct.creates:
+            return False
+        stage = self.census.stage_of(number)
+        is_few = 2 * construct.tasks <= sum(construct.creates.values())
+        return is_few and construct.total_s * self.threads <= stage.busy_s.sum()
+
+    def _pool(self, number: int) -> list[Construct]:
+        """The constructs whose tasks are ready at the same time as this one's."""
+        constructs = self.census.constructs
+        stage = self.census.stage_of(number).constructs
+        links = [
+            (a, b)
+            for a in stage
+            for b in stage
+            if constructs[a].sites & constructs[b].sites or b in constructs[a].creates
+        ]
+        pool = next(group for group in components(len(constructs), links) if number in group)
+        return [
+            constructs[at]
+            for at in pool
+            if not self._only_starts_others(at) and not constructs[at].flaw
+        ]
+
+    def _round(self, number: int) -> tuple[float, float, float]:
+        """The rounds of a construct's pool, and the tasks and the time of one."""
+        pool = self._pool(number)
+        rounds = max(1.0, *(member.rounds for member in pool))
+        tasks = max(1.0, sum(member.tasks for member in pool) / rounds)
+        return rounds, tasks, sum(member.total_s for member in pool) / rounds
+
+    def _idling(self, number: int) -> float:
+        """The share of thread time that the number and sizes of these tasks leave unused."""
+        construct = self.census.constructs[number]
+        rounds, tasks, time_s = self._round(number)
+        mean = construct.total_s / construct.tasks / time_s
+        longest = min(1.0, float(np.fmax(construct.max_s / time_s, mean)))
+        if longest <= _NEARLY_EQUAL / tasks:
+            expected = math.ceil(round(tasks, 1) / self.threads) / tasks
+        else:
+            share = construct.total_s / rounds / time_s
+            sizes = np.full(SAMPLES, 1 / SAMPLES / self.threads)
+            sizes[: round(SAMPLES * share)] = min(mean, 1.0)
+            usual = makespan(sizes, self.threads)
+            sizes[: math.ceil(SAMPLES * longest)] = longest
+            # The longest task is known to have run in one round only.
+            expected = usual + (makespan(sizes, self.threads) - usual) / rounds
+        idling = 1 - 1 / (expected * self.threads)
+        if self.threads == self.census.threads:
+            return min(idling, idle_share(self.census.stage_of(number)))
+        return idling
+
+    def _too_small(self, number: int, reason: str, cost: Cost, overhead: float) -> Judgement:
+        construct = self.census.constructs[number]
+        stake_s = cost.seconds * construct.tasks / len(construct.time_by_thread)
+        if self.recursion_of(number):
+            action = "Cut the recursion off; `cubetools cutoff` says where."
+            return Judgement("too small", reason, cost, overhead, action, stake_s)
+
+        rounds, _, _ = self._round(number)
+        own, intervals = np.array([construct.time_s]), np.array([construct.intervals])
+        work_s = float(unmeasured_work(own, intervals, self.census.timer_s)[0]) / construct.tasks
+        least = math.ceil(min(overhead / self.target, construct.tasks))
+        most = int(construct.tasks / rounds / self.threads / _TASKS_PER_THREAD)
+        needed = cost.seconds / self.target / work_s if work_s > 0 else math.inf
+        if construct.tasks / rounds < least * self.threads:
+            action = "Each round has too little work to share: run it without tasks."
+            return Judgement("too small", reason, cost, overhead, action, stake_s)
+        # Measuring inflates small tasks, so go well past the least where balance allows it.
+        batch = max(least, _round_number(min(most, max(needed, math.sqrt(least * most)))))
+        span = f" It takes at least {least:,}, and up to {most:,} keep the load even."
+        action = (
+            f"Batch about {batch:,} of them into one task, as `taskloop grainsize({batch})` does."
+            + (span if most > least else "")
+        )
+        return Judgement("too small", reason, cost, overhead, action, stake_s, batch=batch)
+
+    def _too_few(self, number: int, idling: float, cost: Cost, overhead: float) -> Judgement:
+        construct = self.census.constructs[number]
+        rounds, tasks, time_s = self._round(number)
+        longest_s = float(np.fmax(construct.max_s, construct.mean_s))
+        at_once = " at a time" if rounds > 1 else ""
+        reason = (
+            f"With {units.counted(tasks, 'task')}{at_once} of up to {units.seconds(longest_s)}, "
+            f"{self.threads} threads idle for {units.percent(idling)} of their time."
+        )
+        ranks = max(1.0, len(construct.time_by_thread) / self.census.threads)
+        stake_s = rounds * time_s / ranks / self.threads * idling / (1 - idling)
+        if self.recursion_of(number):
+            action = "Create tasks further down; `cubetools cutoff` says how far."
+            return Judgement("too few", reason, cost, overhead, action, stake_s)
+        piece_s = max(time_s / self.threads / _TASKS_PER_THREAD, cost.seconds / self.target)
+        split = max(2, math.ceil(longest_s / piece_s))
+        action = (
+            f"Split them into tasks of about {units.seconds(longest_s / split)}: "
+            f"the longest into {split:,}."
+        )
+        return Judgement("too few", reason, cost, overhead, action, stake_s, split=split)
+
+
+def _round_number(value: float) -> int:
+    """Rounded down to one significant digit."""
+    unit = 10 ** math.floor(math.log10(max(value, 1)))
+    return int(value // unit * unit)

@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import cubetools
+from cubetools.cli.options import prints_result
+from cubetools.cli.task_options import goal_options
+
+if TYPE_CHECKING:
+    from cubetools.analysis.result import Result
+
+
+@click.command("cutoff")
+@click.argument("inputs", metavar="RUN...|TABLE", nargs=-1, required=True)
+@goal_options
+@click.option(
+    "--verify",
+    metavar="COMMAND",
+    help="Time this shell command, with {cutoff} filled in, around the advised cut-off.",
+)
+@click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
+@prints_result
+def command(inputs: tuple[str, ...], **options: Any) -> Result:
+    """Say at which depth to stop creating tasks.
+
+    RUN is a scorep-* folder or a .cubex file. TABLE is CSV with the columns depth, tasks and
+    time_s, and needs --threads and --creation-cost.
+    """
+    return cubetools.cutoff(*inputs, **options)
