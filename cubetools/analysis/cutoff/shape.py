@@ -87,7 +87,8 @@ def _heavy_shares(splits: Floats, shrinkage: float) -> Floats:
 
 
 def _growth(counts: Floats) -> Floats:
-    return np.divide(counts, np.append(1.0, counts[:-1]), dtype=np.float64)
+    above: Floats = np.append(1.0, counts[:-1])
+    return counts / above
 
 
 def _leaves(tasks: Floats, splits: Floats) -> float:

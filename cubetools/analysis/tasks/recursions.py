@@ -75,12 +75,9 @@ def _recursion(census: Census, group: tuple[int, ...]) -> Recursion:
     if not any(member.depths for member in members):
         return Recursion(group, None, spoiled or Flaw.NO_DEPTHS)
     levels, created = _levels(census, group)
-    started = sum(member.tasks for member in members) - sum(
-        member.creates.get(at, 0) for member in members for at in group
-    )
     for flaw, evidence in (
+        (Flaw.WRONG_DEPTHS, _contradiction(members, levels, created)),
         (Flaw.SOME_DEPTHS, _untagged(members)),
-        (Flaw.WRONG_DEPTHS, _contradiction(members, levels, created, started)),
     ):
         if evidence:
             return Recursion(group, None, spoiled or flaw, evidence)
@@ -126,15 +123,13 @@ def _untagged(members: Sequence[Construct]) -> str:
     return ""
 
 
-def _contradiction(
-    members: Sequence[Construct], levels: Levels, created: Floats, started: int
-) -> str:
+def _contradiction(members: Sequence[Construct], levels: Levels, created: Floats) -> str:
     """A task creates only deeper ones, so those down to a depth need a creator above it."""
     tagged, tasks = round(levels.tasks.sum()), sum(member.tasks for member in members)
     if tagged > tasks:
         return f"There are {tagged:,} depth tags on {tasks:,} tasks."
     seen = np.cumsum(levels.tasks)
-    possible = started + np.cumsum(created) - created
+    possible = tasks - np.cumsum(created[::-1])[::-1]
     if (seen <= possible).all():
         return ""
     at = int((seen > possible).argmax())
