@@ -1,18 +1,25 @@
 """Runs one function over many independent parts of an input."""
 
 import os
+import signal
+import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from cubetools.errors import InputError
+from cubetools.errors import CubetoolsError, InputError
 
 Part = TypeVar("Part")
 Fold = TypeVar("Fold")
 
 _QUIET_SECONDS = 2.0
+_PARTS_PER_PROCESS = 8
+_WORTH_PROCESSES = 2 * _PARTS_PER_PROCESS
+_LARGEST_BATCH = 16
 
 
 def usable_cores() -> int:
@@ -37,17 +44,44 @@ class Workers:
         return self.jobs or usable_cores()
 
     def map(
-        self, function: Callable[[Part], Fold], parts: Sequence[Part], doing: str
+        self,
+        function: Callable[[Part], Fold],
+        parts: Sequence[Part],
+        doing: str,
+        *,
+        python_bound: bool = False,
     ) -> Iterator[Fold]:
-        """Yields the folds in order. Only a few are held at once, and long runs show progress."""
-        from tqdm import tqdm
+        """Yields the folds in order. Only a few are held at once, and long runs show progress.
 
-        with tqdm(
-            total=len(parts), desc=doing, delay=_QUIET_SECONDS, leave=False, disable=None
-        ) as progress:
-            for fold in self._on_threads(function, parts):
-                progress.update()
-                yield fold
+        A `python_bound` function holds the interpreter's lock, so only processes can speed it up.
+        Its folds must be small.
+        """
+        if not python_bound:
+            folds = self._on_threads(function, parts)
+        elif self.count > 1 and len(parts) >= _WORTH_PROCESSES and _can_fork():
+            folds = self._on_processes(function, parts)
+        else:
+            folds = (function(part) for part in parts)
+        return _with_progress(folds, len(parts), doing)
+
+    def _on_processes(
+        self, function: Callable[[Part], Fold], parts: Sequence[Part]
+    ) -> Iterator[Fold]:
+        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        count = min(self.count, len(parts) // _PARTS_PER_PROCESS)
+        batch = max(1, min(_LARGEST_BATCH, len(parts) // (8 * count)))
+        # A forked process has every module loaded; a fresh one would spend longer on imports.
+        pool = ProcessPoolExecutor(count, get_context("fork"), initializer=_serve_parent)
+        try:
+            yield from pool.map(function, parts, chunksize=batch)
+        except BrokenProcessPool as error:
+            raise CubetoolsError(
+                "A worker process was killed, probably for lack of memory. Try fewer --jobs."
+            ) from error
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def _on_threads(
         self, function: Callable[[Part], Fold], parts: Sequence[Part]
@@ -63,3 +97,35 @@ class Workers:
                 yield running.popleft().result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _with_progress(folds: Iterator[Fold], total: int, doing: str) -> Iterator[Fold]:
+    started = time.monotonic()
+    for done, fold in enumerate(folds, 1):
+        yield fold
+        if time.monotonic() - started > _QUIET_SECONDS:
+            from tqdm import tqdm
+
+            yield from tqdm(folds, doing, total, initial=done, leave=False, disable=None)
+
+
+def _can_fork() -> bool:
+    """A fork copies other threads' locks but not the threads, as in a notebook's kernel."""
+    from multiprocessing import current_process
+
+    return (
+        sys.platform == "linux" and threading.active_count() == 1 and not current_process().daemon
+    )
+
+
+def _serve_parent() -> None:
+    """Leaves Ctrl-C to the parent, and ends when the parent does."""
+    from multiprocessing import parent_process
+
+    def follow() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()

@@ -14,4 +14,5 @@ def fold_run(path: Path) -> RunLoad:
 
 def load_runs(paths: Sequence[Path], workers: Workers) -> dict[Path, RunLoad]:
     distinct = list(dict.fromkeys(paths))
-    return dict(zip(distinct, workers.map(fold_run, distinct, "Reading profiles"), strict=True))
+    loads = workers.map(fold_run, distinct, "Reading profiles", python_bound=True)
+    return dict(zip(distinct, loads, strict=True))

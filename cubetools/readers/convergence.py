@@ -26,7 +26,7 @@ from cubetools.readers.text import checked_text, open_text
 COLUMNS = (
     Wanted(
         "dofs",
-        Kind.NUMBER,
+        Kind.WHOLE,
         ("dof", "ndofs", "ndof", "degrees of freedom", "unknowns", "size", "problem size", "n"),
         positive=True,
     ),
@@ -44,6 +44,7 @@ COLUMNS = (
 _HEAD_CHARACTERS = 1_000_000
 _LONGEST_LINE = 10_000
 _SAME_ERROR = 1.5
+_SAME_TIME = 2.0
 
 
 def is_convergence_study(path: StrPath) -> bool:
@@ -68,20 +69,29 @@ def read_refinements(path: StrPath) -> tuple[list[Refinements], tuple[str, ...]]
             return parse_petsc_log(place, head, lines), ()
         text = checked_text(place, head + file.read(MOST_CHARACTERS), MOST_CHARACTERS)
     rows = parse_table(place, text, COLUMNS)
-    return _from_table(rows), rows.warnings
+    return _from_table(rows)
 
 
-def _from_table(rows: Rows) -> list[Refinements]:
+def _from_table(rows: Rows) -> tuple[list[Refinements], tuple[str, ...]]:
     fields = [int(name) if name.isdecimal() else name for name in rows.get("field", "0")]
     settings = list(zip(fields, rows["dofs"], strict=True))
     methods = series_names(rows, ["method"], settings, rows["time_s"], default="")
     series: dict[tuple[str, int | str], dict[float, list[int]]] = defaultdict(dict)
     for row, (method, (field, dofs)) in enumerate(zip(methods, settings, strict=True)):
         series[method, field].setdefault(dofs, []).append(row)
-    return [
+    studies = [
         Refinements(rows.path, *key, tuple(_level(rows, by_size[size]) for size in sorted(by_size)))
         for key, by_size in series.items()
     ]
+    repeats = (each for by_size in series.values() for each in by_size.values())
+    times = ([rows["time_s"][row] for row in each] for each in repeats)
+    if any(max(each) > _SAME_TIME * min(each) for each in times):
+        return studies, (
+            *rows.warnings,
+            f"{rows.path}: rows of one size count as repeats, but their times differ widely. "
+            "If they are different methods, name them in a column 'method'.",
+        )
+    return studies, rows.warnings
 
 
 def _level(rows: Rows, repeats: list[int]) -> Level:
@@ -94,7 +104,7 @@ def _level(rows: Rows, repeats: list[int]) -> Level:
             "'method' or 'field'."
         )
     return Level(
-        dofs=rows["dofs"][repeats[0]],
+        dofs=float(rows["dofs"][repeats[0]]),
         error=median(errors) if errors else None,
         time_s=median(rows["time_s"][row] for row in repeats),
     )
