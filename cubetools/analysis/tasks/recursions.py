@@ -129,7 +129,8 @@ def _contradiction(members: Sequence[Construct], levels: Levels, created: Floats
     if tagged > tasks:
         return f"There are {tagged:,} depth tags on {tasks:,} tasks."
     seen = np.cumsum(levels.tasks)
-    possible = tasks - np.cumsum(created[::-1])[::-1]
+    creations = sum(member.created_by_thread.sum() or member.tasks for member in members)
+    possible = creations - np.cumsum(created[::-1])[::-1]
     if (seen <= possible).all():
         return ""
     at = int((seen > possible).argmax())
