@@ -1,8 +1,21 @@
+from dataclasses import replace
+
 from cubetools.model.profile import Profile
 from cubetools.readers.cube.profile import read_profile
 from cubetools.readers.experiment import StrPath, find_experiment
+from cubetools.workers import Workers
 
 
-def load(run: StrPath | Profile) -> Profile:
-    """Opens a `scorep-*` folder or a `.cubex` file. Values are read when they are asked for."""
-    return run if isinstance(run, Profile) else read_profile(find_experiment(run).profile)
+def load(run: StrPath | Profile, *, iterations: bool = False, jobs: int | None = None) -> Profile:
+    """Opens a `scorep-*` folder or a `.cubex` file. Values are read when they are asked for.
+
+    `iterations` lists clustered iterations one by one. `jobs` bounds the cores that read values.
+    """
+    profile = run if isinstance(run, Profile) else read_profile(find_experiment(run).profile)
+    if jobs is not None:
+        profile = replace(profile, jobs=Workers(jobs).count)
+    if iterations and profile.attributes.get("CLUSTERING") != "LISTED":
+        from cubetools.model.iterations import list_iterations
+
+        return list_iterations(profile)
+    return profile

@@ -28,6 +28,22 @@ class Kind(IntEnum):
     """The root of a task tree."""
 
 
+def parents_of(level: Ints) -> Ints:
+    """From the levels of a forest in depth-first order, each node's parent or -1."""
+    count = len(level)
+    keys = np.sort(level * count + np.arange(count))
+    nodes, parent = keys % count, np.empty(count, np.int64)
+    parent[nodes] = np.where(keys >= count, nodes[keys.searchsorted(keys - count) - 1], -1)
+    return parent
+
+
+def _follow(pointer: Ints) -> Ints:
+    """Where each chain of pointers ends, in as many passes as its length has binary digits."""
+    while ((further := pointer[pointer]) != pointer).any():
+        pointer = further
+    return pointer
+
+
 @dataclass(frozen=True, eq=False)
 class CallTree:
     """Nodes are numbered depth first, main trees before task trees, and index every array."""
@@ -66,11 +82,11 @@ class CallTree:
 
     @cached_property
     def root(self) -> Ints:
-        return self.nearest(self.parent < 0)
+        return np.maximum.accumulate(np.where(self.parent < 0, np.arange(len(self)), 0))
 
     @cached_property
     def in_task(self) -> Mask:
-        return np.asarray(self.kind[self.root] == Kind.TASK)
+        return np.logical_or.accumulate(self.kind == Kind.TASK.value)
 
     @cached_property
     def main_roots(self) -> Ints:
@@ -79,20 +95,19 @@ class CallTree:
     @cached_property
     def end(self) -> Ints:
         """One past each node's last descendant."""
-        return np.arange(len(self)) + self.accumulate(np.ones(len(self))).astype(np.int64)
+        last_child = np.arange(len(self) + 1)
+        np.maximum.at(last_child, self.parent, np.arange(len(self)))
+        return _follow(last_child)[:-1] + 1
 
     @cached_property
     def construct(self) -> Ints:
         """For stubs and the nodes of task trees, the region of their task construct, else -1."""
         of_tree = np.where(self.in_task, self.region[self.root], -1)
-        return np.where(self.kind == Kind.STUB, self.region, of_tree)
+        return np.where(self.kind == Kind.STUB.value, self.region, of_tree)
 
     def nearest(self, marked: Mask) -> Ints:
         """For each node, the closest marked one among itself and its ancestors, or -1."""
-        target = np.append(np.where(marked, np.arange(len(self)), self.parent), -1)
-        while not np.array_equal(further := target[target], target):
-            target = further
-        return target[:-1]
+        return _follow(np.append(np.where(marked, np.arange(len(self)), self.parent), -1))[:-1]
 
     def children(self, node: int) -> Ints:
         return node + np.flatnonzero(self.parent[node : self.end[node]] == node)
@@ -107,7 +122,8 @@ class CallTree:
     @cached_property
     def by_level(self) -> list[Ints]:
         order = np.argsort(self.level, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.level[order])) + 1)
+        stops = np.bincount(self.level).cumsum().tolist()
+        return [order[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
 
     def accumulate(self, exclusive: Floats, combine: np.ufunc = np.add) -> Floats:
         """Inclusive values from exclusive ones."""

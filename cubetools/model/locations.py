@@ -23,6 +23,10 @@ class Locations:
     def __len__(self) -> int:
         return len(self.rank)
 
+    def only(self, chosen: Ints) -> "Locations":
+        names = [self.names[at] for at in chosen.tolist()]
+        return Locations(self.rank[chosen], self.thread[chosen], self.threads[chosen], names)
+
     @property
     def is_cpu(self) -> Mask:
         return self.threads > 0

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,16 +13,24 @@ import numpy as np
 
 from cubetools import units
 from cubetools.errors import InputError, suggest
-from cubetools.model.arrays import Floats, Ints, Mask, reduce_by
-from cubetools.model.calltree import CallTree, Kind
+from cubetools.model.arrays import Floats, Ints, Mask, combine_into
+from cubetools.model.calltree import CallTree
+from cubetools.model.flaws import flaws_of
 from cubetools.model.locations import Locations
-from cubetools.model.metric import TICKS, Metric, Rows
+from cubetools.model.metric import Metric, Rows, SomeColumns
 from cubetools.model.region import Category
 from cubetools.model.sweep import sweep
 from cubetools.model.times import Times, reconcile
+from cubetools.workers import usable_cores
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_VALUES_PER_CORE = 1 << 20
+_MOST_CORES = 8
+_SECONDS = ("sec", "s", "seconds", "")
+_BEYOND_ANY_RUN = 1e30
+_MOST_VALUES_AT_ONCE = 1 << 31
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +43,10 @@ class Profile:
     cnodes: int
     """How many call paths the file has. The normal form lacks its `TASKS` node."""
     attributes: Mapping[str, str] = field(default_factory=dict)
+    flaws: tuple[str, ...] = ()
+    """What the reader found missing in the file."""
+    jobs: int | None = None
+    """How many cores may read a large metric. By default, all that this process may use."""
     _stored_totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -46,8 +59,7 @@ class Profile:
     @property
     def subject(self) -> str:
         """What ran where: `queens on 2 threads`."""
-        roots = self.tree.main_roots
-        largest = roots[(self.tree.end[roots] - roots).argmax()] if len(roots) else 0
+        largest = np.bincount(self.tree.root, ~self.tree.in_task).argmax()
         program = self.tree.region_of(int(largest)).name
         ranks, threads = self.locations.ranks, self.locations.threads_per_rank
         if ranks <= 1:
@@ -58,10 +70,13 @@ class Profile:
 
     def metric(self, name: str) -> Metric:
         """The metric of that name, in any letter case, if its values can be read."""
-        alike = [each for each in self.metrics.values() if each.name.casefold() == name.casefold()]
-        metric = self.metrics.get(name, alike[0] if len(alike) == 1 else None)
-        if metric is None:
-            raise InputError(f"{self.path} has no metric {name!r}. {suggest(name, self.metrics)}")
+        if name not in self.metrics:
+            alike = [each for each in self.metrics if each.casefold() == name.casefold()]
+            if len(alike) != 1:
+                near = suggest(name, self.metrics)
+                raise InputError(f"{self.path} has no metric {name!r}. {near}")
+            name = alike[0]
+        metric = self.metrics[name]
         if metric.unreadable:
             raise InputError(f"{self.path}: cannot read {metric.name!r}: {metric.unreadable}.")
         return metric
@@ -69,15 +84,27 @@ class Profile:
     def has(self, name: str) -> bool:
         return name in self.metrics and not self.metrics[name].unreadable
 
+    def only(self, locations: Ints) -> Profile:
+        """The same run, as far as these locations saw it."""
+        chosen = np.asarray(locations)
+        return replace(
+            self,
+            locations=self.locations.only(chosen),
+            rows=lambda metric: SomeColumns(self.rows(metric), chosen),
+        )
+
     def totals(
         self, name: str = "time", inclusive: bool = False, locations: Ints | None = None
     ) -> Floats:
         """Each node's value over all locations, or over the given ones. NaN is unknown."""
+        if locations is not None:
+            return self.only(locations).totals(name, inclusive)
         metric = self.metric(name)
         if metric.name == "time":
-            times = self.times if locations is None else self._times(locations)
-            return times.inclusive if inclusive else times.exclusive
-        stored = self._stored(metric, locations)
+            return self.times.inclusive if inclusive else self.times.exclusive
+        stored = self._stored(metric)
+        if metric.per_visit:
+            return np.where(self.times.impossible, np.nan, stored) if self.has("time") else stored
         if metric.combines_by == "sum" and metric.stored_inclusive:
             return stored if inclusive else stored - self.tree.children_sum(stored)
         return self.tree.accumulate(stored, metric.combine) if inclusive else stored
@@ -91,12 +118,17 @@ class Profile:
         ):
             if is_time and not self.times.is_difference:
                 np.maximum(block, 0, out=block)
-            if is_time:
+            if is_time or (metric.per_visit and self.has("time")):
                 block[self.times.impossible[nodes]] = np.nan
             yield nodes, block
 
     def values(self, name: str = "time", inclusive: bool = False) -> Floats:
         """The whole matrix of nodes × locations."""
+        if len(self.tree) * len(self.locations) > _MOST_VALUES_AT_ONCE:
+            raise InputError(
+                f"{self.path} has over {_MOST_VALUES_AT_ONCE:,} values of {name!r}, too many to "
+                "hold at once. Read them with blocks() or totals()."
+            )
         matrix = np.empty((len(self.tree), len(self.locations)))
         for nodes, block in self.blocks(name, inclusive):
             matrix[nodes] = block
@@ -110,16 +142,15 @@ class Profile:
         needed = np.flatnonzero(labels >= 0 if outer is None else labels != outer)
         sums = np.zeros((groups + 1, len(self.locations)))
         for nodes, block in self.rows(metric).scan(needed):
-            present, reduced = reduce_by(labels[nodes], block)
-            sums[present] += reduced
+            combine_into(sums, labels[nodes], block)
             if outer is not None:
-                present, reduced = reduce_by(outer[nodes], block)
-                sums[present] -= reduced
+                combine_into(sums, outer[nodes], block, np.subtract)
         return sums[:-1]
 
     @cached_property
     def times(self) -> Times:
-        return self._times(None)
+        metric = self.metric("time")
+        return reconcile(self.tree, self._stored(metric), metric)
 
     @property
     def counted(self) -> Mask:
@@ -128,7 +159,7 @@ class Profile:
 
     @property
     def in_seconds(self) -> bool:
-        return self.has("time") and self.metrics["time"].unit != TICKS
+        return self.has("time") and self.metrics["time"].unit in _SECONDS
 
     @property
     def total_time_s(self) -> float | None:
@@ -140,10 +171,12 @@ class Profile:
         """The time of the location that was measured longest."""
         if not self.in_seconds:
             return None
+        labels = np.where(self.tree.in_task, -1, 0)
+        if not self.locations.are_aggregated:
+            return float(self.by_location(labels, 1).max())
         # Where Score-P summed a process's threads, they share the time in parallel regions.
-        is_shared = self.tree.where(lambda region: region.role == "parallel")
-        is_shared = self.tree.nearest(is_shared & self.locations.are_aggregated) >= 0
-        alone, shared = self.by_location(np.where(self.tree.in_task, -1, is_shared), 2)
+        is_shared = self.tree.nearest(self.tree.where(lambda each: each.role == "parallel")) >= 0
+        alone, shared = self.by_location(np.where(labels < 0, -1, is_shared), 2)
         return float((alone + shared / np.maximum(self.locations.threads, 1)).max())
 
     @property
@@ -166,35 +199,35 @@ class Profile:
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        """What is wrong with the times in this file."""
-        if not self.has("time"):
-            return ()
-        found = []
-        if not self.in_seconds:
-            found.append(
-                f"{self.path} holds its times in clock ticks, not seconds. Measure again with "
-                "SCOREP_PROFILING_FORMAT=cube4."
-            )
-        if (broken := self.times.impossible & (self.tree.kind == Kind.TASK)).any():
-            found.append(
-                f"The times inside {self.tree.names[broken.argmax()]} are impossible, so only "
-                "its stubs' time is used. Score-P cannot follow untied tasks: measure again "
-                "without the untied clause."
-            )
-        return tuple(found)
+        """What is wrong with this file, the gravest first."""
+        return (*flaws_of(self), *self.flaws)
 
-    def _times(self, locations: Ints | None) -> Times:
-        metric = self.metric("time")
-        return reconcile(self.tree, self._stored(metric, locations), metric)
-
-    def _stored(self, metric: Metric, locations: Ints | None) -> Floats:
-        if locations is None and metric.name in self._stored_totals:
+    def _stored(self, metric: Metric) -> Floats:
+        """The sum, minimum or maximum of each row."""
+        if metric.name in self._stored_totals:
             return self._stored_totals[metric.name]
-        totals = np.full(len(self.tree), metric.neutral)
-        for nodes, block in self.rows(metric).scan():
-            chosen = block if locations is None else block[:, locations]
-            totals[nodes] = metric.combine.reduce(chosen, axis=1, initial=metric.neutral)
-        if locations is None:
-            totals.flags.writeable = False
-            self._stored_totals[metric.name] = totals
+        rows, totals = self.rows(metric), np.full(len(self.tree), metric.neutral)
+
+        def reduce(some: Ints | None) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                for nodes, block in rows.scan(some):
+                    totals[nodes] = metric.combine.reduce(block, axis=1, initial=metric.neutral)
+
+        if (shares := len(self.tree) * len(self.locations) // _VALUES_PER_CORE) < 2:
+            reduce(None)
+        else:
+            cores = min(shares, self.jobs or usable_cores(), _MOST_CORES)
+            with ThreadPoolExecutor(cores) as pool:
+                list(pool.map(reduce, np.array_split(rows.nodes, cores)))
+        if metric.combines_by == "sum" and metric.name in ("time", "visits"):
+            self._check_magnitude(metric, totals)
+        totals.flags.writeable = False
+        self._stored_totals[metric.name] = totals
         return totals
+
+    def _check_magnitude(self, metric: Metric, totals: Floats) -> None:
+        if not np.abs(totals).max() < _BEYOND_ANY_RUN:
+            raise InputError(
+                f"{self.path} is damaged: no run can have its values of {metric.name!r}. "
+                "Copy it again, or measure again."
+            )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubetools.model.arrays import Floats, Ints, reduce_by
+from cubetools.model.arrays import Floats, Ints, combine_into
 from cubetools.model.calltree import CallTree
 from cubetools.model.metric import BLOCK_VALUES, Metric, Rows
 
@@ -19,8 +19,8 @@ def sweep(
     for stop in range(len(tree), 0, -height):
         nodes = np.arange(max(0, stop - height), stop)
         block = rows.read(nodes)
-        if inclusive != stored_inclusive:
-            _convert(tree, nodes, block, metric.combine, inclusive, owed)
+        if inclusive != stored_inclusive and not metric.per_visit:
+            _convert(tree, nodes, block, metric, inclusive, owed)
         yield nodes, block
 
 
@@ -28,12 +28,12 @@ def _convert(
     tree: CallTree,
     nodes: Ints,
     block: Floats,
-    combine: np.ufunc,
+    metric: Metric,
     to_inclusive: bool,
     owed: dict[int, Floats],
 ) -> None:
     """`owed` holds, for each parent in a block still to come, its children's part so far."""
-    first = int(nodes[0])
+    first, combine = int(nodes[0]), metric.combine
     parent = tree.parent[nodes]
     apply = combine if to_inclusive else np.subtract
     stored = block if to_inclusive else block.copy()
@@ -47,10 +47,11 @@ def _convert(
     else:
         steps = [inside]
     for step in steps:
-        parents, parts = reduce_by(parent[step] - first, stored[step], combine)
-        block[parents] = apply(block[parents], parts)
+        combine_into(block, parent[step] - first, stored[step], apply)
 
     outside = (parent >= 0) & (parent < first)
-    parents, parts = reduce_by(parent[outside], stored[outside], combine)
+    parents, labels = np.unique(parent[outside], return_inverse=True)
+    parts = np.full((len(parents), block.shape[1]), metric.neutral)
+    combine_into(parts, labels, stored[outside], combine)
     for node, part in zip(parents.tolist(), parts, strict=True):
         owed[node] = combine(owed[node], part) if node in owed else part.copy()

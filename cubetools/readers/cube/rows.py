@@ -43,6 +43,10 @@ class MetricRows:
         self._position[self._node_at] = np.arange(len(rows))
         self._packed = self._packed_rows(byte_order) if len(rows) else None
 
+    @property
+    def nodes(self) -> Ints:
+        return self._node_at[self._node_at >= 0]
+
     def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
         stored = np.flatnonzero(self._node_at >= 0) if nodes is None else self._position[nodes]
         positions = np.sort(stored[stored >= 0])

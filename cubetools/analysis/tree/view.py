@@ -1,0 +1,147 @@
+"""What the user chose to look at: a metric, a part of the tree, and some ranks and threads."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cubetools.errors import InputError, suggest
+from cubetools.model.arrays import Floats, Ints, Mask
+from cubetools.model.calltree import CallTree, Kind
+from cubetools.model.metric import Metric
+from cubetools.model.profile import Profile
+from cubetools.units import Unit
+
+Numbers = str | int | Iterable[int]
+
+_RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
+_UNITS = {"sec": Unit.SECONDS, "occ": Unit.COUNT, "#": Unit.COUNT, "bytes": Unit.BYTES}
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Its arrays cover the whole tree; `inside` says which nodes are looked at."""
+
+    profile: Profile
+    metric: Metric
+    inside: Mask
+
+    @property
+    def tree(self) -> CallTree:
+        return self.profile.tree
+
+    @property
+    def unit(self) -> Unit:
+        if self.metric.name == "time" and self.profile.in_seconds:
+            return Unit.SECONDS
+        return _UNITS.get(self.metric.unit, Unit.NUMBER)
+
+    @property
+    def in_ticks(self) -> bool:
+        return self.metric.name == "time" and not self.profile.in_seconds
+
+    @property
+    def adds_up(self) -> bool:
+        return self.metric.combines_by == "sum"
+
+    @cached_property
+    def inclusive(self) -> Floats:
+        return self.profile.totals(self.metric.name, inclusive=True)
+
+    @cached_property
+    def exclusive(self) -> Floats:
+        return self.profile.totals(self.metric.name)
+
+    @cached_property
+    def visits(self) -> Floats:
+        has_visits = self.profile.has("visits")
+        return self.profile.totals("visits") if has_visits else np.full(len(self.tree), np.nan)
+
+    @cached_property
+    def is_top(self) -> Mask:
+        return np.asarray(self.inside & ~np.append(self.inside, False)[self.tree.parent])
+
+    @cached_property
+    def counted(self) -> Mask:
+        """The nodes whose exclusive values make up the total. Tasks count once."""
+        if not self.inside.all() or self.metric.name == "visits":
+            return self.inside
+        if self.metric.name == "time":
+            return self.profile.counted
+        return np.asarray(self.tree.kind != Kind.STUB)
+
+    @cached_property
+    def total(self) -> float:
+        if self.metric.name != "time" or not len(self.tree.main_roots):
+            start = self.metric.neutral
+            return float(self.metric.combine.reduce(self.exclusive[self.counted], initial=start))
+        tops = self.tree.main_roots if self.inside.all() else self.is_top
+        return float(self.inclusive[tops].sum())
+
+    def share(self, values: Floats) -> Floats:
+        """Of the total. Extremes, and the values of a difference, have none."""
+        has_shares = self.adds_up and self.total > 0 and not (self.inclusive < 0).any()
+        return values / self.total if has_shares else np.full(len(values), np.nan)
+
+    def show(self, value: float) -> str:
+        names_unit = self.unit is Unit.NUMBER and self.metric.unit
+        return f"{self.unit.show(float(value))}{f' {self.metric.unit}' if names_unit else ''}"
+
+
+def choose_metric(profile: Profile, name: str | None) -> Metric:
+    """By default time or, in a file that has none, the first metric that can be read."""
+    if name is None and "time" not in profile.metrics:
+        name = next(filter(profile.has, profile.metrics), None)
+    return profile.metric("time" if name is None else name)
+
+
+def choose_subtrees(profile: Profile, root: str | int | None) -> Mask:
+    """Everything below the call paths of that name, or below the one with that id."""
+    tree = profile.tree
+    if root is None:
+        return np.ones(len(tree), bool)
+    named = (tree.names == root) | tree.where(lambda region: region.name == root)
+    # A stub has its task tree's name, but nothing to show.
+    named &= tree.kind != Kind.STUB
+    if not named.any() and (number := _RANGE.fullmatch(str(root))) and not number[2]:
+        named = tree.ids == int(number[1])
+    if not named.any():
+        near = suggest(str(root), (region.name for region in tree.regions))
+        raise InputError(f"{profile.path} has no call path with the name or id {root!r}. {near}")
+    return tree.nearest(named) >= 0
+
+
+def choose_locations(profile: Profile, ranks: Numbers | None, threads: Numbers | None) -> Profile:
+    if ranks is None and threads is None:
+        return profile
+    locations = profile.locations
+    if threads is not None and locations.are_aggregated:
+        raise InputError(
+            f"{profile.path} holds sums over threads, so none can be chosen. Measure again with "
+            "SCOREP_PROFILING_FORMAT=cube4."
+        )
+    chosen = np.ones(len(locations), bool)
+    for noun, wanted, own in ("rank", ranks, locations.rank), ("thread", threads, locations.thread):
+        if wanted is not None:
+            chosen &= _among(profile, noun, wanted, own)
+    if not chosen.any():
+        raise InputError(f"In {profile.path}, none of those ranks has one of those threads.")
+    return profile.only(np.flatnonzero(chosen))
+
+
+def _among(profile: Profile, noun: str, wanted: Numbers, own: Ints) -> Mask:
+    parts = wanted.split(",") if isinstance(wanted, str) else wanted
+    found = np.zeros(len(own), bool)
+    for part in map(str, parts if isinstance(parts, Iterable) else [parts]):
+        if not (bounds := _RANGE.fullmatch(part)):
+            raise InputError(f"{part!r} names no {noun}s. Write them like 0,4-7.")
+        hit = (own >= int(bounds[1])) & (own <= int(bounds[2] or bounds[1]))
+        if not hit.any():
+            raise InputError(
+                f"{profile.path} has no {noun} {part.strip()}. "
+                f"Its {noun}s go from {own.min()} to {own.max()}."
+            )
+        found |= hit
+    return found
