@@ -6,11 +6,13 @@ import pytest
 
 PROGRAM = """
 import resource, signal
+import numpy as np
 from cubetools.model.kernels import kernel
 
 @kernel
 def double(number):
-    return 2 * number
+    seen = {{(number, 1.5): np.sort(np.array([number, 2 * number]))}}
+    return seen[number, 1.5][-1]
 
 {before}
 print(double(21), sum(double.stats.cache_hits.values()))

@@ -1,5 +1,6 @@
 import csv
 import pickle
+import shutil
 
 import pytest
 from otf2.enums import Paradigm, RegionRole
@@ -86,6 +87,11 @@ def test_regions_use_the_words_of_profiles(tmp_path):
     assert task.is_task
     assert (mpi.paradigm, mpi.role) == ("mpi", "point2point")
     assert work.name == "w\ufffdrk"
+
+
+def test_a_folder_may_have_any_name(tmp_path):
+    folder = shutil.copytree(FIXTURES / "traces/scorep-few-steps", tmp_path / "-größe 1.5")
+    assert load_trace(folder).end == load_trace(FIXTURES / "traces/scorep-few-steps").end
 
 
 def locations_and_events(part):

@@ -12,10 +12,13 @@ from otf2.enums import CollectiveOp
 from benchmarks.trace_inputs import write_otf2
 from cubetools import InputError, OutputError, load_trace
 from cubetools.model.trace import Kind
+from cubetools.readers.otf2.files import split_definitions
 from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES
 from tests.support.trace_samples import assembled, every_record
 from tests.support.traces import (
+    SMALLEST_CHUNK,
+    Assembler,
     calls,
     mpi_trace,
     our_rows,
@@ -212,6 +215,25 @@ def test_a_collective_that_one_member_began_earlier_is_dropped(tmp_path):
     assert_valid(written.path)
     for rows in package_rows(written.path).values():
         assert [row[-1] for row in rows if row[1] == Kind.COLLECTIVE] == [20]
+
+
+def test_messages_over_an_intercommunicator(tmp_path):
+    with mpi_trace(tmp_path / "run", 3) as t:
+        t.communicator("left", [0])
+        t.communicator("right", [2, 1])
+        bridge = t.communicator("bridge", [0])
+        for time in (10, 20, 30):
+            t.ranks[0].mpi_send(time, 1, bridge, 0, time)
+            t.ranks[1].mpi_recv(time + 5, 0, bridge, 0, time)
+    # The package's writer cannot define one, so turn the last communicator into it.
+    path, a = tmp_path / "run/traces.def", Assembler("little")
+    *others, _ = split_definitions(path.read_bytes(), SMALLEST_CHUNK, path)
+    intercommunicator = a.framed(43, a.numbers(3, 0, 2, 3, 0, 0))
+    path.write_bytes(a.file([*(a.framed(*each[:2]) for each in others), intercommunicator]))
+    trace = load_trace(tmp_path / "run")
+    assert (trace.communicators[3].members, trace.communicators[3].remote) == ((0,), (2, 1))
+    rows = our_rows(load_trace(write_subtrace(trace, 12, 32, tmp_path / "cut").path))
+    assert {id: [row[0] for row in rows[id]] for id in rows} == {0: [20], 1: [25]}
 
 
 def test_lost_leaves_are_not_entered_again(tmp_path):
