@@ -40,7 +40,8 @@ SHAPES = {
     "large": Shape(20_000, 256, 8),
     "tall": Shape(500_000, 1, 4),
     "wide": Shape(200, 25_000, 8),
-    "compressed": Shape(20_000, 256, 8, compressed=True),
+    # pycubexr's time grows with the square of the compressed rows, so there are few.
+    "compressed": Shape(1_000, 256, 8, compressed=True),
 }
 
 

@@ -1,5 +1,6 @@
-"""`tree` on profiles of every shape, and the cost of opening many small ones."""
+"""`tree` and `filter` on profiles of every shape, and the cost of opening many small ones."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +33,23 @@ def tree(shape: str, scratch: Scratch) -> Case:
     return Case(str(size), ours, peers, most_mb=250)
 
 
+def tree_of_large_compressed(scratch: Scratch) -> Case:
+    """Too large for pycubexr, which copies all earlier rows for each one that it unpacks."""
+    size = replace(profile_inputs.shape(scratch, "large"), compressed=True)
+    path = scratch.made("large-compressed.cubex", partial(profile_inputs.write_profile, size=size))
+    return Case(str(size), [cubetools("tree", path)], most_mb=250)
+
+
+def filter_file(scratch: Scratch) -> Case:
+    path = profile_inputs.profile(scratch)
+    return Case(
+        str(profile_inputs.shape(scratch, "large")),
+        [cubetools("filter", path)],
+        [python("pycubexr", PYCUBEXR_TOTALS, path, target=0.5)],
+        most_mb=250,
+    )
+
+
 def small_profiles(scratch: Scratch) -> Case:
     ordinary = sorted(_FIXTURES.glob("tasks/*/profile.cubex"))
     paths = [ordinary[at % len(ordinary)] for at in range(scratch.scaled(500))]
@@ -43,5 +61,7 @@ def small_profiles(scratch: Scratch) -> Case:
 
 
 CASES = {f"tree-{shape}": partial(tree, shape) for shape in profile_inputs.SHAPES} | {
-    "load-small": small_profiles
+    "tree-compressed-large": tree_of_large_compressed,
+    "filter": filter_file,
+    "load-small": small_profiles,
 }

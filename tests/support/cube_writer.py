@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import struct
 import tarfile
 import zlib
@@ -46,13 +47,15 @@ class MetricSpec:
     storage: str = "EXCLUSIVE"
     unit: str = ""
     ghost: bool = False
+    parts: int = 0
+    """How many of the metrics that follow it are nested in it."""
 
 
 TIME = MetricSpec("time", "DOUBLE", "INCLUSIVE", "sec")
 VISITS = MetricSpec("visits", "UINT64", "EXCLUSIVE", "occ")
 MIN_TIME = MetricSpec("min_time", "MINDOUBLE", "EXCLUSIVE", "sec")
 MAX_TIME = MetricSpec("max_time", "MAXDOUBLE", "EXCLUSIVE", "sec")
-_CODES = {"UINT64": "u8", "INT64": "i8", "INTEGER": "i8"}
+_CODES = {"UINT64": "u8", "INT64": "i8", "INTEGER": "i8", "INT16": "i2", "UINT32": "u4"}
 
 
 def depth_first(roots):
@@ -97,6 +100,32 @@ def write_members(target, members):
             tar.addfile(entry, io.BytesIO(content))
 
 
+def read_members(path):
+    with tarfile.open(path) as tar:
+        return {entry.name: tar.extractfile(entry).read() for entry in tar}
+
+
+def rewrite(path, changes):
+    """Replaces members of a .cubex: by bytes, by a function of the old ones, or by None."""
+    members = read_members(path)
+    for name, change in changes.items():
+        members[name] = change(members[name]) if callable(change) else change
+    write_members(path, {name: each for name, each in members.items() if each is not None})
+    return path
+
+
+def edit_anchor(path, *replacements):
+    """Applies pairs of a regular expression and its replacement to the definitions."""
+
+    def edited(text):
+        for pattern, replacement in replacements:
+            text, count = re.subn(pattern, replacement, text)
+            assert count, pattern
+        return text
+
+    return rewrite(path, {"anchor.xml": edited})
+
+
 def _rows(roots, metric, width):
     nodes = depth_first(roots)
     values = {}
@@ -115,7 +144,7 @@ def _rows(roots, metric, width):
 
 
 def _members(stem, rows, metric, order, compressed):
-    if not rows:
+    if not rows and metric.name not in ("time", "visits"):
         return {}
     index = b"CUBEX.INDEX" + struct.pack(f"{order}ihbi{len(rows)}i", 1, 0, 1, len(rows), *rows)
     plain = [row.astype(order + _CODES.get(metric.dtype, "f8")).tobytes() for row in rows.values()]
@@ -140,8 +169,9 @@ def _anchor(roots, metrics, ranks, threads, attributes):
         out.append(
             f'<metric id="{number}" type="{metric.storage}"{ghost}><disp_name>{metric.name}'
             f"</disp_name><uniq_name>{metric.name}</uniq_name><dtype>{metric.dtype}</dtype>"
-            f"<uom>{metric.unit}</uom><url></url><descr></descr></metric>"
+            f"<uom>{metric.unit}</uom><url></url><descr></descr>"
         )
+        out += ["</metric>" for at, each in enumerate(metrics) if at + each.parts == number]
     out += ["</metrics><program>", *_program(roots), "</program><system>"]
     out.append('<systemtreenode Id="0"><name>machine</name><class>machine</class>')
     for rank in range(ranks):

@@ -1,116 +1,83 @@
-"""The definitions in `anchor.xml`, as the file has them."""
+"""The definitions in `anchor.xml`."""
 
 import gzip
+import io
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
 
-import numpy as np
-from pycubexr.parsers.xml_parser_helper import parse_attrs, parse_region
-
-from cubetools.model.arrays import Ints
-from cubetools.model.calltree import CallTree, Parameter
 from cubetools.model.locations import Locations
-from cubetools.model.region import UNKNOWN, Region
-from cubetools.readers.cube.archive import ANCHOR, Archive
+from cubetools.readers.cube import limits
+from cubetools.readers.cube.archive import ANCHOR, GZIP_MAGIC, Archive
+from cubetools.readers.cube.markup import Span, attributes, remembering, without_comments
 from cubetools.readers.cube.metrics import StoredMetric, parse_metrics
-
-_GZIP_MAGIC = b"\x1f\x8b"
-# Score-P 1.x has no paradigm element, and names the adapter in the description.
-_OLD_PARADIGMS = {"mpi": "mpi", "pomp": "openmp", "compiler": "compiler", "user": "user"}
+from cubetools.readers.cube.program import Program, parse_program
+from cubetools.readers.cube.system import parse_system
 
 
 @dataclass(frozen=True)
 class Anchor:
-    attributes: dict[str, str]
-    metrics: list[StoredMetric]
-    tree: CallTree
-    """In document order, and not yet in normal form."""
+    attributes: Mapping[str, str]
+    metrics: Mapping[str, StoredMetric]
+    program: Program
     locations: Locations
 
 
 def read_anchor(archive: Archive) -> Anchor:
-    text = archive.read(ANCHOR)
     try:
-        cube = ElementTree.fromstring(gzip.decompress(text) if text[:2] == _GZIP_MAGIC else text)
-        anchor = Anchor(
-            parse_attrs(cube),
-            parse_metrics(_section(cube, "metrics")),
-            _call_tree(_section(cube, "program")),
-            _locations(_section(cube, "system")),
+        text = without_comments(_text(archive))
+        if b"</cube>" not in text[-1024:]:
+            raise ValueError("it is cut short")
+        system = _section(text, b"system", len(text))
+        program = _section(text, b"program", system.start)
+        metrics = _section(text, b"metrics", program.start)
+        # The counts come first, so that a refusal is quick.
+        head = Span(text, 0, metrics.start)
+        head.limit(b"<attr", limits.ATTRIBUTES, "attributes")
+        metrics.limit(b"<metric", limits.METRICS, "metrics")
+        program.limit(b"<region", limits.REGIONS, "regions", limits.SMALLER_TREE)
+        program.limit(b"<cnode", limits.CALL_PATHS, "call paths", limits.SMALLER_TREE)
+        program.limit(b"<parameter", limits.PARAMETERS, "parameters", limits.SMALLER_TREE)
+        for tag in (b"<location ", b"<locationgroup", b"<thread", b"<process"):
+            system.limit(tag, limits.LOCATIONS, "locations", limits.FEWER_LOCATIONS)
+        return Anchor(
+            _parse_attributes(head),
+            parse_metrics(metrics),
+            parse_program(program),
+            parse_system(system),
         )
-    except (ElementTree.ParseError, OSError, EOFError, zlib.error) as error:
-        raise archive.damaged(f"{ANCHOR} cannot be parsed ({error})") from error
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
-        raise archive.damaged(f"{ANCHOR} has a missing or wrong definition ({error})") from error
-    if not len(anchor.tree) or not len(anchor.locations):
-        raise archive.damaged("it has no call path or no location, so nothing was recorded")
-    return anchor
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise archive.damaged(f"{ANCHOR} cannot be gunzipped ({error})") from error
+    except KeyError as error:
+        raise archive.damaged(f"in {ANCHOR}, a tag lacks its {error.args[0].decode()}") from error
+    except ValueError as error:
+        raise archive.damaged(f"in {ANCHOR}, {error}") from error
 
 
-def _section(cube: Element, tag: str) -> Element:
-    section = cube.find(tag)
-    if section is None:
-        raise KeyError(tag)
-    return section
+def _text(archive: Archive) -> bytes:
+    def check(size: int) -> None:
+        limits.check(size, limits.ANCHOR_BYTES, "bytes of definitions")
+
+    check(archive.members[ANCHOR].size)
+    text = archive.read(ANCHOR)
+    if not text.startswith(GZIP_MAGIC):
+        return text
+    with gzip.open(io.BytesIO(text)) as stream, io.BytesIO() as unpacked:
+        while unpacked.write(stream.read(1 << 20)):
+            check(unpacked.tell())
+        return unpacked.getvalue()
 
 
-def _region(element: Element) -> Region:
-    parsed = parse_region(element)
-    return Region(
-        name=parsed.name or "",
-        paradigm=parsed.paradigm or _OLD_PARADIGMS.get(parsed.description, UNKNOWN),
-        role=parsed.role or UNKNOWN,
-        file=parsed.mod or "",
-        line=parsed.begin if parsed.begin > 0 else None,
-        end_line=parsed.end if parsed.end > 0 else None,
-        mangled_name=parsed.mangled_name or "",
-    )
+def _section(text: bytes, tag: bytes, before: int) -> Span:
+    """What the element holds."""
+    stop = text.rfind(b"</%b>" % tag, 0, before)
+    opening = text.find(b"<" + tag, 0, max(stop, 0))
+    if opening < 0:
+        raise ValueError(f"there is no <{tag.decode()}>")
+    return Span(text, text.find(b">", opening) + 1, stop)
 
 
-def _call_tree(program: Element) -> CallTree:
-    # Equal definitions become one region, so that a stub and its task tree share it.
-    distinct: dict[Region, int] = {}
-    by_id = {
-        element.attrib["id"]: distinct.setdefault(_region(element), len(distinct))
-        for element in program.findall("region")
-    }
-    records: list[tuple[int, int, int, int]] = []
-    parameters: dict[int, dict[str, Parameter]] = {}
-    pending = [(element, -1, 0) for element in reversed(program.findall("cnode"))]
-    while pending:
-        element, parent, level = pending.pop()
-        node = len(records)
-        records.append(
-            (parent, level, by_id[element.attrib["calleeId"]], int(element.attrib["id"]))
-        )
-        if len(element):
-            pending += [(child, node, level + 1) for child in reversed(element.findall("cnode"))]
-            if found := element.findall("parameter"):
-                parameters[node] = {each.attrib["parkey"]: _parameter(each) for each in found}
-    parents, levels, regions, ids = np.array(records, np.int64).reshape(-1, 4).T.copy()
-    return CallTree(parents, levels, regions, np.zeros_like(ids), ids, list(distinct), parameters)
-
-
-def _parameter(element: Element) -> Parameter:
-    value = element.attrib["parvalue"]
-    if element.get("partype") != "numeric":
-        return value
-    number = float(value)
-    return int(number) if number.is_integer() and abs(number) < 2**63 else number
-
-
-def _locations(system: Element) -> Locations:
-    records: list[tuple[int, int, int, int]] = []
-    names: list[str] = []
-    # Cube syntax 4.0 calls them `process` and `thread`.
-    for group in (*system.iter("locationgroup"), *system.iter("process")):
-        rank = int(group.findtext("rank", "0"))
-        for thread, location in enumerate(group.findall("location") + group.findall("thread")):
-            is_cpu = location.findtext("type", "thread") == "thread"
-            records.append((int(location.attrib["Id"]), rank, thread, is_cpu))
-            names.append(location.findtext("name", ""))
-    ids, ranks, threads, is_cpus = np.array(records, np.int64).reshape(-1, 4).T
-    order: Ints = np.argsort(ids, kind="stable")
-    return Locations(ranks[order], threads[order], is_cpus[order], [names[at] for at in order])
+@remembering
+def _parse_attributes(head: Span) -> Mapping[str, str]:
+    found = map(attributes, head.copy().split(b"<attr")[1:])
+    return {each[b"key"]: each[b"value"] for each in found}

@@ -1,0 +1,143 @@
+"""The regions and the call tree."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cubetools.model.arrays import Ints
+from cubetools.model.calltree import CallTree, Parameter, parents_of
+from cubetools.model.region import UNKNOWN, Region
+from cubetools.readers.cube import limits
+from cubetools.readers.cube.markup import (
+    ATTRIBUTE,
+    NUMBER,
+    Span,
+    are_distinct,
+    attributes,
+    excerpt,
+    field,
+    numbers,
+    remembering,
+)
+from cubetools.readers.cube.normal_form import normalise
+
+_REGION = re.compile(rb"<region(?=(?:\s+%b){0,8}?\s+id%b)" % (ATTRIBUTE, NUMBER))
+_CNODE = re.compile(rb"<cnode(?:\s+(?:id%b|calleeId%b|%b)){2,8}" % (NUMBER, NUMBER, ATTRIBUTE))
+_NOTE = rb"\s*<(?:parameter|attr)(?:\s+%b){0,8}\s*(?:/>|>\s*</\w+>)" % ATTRIBUTE
+_UP_TO_NEXT_CNODE = re.compile(rb"\s*(/?)>((?:%b)*)((?:\s*</cnode>)*)\s*" % _NOTE)
+# Score-P 1.x has no paradigm element, and names the adapter in the description.
+_OLD_PARADIGMS = {"mpi": "mpi", "pomp": "openmp", "compiler": "compiler", "user": "user"}
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Profiles with the same definitions share it, so its arrays are read-only."""
+
+    tree: CallTree
+    """In normal form, with only the regions that were called."""
+    depth_first: Ints
+    """The node, or -1, for each row of an exclusive metric."""
+    by_family: Ints
+    """The same for an inclusive one: a root, then the children of each of its nodes in turn."""
+
+
+@remembering
+def parse_program(section: Span) -> Program:
+    definitions, calls = section.cut_at(b"<cnode")
+    ids, callees, level, parameters = _call_paths(calls)
+    called, callee = np.unique(callees, return_inverse=True)
+    regions, region_of = _regions(definitions, called)
+    kind = np.zeros(len(ids), np.int64)
+    stored = CallTree(parents_of(level), level, region_of[callee], kind, ids, regions, parameters)
+    tree, depth_first = normalise(stored)
+    by_family = depth_first[np.argsort(np.where(level, stored.parent, stored.root), kind="stable")]
+    for array in (tree.parent, tree.level, tree.region, tree.kind, tree.ids):
+        array.flags.writeable = False
+    return Program(tree, depth_first, by_family)
+
+
+def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Parameter]]]:
+    """Each one's id, region id and level, in document order, and the parameters."""
+    columns: list[tuple[Ints, Ints, Ints]] = []
+    parameters: dict[int, dict[str, Parameter]] = {}
+    count = depth = 0
+    for chunk in calls.chunks(b"<cnode"):
+        parts = _CNODE.split(chunk)
+        ids, callees, tails = parts[1::3], parts[2::3], parts[3::3]
+        if parts[0] or not (all(ids) and all(callees)):
+            raise ValueError("a call path lacks its id or its region")
+        # What follows a node's tag repeats, so each form of it is read once.
+        closes: dict[bytes, int] = {}
+        noted: dict[bytes, dict[str, Parameter]] = {}
+        for tail in dict.fromkeys(tails):
+            closes[tail], noted[tail] = _read_tail(tail)
+        if any(noted.values()):
+            parameters |= {at: noted[tail] for at, tail in enumerate(tails, count) if noted[tail]}
+        after = depth + np.cumsum(1 - np.fromiter(map(closes.get, tails), np.int64, len(tails)))
+        limits.check(after.max(), limits.DEPTH, "nested calls", limits.SMALLER_TREE)
+        if after.min() < 0:
+            raise ValueError("a call path is closed that was not opened")
+        columns.append((numbers(ids), numbers(callees), np.append(depth, after[:-1])))
+        count, depth = count + len(ids), after[-1]
+    if not count:
+        raise ValueError("there is no call path, so nothing was recorded")
+    all_ids, all_callees, level = map(np.concatenate, zip(*columns, strict=True))
+    if depth or not are_distinct(all_ids):
+        raise ValueError("the call paths are not each defined once and whole")
+    return all_ids, all_callees, level, parameters
+
+
+@lru_cache(maxsize=256)
+def _read_tail(tail: bytes) -> tuple[int, dict[str, Parameter]]:
+    """How many nodes end here, and the parameters of the one that just began."""
+    if not (found := _UP_TO_NEXT_CNODE.fullmatch(tail)):
+        raise ValueError(f"the call tree is broken at {excerpt(tail)}")
+    parameters = map(attributes, found[2].split(b"<parameter")[1:])
+    closes = len(found[1]) + found[3].count(b"<")
+    return closes, {each[b"parkey"]: _parameter(each) for each in parameters}
+
+
+def _parameter(marks: dict[bytes, str]) -> Parameter:
+    if marks[b"partype"] != "numeric":
+        return marks[b"parvalue"]
+    number = float(marks[b"parvalue"])
+    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+
+
+def _regions(definitions: Span, called: Ints) -> tuple[tuple[Region, ...], Ints]:
+    """The distinct regions among the called ones, and which of them each called one is."""
+    wanted = {b"%d" % number: at for at, number in enumerate(called.tolist())}
+    # Equal definitions become one region, so that a stub and its task tree share it.
+    distinct: dict[Region, int] = {}
+    region_of = [-1] * len(called)
+    for chunk in definitions.chunks(b"<region"):
+        parts = _REGION.split(chunk)
+        for number, element in zip(parts[1::2], parts[2::2], strict=True):
+            if (at := wanted.get(number)) is not None:
+                if region_of[at] >= 0:
+                    raise ValueError(f"region {called[at]} is defined twice")
+                region_of[at] = distinct.setdefault(_region(element), len(distinct))
+    if -1 in region_of:
+        raise ValueError(f"region {called[region_of.index(-1)]} is called but not defined")
+    return tuple(distinct), np.array(region_of, np.int64)
+
+
+@lru_cache(maxsize=4096)
+def _region(element: bytes) -> Region:
+    element, closing, _ = element.partition(b"</region>")
+    if not closing:
+        raise ValueError(f"a region is not closed at {excerpt(element)}")
+    marks = attributes(element)
+    begin, end = (int(marks.get(key) or -1) for key in (b"begin", b"end"))
+    paradigm = field(element, b"paradigm") or _OLD_PARADIGMS.get(field(element, b"descr"))
+    return Region(
+        name=field(element, b"name"),
+        paradigm=paradigm or UNKNOWN,
+        role=field(element, b"role") or UNKNOWN,
+        file=marks.get(b"mod", ""),
+        line=begin if 0 < begin < 2**31 else None,
+        end_line=end if 0 < end < 2**31 else None,
+        mangled_name=field(element, b"mangled_name"),
+    )
