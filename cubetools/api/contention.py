@@ -2,6 +2,7 @@ from cubetools.analysis.contention.penalties import compare_placements
 from cubetools.analysis.contention.plan import ContentionPlan, plan_study
 from cubetools.analysis.contention.resources import Architecture
 from cubetools.analysis.contention.result import ContentionResult, noise_warnings
+from cubetools.analysis.records import listed
 from cubetools.api.run_loads import load_runs
 from cubetools.errors import InputError
 from cubetools.readers.experiment import StrPath
@@ -36,7 +37,9 @@ def contention(
     loads = load_runs([run.folder for run in runs if run.folder], Workers(jobs))
     applications = tuple(compare_placements(rows.path, runs, loads, architecture))
     of_profiles = (warning for load in loads.values() for warning in load.warnings)
-    warnings = (*rows.warnings, *of_profiles, *noise_warnings(applications))
+    unfilled = [str(run.line) for run in runs if not (run.time_s or run.folder)]
+    skipped = [f"{rows.path} has no time on line {listed(unfilled)}."] if unfilled else []
+    warnings = (*rows.warnings, *skipped, *of_profiles, *noise_warnings(applications))
     return ContentionResult(
         applications=applications,
         architecture=architecture,

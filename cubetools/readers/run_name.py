@@ -12,7 +12,7 @@ _SCALASCA = re.compile(
     r"(?:_c(?P<configuration>\d+))?(?:_r\d+)?"
 )
 _SCALASCA_ONLY = re.compile(r"_sum|_trace|_[cr]\d+$|_(\d+p\d+|[OX]|\d+x(\d+|O|P))$")
-_PAIR = re.compile(r"([^\W\d]+)(\d+(?:[.,]\d+)?)[.,]?")
+_PAIR = re.compile(r"([^\W\d_]++(?:_[^\W\d_]++)*+)(\d++(?:[.,]\d++)?)[.,_]?")
 _REPEAT_WORDS = r"r|rep|repeat|repetition|run|trial|try|job"
 _REPEAT_OR_DATE = re.compile(
     rf"(?<![^\W_])(?:(?:{_REPEAT_WORDS})[-_.]?\d+|\d{{8}}_\d{{4}}_\d+|scorep)(?![^\W_])", re.I
@@ -56,7 +56,7 @@ def _pairs(name: str) -> tuple[str, dict[str, float]]:
     for start in (0, *(dot.end() for dot in re.finditer(r"\.", name))):
         if re.fullmatch(f"(?:{_PAIR.pattern})+", name[start:]):
             pairs = _PAIR.findall(name[start:])
-            found = {key.strip("_"): float(value.replace(",", ".")) for key, value in pairs}
+            found = {key: float(value.replace(",", ".")) for key, value in pairs}
             repeats = re.compile(_REPEAT_WORDS, re.IGNORECASE)
             return name[:start], {key: found[key] for key in found if not repeats.fullmatch(key)}
     return name, {}

@@ -129,12 +129,8 @@ def _by_hint(
 def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) -> Iterator[Group]:
     runs = group.runs
     keys = dict.fromkeys(key for run in runs for key in run.name.parameters)
-    is_growing = weak or work_grows_with_workers(runs)
-    free = [
-        key
-        for key in keys
-        if key.lower() not in _WORKER_PARAMETERS and (is_growing or not _counts_workers(runs, key))
-    ]
+    is_growing = bool(weak) or work_grows_with_workers(runs)
+    free = [key for key in keys if _describes_input(runs, key, is_growing)]
     varying = [key for key in free if len({run.name.parameters.get(key) for run in runs}) > 1]
     named = (key for name in _SIZE_PARAMETERS for key in varying if key.lower() == name)
     following = (key for key in varying if _follows_workers(runs, key))
@@ -148,8 +144,17 @@ def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) 
         yield Group((*group.labels, *labels), parts[values])
 
 
-def _counts_workers(runs: Sequence[Run], key: str) -> bool:
-    return all(run.name.parameters.get(key) in run.layout for run in runs)
+def _describes_input(runs: Sequence[Run], key: str, is_growing: bool) -> bool:
+    """False for a parameter that only counts workers, or that numbers the runs."""
+    if key.lower() in _WORKER_PARAMETERS or "size" in key.lower():
+        return "size" in key.lower()
+    values = [run.name.parameters.get(key) for run in runs]
+    if _follows_workers(runs, key):
+        # An `n` that doubles with the workers may be the size, or the nodes. The work tells.
+        sized = [replace(run, size=value) for run, value in zip(runs, values, strict=True)]
+        return is_growing and size_follows_workers(sized)
+    counts_workers = all(value in run.layout for run, value in zip(runs, values, strict=True))
+    return not counts_workers and len(set(values)) < len(runs)
 
 
 def _follows_workers(runs: Sequence[Run], key: str) -> bool:

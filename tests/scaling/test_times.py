@@ -1,0 +1,114 @@
+"""Studies that are given as a table of times."""
+
+import pytest
+
+import cubetools
+from cubetools.readers.placements import is_placement_table
+from cubetools.readers.scaling_table import is_scaling_table
+from tests.support.paths import FIXTURES
+
+TABLES = FIXTURES / "tables"
+
+
+@pytest.fixture
+def study(tmp_path, run_json):
+    def analysed(header, rows, *options):
+        lines = [header, *(",".join(map(str, row)) for row in rows)]
+        (table := tmp_path / "times.csv").write_text("\n".join(lines))
+        return run_json("scaling", table, *options)
+
+    return analysed
+
+
+def column(series, key):
+    return [run[key] for run in series["runs"]]
+
+
+def test_overflow_is_superlinear_series_by_series(run_json):
+    packed, spread = run_json("scaling", TABLES / "overflow.csv")["series"]
+    assert (packed["name"], spread["name"]) == ("8ppn", "4ppn")
+    assert column(packed, "superlinear") == [False, True, True, True, True]
+    assert column(spread, "superlinear") == [False, True, True, False, False]
+    assert packed["runs"][-1]["speedup"] == pytest.approx(16.24 / 0.74)
+    assert packed["serial_fraction"] is spread["serial_fraction"] is None
+    assert set(column(packed, "karp_flatt") + column(packed, "load_imbalance")) == {None}
+
+
+def test_amdahl_with_shuffled_repeats_and_outliers(study):
+    rows = [(p, (10 + 90 / p) * slow) for slow in (3, 1, 0.99) for p in (16, 1, 1024, 4)]
+    (series,) = study("cores,time", rows, "--efficiency", 0.5, "--serial-time", 80)["series"]
+    assert column(series, "workers") == [1, 4, 16, 1024]
+    assert column(series, "speedup")[2:] == pytest.approx([6.4, 9.9], abs=0.02)
+    assert column(series, "karp_flatt")[1:] == pytest.approx([0.1] * 3)
+    assert column(series, "serial_efficiency")[:3:2] == pytest.approx([0.8, 0.32])
+    assert series["speedup_limit"] == pytest.approx(10)
+    assert (series["max_workers_measured"], series["max_workers_by_law"]) == (4, 11)
+
+
+def test_gustafson_from_times(study):
+    rows = [(p, p / (0.1 + 0.9 * p)) for p in (1, 4, 16, 1024)]
+    (series,) = study("workers,seconds", rows, "--weak")["series"]
+    assert series["serial_fraction"] == pytest.approx(0.1)
+    assert column(series, "speedup")[2:] == pytest.approx([14.5, 921.7])
+
+
+def test_sizes_decide_between_strong_and_weak(study):
+    weak = study("workers,size,seconds", [(p, 100 * p, 2) for p in (1, 2, 4)])["series"]
+    assert [each["scaling"] for each in weak] == ["weak"]
+    grid = [(p, size, size / p) for p in (1, 2, 4) for size in (100, 200)]
+    strong = study("workers,size,seconds", grid)["series"]
+    assert [each["name"] for each in strong] == ["times size=100", "times size=200"]
+
+
+def test_a_weak_study_whose_size_lags_gets_no_law(study):
+    found = study("workers,size,seconds", [(1, 10, 1), (4, 11, 1), (16, 12, 1)], "--weak")
+    assert found["series"][0]["serial_fraction"] is None
+    assert "does not grow in step" in found["warnings"][0]
+
+
+def test_layouts_of_one_size_are_no_repeats(study):
+    rows = [(1, 1, 100), (4, 1, 32.5), (1, 4, 50), (4, 4, 15.625)]
+    (series,) = study("ranks,threads,seconds", rows)["series"]
+    assert column(series, "workers") == [1, 4, 4, 16]
+    assert series["serial_fraction"] == pytest.approx(0.1)
+
+
+def test_an_unknown_column_splits_the_study_only_if_it_changes_the_time(study):
+    def names(factor):
+        costs = {"gcc": 1, "icx": factor}
+        rows = [(name, p, cost * 8 / p) for name, cost in costs.items() for p in (1, 2, 4)]
+        return [each["name"] for each in study("compiler,workers,seconds", rows)["series"]]
+
+    assert names(1.3) == ["compiler=gcc", "compiler=icx"]
+    assert names(1.01) == ["times"]
+
+
+def test_a_slow_first_repeat_is_still_a_repeat(study):
+    rows = [(run, p, (12 if run == 1 else 8) / p) for run in (1, 2, 3) for p in (1, 2, 4)]
+    (series,) = study("run,workers,seconds", rows)["series"]
+    assert column(series, "time_s") == [8, 4, 2]
+
+
+def test_a_row_without_a_time_is_reported(study):
+    found = study("workers,seconds", [(1, 2), (2, ""), (4, 1)])
+    assert "line 3 has no time" in found["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"efficiency": 80}, "such as 0.8"),
+        ({"serial_time": 3}, "belongs to one series"),
+        ({"sizes": [1, 2]}, "one size"),
+        ({"size_parameter": "rows"}, "No run's name"),
+    ],
+)
+def test_unusable_options(options, message):
+    with pytest.raises(cubetools.InputError, match=message):
+        cubetools.scaling(TABLES / "overflow.csv", **options)
+
+
+def test_tables_are_told_apart():
+    names = ("overflow.csv", "contention.csv", "nqueens-depths.csv")
+    assert [is_scaling_table(TABLES / name) for name in names] == [True, False, False]
+    assert [is_placement_table(TABLES / name) for name in names] == [False, True, False]
