@@ -62,6 +62,8 @@ class Table:
     """For a tree in depth-first order, how deep each row stands. It indents the first text."""
     detail: bool = False
     """Whether it is too long or too special for the terminal, unless asked for by key."""
+    weight: Values | None = None
+    """For a tree, each row's size with its subtree. A page drops the lightest rows first."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from cubetools.analysis.description import Description, Finding, Table
+from cubetools.analysis.description import Description, Figure, Finding, Table
 from cubetools.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    import matplotlib.figure
     import pandas as pd
 
 
@@ -23,6 +26,8 @@ class Result(ABC):
 
     # Set by `cubetools.api`, since an analysis may not import a reporter.
     renderer: ClassVar[Callable[[Result, str, str | None], str]]
+    plotter: ClassVar[Callable[..., matplotlib.figure.Figure]]
+    notebook_renderer: ClassVar[Callable[[Result], str]]
 
     @abstractmethod
     def describe(self) -> Description:
@@ -56,8 +61,25 @@ class Result(ABC):
             raise InputError(f"This result has no table {key!r}. {suggest(key, known)}")
         return known[key]
 
+    @cached_property
+    def figures(self) -> dict[str, matplotlib.figure.Figure]:
+        """Every figure, drawn, by key."""
+        return {each.key: self.plot(figure=each.key) for each in self.description.figures}
+
+    def figure(self, key: str) -> Figure:
+        known = {figure.key: figure for figure in self.description.figures}
+        if key not in known:
+            raise InputError(f"This result has no figure {key!r}. {suggest(key, known)}")
+        return known[key]
+
+    def plot(
+        self, file: str | PathLike[str] | None = None, figure: str | None = None
+    ) -> matplotlib.figure.Figure:
+        """Draws all figures, or one by its key. `file` ends in `.svg`, `.png` or `.pdf`."""
+        return Result.plotter(self, file, figure)
+
     def render(self, format: str = "table", table: str | None = None) -> str:
-        """The result, or just one of its tables, as `table`, `json`, `csv` or `markdown` text."""
+        """The result, or one of its tables, as `table`, `json`, `csv`, `markdown` or `html`."""
         return Result.renderer(self, format, table)
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,3 +91,6 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return self.render()
+
+    def _repr_html_(self) -> str:
+        return Result.notebook_renderer(self)

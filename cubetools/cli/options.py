@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,27 +23,67 @@ jobs_option = click.option(
 )
 
 
+def fraction(text: str) -> float:
+    """An option's type: `0.05` or `5%`."""
+    number = text.strip().removesuffix("%")
+    try:
+        return float(number) / (100 if "%" in text else 1)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a fraction such as 0.05 or 5%.") from None
+
+
 def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
     """Gives a command that returns a result its output options. It is the innermost decorator."""
 
     @click.option(
         "--format",
         "output_format",
-        type=click.Choice(["table", "json", "csv", "markdown"], case_sensitive=False),
+        type=click.Choice(["table", "json", "csv", "markdown", "html"], case_sensitive=False),
         default="table",
         show_default=True,
         help="How to print the result.",
     )
     @click.option("--table", "only_table", metavar="KEY", help="Print just this table, in full.")
+    @click.option("--plot", metavar="FILE", help="Also draw the figures: .svg, .png or .pdf.")
+    @click.option("--figure", metavar="KEY", help="With --plot, draw just this figure.")
     @functools.wraps(analyse)
-    def command(output_format: str, only_table: str | None, **arguments: Any) -> None:
-        from cubetools.reporters.terminal import wrap
+    def command(
+        output_format: str,
+        only_table: str | None,
+        plot: str | None,
+        figure: str | None,
+        **arguments: Any,
+    ) -> None:
+        from cubetools.api import plots
 
+        if plot is not None:
+            # Before the analysis, which may take minutes.
+            plots.picture_format(plot)
+        elif figure is not None:
+            raise click.UsageError("--figure picks what --plot FILE draws. Give both.")
         result = analyse(**arguments)
-        click.echo(result.render(output_format, only_table), nl=False)
-        for warning in result.warnings:
-            click.echo(wrap(f"warning: {warning}"), err=True)
+        text = result.render(output_format, only_table)
+        if plot is not None:
+            plots.plot(result, plot, figure, _paths(arguments.values()))
+        click.echo(text, nl=False)
+        print_warnings(result.warnings)
         if result.threshold_passed:
             raise click.exceptions.Exit(_THRESHOLD_PASSED)
 
     return command
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    from cubetools.reporters.terminal import wrap
+
+    for warning in warnings:
+        click.echo(wrap(f"warning: {warning}"), err=True)
+
+
+def _paths(values: Iterable[object]) -> Iterator[Path]:
+    """Each argument that names a file."""
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _paths(value)
+        elif isinstance(value, str | Path) and os.path.isfile(value):  # noqa: PTH113
+            yield Path(value)

@@ -5,7 +5,7 @@ from importlib import import_module
 from cubetools.analysis.result import Result
 from cubetools.errors import InputError, suggest
 
-_MODULES = {"table": "terminal", "json": "json", "csv": "csv", "markdown": "markdown"}
+_MODULES = {"table": "terminal"} | {name: name for name in ("json", "csv", "markdown", "html")}
 
 
 def render(result: Result, format: str, table: str | None = None) -> str:
@@ -13,3 +13,15 @@ def render(result: Result, format: str, table: str | None = None) -> str:
         raise InputError(f"There is no format {format!r}. {suggest(format, _MODULES)}")
     text: str = import_module(f"{__name__}.{_MODULES[format]}").render(result, table)
     return text
+
+
+def render_for_notebook(result: Result) -> str:
+    from cubetools.reporters.html import fragment
+
+    return fragment(result)
+
+
+def shortened(text: str, room: int) -> str:
+    """Without its middle, if it is too long: names often differ only at the end."""
+    tail = room // 3
+    return text if len(text) <= room else f"{text[: room - tail - 1]}…{text[-tail:]}"

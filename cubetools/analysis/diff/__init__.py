@@ -1,0 +1,1 @@
+"""Compares two runs, or two sets of repeats, and says where the extra time went."""

@@ -1,0 +1,243 @@
+"""The comparison in sentences."""
+
+import numpy as np
+
+from cubetools import units
+from cubetools.analysis.description import Finding
+from cubetools.analysis.diff.nodes import Nodes
+from cubetools.analysis.diff.times import Times
+from cubetools.analysis.records import listed
+from cubetools.model.metric_unit import unit_of
+from cubetools.model.region import Category
+from cubetools.units import Unit, percent, seconds
+
+NAMES = {
+    Category.WORK: "work",
+    Category.CREATION: "task creation",
+    Category.WAITING: "waiting",
+    Category.LOCKS: "locks",
+    Category.MPI: "MPI",
+    Category.RUNTIME: "other runtimes",
+    Category.MEASUREMENT: "measurement",
+    Category.IDLE: "idle",
+}
+_MANAGEMENT = {Category.CREATION, Category.WAITING, Category.LOCKS, Category.RUNTIME}
+_ACTIONS = {
+    Category.CREATION: "Create fewer, larger tasks: `cubetools cutoff` says where to stop.",
+    Category.WAITING: "Threads ran out of work. Spread it more evenly, or synchronise less often.",
+    Category.LOCKS: "Threads queue for a lock. Shorten the protected part, or use a reduction.",
+    Category.MPI: "Ranks wait for each other or for the network. `cubetools scaling` tells "
+    "imbalance from communication.",
+    Category.MEASUREMENT: "That is Score-P's own time. Raise SCOREP_TOTAL_MEMORY, or record "
+    "less with `cubetools filter`.",
+}
+_NEGLIGIBLE = 0.01
+"""Of the total time."""
+_WORTH_NAMING = 0.05
+"""Of all that moved between categories."""
+_SAME_WORK = 0.1
+_MUCH_IDLE = 0.1
+
+
+def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
+    total, moved = times.total, _moved(times)
+    sums = (
+        f"Summed over all locations, time went from {seconds(total.base[0])} to "
+        f"{seconds(total.other[0])}."
+    )
+    if not moved:
+        return Finding(
+            "The time went to the same places in both runs.",
+            f"{sums} No category changed by more than {percent(_NEGLIGIBLE)} of that"
+            + ("." if np.isnan(total.noise[0]) else " and by more than its noise."),
+            evidence="categories",
+            tone="fine",
+        )
+    grown = [category for category in moved if times.categories.delta[category] > 0]
+    is_worse = bool(grown) and total.delta[0] > 0
+    return Finding(
+        _headline(times, moved),
+        f"{sums} {_largest_within(moved[0], times, nodes)}".strip(),
+        _action(times, grown[0]) if is_worse else "",
+        stake_s=_stake(times) if is_worse else None,
+        evidence="categories",
+        tone="problem" if is_worse else "note",
+    )
+
+
+def _moved(times: Times) -> list[Category]:
+    """The categories whose change is worth a word, the largest first."""
+    change = times.categories
+    size = np.where(change.is_noise, 0, np.abs(change.delta))
+    smaller = min(times.total.base[0], times.total.other[0])
+    matters = (size > _NEGLIGIBLE * abs(smaller)) & (size >= _WORTH_NAMING * size.sum())
+    slight = size[Category.WORK] <= _SAME_WORK * change.base[Category.WORK]
+    if slight and size[Category.WORK] <= size.sum() / 4:
+        matters[Category.WORK] = False
+    return [Category(at) for at in np.argsort(-size, kind="stable") if matters[at]]
+
+
+def _headline(times: Times, moved: list[Category]) -> str:
+    change = times.categories
+    grown = [each for each in moved if change.delta[each] > 0]
+    shrunk = [each for each in moved if change.delta[each] < 0]
+
+    def amounts(categories: list[Category]) -> str:
+        return listed([f"{NAMES[c]} by {seconds(abs(change.delta[c]))}" for c in categories])
+
+    def clause(categories: list[Category], verb: str) -> str:
+        return amounts(categories).replace(" by ", f" {verb} by ", 1)
+
+    work = abs(change.delta[Category.WORK])
+    same_work = Category.WORK not in moved and (
+        work <= _SAME_WORK * change.base[Category.WORK] or change.is_noise[Category.WORK]
+    )
+    if same_work and set(moved) <= _MANAGEMENT and not (grown and shrunk):
+        verb = "grew" if grown else "shrank"
+        return f"The work stayed the same and management {verb}: {amounts(moved)}."
+    clauses = [clause(grown, "grew"), clause(shrunk, "shrank")]
+    changes = "; ".join(filter(None, clauses if moved[0] in grown else clauses[::-1]))
+    if same_work:
+        return f"The work stayed the same, but {changes}."
+    extra = times.total.delta[0]
+    if extra > 0 and not shrunk:
+        return f"The extra {seconds(extra)} went into {_shares(times, grown)}."
+    if extra < 0 and not grown:
+        return f"The saving of {seconds(-extra)} came from {_shares(times, shrunk)}."
+    return f"{changes[0].upper()}{changes[1:]}."
+
+
+def _shares(times: Times, categories: list[Category]) -> str:
+    delta = np.abs(times.categories.delta)
+    return listed([f"{NAMES[each]} ({seconds(delta[each])})" for each in categories])
+
+
+def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
+    """Names the region that moved most, over all the call paths that end in it."""
+    if nodes.metric.name != "time":
+        return ""
+    delta = np.nan_to_num(nodes.exclusive.delta) * (nodes.category == category)
+    by_region = np.bincount(nodes.tree.region, delta)
+    region = int((by_region * np.sign(times.categories.delta[category])).argmax())
+    if by_region[region] * times.categories.delta[category] <= 0:
+        return ""
+    name = nodes.tree.regions[region].name
+    return f"The largest change in {NAMES[category]} is {signed(by_region[region])}, in {name}."
+
+
+def _action(times: Times, category: Category) -> str:
+    if category is Category.WORK and times.other.workers > times.base.workers:
+        return (
+            "If both runs had the same input, the same work got slower: look for shared caches, "
+            "memory bandwidth, false sharing, or too few cores."
+        )
+    return _ACTIONS.get(category, "Start with the call paths that changed most.")
+
+
+def _stake(times: Times) -> float | None:
+    """With other workers the input may be larger too, so only what is not work counts."""
+    if times.base.workers == times.other.workers:
+        stake = float(times.wall.delta[0])
+    else:
+        overhead = times.total.delta[0] - times.categories.delta[Category.WORK]
+        stake = float(overhead) / times.other.workers
+    return stake if stake > 0 else None
+
+
+def wall_time(times: Times) -> Finding:
+    wall = times.wall
+    base, other, relative = wall.base[0], wall.other[0], wall.relative[0]
+    if wall.is_noise[0] or not wall.delta[0]:
+        headline = f"Wall time did not change measurably: {seconds(base)}, then {seconds(other)}."
+    else:
+        verb = "rose" if other > base else "fell"
+        by = f" by {percent(abs(relative))}," if np.isfinite(relative) else ""
+        headline = f"Wall time {verb}{by} from {seconds(base)} to {seconds(other)}."
+    reasons = []
+    if times.base.workers != times.other.workers and base > 0 and other > 0:
+        reasons.append(
+            f"That is a speedup of {units.ratio(base / other)} from "
+            f"{units.count(times.base.workers)} to {units.counted(times.other.workers, 'worker')}."
+        )
+    if np.isnan(wall.noise[0]):
+        reasons.append("One run on each side cannot tell change from noise.")
+    else:
+        reasons.append(f"Noise between the repeats explains up to {seconds(wall.noise[0])}.")
+    return Finding(headline, " ".join(reasons), evidence="totals")
+
+
+def idle_workers(times: Times) -> list[Finding]:
+    """Threads record nothing outside parallel regions, so serial parts show in no category."""
+    unrecorded = [
+        max(wall[0] * side.workers - total[0], 0)
+        for side, wall, total in (
+            (times.base, times.wall.base, times.total.base),
+            (times.other, times.wall.other, times.total.other),
+        )
+    ]
+    available = times.wall.other[0] * times.other.workers
+    extra = unrecorded[1] - unrecorded[0]
+    if times.other.runs[0].locations.threads_per_rank == 1 or not extra > _MUCH_IDLE * available:
+        return []
+    return [
+        Finding(
+            f"Threads stood idle outside parallel regions for {seconds(extra)} more.",
+            f"They were idle for {percent(unrecorded[1] / available)} of the time that they had. "
+            "Score-P records nothing for them there, so no category holds it.",
+            "Parallelise more of the serial part; `cubetools scaling` gives its share.",
+            stake_s=float(extra) / times.other.workers,
+            evidence="totals",
+            tone="problem",
+        )
+    ]
+
+
+def one_sided(nodes: Nodes) -> list[Finding]:
+    show = unit_of(nodes.metric).show
+    clauses, largest = [], []
+    for word, which, values in (
+        ("added", ~nodes.in_base, nodes.exclusive.other),
+        ("removed", ~nodes.in_other, nodes.exclusive.base),
+    ):
+        held = np.nansum(values[which])
+        if held > _NEGLIGIBLE * np.nansum(np.abs(values)):
+            count = int(which.sum())
+            was = "was" if count == 1 else "were"
+            clauses.append(f"{units.counted(count, 'call path')} with {show(held)} {was} {word}")
+            node = np.nanargmax(np.where(which, values, -np.inf))
+            largest.append(f"The largest {word} one ends in {nodes.tree.names[node]}.")
+    return [Finding(f"{listed(clauses)}.", " ".join(largest), evidence="nodes")] if clauses else []
+
+
+def metric_change(nodes: Nodes) -> Finding:
+    unit, change = unit_of(nodes.metric), nodes.exclusive
+    base, other = float(np.nansum(change.base)), float(np.nansum(change.other))
+    node = nodes.ranking[0]
+    largest = f"The largest change is {signed(change.delta[node], unit)}, in "
+    return Finding(
+        f"The metric {nodes.metric.name} went from {unit.show(base)} to {unit.show(other)}.",
+        f"{largest}{nodes.tree.names[node]}." if change.delta[node] else "No call path changed.",
+        evidence="nodes",
+    )
+
+
+def gate(times: Times, limit: float) -> Finding:
+    relative = times.wall.relative[0]
+    # Both in full, so that a narrow miss does not read as "5 % is above 5 %".
+    change, allowed = f"{100 * relative:+.2f} %", f"{100 * limit:g} %"
+    if times.fails(limit):
+        headline = f"Failed: wall time changed by {change}, above the limit of {allowed}."
+        return Finding(headline, evidence="totals", tone="problem")
+    if times.exceeds(limit):
+        return Finding(
+            f"Passed, but in doubt: wall time changed by {change}, above the limit of {allowed} "
+            "and within the noise.",
+            action="Add repeats, or measure on a quieter machine.",
+            evidence="totals",
+        )
+    headline = f"Passed: wall time changed by {change}, within the limit of {allowed}."
+    return Finding(headline, evidence="totals", tone="fine")
+
+
+def signed(value: float, unit: Unit = Unit.SECONDS) -> str:
+    return f"{'+' if value > 0 else ''}{unit.show(float(value))}"

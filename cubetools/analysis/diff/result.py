@@ -1,0 +1,165 @@
+"""What `diff` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cubetools.analysis.description import Description, Finding
+from cubetools.analysis.diff import findings, tables
+from cubetools.analysis.diff.align import align
+from cubetools.analysis.diff.constructs import Record, compare_constructs, construct_tables
+from cubetools.analysis.diff.nodes import Nodes, compare_nodes
+from cubetools.analysis.diff.noise import Change
+from cubetools.analysis.diff.times import Side, Times, compare_times
+from cubetools.analysis.result import Result
+from cubetools.model.profile import Profile
+from cubetools.model.region import Category
+from cubetools.units import Unit, percent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SAME_PROGRAM = 0.5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class DiffResult(Result):
+    times: Times
+    call_paths: Nodes
+    task_constructs: Sequence[Record]
+    fail_above: float | None
+    top: int
+
+    @property
+    def categories(self) -> pd.DataFrame:
+        return self.tables["categories"]
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """Every call path of either side, the largest change first."""
+        return self.tables["nodes"]
+
+    @property
+    def constructs(self) -> pd.DataFrame:
+        return self.tables["constructs"]
+
+    @property
+    def depths(self) -> pd.DataFrame:
+        return self.tables["depths"]
+
+    @property
+    def wall_time_change(self) -> float:
+        """As a fraction of the base's wall time."""
+        return float(self.times.wall.relative[0])
+
+    @property
+    def threshold_passed(self) -> bool:
+        return self.fail_above is not None and self.times.fails(self.fail_above)
+
+    def describe(self) -> Description:
+        times, nodes = self.times, self.call_paths
+        timed = [tables.totals_table(times), tables.categories_table(times)]
+        return Description(
+            "Difference",
+            f"{times.base.subject} → {times.other.subject}",
+            self._findings(),
+            [
+                *(timed if times.are_known else []),
+                tables.nodes_table(nodes, self.top),
+                *construct_tables(self.task_constructs),
+                tables.tree_table(nodes),
+            ],
+            [tables.categories_figure(times)] if times.are_known else [],
+            main_table="nodes",
+        )
+
+    def _findings(self) -> list[Finding]:
+        times, nodes = self.times, self.call_paths
+        found = [] if self.fail_above is None else [findings.gate(times, self.fail_above)]
+        if nodes.metric.name != "time":
+            found.append(findings.metric_change(nodes))
+        if times.are_known:
+            causes = [findings.where_the_time_went(times, nodes), *findings.idle_workers(times)]
+            found += sorted(causes, key=lambda finding: -(finding.stake_s or 0))
+            found.append(findings.wall_time(times))
+        return found + findings.one_sided(nodes)
+
+    def data(self) -> dict[str, Any]:
+        times = self.times
+        categories = _records(times.categories)
+        return {
+            "base": _side(times.base, times.other),
+            "other": _side(times.other, times.base),
+            "wall_time": _records(times.wall)[0],
+            "total_time": _records(times.total)[0],
+            "fail_above": self.fail_above,
+            "failed": self.threshold_passed,
+            "categories": {each.key: categories[each] for each in Category},
+            "metric": self.call_paths.metric.name,
+            "nodes": self.table("nodes").records(),
+            "constructs": list(self.task_constructs),
+        }
+
+
+def _records(change: Change) -> list[dict[str, Any]]:
+    columns = tables.change_columns(change, Unit.SECONDS, "_s")
+    return [{each.key: each.values[at] for each in columns} for at in range(len(change.base))]
+
+
+def _side(side: Side, opposite: Side) -> dict[str, Any]:
+    first = side.runs[0]
+    return {
+        "files": [str(run.path) for run in side.runs],
+        "ranks": first.locations.ranks,
+        "threads": first.locations.threads_per_rank,
+        "workers": first.locations.workers,
+        "wall_times_s": side.wall_times,
+        "own_metrics": [name for name in first.metrics if name not in opposite.runs[0].metrics],
+    }
+
+
+def compare(
+    base: Sequence[Profile],
+    other: Sequence[Profile],
+    metric: str = "time",
+    fail_above: float | None = None,
+    top: int = 10,
+    warnings: Sequence[str] = (),
+) -> DiffResult:
+    runs = [*base, *other]
+    times = compare_times(Side(base), Side(other))
+    alignment = align(base, other)
+    nodes = compare_nodes(runs, alignment, times.repeats, metric)
+    found = [*warnings, *(each for run in runs for each in run.warnings), *_doubts(times, nodes)]
+    constructs = compare_constructs(runs, alignment, times.repeats, found)
+    if fail_above is not None and times.exceeds(fail_above) and not times.fails(fail_above):
+        found.append("The limit was passed, but within the noise. Add repeats to settle it.")
+    return DiffResult(
+        times=times,
+        call_paths=nodes,
+        task_constructs=constructs,
+        fail_above=fail_above,
+        top=top,
+        warnings=tuple(dict.fromkeys(found)),
+    )
+
+
+def _doubts(times: Times, nodes: Nodes) -> Iterator[str]:
+    if nodes.shared < _SAME_PROGRAM:
+        yield (
+            f"At most {percent(nodes.shared)} of a side's {nodes.metric.name} is on call paths "
+            "that both have. Check that these are runs of one program, measured in the same way."
+        )
+    creates = nodes.category == Category.CREATION
+    base, other = times.categories.base, times.categories.other
+    for side, present, ours, theirs in (
+        (times.base, nodes.in_base, base, other),
+        (times.other, nodes.in_other, other, base),
+    ):
+        if (creates & present).any() and ours[Category.CREATION] == 0 < theirs[Category.CREATION]:
+            yield (
+                f"{side.runs[0].path} has no times for task creation, as with OMPT, so there it "
+                "counts as work or waiting. Measure both sides in the same way."
+            )

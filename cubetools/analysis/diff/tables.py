@@ -1,0 +1,131 @@
+"""The comparison as tables and figures."""
+
+import numpy as np
+
+from cubetools.analysis.description import Axis, Column, Figure, Series, Table
+from cubetools.analysis.diff.findings import NAMES
+from cubetools.analysis.diff.nodes import Nodes
+from cubetools.analysis.diff.noise import Change
+from cubetools.analysis.diff.times import Times
+from cubetools.model.arrays import Ints
+from cubetools.model.calltree import Kind
+from cubetools.model.metric_unit import unit_of
+from cubetools.model.paths import Paths
+from cubetools.model.region import Category
+from cubetools.units import Unit
+
+_KINDS = np.array([kind.name.lower() for kind in Kind], object)
+_CATEGORIES = np.array([category.key for category in Category], object)
+_VISIBLE_IN_TREE = 0.02
+
+
+def change_columns(change: Change, unit: Unit, suffix: str = "") -> list[Column]:
+    noise_title = "" if np.isnan(change.noise).all() else "Noise"
+    return [
+        Column(f"base{suffix}", "Base", unit, change.base),
+        Column(f"other{suffix}", "Other", unit, change.other),
+        Column(f"delta{suffix}", "Change", unit, change.delta),
+        Column("relative", "Relative", Unit.FRACTION, change.relative, optional=True),
+        Column(f"noise{suffix}", noise_title, unit, change.noise),
+        Column("significant", "", Unit.TEXT, change.significant),
+    ]
+
+
+def totals_table(times: Times) -> Table:
+    wall, total = times.wall, times.total
+    both = Change(
+        np.r_[wall.base, total.base], np.r_[wall.other, total.other], np.r_[wall.noise, total.noise]
+    )
+    columns = [
+        Column("total", "", Unit.TEXT, ["wall_time", "total_time"]),
+        Column("name", "Time", Unit.TEXT, ["wall", "all locations"]),
+        *change_columns(both, Unit.SECONDS, "_s"),
+    ]
+    return Table("totals", "Totals", columns)
+
+
+def categories_table(times: Times) -> Table:
+    order = np.array(_used(times))
+    columns = [
+        Column("category", "", Unit.TEXT, _CATEGORIES[order]),
+        Column("name", "Category", Unit.TEXT, [NAMES[Category(at)] for at in order]),
+        *change_columns(times.categories[order], Unit.SECONDS, "_s"),
+    ]
+    return Table("categories", "Where the time went, over all locations", columns)
+
+
+def nodes_table(nodes: Nodes, top: int) -> Table:
+    order, tree, unit = nodes.ranking, nodes.tree, unit_of(nodes.metric)
+    exclusive, inclusive, visits = (
+        each[order] for each in (nodes.exclusive, nodes.inclusive, nodes.visits)
+    )
+    shown = min(top, int((np.abs(exclusive.delta) > 0).sum()))
+    parents = tree.parent[order]
+    callers = np.append(tree.names, "")[parents]
+    is_one_sided = (nodes.status[order[:shown]] != "both").any()
+    columns = [
+        Column("id", "", Unit.INDEX, order),
+        Column("parent", "", Unit.INDEX, _or_none(parents)),
+        Column("path", "", Unit.TEXT, Paths(tree, order)),
+        Column("name", "Region", Unit.TEXT, tree.names[order]),
+        Column("caller", "Called from", Unit.TEXT, callers, optional=True),
+        Column("kind", "", Unit.TEXT, _KINDS[tree.kind[order]]),
+        Column("category", "", Unit.TEXT, _CATEGORIES[nodes.category[order]]),
+        *change_columns(exclusive, unit),
+        Column("status", "Status" if is_one_sided else "", Unit.TEXT, nodes.status[order]),
+        Column("base_inclusive", "", unit, inclusive.base),
+        Column("other_inclusive", "", unit, inclusive.other),
+        Column("delta_inclusive", "", unit, inclusive.delta),
+        Column("base_visits", "", Unit.COUNT, visits.base),
+        Column("other_visits", "", Unit.COUNT, visits.other),
+    ]
+    title = f"Call paths that changed most, by exclusive {nodes.metric.name}"
+    return Table("nodes", title, columns, shown=np.arange(shown), detail=not shown)
+
+
+def tree_table(nodes: Nodes) -> Table:
+    tree, change = nodes.tree, nodes.inclusive
+    larger = np.fmax(np.abs(change.base), np.abs(change.other))
+    is_large = larger >= _VISIBLE_IN_TREE * np.nansum(larger[tree.main_roots])
+    is_one_sided = not (nodes.in_base & nodes.in_other).all()
+    columns = [
+        Column("id", "", Unit.INDEX, tree.ids),
+        Column("name", "Call path", Unit.TEXT, tree.names),
+        Column("kind", "", Unit.TEXT, _KINDS[tree.kind]),
+        *change_columns(change, unit_of(nodes.metric)),
+        Column("status", "Status" if is_one_sided else "", Unit.TEXT, nodes.status),
+    ]
+    return Table(
+        "tree",
+        f"Both call trees aligned, by inclusive {nodes.metric.name}",
+        columns,
+        shown=np.flatnonzero(is_large),
+        levels=tree.level,
+        weight=larger,
+        detail=True,
+    )
+
+
+def categories_figure(times: Times) -> Figure:
+    runs = [f"base: {times.base.subject}", f"other: {times.other.subject}"]
+    change, scales = times.categories, times.base.workers != times.other.workers
+    return Figure(
+        "categories",
+        "Where the time went in both runs",
+        x=Axis("Time over all locations", Unit.SECONDS),
+        y=Axis("", Unit.TEXT),
+        series=[
+            Series(NAMES[each], [change.base[each], change.other[each]], runs, "stacked bars")
+            for each in _used(times)
+        ],
+        caption="With perfect strong scaling, the bars would be equally long." if scales else "",
+    )
+
+
+def _used(times: Times) -> list[Category]:
+    change = times.categories
+    return [c for c in Category if c is Category.WORK or change.base[c] or change.other[c]]
+
+
+def _or_none(parents: Ints) -> list[int | None]:
+    return [None if parent < 0 else parent for parent in parents.tolist()]

@@ -1,0 +1,1 @@
+"""Gathers the results that some inputs allow, and ranks their findings."""

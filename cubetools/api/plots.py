@@ -1,0 +1,43 @@
+"""Draws a result's figures, and writes them for a paper."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cubetools.analysis.result import Result
+from cubetools.errors import InputError
+from cubetools.writers.output import whole_output
+
+if TYPE_CHECKING:
+    from cubetools.reporters.figures import Picture
+
+_FORMATS = ("svg", "png", "pdf")
+
+
+def picture_format(file: str | PathLike[str]) -> str:
+    ending = Path(file).suffix.lower().removeprefix(".")
+    if ending not in _FORMATS:
+        raise InputError(f"{file}: the ending picks a picture's format. Use .svg, .png or .pdf.")
+    return ending
+
+
+def plot(
+    result: Result,
+    file: str | PathLike[str] | None = None,
+    figure: str | None = None,
+    inputs: Iterable[Path] = (),
+) -> Picture:
+    from cubetools.reporters.figures import draw, encode
+
+    chosen = [result.figure(figure)] if figure else result.description.figures
+    if not chosen:
+        raise InputError("This result has no figure, so there is nothing to plot.")
+    picture = draw(chosen)
+    if file is not None:
+        content = encode(picture, picture_format(file))
+        with whole_output(Path(file).expanduser(), inputs) as draft:
+            draft.write_bytes(content)
+    return picture

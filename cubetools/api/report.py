@@ -1,0 +1,61 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+from cubetools.analysis.report.result import Report
+from cubetools.api.inputs import flattened
+from cubetools.api.report_inputs import Inputs, Source
+from cubetools.api.report_plan import Plan
+from cubetools.errors import InputError, OutputError
+from cubetools.readers.experiment import StrPath
+from cubetools.writers.output import whole_output
+
+
+def report(
+    *inputs: Source | Iterable[Source],
+    output: StrPath | None = None,
+    threads: int | None = None,
+    target: float | None = None,
+    creation_cost: float | None = None,
+    jobs: int | None = None,
+) -> Report:
+    """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
+
+    The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
+    `target` and `creation_cost` go to `tasks` and `cutoff`.
+    """
+    page = None if output is None else Path(output).expanduser()
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+    found = Inputs(jobs)
+    sources: list[Source] = flattened(inputs)
+    for source in sources:
+        found.add(source)
+    if not found.argument_of:
+        raise InputError("Give at least one run, trace, table or log.")
+    options = {"threads": threads, "target": target, "creation_cost": creation_cost}
+    plan = Plan(found, {name: value for name, value in options.items() if value is not None})
+    plan.carry_out()
+    _check_each_input_was_used(plan)
+    result = Report(
+        programs=list(dict.fromkeys(run.subject.rpartition(" on ")[0] for run in found.profiles)),
+        inputs=list(found.listing()),
+        parts=plan.parts,
+        left_out=[*found.unusable, *plan.left_out],
+        warnings=(
+            *(f"Left out: {each.reason}" for each in found.unusable),
+            *dict.fromkeys(f"Left out: {error}" for _, error in plan.failures),
+        ),
+    )
+    if page:
+        with whole_output(page, found.argument_of) as draft:
+            draft.write_text(result.render("html"), encoding="utf-8", errors="replace")
+    return result
+
+
+def _check_each_input_was_used(plan: Plan) -> None:
+    """One run in a folder may be left out, but not all that the user named."""
+    named = plan.inputs.argument_of
+    used = {named[file] for file in plan.used}
+    for files, error in plan.failures:
+        if not used.issuperset(named[file] for file in files):
+            raise error

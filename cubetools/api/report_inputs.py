@@ -1,0 +1,150 @@
+"""Sorts what a user passed to `report` into profiles, traces, tables and logs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from cubetools.analysis.report.result import Input, Omission
+from cubetools.api.load import load
+from cubetools.errors import InputError
+from cubetools.model.profile import Profile
+from cubetools.model.trace import Trace
+from cubetools.readers.convergence import is_convergence_study
+from cubetools.readers.depth_table import DEPTH_COLUMNS
+from cubetools.readers.experiment import (
+    Experiment,
+    StrPath,
+    crashed_runs,
+    find_experiments,
+    has_started,
+)
+from cubetools.readers.placements import is_placement_table
+from cubetools.readers.scaling_table import is_scaling_table
+from cubetools.readers.table import has_columns, is_table
+from cubetools.units import counted
+
+Source: TypeAlias = StrPath | Profile | Trace
+
+_CONTENTS = {
+    "tas": "errors and times by problem size",
+    "contention": "times by placement",
+    "cutoff": "tasks by depth",
+    "scaling": "times by number of workers",
+}
+
+
+@dataclass
+class Inputs:
+    """Each file stands once, however often it was named."""
+
+    jobs: int | None = None
+    profiles: list[Profile] = field(default_factory=list)
+    traces: list[Trace] = field(default_factory=list)
+    tables: dict[Path, str] = field(default_factory=dict)
+    """With the analysis that reads each."""
+    argument_of: dict[Path, Path] = field(default_factory=dict)
+    """For each file, what the user named to get it."""
+    unusable: list[Omission] = field(default_factory=list)
+    _seen: set[Path] = field(default_factory=set)
+
+    def add(self, source: Source) -> None:
+        if isinstance(source, Profile | Trace):
+            self._keep(source, source.path)
+            return
+        path = Path(source).expanduser()
+        if path.is_file() and (analysis := _analysis_for(path)):
+            self._keep_table(path, analysis, path)
+        elif path.exists() and (is_table(path) or path.suffix == ".py"):
+            raise InputError(
+                f"{path} is no table or log that an analysis reads. A table needs columns for "
+                "workers and time, for placements, for depths, or for size, error and time."
+            )
+        else:
+            self._add_runs(path)
+
+    def _add_runs(self, path: Path) -> None:
+        try:
+            experiments = find_experiments(path)
+        except InputError:
+            if not path.is_dir() or has_started(path) or not self._add_loose_tables(path):
+                raise
+            return
+        files = [file for each in experiments for file in _files(each)]
+        failures = []
+        for file, is_trace in files:
+            try:
+                self._keep(self._open(file, is_trace), path)
+            except InputError as error:
+                failures.append(Omission("all", str(file), str(error)))
+        if len(failures) == len(files):
+            raise InputError(failures[0].reason)
+        crashed = crashed_runs(path) if experiments[0].path != path else []
+        self.unusable += failures
+        self.unusable += [Omission("all", str(each), f"{each} crashed.") for each in crashed]
+
+    def _add_loose_tables(self, folder: Path) -> bool:
+        files = sorted(each for each in folder.iterdir() if each.is_file())
+        found = {file: analysis for file in files if (analysis := _analysis_for(file))}
+        for file, analysis in found.items():
+            self._keep_table(file, analysis, folder)
+        return bool(found)
+
+    def _open(self, file: Path, is_trace: bool) -> Profile | Trace:
+        if is_trace:
+            from cubetools.api.load_trace import load_trace
+
+            return load_trace(file, self.jobs)
+        profile = load(file, jobs=self.jobs)
+        # Reading the values now finds a damaged file before any analysis builds on it.
+        for metric in filter(profile.has, ("time", "visits")):
+            profile.totals(metric)
+        return profile
+
+    def _is_new(self, file: Path, argument: Path) -> bool:
+        if file.resolve() in self._seen:
+            return False
+        self._seen.add(file.resolve())
+        self.argument_of[file] = argument
+        return True
+
+    def _keep(self, opened: Profile | Trace, argument: Path) -> None:
+        if not self._is_new(opened.path, argument):
+            return
+        if isinstance(opened, Profile):
+            self.profiles.append(opened)
+        else:
+            self.traces.append(opened)
+
+    def _keep_table(self, file: Path, analysis: str, argument: Path) -> None:
+        if self._is_new(file, argument):
+            self.tables[file] = analysis
+
+    def listing(self) -> Iterable[Input]:
+        for run in self.profiles:
+            content = f"{run.subject}, {counted(run.cnodes, 'call path')}"
+            yield Input(str(run.path), "profile", content, run.wall_time_s, run.path.stat().st_size)
+        for trace in self.traces:
+            content = counted(len(trace.locations), "location")
+            yield Input(str(trace.path), "trace", content, trace.duration_s, trace.size)
+        for file, analysis in self.tables.items():
+            kind = "log" if analysis == "tas" else "table"
+            yield Input(str(file), kind, _CONTENTS[analysis], None, file.stat().st_size)
+
+
+def _files(experiment: Experiment) -> list[tuple[Path, bool]]:
+    profiles = [(experiment.profile, False)] if experiment.profiles else []
+    return profiles + [(trace, True) for trace in experiment.traces]
+
+
+def _analysis_for(file: Path) -> str | None:
+    if not is_table(file) and file.suffix.lower() not in (".py", ".log", ".out"):
+        return None
+    # A table of placements or of depths may have columns for threads and time too.
+    if is_convergence_study(file):
+        return "tas"
+    if is_placement_table(file):
+        return "contention"
+    if has_columns(file, DEPTH_COLUMNS):
+        return "cutoff"
+    return "scaling" if is_scaling_table(file) else None

@@ -1,0 +1,45 @@
+import click
+
+from cubetools.cli.options import fraction, jobs_option, print_warnings
+
+_HEADLINES = 5
+
+
+@click.command("report", short_help="Write one web page with every analysis that applies.")
+@click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+@click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
+@click.option(
+    "--threads", type=click.IntRange(min=1), metavar="P", help="The team to judge tasks for."
+)
+@click.option("--target", type=fraction, metavar="FRACTION", help="The acceptable task overhead.")
+@click.option("--creation-cost", type=float, metavar="SECONDS", help="The cost of one task.")
+@jobs_option
+def command(
+    inputs: tuple[str, ...],
+    output: str,
+    threads: int | None,
+    target: float | None,
+    creation_cost: float | None,
+    jobs: int | None,
+) -> None:
+    """Work out which analyses the inputs allow, and write one self-contained page.
+
+    An INPUT is a run, a folder of runs, a trace, a table or a PETSc log. The page
+    opens with the findings, ranked by the time at stake, and needs no network.
+    """
+    from cubetools.api.report import report
+    from cubetools.reporters.terminal import wrap
+
+    result = report(
+        *inputs,
+        output=output,
+        threads=threads,
+        target=target,
+        creation_cost=creation_cost,
+        jobs=jobs,
+    )
+    lines = [f"{result.description.subject}.", ""]
+    lines += [finding.headline for finding in result.findings[:_HEADLINES]]
+    click.echo("\n".join(map(wrap, [*lines, "", f"Wrote {output}."])))
+    inner = [warning for part in result.parts for warning in part.result.warnings]
+    print_warnings(dict.fromkeys([*result.warnings, *inner]))

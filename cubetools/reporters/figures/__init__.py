@@ -1,0 +1,78 @@
+"""A result's figures, drawn with matplotlib. No screen is needed, and pyplot is left alone."""
+
+import io
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.figure
+import matplotlib.style
+
+from cubetools.analysis.description import Figure
+from cubetools.reporters.cells import printable
+from cubetools.reporters.figures.panel import draw_panel, is_wide, panel_inches
+from cubetools.reporters.figures.style import SETTINGS
+
+# Without a date, the same result gives the same file.
+_METADATA: dict[str, dict[str, Any]] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
+_GROUP_ID = re.compile(r'<g id="[^"]*">')
+_NAMESPACES = re.compile(r' xmlns(:\w+)?="[^"]*"')
+_TITLE_CHARACTERS_PER_INCH = 10
+
+
+class Picture(matplotlib.figure.Figure):
+    """A matplotlib figure that shows itself in a notebook."""
+
+    def _repr_svg_(self) -> str:
+        return encode(self, "svg").decode()
+
+
+@contextmanager
+def _house_style(**changes: str) -> Iterator[None]:
+    with matplotlib.style.context(["default", SETTINGS | changes]), warnings.catch_warnings():
+        # SVG leaves the letters to its viewer, and a box for a rare one is no reason to shout.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def draw(figures: Sequence[Figure], titled: bool = True) -> Picture:
+    """One panel for each figure: side by side in pairs or, if any is wide, in one column."""
+    sizes = [panel_inches(figure) for figure in figures]
+    width = max(size[0] for size in sizes)
+    columns = 1 if any(map(is_wide, figures)) else {1: 1, 3: 3}.get(len(figures), 2)
+    heights = [
+        max(size[1] for size in sizes[at : at + columns]) + 0.3 * titled
+        for at in range(0, len(sizes), columns)
+    ]
+    with _house_style():
+        picture = Picture((width * columns, sum(heights)), layout="constrained")
+        grid = picture.add_gridspec(len(heights), columns, height_ratios=heights)
+        for at, figure in enumerate(figures):
+            axes = picture.add_subplot(grid[divmod(at, columns)])
+            draw_panel(axes, figure)
+            if titled:
+                room = math.floor(width * _TITLE_CHARACTERS_PER_INCH)
+                axes.set_title(textwrap.fill(printable(figure.title), room), loc="left")
+    return picture
+
+
+def encode(picture: matplotlib.figure.Figure, format: str, salt: str = "cubetools") -> bytes:
+    content = io.BytesIO()
+    with _house_style(**{"svg.hashsalt": salt}):
+        picture.savefig(content, format=format, metadata=_METADATA[format])
+    return content.getvalue()
+
+
+def inline_svg(figure: Figure, anchor: str) -> str:
+    """An `svg` element whose ids clash with no other figure's on the page."""
+    document = encode(draw([figure], titled=False), "svg", anchor).decode()
+    tag, end, rest = document[document.index("<svg") :].partition(">")
+    return _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g>", rest)
