@@ -1,0 +1,1 @@
+"""Finds the short, frequent functions whose measurement costs more than it tells."""

@@ -1,0 +1,137 @@
+"""The result of `filter`."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cubetools import units
+from cubetools.analysis.description import Description, Finding, Table
+from cubetools.analysis.filter.choice import Function
+from cubetools.analysis.records import Field, columns_of, listed
+from cubetools.analysis.result import Result
+from cubetools.units import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_ROWS = 20
+_FIELDS = (
+    Field("name", "Function", Unit.TEXT),
+    Field("mangled_name", "", Unit.TEXT),
+    Field("file", "", Unit.TEXT),
+    Field("visits", "Visits", Unit.COUNT),
+    Field("visits_share", "Share", Unit.FRACTION),
+    Field("time_s", "Time", Unit.SECONDS),
+    Field("time_per_visit_s", "Per visit", Unit.SECONDS),
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FilterResult(Result):
+    subject: str
+    functions: list[Function]
+    total_visits: int
+    max_time: float
+    min_share: float
+    output: Path | None = None
+    text: str = ""
+    """The filter file."""
+
+    @property
+    def excluded(self) -> list[Function]:
+        return [each for each in self.functions if not each.kept_because]
+
+    @property
+    def visits_share(self) -> float:
+        """The fraction of all visits that the filter removes."""
+        return self._removed_visits / max(self.total_visits, 1)
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """The excluded functions."""
+        return self.tables["regions"]
+
+    def render(self, format: str = "table", table: str | None = None) -> str:
+        """Unless the filter went to a file, plain text is the filter, ready to be redirected."""
+        if format == "table" and table is None and self.output is None:
+            return self.text
+        return super().render(format, table)
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "total_visits": self.total_visits,
+            "removed_visits": self._removed_visits,
+            "visits_share": self.visits_share,
+            "regions": self.table("regions").records(),
+            "kept": self.table("kept").records(),
+            "output": None if self.output is None else str(self.output),
+            "filter": self.text,
+        }
+
+    def describe(self) -> Description:
+        kept = [each for each in self.functions if each.kept_because]
+        why = Field("kept_because", "Because", Unit.TEXT)
+        return Description(
+            title="Filter",
+            subject=self.subject,
+            findings=[self._answer(), *self._exceptions(kept)],
+            tables=[
+                self._table("regions", "Excluded functions", self.excluded),
+                self._table("kept", "Short and frequent, but kept", kept, why),
+            ],
+        )
+
+    @property
+    def _removed_visits(self) -> int:
+        return round(sum(each.visits for each in self.excluded))
+
+    def _answer(self) -> Finding:
+        rule = (
+            f"at most {units.seconds(self.max_time)} a visit and at least "
+            f"{units.percent(self.min_share)} of the busiest process's visits"
+        )
+        if not self.excluded:
+            return Finding(
+                "Nothing needs filtering.",
+                f"No function that can be left out has {rule}.",
+                tone="fine",
+            )
+        time = units.seconds(sum(each.time_s for each in self.excluded))
+        name = shlex.quote(str(self.output)) if self.output else "THIS_FILE"
+        return Finding(
+            f"Excluding {units.counted(len(self.excluded), 'function')} removes "
+            f"{units.percent(self.visits_share)} of the {self.total_visits:,} visits.",
+            f"Each has {rule}. Their {time} will count towards their callers.",
+            "Measure again with the filter. Building with it removes more of the overhead.",
+            f"export SCOREP_FILTERING_FILE={name}\nscorep --instrument-filter={name} ...",
+            evidence="regions",
+            tone="problem",
+        )
+
+    def _exceptions(self, kept: list[Function]) -> Iterator[Finding]:
+        for reason in dict.fromkeys(each.kept_because for each in kept):
+            names = [each.region.name for each in kept if each.kept_because == reason]
+            yield Finding(f"Kept, since {reason}: {listed(names, 3)}.", evidence="kept")
+
+    def _table(self, key: str, title: str, functions: list[Function], *more: Field) -> Table:
+        records = [
+            {
+                "name": each.region.name,
+                "mangled_name": each.region.mangled_name or None,
+                "file": each.region.file or None,
+                "visits": round(each.visits),
+                "visits_share": each.visits / self.total_visits,
+                "time_s": each.time_s,
+                "time_per_visit_s": each.time_s / each.visits,
+                "kept_because": each.kept_because,
+            }
+            for each in functions
+        ]
+        shown = range(min(len(records), _SHOWN_ROWS))
+        return Table(
+            key, title, columns_of(records, *_FIELDS, *more), shown=shown, detail=bool(more)
+        )

@@ -1,0 +1,65 @@
+from dataclasses import replace
+from pathlib import Path
+
+from cubetools import units
+from cubetools.analysis.filter.choice import short_and_frequent
+from cubetools.analysis.filter.result import FilterResult
+from cubetools.api.load import load
+from cubetools.errors import InputError
+from cubetools.model.profile import Profile
+from cubetools.readers.experiment import StrPath
+from cubetools.writers.filter_file import filter_text
+from cubetools.writers.output import whole_output
+
+# Score-P keeps a copy of the filter that it applied.
+_APPLIED_FILTER = "scorep.filter"
+_OF_THE_RUN = (_APPLIED_FILTER, "scorep.cfg", "MANIFEST.md", "traces.otf2", "traces.def")
+
+
+def filter(
+    run: StrPath | Profile,
+    output: StrPath | None = None,
+    *,
+    max_time: float = 1e-6,
+    min_share: float = 0.01,
+) -> FilterResult:
+    """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
+
+    A function is short with at most `max_time` seconds of its own per visit, and frequent with at
+    least `min_share` of the visits of the busiest process.
+    """
+    if not max_time > 0 or not 0 <= min_share <= 1:
+        raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
+    profile = load(run)
+    result = FilterResult(
+        subject=profile.subject,
+        functions=short_and_frequent(profile, max_time, min_share),
+        total_visits=profile.total_visits or 0,
+        max_time=max_time,
+        min_share=min_share,
+        output=None if output is None else Path(output).expanduser(),
+        warnings=profile.warnings,
+    )
+    text = _text(result, profile.path.with_name(_APPLIED_FILTER))
+    if result.output:
+        folder = profile.path.parent
+        inputs = [profile.path, *folder.glob("*.cubex"), *(folder / name for name in _OF_THE_RUN)]
+        with whole_output(result.output, inputs) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return replace(result, text=text)
+
+
+def _text(result: FilterResult, applied: Path) -> str:
+    notes = [f"A Score-P filter for {result.subject}."]
+    notes += [f"{each.headline} {each.reason}" for each in result.findings]
+    notes += ["Name this file in SCOREP_FILTERING_FILE, or in scorep --instrument-filter."]
+    excluded = [
+        (
+            each.region,
+            f"{each.region.name}: {units.counted(each.visits, 'visit')} of "
+            f"{units.seconds(each.time_s / each.visits)}",
+        )
+        for each in result.excluded
+    ]
+    earlier = applied.read_text("utf-8", "replace") if applied.is_file() else ""
+    return filter_text(notes, excluded, earlier.strip("\n"))

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cubetools.cli.options import fraction, prints_result
+
+if TYPE_CHECKING:
+    from cubetools.analysis.result import Result
+
+
+@click.command()
+@click.argument("run")
+@click.option("-o", "--output", metavar="FILE", help="By default, the filter is printed.")
+@click.option(
+    "--max-time",
+    type=float,
+    default=1e-6,
+    show_default=True,
+    metavar="SECONDS",
+    help="A function is short with at most this much time of its own per visit.",
+)
+@click.option(
+    "--min-share",
+    type=fraction,
+    default="1%",
+    show_default=True,
+    metavar="FRACTION",
+    help="It is frequent with at least this share of the busiest process's visits.",
+)
+@prints_result
+def command(run: str, **options: Any) -> Result:
+    """Write a Score-P filter for short, frequent functions.
+
+    RUN is a scorep-* folder or a .cubex file.
+    """
+    from cubetools.api.filter import filter
+
+    return filter(run, **options)
