@@ -8,7 +8,7 @@ import numpy as np
 
 from cubetools.errors import InputError
 from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.calltree import CallTree
+from cubetools.model.call_sites import call_sites
 from cubetools.model.profile import Profile
 from cubetools.model.region import Category
 
@@ -20,8 +20,8 @@ _SERIAL, _PARALLEL = 0, 1
 class RegionLoads:
     """Exclusive seconds of each region, apart for each function that calls it."""
 
-    names: list[str]
-    callers: list[str]
+    names: tuple[str, ...]
+    callers: tuple[str, ...]
     """Empty for the program itself, and where a task has no function above it."""
     category: Ints
     mean_s: Floats
@@ -44,10 +44,8 @@ class RunLoad:
     threads: int
     workers: int
     wall_time_s: float
-    rank: Ints
-    thread: Ints
     useful_s: Floats
-    """By CPU location, as are `rank`, `thread` and `serial_s`."""
+    """By CPU location, as is `serial_s`."""
     serial_s: Floats
     """The part of the useful time outside parallel regions, or 0 if the program has none."""
     outside_mpi_s: Floats
@@ -81,7 +79,6 @@ def run_load(profile: Profile) -> RunLoad:
     locations = profile.locations
     by_category = times.by_category()
     useful = by_category[Category.WORK]
-    rank, thread = locations.rank[times.cpus], locations.thread[times.cpus]
     on_master = by_category[:, _SERIAL] + by_category[:, _PARALLEL] / times.threads
     return RunLoad(
         path=profile.path,
@@ -90,10 +87,8 @@ def run_load(profile: Profile) -> RunLoad:
         threads=locations.threads_per_rank,
         workers=locations.workers,
         wall_time_s=wall_time_s,
-        rank=rank,
-        thread=thread,
         useful_s=useful.sum(axis=0),
-        serial_s=useful[_SERIAL] * times.has_parallel_regions,
+        serial_s=useful[_SERIAL] * times.sites.has_parallel_regions,
         outside_mpi_s=(on_master.sum(axis=0) - on_master[Category.MPI])[times.masters],
         category_s=by_category.sum(axis=(1, 2)) / locations.workers,
         regions=times.regions(useful),
@@ -107,23 +102,11 @@ def _device_warning(profile: Profile) -> tuple[str, ...]:
     return ("Only CPU threads count as workers; time on accelerators is not counted as useful.",)
 
 
-def _by_caller(tree: CallTree) -> tuple[Ints, list[str], list[str], Ints]:
-    """Numbers the pairs of region and caller: each node's pair, and what each pair stands for."""
-    numbers = {"": 0}
-    named = [numbers.setdefault(region.name, len(numbers)) for region in tree.regions]
-    name = np.array(named)[tree.region]
-    is_function = (tree.parent >= 0) & ~tree.where(lambda region: region.paradigm == "openmp")
-    caller = np.append(name, 0)[np.append(tree.nearest(is_function), -1)[tree.parent]]
-    _, first, pair = np.unique(name * len(numbers) + caller, return_index=True, return_inverse=True)
-    texts = np.array(list(numbers), object)
-    return pair, texts[name[first]].tolist(), texts[caller[first]].tolist(), tree.category[first]
-
-
 class _RegionTimes:
     """Time as regions × (serial, parallel) × CPU locations, a bounded slab at a time."""
 
     def __init__(self, profile: Profile) -> None:
-        tree, locations = profile.tree, profile.locations
+        locations = profile.locations
         self._profile = profile
         self.cpus = np.flatnonzero(locations.is_cpu)
         if not len(self.cpus):
@@ -132,19 +115,16 @@ class _RegionTimes:
         _, self.masters, self._process = np.unique(
             locations.rank[self.cpus], return_index=True, return_inverse=True
         )
-        self._region, self._names, self._callers, self._category = _by_caller(tree)
-        opens = tree.where(lambda region: region.role == "parallel")
-        self._in_parallel = (tree.nearest(opens) >= 0) | tree.in_task
-        self.has_parallel_regions = bool(opens.any())
+        self.sites = call_sites(profile.tree)
         self._step = max(1, _MOST_VALUES_AT_ONCE // (2 * len(locations)))
-        self._only_slab = self._slab(0) if len(self._names) <= self._step else None
+        self._only_slab = self._slab(0) if len(self.sites.names) <= self._step else None
         self._is_team_worker: Mask = np.zeros(len(self.cpus), bool)
 
     def by_category(self) -> Floats:
         sums = np.zeros((len(Category), 2, len(self.cpus)))
         for regions, slab in self._slabs():
-            for category in set(self._category[regions].tolist()):
-                sums[category] += slab[self._category[regions] == category].sum(axis=0)
+            for category in set(self.sites.category[regions].tolist()):
+                sums[category] += slab[self.sites.category[regions] == category].sum(axis=0)
         # Scalasca books the time that a team's workers idle to what the master does meanwhile.
         self._is_team_worker = sums[:, _PARALLEL].sum(axis=0) > 0
         self._is_team_worker[self.masters] = False
@@ -157,7 +137,7 @@ class _RegionTimes:
         # A thread outside any team, such as a POSIX thread, stands for itself.
         before = np.where(self._is_team_worker, master_of, np.arange(len(self.cpus)))
         busiest = int((useful[_SERIAL, before] + in_team).argmax())
-        mean, most, serial, parallel = np.empty((4, len(self._names)))
+        mean, most, serial, parallel = np.empty((4, len(self.sites.names)))
         for regions, slab in self._slabs():
             slab[:, _SERIAL, self._is_team_worker] = 0
             mean[regions] = slab.sum(axis=(1, 2)) / self.threads.sum()
@@ -165,24 +145,26 @@ class _RegionTimes:
             serial[regions] = slab[:, _SERIAL, before[busiest]]
             parallel[regions] = slab[:, _PARALLEL, busiest] / self.threads[busiest]
         return RegionLoads(
-            names=self._names,
-            callers=self._callers,
-            category=self._category,
+            names=self.sites.names,
+            callers=self.sites.callers,
+            category=self.sites.category,
             mean_s=mean,
             max_s=most,
             busiest_s=serial + parallel,
-            serial_s=serial * self.has_parallel_regions,
+            serial_s=serial * self.sites.has_parallel_regions,
         )
 
     def _slabs(self) -> Iterator[tuple[slice, Floats]]:
-        for start in range(0, len(self._names), self._step):
+        for start in range(0, len(self.sites.names), self._step):
             slab = self._slab(start) if self._only_slab is None else self._only_slab
             yield slice(start, start + len(slab)), slab
 
     def _slab(self, start: int) -> Floats:
-        count = min(self._step, len(self._names) - start)
-        offset = self._region - start
+        count = min(self._step, len(self.sites.names) - start)
+        offset = self.sites.of_node - start
         inside = self._profile.counted & (offset >= 0) & (offset < count)
-        labels = np.where(inside, 2 * offset + self._in_parallel, -1)
-        sums = self._profile.by_location(labels, 2 * count)[:, self.cpus]
+        labels = np.where(inside, 2 * offset + self.sites.in_parallel, -1)
+        sums = self._profile.by_location(labels, 2 * count)
+        if len(self.cpus) < sums.shape[1]:
+            sums = sums[:, self.cpus]
         return np.maximum(sums, 0).reshape(count, 2, -1)

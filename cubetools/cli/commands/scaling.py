@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.options import fraction, jobs_option, prints_result
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -23,8 +23,8 @@ def _numbers(text: str) -> list[float]:
 )
 @click.option(
     "--efficiency",
-    type=float,
-    default=0.8,
+    type=fraction,
+    default="0.8",
     show_default=True,
     metavar="FRACTION",
     help="Find the most workers that keep this efficiency.",
