@@ -1,5 +1,6 @@
 """Finds the cases, runs the chosen ones, and exits with 1 if a target was missed."""
 
+import compileall
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import click
 
+import cubetools
 from benchmarks import cases
 from benchmarks.case import Case, Scratch
 from benchmarks.measure import measure
@@ -61,6 +63,8 @@ def main(
     if only_list:
         click.echo("\n".join(chosen))
         return
+    # An installed package has its bytecode, as the peers do.
+    compileall.compile_dir(Path(cubetools.__file__).parent, quiet=2)
     inputs = Scratch(scratch.absolute() / f"scale-{scale:g}", scale)
     missed = [name for name in chosen if not run_case(name, known[name](inputs), repeats)]
     if missed:

@@ -81,18 +81,18 @@ def _table(table: Table, width: int, complete: bool = False) -> str:
 def _fit(columns: list[TextColumn], width: int) -> list[int]:
     """Shortens long names, then drops optional columns from `columns`, until the table fits."""
     while True:
-        widths = [_natural_width(column) for column in columns]
+        widths = [min(_natural_width(column), width) for column in columns]
         optional = [column for column in columns if column.column.optional]
         floor = _READABLE_NAME if optional else _SHORTEST_NAME
         excess = sum(widths) + _GUTTER * (len(columns) - 1) - width
-        while excess > 0:
-            texts = [
-                (widths[at] - max(map(len, column.indents), default=0), at)
-                for at, column in enumerate(columns)
-                if column.is_text
-            ]
-            longest, at = max(texts, default=(0, 0))
-            if longest <= floor:
+        indents = {
+            at: max(map(len, column.indents), default=0)
+            for at, column in enumerate(columns)
+            if column.is_text
+        }
+        while excess > 0 and indents:
+            at = max(indents, key=lambda at: (widths[at] - indents[at], at))
+            if widths[at] - indents[at] <= floor:
                 break
             widths[at] -= 1
             excess -= 1

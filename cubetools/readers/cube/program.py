@@ -47,10 +47,11 @@ class Program:
 def parse_program(section: Span) -> Program:
     definitions, calls = section.cut_at(b"<cnode")
     ids, callees, level, parameters = _call_paths(calls)
-    called, callee = np.unique(callees, return_inverse=True)
+    called = sorted(set(callees.tolist()))
     regions, region_of = _regions(definitions, called)
+    region = region_of[np.searchsorted(called, callees)]
     kind = np.zeros(len(ids), np.int64)
-    stored = CallTree(parents_of(level), level, region_of[callee], kind, ids, regions, parameters)
+    stored = CallTree(parents_of(level), level, region, kind, ids, regions, parameters)
     tree, depth_first = normalise(stored)
     by_family = depth_first[np.argsort(np.where(level, stored.parent, stored.root), kind="stable")]
     for array in (tree.parent, tree.level, tree.region, tree.kind, tree.ids):
@@ -75,15 +76,16 @@ def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Para
             closes[tail], noted[tail] = _read_tail(tail)
         if any(noted.values()):
             parameters |= {at: noted[tail] for at, tail in enumerate(tails, count) if noted[tail]}
-        after = depth + np.cumsum(1 - np.fromiter(map(closes.get, tails), np.int64, len(tails)))
+        steps = 1 - np.fromiter(map(closes.get, tails), np.int64, len(tails))
+        after = depth + steps.cumsum()
         limits.check(after.max(), limits.DEPTH, "nested calls", limits.SMALLER_TREE)
         if after.min() < 0:
             raise ValueError("a call path is closed that was not opened")
-        columns.append((numbers(ids), numbers(callees), np.append(depth, after[:-1])))
+        columns.append((numbers(ids), numbers(callees), after - steps))
         count, depth = count + len(ids), after[-1]
     if not count:
         raise ValueError("there is no call path, so nothing was recorded")
-    all_ids, all_callees, level = map(np.concatenate, zip(*columns, strict=True))
+    all_ids, all_callees, level = np.concatenate(columns, axis=1)
     if depth or not are_distinct(all_ids):
         raise ValueError("the call paths are not each defined once and whole")
     return all_ids, all_callees, level, parameters
@@ -106,9 +108,9 @@ def _parameter(marks: dict[bytes, str]) -> Parameter:
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
-def _regions(definitions: Span, called: Ints) -> tuple[tuple[Region, ...], Ints]:
+def _regions(definitions: Span, called: list[int]) -> tuple[tuple[Region, ...], Ints]:
     """The distinct regions among the called ones, and which of them each called one is."""
-    wanted = {b"%d" % number: at for at, number in enumerate(called.tolist())}
+    wanted = {b"%d" % number: at for at, number in enumerate(called)}
     # Equal definitions become one region, so that a stub and its task tree share it.
     distinct: dict[Region, int] = {}
     region_of = [-1] * len(called)
