@@ -59,7 +59,10 @@ class Table:
     shown: Values | None = None
     """The rows that people see, in order. Programs always get all rows."""
     levels: Values | None = None
-    """For a tree in depth-first order, how deep each row stands. It indents the first text."""
+    """For a tree in depth-first order, how deep each row stands. It indents the first text.
+
+    On a page, a column `inclusive` gives the tree a flame view, and a column `folded` is left out.
+    """
     detail: bool = False
     """Whether it is too long or too special for the terminal, unless asked for by key."""
     weight: Values | None = None

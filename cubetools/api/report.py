@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from cubetools import __version__
 from cubetools.analysis.report.result import Report
 from cubetools.api.inputs import flattened
 from cubetools.api.report_inputs import Inputs, Source
@@ -40,6 +41,7 @@ def report(
         programs=list(dict.fromkeys(run.subject.rpartition(" on ")[0] for run in found.profiles)),
         inputs=list(found.listing()),
         parts=plan.parts,
+        version=__version__,
         left_out=[*found.unusable, *plan.left_out],
         warnings=(
             *(f"Left out: {each.reason}" for each in found.unusable),

@@ -122,8 +122,8 @@ class Inputs:
 
     def listing(self) -> Iterable[Input]:
         for run in self.profiles:
-            content = f"{run.subject}, {counted(run.cnodes, 'call path')}"
-            yield Input(str(run.path), "profile", content, run.wall_time_s, run.path.stat().st_size)
+            size = run.path.stat().st_size
+            yield Input(str(run.path), "profile", run.subject, run.wall_time_s, size)
         for trace in self.traces:
             content = counted(len(trace.locations), "location")
             yield Input(str(trace.path), "trace", content, trace.duration_s, trace.size)

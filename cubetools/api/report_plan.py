@@ -30,7 +30,7 @@ _NEEDS = {
     "diff": "It needs two runs of one program, with the same problem size.",
     "scaling": "It needs runs on several ranks or threads, or a table of their times.",
     "phases": "It needs a trace: measure with SCOREP_ENABLE_TRACING=true.",
-    "contention": "It needs a table of placements: see `cubetools contention --plan`.",
+    "contention": "It needs a table of placements: see cubetools contention --plan.",
     "tas": "It needs PETSc logs, or a table of size, error and time.",
 }
 MOST_PARTS = 8
@@ -66,7 +66,7 @@ class Plan:
     def _tasks(self, run: Profile | Path, all_runs: Sequence[Profile | Path]) -> bool:
         has_run = self._run("tasks", [run], **self.task_options) is not None
         if has_run:
-            self._run("cutoff", all_runs, label=_label([run]), **self.task_options)
+            self._run("cutoff", all_runs, label=_label(_files([run])), **self.task_options)
         return has_run
 
     def _program(self, runs: list[Profile], traced: set[Path]) -> None:
@@ -136,7 +136,8 @@ class Plan:
         **options: Any,
     ) -> Result | None:
         files = _files(sources)
-        label = label or _label(files)
+        words = words or self._words(files)
+        label = label or _label(words)
         number = 1 + Counter(part.analysis for part in self.parts)[analysis]
         if number > MOST_PARTS:
             reason = f"A page has room for {MOST_PARTS}. Make a report of fewer inputs."
@@ -156,9 +157,7 @@ class Plan:
             if name != "jobs"
             for word in (f"--{name.replace('_', '-')}", f"{value:g}")
         ]
-        command = shlex.join(
-            ["cubetools", analysis, *map(str, words or self._words(files)), *flags]
-        )
+        command = shlex.join(["cubetools", analysis, *map(str, words), *flags])
         key = analysis if number == 1 else f"{analysis}-{number}"
         self.parts.append(Part(key, analysis, label, command, result))
         return result
@@ -181,9 +180,8 @@ def _short(file: Path) -> Path:
     return file.parent if file.name in _USUAL_NAMES and file.parent.name else file
 
 
-def _label(sources: Sequence[Any]) -> str:
-    files = _files(sources)
-    first = _short(files[0]).name
+def _label(files: Sequence[Path]) -> str:
+    first = _short(files[0]).resolve().name
     return first if len(files) == 1 else f"{first} and {len(files) - 1} more"
 
 

@@ -1,5 +1,6 @@
 """How each task construct, and each of its depths, changed."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -21,6 +22,8 @@ Record: TypeAlias = dict[str, Any]
 Figures: TypeAlias = Mapping[str, float] | None
 """One run's numbers for a construct or a depth, if the run has it."""
 
+_Key: TypeAlias = tuple[int, int]
+"""A label, and a count: files in two folders can give constructs the same name."""
 _OF_DEPTHS = ("tasks", "time_s", "waiting_s")
 _OF_CONSTRUCTS = (*_OF_DEPTHS, "creation_s", "total_s")
 _SHOWN_ROWS = 20
@@ -54,7 +57,7 @@ def compare_constructs(
     found = [dict(_constructs(run, alignment, at)) for at, run in enumerate(runs)]
     records = []
     for label in sorted(set().union(*found)):
-        name, seen = alignment.tree.regions[label].name, [each.get(label) for each in found]
+        name, seen = alignment.tree.regions[label[0]].name, [each.get(label) for each in found]
         figures = [each.figures if each else None for each in seen]
         present = [(run, each) for run, each in zip(runs, seen, strict=True) if each]
         flawed = [(run, each) for run, each in present if each.flaw or not each.construct.depths]
@@ -69,14 +72,17 @@ def compare_constructs(
     return sorted(records, key=lambda record: -abs(np.nan_to_num(record["delta_total_s"])))
 
 
-def _constructs(run: Profile, alignment: Alignment, at: int) -> Iterator[tuple[int, _Seen]]:
+def _constructs(run: Profile, alignment: Alignment, at: int) -> Iterator[tuple[_Key, _Seen]]:
     roots = np.flatnonzero(run.tree.kind == Kind.TASK).tolist()
     labels = alignment.tree.region[alignment.places[at][roots]].tolist()
     label_of = dict(zip(map(run.tree.region_of, roots), labels, strict=True))
     census = profile_census(run)
     flaws = {number: each.flaw for each in find_recursions(census) for number in each.constructs}
+    namesakes: Counter[int] = Counter()
     for number, construct in enumerate(census.constructs):
-        yield label_of[construct.region], _Seen(construct, flaws.get(number) or construct.flaw)
+        label = label_of[construct.region]
+        namesakes[label] += 1
+        yield (label, namesakes[label]), _Seen(construct, flaws.get(number) or construct.flaw)
 
 
 def _compare_depths(seen: Sequence[_Seen | None], repeats: Repeats) -> list[Record]:

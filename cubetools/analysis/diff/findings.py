@@ -168,16 +168,10 @@ def wall_time(times: Times) -> Finding:
 
 def idle_workers(times: Times) -> list[Finding]:
     """Threads record nothing outside parallel regions, so serial parts show in no category."""
-    unrecorded = [
-        max(wall[0] * side.workers - total[0], 0)
-        for side, wall, total in (
-            (times.base, times.wall.base, times.total.base),
-            (times.other, times.wall.other, times.total.other),
-        )
-    ]
+    unrecorded = times.unrecorded
     available = times.wall.other[0] * times.other.workers
     extra = unrecorded[1] - unrecorded[0]
-    if times.other.runs[0].locations.threads_per_rank == 1 or not extra > _MUCH_IDLE * available:
+    if not extra > _MUCH_IDLE * available:
         return []
     return [
         Finding(

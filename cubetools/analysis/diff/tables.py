@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cubetools.analysis.description import Axis, Column, Figure, Series, Table
+from cubetools.analysis.description import Axis, Column, Figure, Series, Table, Values
 from cubetools.analysis.diff.findings import NAMES
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.noise import Change
@@ -16,16 +16,19 @@ from cubetools.units import Unit
 
 _KINDS = np.array([kind.name.lower() for kind in Kind], object)
 _CATEGORIES = np.array([category.key for category in Category], object)
-_VISIBLE_IN_TREE = 0.02
+_VISIBLE = 0.02
 
 
 def change_columns(change: Change, unit: Unit, suffix: str = "") -> list[Column]:
+    """People get relative changes of sums only: a tiny call path's can be millions of percent."""
     noise_title = "" if np.isnan(change.noise).all() else "Noise"
     return [
         Column(f"base{suffix}", "Base", unit, change.base),
         Column(f"other{suffix}", "Other", unit, change.other),
         Column(f"delta{suffix}", "Change", unit, change.delta),
-        Column("relative", "Relative", Unit.FRACTION, change.relative, optional=True),
+        Column(
+            "relative", "Relative" if suffix else "", Unit.FRACTION, change.relative, optional=True
+        ),
         Column(f"noise{suffix}", noise_title, unit, change.noise),
         Column("significant", "", Unit.TEXT, change.significant),
     ]
@@ -86,7 +89,7 @@ def nodes_table(nodes: Nodes, top: int) -> Table:
 def tree_table(nodes: Nodes) -> Table:
     tree, change = nodes.tree, nodes.inclusive
     larger = np.fmax(np.abs(change.base), np.abs(change.other))
-    is_large = larger >= _VISIBLE_IN_TREE * np.nansum(larger[tree.main_roots])
+    is_large = larger >= _VISIBLE * np.nansum(larger[tree.main_roots])
     is_one_sided = not (nodes.in_base & nodes.in_other).all()
     columns = [
         Column("id", "", Unit.INDEX, tree.ids),
@@ -107,17 +110,17 @@ def tree_table(nodes: Nodes) -> Table:
 
 
 def categories_figure(times: Times) -> Figure:
-    runs = [f"base: {times.base.subject}", f"other: {times.other.subject}"]
+    runs = [f"base: {times.base.layout}", f"other: {times.other.layout}"]
     change, scales = times.categories, times.base.workers != times.other.workers
+    parts: dict[str, Values] = {NAMES[c]: [change.base[c], change.other[c]] for c in _used(times)}
+    if times.unrecorded.max() > _VISIBLE * times.total.other[0]:
+        parts["idle, unrecorded"] = times.unrecorded
     return Figure(
         "categories",
         "Where the time went in both runs",
         x=Axis("Time over all locations", Unit.SECONDS),
         y=Axis("", Unit.TEXT),
-        series=[
-            Series(NAMES[each], [change.base[each], change.other[each]], runs, "stacked bars")
-            for each in _used(times)
-        ],
+        series=[Series(name, sizes, runs, "stacked bars") for name, sizes in parts.items()],
         caption="With perfect strong scaling, the bars would be equally long." if scales else "",
     )
 

@@ -31,6 +31,11 @@ class Side:
         return self.runs[0].subject + repeats
 
     @property
+    def layout(self) -> str:
+        """`4 ranks × 2 threads`."""
+        return self.runs[0].subject.rpartition(" on ")[2]
+
+    @property
     def wall_times(self) -> Floats:
         return np.array([run.wall_time_s for run in self.runs], float)
 
@@ -47,6 +52,14 @@ class Times:
     @property
     def are_known(self) -> bool:
         return bool(np.isfinite(self.wall.delta).all())
+
+    @property
+    def unrecorded(self) -> Floats:
+        """On both sides, the time of threads outside parallel regions, where none is recorded."""
+        walls, totals = (np.r_[each.base, each.other] for each in (self.wall, self.total))
+        sides = self.base, self.other
+        missing = np.maximum(walls * [side.workers for side in sides] - totals, 0)
+        return np.where([side.runs[0].locations.threads_per_rank > 1 for side in sides], missing, 0)
 
     def exceeds(self, limit: float) -> bool:
         """Whether the median wall time rose by more than this fraction."""

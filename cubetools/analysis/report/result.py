@@ -46,6 +46,7 @@ class Report(Result):
     inputs: Sequence[Input]
     parts: Sequence[Part]
     left_out: Sequence[Omission]
+    version: str
 
     def __getitem__(self, key: str) -> Result:
         """One analysis's own result: `tree`, or `tree-2` for the second."""
@@ -63,6 +64,7 @@ class Report(Result):
         urgent = [each for each in self.ranked if _stake(each[0]) or each[0].tone == "problem"]
         heard = {part.key for _, part in urgent}
         quiet = [part for part in self.parts if part.key not in heard]
+        quiet.sort(key=lambda part: part.analysis == "tree")
         return urgent + [(part.result.findings[0], part) for part in quiet if part.result.findings]
 
     def describe(self) -> Description:

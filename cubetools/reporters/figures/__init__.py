@@ -14,7 +14,7 @@ import matplotlib.style
 
 from cubetools.analysis.description import Figure
 from cubetools.reporters.cells import printable
-from cubetools.reporters.figures.panel import draw_panel, is_wide, panel_inches
+from cubetools.reporters.figures.panel import draw_panel, is_wide, panel_inches, readable
 from cubetools.reporters.figures.style import SETTINGS
 
 # Without a date, the same result gives the same file.
@@ -45,6 +45,7 @@ def _house_style(**changes: str) -> Iterator[None]:
 
 def draw(figures: Sequence[Figure], titled: bool = True) -> Picture:
     """One panel for each figure: side by side in pairs or, if any is wide, in one column."""
+    figures = list(map(readable, figures))
     sizes = [panel_inches(figure) for figure in figures]
     width = max(size[0] for size in sizes)
     columns = 1 if any(map(is_wide, figures)) else {1: 1, 3: 3}.get(len(figures), 2)

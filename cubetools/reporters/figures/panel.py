@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -14,15 +15,30 @@ from matplotlib.transforms import ScaledTranslation
 from cubetools.analysis.description import Figure, Mark, Series
 from cubetools.reporters.figures import style
 from cubetools.reporters.figures.bars import BAR_STYLES, draw_bars
-from cubetools.reporters.figures.scales import MOST_CATEGORIES, Scale
+from cubetools.reporters.figures.scales import MOST_CATEGORIES, Scale, fit_side_by_side
 from cubetools.units import Unit
 
 _LONG_SIGNAL = 300
 _MOST_MARKERS = 2_000
 """More than these become a bitmap inside the picture, which keeps the file small."""
 _MOST_LEGEND_ENTRIES = 14
-_LEGEND_CHARACTERS_PER_INCH = 12
+_LEGEND_CHARACTERS_PER_INCH = 13
 _LEGEND_HANDLE_CHARACTERS = 7
+
+
+def readable(figure: Figure) -> Figure:
+    """Turns the figure on its side if the names along its foot would not fit."""
+    if figure.x.unit is not Unit.TEXT or figure.y.unit is Unit.TEXT:
+        return figure
+    if fit_side_by_side({str(name) for series in figure.series for name in series.x}):
+        return figure
+    return replace(
+        figure,
+        x=figure.y,
+        y=figure.x,
+        series=[replace(series, x=series.y, y=series.x) for series in figure.series],
+        marks=[replace(mark, axis="x" if mark.axis == "y" else "y") for mark in figure.marks],
+    )
 
 
 def is_wide(figure: Figure) -> bool:
@@ -45,10 +61,10 @@ def _width(figure: Figure) -> float:
 
 
 def draw_panel(axes: Axes, figure: Figure) -> None:
-    x = Scale(figure.x, [series.x for series in figure.series])
-    y = Scale(figure.y, [series.y for series in figure.series])
-    axes.set(xscale="log" if x.is_log else "linear", yscale="log" if y.is_log else "linear")
     measured = [series for series in figure.series if series.style != "reference"]
+    x = Scale(figure.x, [each.x for each in figure.series], [each.x for each in measured])
+    y = Scale(figure.y, [each.y for each in figure.series], [each.y for each in measured])
+    axes.set(xscale="log" if x.is_log else "linear", yscale="log" if y.is_log else "linear")
     numbers = {label: at for at, label in enumerate(dict.fromkeys(s.label for s in measured))}
     handles: dict[str, Any] = draw_bars(axes, measured, numbers, x, y)
     for series in measured:
@@ -87,8 +103,12 @@ def _draw_curve(axes: Axes, series: Series, number: int, x: Scale, y: Scale) -> 
         linestyle="none" if series.style == "points" else "-" if is_long else dash,
         marker=style.MARKERS[number % len(style.MARKERS)] if has_markers else "",
         rasterized=has_markers and len(across) > _MOST_MARKERS,
-        **({"linewidth": 0.8, "markersize": 2} if is_long else {}),  # type: ignore[arg-type]
     )
+    if is_long:
+        line.set(linewidth=0.8, markersize=2)
+    elif number:
+        # Hollow and larger, so that a series that lies on top of another hides nothing.
+        line.set(markerfacecolor="none", markersize=6.5, markeredgewidth=1.2, linewidth=1.3)
     if series.low is not None and series.high is not None:
         along, scale = (up, x) if y.is_text else (across, y)
         spans = along, scale.positions(series.low), scale.positions(series.high)
@@ -136,9 +156,14 @@ def _legend_labels(figure: Figure) -> list[str]:
 
 
 def _legend_columns(figure: Figure) -> int:
-    longest = max((len(style.label_text(each)) for each in _legend_labels(figure)), default=0)
-    room = _width(figure) * _LEGEND_CHARACTERS_PER_INCH - 22 * (figure.y.unit is Unit.TEXT)
-    return max(1, int(room // (longest + _LEGEND_HANDLE_CHARACTERS)))
+    lengths = [len(style.label_text(each)) for each in _legend_labels(figure)]
+    widths = np.array(lengths, int) + _LEGEND_HANDLE_CHARACTERS
+    room = _width(figure) * _LEGEND_CHARACTERS_PER_INCH - 16 * (figure.y.unit is Unit.TEXT)
+    for rows in range(1, len(widths)):
+        columns = np.array_split(widths, math.ceil(len(widths) / rows))
+        if sum(column.max() for column in columns) <= room:
+            return len(columns)
+    return 1
 
 
 def _add_legend(axes: Axes, figure: Figure, handles: dict[str, Any]) -> None:

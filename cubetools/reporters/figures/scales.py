@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import matplotlib.axis
 import numpy as np
@@ -19,11 +19,22 @@ _PREFIXED = {
 }
 _LARGE = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 _FEW_TICKS = 9
+_FOOT_CHARACTERS = 56
 MOST_CATEGORIES = 30
 
 
+def fit_side_by_side(names: Collection[str]) -> bool:
+    """Whether each name fits below its place, on two lines at most."""
+    room = _FOOT_CHARACTERS // max(len(names), 1) - 1
+    return all(
+        len(name) <= 2 * room and all(len(word) <= room for word in name.split()) for name in names
+    )
+
+
 class Scale:
-    def __init__(self, axis: Axis, all_values: Sequence[Values]) -> None:
+    def __init__(
+        self, axis: Axis, all_values: Sequence[Values], measured: Sequence[Values]
+    ) -> None:
         self.axis = axis
         self.is_text = axis.unit is Unit.TEXT
         names = (str(name) for values in all_values for name in values) if self.is_text else ()
@@ -31,7 +42,8 @@ class Scale:
         self.is_log = False
         known = np.concatenate([[], *map(self.positions, all_values)])
         self.is_log = axis.log and bool((known > 0).any())
-        self._seen = np.unique(known[known > 0 if self.is_log else np.isfinite(known)])
+        seen = np.concatenate([[], *map(self.positions, measured)])
+        self._seen = np.unique(seen[~np.isnan(seen)])
 
     def positions(self, values: Values) -> Floats:
         """NaN for what cannot be drawn."""
@@ -69,7 +81,7 @@ class Scale:
         drawn.set_minor_locator(ticker.NullLocator())
         low, high = drawn.get_view_interval()
         gaps = np.diff(np.log(self._seen)) / math.log(high / low)
-        is_few = len(self._seen) <= _FEW_TICKS and (gaps > 0.06).all() and high < 1e6
+        is_few = 1 < len(self._seen) <= _FEW_TICKS and (gaps > 0.06).all() and high < 1e6
         if is_whole and is_few and (self._seen % 1 == 0).all():
             drawn.set_major_locator(ticker.FixedLocator(self._seen.tolist()))
             drawn.set_major_formatter(lambda value, _: _plain(value))
@@ -82,16 +94,10 @@ class Scale:
         step = math.ceil(len(self.categories) / MOST_CATEGORIES) or 1
         names = list(self.categories)[::step]
         places = range(0, len(self.categories), step)
-        room = 56 // max(len(names), 1)
-        if not is_x:
-            wraps = len(names) <= 4
-            texts = [label_text(name, 60 if wraps else 32) for name in names]
-            drawn.set_ticks(places, [textwrap.fill(t, 20) if wraps else t for t in texts])
-        elif all(len(n) <= 2 * room and max(map(len, n.split() or [n])) <= room for n in names):
-            drawn.set_ticks(places, [textwrap.fill(label_text(name), room) for name in names])
-        else:
-            texts = [label_text(name, 24) for name in names]
-            drawn.set_ticks(places, texts, rotation=35, ha="right", rotation_mode="anchor")
+        is_roomy = is_x or len(names) <= 4
+        line = _FOOT_CHARACTERS // max(len(names), 1) if is_x else 20 if is_roomy else 34
+        texts = [label_text(name, 3 * line if is_roomy else line) for name in names]
+        drawn.set_ticks(places, [textwrap.fill(text, max(line, 1)) for text in texts])
         drawn.set_tick_params(length=0)
 
 

@@ -4,10 +4,10 @@ from functools import cache
 
 import jinja2
 
-from cubetools import __version__, units
 from cubetools.analysis.result import Result
 from cubetools.reporters.html.markup import prose
 from cubetools.reporters.html.sections import page_view
+from cubetools.units import seconds
 
 _PAGE_ROWS = 4_000
 _NOTEBOOK_ROWS = 600
@@ -23,7 +23,7 @@ def fragment(result: Result) -> str:
 
 def _fill(template: str, result: Result, table: str | None, most_rows: int) -> str:
     page = page_view(result, table, most_rows)
-    return _templates().get_template(template).render(page=page, version=__version__)
+    return _templates().get_template(template).render(page=page)
 
 
 @cache
@@ -35,5 +35,5 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"prose": prose, "seconds": units.seconds, "count": units.count}
+    environment.filters |= {"prose": prose, "seconds": seconds}
     return environment

@@ -49,6 +49,7 @@ class Page:
     sections: Sequence[Section]
     ranked: Sequence[tuple[Finding, Section]] | None = None
     """A report opens with them."""
+    version: str = ""
 
 
 def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
@@ -73,7 +74,7 @@ def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
     inputs = Description("What was measured", tables=about.tables)
     measured = _section("measured", inputs, result.warnings, most_rows)
     ranked = [(finding, sections[part.key]) for finding, part in result.leading]
-    return Page(about.title, about.subject, [measured, *sections.values()], ranked)
+    return Page(about.title, about.subject, [measured, *sections.values()], ranked, result.version)
 
 
 def _section(anchor: str, about: Description, warnings: Sequence[str], most_rows: int) -> Section:

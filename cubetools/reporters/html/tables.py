@@ -1,7 +1,8 @@
 """Chooses the rows of a table that a page has room for, and gives them as text."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -19,6 +20,8 @@ _FLAT_SHARE = 8
 """A flat table gets this many times fewer rows than a tree."""
 _OPEN_ROWS = 40
 _INCLUSIVE = "inclusive"
+_FOLDED = "folded"
+_SENTENCE_END = re.compile(r"(?<=\.) ")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ class TableView:
 
 
 def table_view(table: Table, anchor: str, most_rows: int) -> TableView:
+    if table.levels is not None:
+        table = (
+            _as_live_tree(table)
+            if np.any(table.levels) or _has_flame(table)
+            else replace(table, levels=None)
+        )
     columns = [column for column in table.columns if column.title]
     texts = [at for at, column in enumerate(columns) if column.unit is Unit.TEXT]
     is_tree = table.levels is not None
@@ -80,6 +89,20 @@ def table_view(table: Table, anchor: str, most_rows: int) -> TableView:
         name_column=texts[0] if is_tree else None,
         flame_column=flames[0] if is_tree and flames else None,
         thinned=_thinned(table, len(rows)) if len(rows) < len(table) else "",
+    )
+
+
+def _has_flame(table: Table) -> bool:
+    return any(column.key == _INCLUSIVE for column in table.columns)
+
+
+def _as_live_tree(table: Table) -> Table:
+    """What a table says about its folded rows stops being true when the reader unfolds one."""
+    sentences = _SENTENCE_END.split(table.note)
+    return replace(
+        table,
+        columns=[column for column in table.columns if column.key != _FOLDED],
+        note=" ".join(sentence for sentence in sentences if _FOLDED not in sentence),
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import orjson
 
-from cubetools import __version__
 from cubetools.errors import InputError
 from cubetools.writers.export.columns import Selection
 
@@ -51,7 +50,7 @@ def write_speedscope(path: Path, selection: Selection) -> None:
     document = {
         "$schema": _SCHEMA,
         "name": profile.subject,
-        "exporter": f"cubetools@{__version__}",
+        "exporter": "cubetools",
         "shared": {"frames": [_frame(*frame) for frame in frames]},
         "profiles": [flame],
     }
