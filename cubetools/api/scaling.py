@@ -10,11 +10,11 @@ from cubetools.api.inputs import flattened
 from cubetools.api.run_loads import load_runs
 from cubetools.errors import InputError
 from cubetools.model.profile import Profile
-from cubetools.model.run import Run
+from cubetools.model.run import Run, RunName
 from cubetools.model.run_load import RunLoad, run_load
 from cubetools.readers.experiment import StrPath, crashed_runs, find_experiments
 from cubetools.readers.run_name import read_run_name
-from cubetools.readers.scaling_table import read_scaling_table
+from cubetools.readers.scaling_table import is_scaling_table, read_scaling_table
 from cubetools.readers.table import is_table
 from cubetools.workers import Workers
 
@@ -76,12 +76,16 @@ def _read_study(
     for source, size in sources:
         if isinstance(source, Profile):
             study.append(_named(run_load(source), size))
-        elif is_table(source):
+        elif is_table(source) or _is_oddly_named_table(Path(source)):
             study += _from_table(source, size, workers, warnings)
         else:
             profiles |= {path.resolve(): (path, size) for path in _profiles(source, warnings)}
     loads = load_runs([path for path, _ in profiles.values()], workers)
     return study + [_named(loads[path], size) for path, size in profiles.values()]
+
+
+def _is_oddly_named_table(path: Path) -> bool:
+    return path.suffix.lower() != ".cubex" and path.is_file() and is_scaling_table(path)
 
 
 def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
@@ -106,6 +110,8 @@ def _from_table(
     rows, remarks = read_scaling_table(path)
     warnings += remarks
     loads = load_runs([row.folder for row in rows if row.folder], workers)
+    # Two tables may use the same names for different series.
+    table = str(Path(path).with_suffix(""))
     runs = []
     for row in rows:
         if row.folder:
@@ -113,7 +119,9 @@ def _from_table(
         else:
             assert row.time_s and row.workers
             run = Run(row.time_s, row.workers, row.ranks, row.threads)
+        name = RunName(folder=table, variant=f"{row.per_node:g} per node" if row.per_node else "")
+        time_s = row.time_s or run.time_s
         runs.append(
-            replace(run, series=row.series, size=row.size or size, time_s=row.time_s or run.time_s)
+            replace(run, series=row.series, name=name, size=row.size or size, time_s=time_s)
         )
     return runs

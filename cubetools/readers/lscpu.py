@@ -21,8 +21,8 @@ _COLUMNS = (
     *(Wanted(name, Kind.WHOLE, required=False, blanks=True) for name in ("Node", *_LEVELS)),
 )
 _HOW_TO_SAVE = "Save `lscpu -p > node.txt` on a compute node, and give that file."
-# Some releases, and `lscpu -p=...,CACHE`, join the caches with colons.
-_JOINED_CACHES = re.compile(r"(?<=[\dLdi]):(?=[\dL])")
+# Some releases, and `lscpu -e` with its spaces, join the caches with colons.
+_JOINED_CACHES = re.compile(r"(?<=[\ddi]):(?=[\dL])")
 
 
 def read_node(saved: StrPath | None) -> Node:
@@ -30,7 +30,9 @@ def read_node(saved: StrPath | None) -> Node:
     path = Path(saved).expanduser() if saved else Path("lscpu -p")
     text = read_text(path, MOST_CHARACTERS) if saved else _this_machine()
     try:
-        rows = parse_table(path, _JOINED_CACHES.sub(",", text), _COLUMNS)
+        rows = parse_table(
+            path, _JOINED_CACHES.sub(" " if " L1d:" in text else ",", text), _COLUMNS
+        )
     except InputError as error:
         raise InputError(f"{error} {_HOW_TO_SAVE}") from error
     cores: dict[tuple[int, int], _Cpu] = {}

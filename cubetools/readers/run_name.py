@@ -53,8 +53,8 @@ def read_run_name(path: Path, counts: Collection[int]) -> RunName:
 
 def _pairs(name: str) -> tuple[str, dict[str, float]]:
     """Splits `lulesh2.0.p27.size25.r1` into its prefix and its parameters."""
-    for start in (0, *(dot.end() for dot in re.finditer(r"\.", name))):
-        if re.fullmatch(f"(?:{_PAIR.pattern})+", name[start:]):
+    for start in (0, *(dot.end() for dot in re.finditer(r"[._]", name))):
+        if re.fullmatch(rf"(?=[^\W\d_]+\d)(?:{_PAIR.pattern})+", name[start:]):
             pairs = _PAIR.findall(name[start:])
             found = {key: float(value.replace(",", ".")) for key, value in pairs}
             repeats = re.compile(_REPEAT_WORDS, re.IGNORECASE)

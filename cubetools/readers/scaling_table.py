@@ -5,15 +5,22 @@ from pathlib import Path
 
 from cubetools.errors import InputError
 from cubetools.readers.experiment import StrPath
-from cubetools.readers.table import Kind, Rows, Wanted, has_columns, read_table
+from cubetools.readers.table import Kind, Wanted, has_columns, read_table
 from cubetools.readers.table_runs import RUN_COLUMNS, times_and_folders
 from cubetools.readers.table_series import series_names
 
 _WORKERS = ("cores", "cpus", "processors", "nprocs", "ncores", "ncpus", "pes", "gpus", "p")
-_RANKS = ("mpi ranks", "nranks", "processes", "mpi processes", "procs", "np", "ntasks", "nodes")
+_RANKS = ("mpi ranks", "nranks", "processes", "mpi processes", "procs", "np", "ntasks")
 _THREADS = ("threads per rank", "omp threads", "omp num threads", "nthreads", "nt")
 _SERIES = ("name", "application", "app", "program", "case", "variant", "version", "label")
-_COUNTS = {"workers": _WORKERS, "ranks": _RANKS, "threads": _THREADS}
+_PER_NODE = ("ppn", "processes per node", "tasks per node", "ntasks per node", "cores per node")
+_COUNTS = {
+    "workers": _WORKERS,
+    "ranks": _RANKS,
+    "threads": _THREADS,
+    "nodes": ("nnodes",),
+    "ranks per node": _PER_NODE,
+}
 COLUMNS = (
     *(
         Wanted(name, Kind.WHOLE, aliases, required=False, positive=True)
@@ -33,13 +40,16 @@ class TimedRow:
     ranks: int | None
     threads: int | None
     size: float | None
+    per_node: float | None
     time_s: float | None
     folder: Path | None
 
 
 def is_scaling_table(path: StrPath) -> bool:
     """Whether a table has times and workers. Ask after ruling out a table of placements."""
-    workers = Wanted("workers", Kind.WHOLE, (*_WORKERS, "ranks", *_RANKS, "threads", *_THREADS))
+    workers = Wanted(
+        "workers", Kind.WHOLE, (*_WORKERS, "ranks", *_RANKS, "threads", *_THREADS, "nodes")
+    )
     time, folder = (Wanted(each.name, each.kind, each.aliases) for each in RUN_COLUMNS)
     return has_columns(path, [workers, time]) or has_columns(path, [folder])
 
@@ -48,15 +58,14 @@ def read_scaling_table(path: StrPath) -> tuple[list[TimedRow], list[str]]:
     """The rows that have a time or a folder, and warnings."""
     rows = read_table(path, COLUMNS)
     times, folders = times_and_folders(rows)
-    ranks, threads, sizes = rows.get("ranks"), rows.get("threads"), rows.get("size")
-    workers = _workers(rows)
-    settings = list(zip(workers, ranks, threads, sizes, strict=True))
+    counts = zip(*(rows.get(name) for name in (*_COUNTS, "size")), strict=True)
+    settings = [_setting(*each) for each in counts]
     names = series_names(rows, ["series"], settings, times, default=rows.path.stem)
     found, warnings = [], list(rows.warnings)
     for row, setting in enumerate(settings):
         if not times[row] and not folders[row]:
             warnings.append(f"{rows.where(row)} has no time, and is left out.")
-        elif not workers[row] and not folders[row]:
+        elif not setting[0] and not folders[row]:
             raise InputError(
                 f"{rows.path} has no column 'workers'. The header must name workers,seconds, "
                 "or ranks,threads,seconds."
@@ -66,8 +75,19 @@ def read_scaling_table(path: StrPath) -> tuple[list[TimedRow], list[str]]:
     return found, warnings
 
 
-def _workers(rows: Rows) -> list[int | None]:
-    if "workers" in rows or not ("ranks" in rows or "threads" in rows):
-        return rows.get("workers")
-    layouts = zip(rows.get("ranks", 1), rows.get("threads", 1), strict=True)
-    return [ranks * threads for ranks, threads in layouts]
+def _setting(
+    workers: int | None,
+    ranks: int | None,
+    threads: int | None,
+    nodes: int | None,
+    per_node: int | None,
+    size: float | None,
+) -> tuple[int | None, int | None, int | None, float | None, float | None]:
+    """Workers, ranks, threads, size and ranks per node, from whichever counts a row has."""
+    placed = ranks or workers
+    density = per_node or (placed / nodes if placed and nodes else None)
+    if not placed and (nodes or per_node):
+        ranks = (nodes or 1) * (per_node or 1)
+    if not workers and (ranks or threads):
+        workers = (ranks or 1) * (threads or 1)
+    return workers, ranks, threads, size, density

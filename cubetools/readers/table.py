@@ -25,6 +25,8 @@ __all__ = ["TIME_ALIASES", "Kind", "Rows", "Wanted", "has_columns", "is_table", 
 
 MOST_CHARACTERS = 20_000_000
 _ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
+# These cannot be read, but deserve the message that says how to save them.
+_SPREADSHEETS = (".xlsx", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Rows:
 def is_table(path: StrPath) -> bool:
     """Whether a path is named like a table, or is a pipe."""
     place = Path(path).expanduser()
-    return place.is_fifo() or (place.suffix.lower() in _ENDINGS and not place.is_dir())
+    is_named = place.suffix.lower() in _ENDINGS + _SPREADSHEETS
+    return place.is_fifo() or (is_named and not place.is_dir())
 
 
 def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:

@@ -21,6 +21,7 @@ from cubetools.readers.table_numbers import (
 _NO_VALUE = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)\.?")
 _MULTIPLIER = re.compile(r"%|percent|thousand|illion|\d{4}|10\^|1e|log|^[kmg]$")
+_SHORTEST_S, _LONGEST_S = 1e-15, 1e15
 _STATISTICS = ("mean", "median", "average", "avg", "total", "sum", "own", "wall")
 
 
@@ -86,6 +87,8 @@ class Cells:
         value = self._chosen(row, reading, marks) * (1.0 if reading.has_unit else scale)
         if (value < 0 and not self.wanted.signed) or (value == 0 and self.wanted.positive):
             raise self._error(row, f"must be {'above 0' if self.wanted.positive else '0 or more'}")
+        if kind.is_time and value and not _SHORTEST_S < value < _LONGEST_S:
+            raise self._error(row, "is no time that a program takes. Check its exponent")
         if kind is Kind.WHOLE and not (value.is_integer() and value < 2**63):
             raise self._error(row, "is not a whole number")
         return int(value) if kind is Kind.WHOLE else value

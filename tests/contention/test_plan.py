@@ -55,10 +55,15 @@ def test_open_mpi_counts_cores_along_the_hardware(run_json):
     assert run["open_mpi_5"].endswith("pe-list=0,1,4,5:ordered")
 
 
-def test_caches_joined_by_colons_and_offline_cpus(run_json, tmp_path):
-    (saved := tmp_path / "node.txt").write_text(
-        "# CPU,Core,Socket,Node,L1d:L1i:L2:L3\n0,0,0,0,0:0:0:0\n1,1,0,0,1:1:1:0\n2,,,,\n"
-    )
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# CPU,Core,Socket,Node,L1d:L1i:L2:L3\n0,0,0,0,0:0:0:0\n1,1,0,0,1:1:1:0\n2,,,,\n",
+        "CPU SOCKET CORE L1d:L1i:L2:L3 ONLINE\n 0 0 0 0:0:0:0 yes\n 1 0 1 1:1:1:0 yes\n",
+    ],
+)
+def test_caches_joined_by_colons_and_offline_cpus(run_json, tmp_path, text):
+    (saved := tmp_path / "node.txt").write_text(text)
     node = run_json("contention", "--plan", "--lscpu", saved)["node"]
     assert (node["cores_per_cache"], node["cache_level"]) == (2, "L3")
 

@@ -61,6 +61,7 @@ def shape(tmp_path):
         ),
         ("app.p{p}.block{k}", {"app block=1": [1, 1, 1], "app block=2": [1, 1, 1]}),
         ("v{k}/scorep-{p}p", {"app v1": [1, 1, 1], "app v2": [1, 1, 1]}),
+        ("case{k}_p{p}", {"app case=1": [1, 1, 1], "app case=2": [1, 1, 1]}),
         ("app-O{k}-{p}p", {"app-O1": [1, 1, 1], "app-O2": [1, 1, 1]}),
         ("scorep_app_{k}p{p}_sum", {"app 1 per node": [1, 1, 1], "app 2 per node": [1, 1, 1]}),
     ],
@@ -68,6 +69,12 @@ def shape(tmp_path):
 def test_series_and_repeats(shape, pattern, expected):
     runs = [(pattern.format(p=ranks, k=k), ranks) for ranks in (4, 8, 16) for k in (1, 2)]
     assert shape(runs) == expected
+
+
+@pytest.mark.parametrize("pattern", ["{name}{p}", "{name}_p{p}", "{name}.p{p}.r1"])
+def test_words_tell_series_apart(shape, pattern):
+    runs = [(pattern.format(name=name, p=p), p) for name in ("old", "new") for p in (1, 2)]
+    assert shape(runs) == {"app new": [1, 1], "app old": [1, 1]}
 
 
 def test_sizes_from_options(shape):

@@ -89,6 +89,25 @@ def test_a_slow_first_repeat_is_still_a_repeat(study):
     assert column(series, "time_s") == [8, 4, 2]
 
 
+def test_two_tables_of_any_name_are_two_series(tmp_path):
+    for name in ("before.log", "after.log"):
+        (tmp_path / name).write_text("series,workers,seconds\nmesh,1,2\nmesh,2,1\n")
+    assert len(cubetools.scaling(tmp_path.iterdir()).series) == 2
+
+
+def test_nodes_times_ranks_per_node_are_the_workers(study):
+    rows = [(1, 1, 16), (1, 4, 4), (2, 4, 2), (4, 4, 1)]
+    (series,) = study("nodes,ppn,seconds", rows)["series"]
+    assert column(series, "workers") == column(series, "speedup") == [1, 4, 8, 16]
+
+
+def test_packed_and_spread_runs_are_no_repeats(study):
+    rows = [(16, 2, 16.24), (32, 4, 6.96), (16, 4, 7.29), (32, 8, 3.4)]
+    spread, packed = study("ranks,nodes,seconds", rows)["series"]
+    assert (packed["name"], column(packed, "time_s")) == ("times 8 per node", [16.24, 6.96])
+    assert column(spread, "time_s") == [7.29, 3.4]
+
+
 def test_a_row_without_a_time_is_reported(study):
     found = study("workers,seconds", [(1, 2), (2, ""), (4, 1)])
     assert "line 3 has no time" in found["warnings"][0]

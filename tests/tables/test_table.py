@@ -69,6 +69,7 @@ def test_every_spelling_gives_the_clean_values(read, text):
         ("tasks,time_s\n\n14,about 3\n", "line 3: time_s 'about 3'"),
         ("tasks,time_s\n14,NaN\n", "no usable value"),
         ("tasks,time_s\n14,1e999\n", "is not a time"),
+        ("tasks,time_s\n14,1e300\n", "Check its exponent"),
         ("tasks,time_s\n14,-1\n", "0 or more"),
         ("tasks,time_s\n0,1\n", "above 0"),
         ("tasks,time_s\n1.5,1\n", "not a whole number"),
@@ -131,7 +132,7 @@ def test_predicates(tmp_path):
 
 @reusing_folder
 @given(
-    st.lists(st.tuples(st.integers(1, 10**12), st.floats(0, 1e7)), min_size=1, max_size=5),
+    st.lists(st.tuples(st.integers(1, 10**12), st.floats(1e-3, 1e7)), min_size=1, max_size=5),
     st.sampled_from([(",", ".", ""), (";", ",", "."), ("\t", ".", ","), (";", ",", " ")]),
 )
 def test_numbers_survive_every_locale(read, rows, locale):

@@ -1,5 +1,6 @@
 """Compares the times of placements, pair by pair."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,8 @@ from cubetools.model.region import Category
 from cubetools.model.repeats import Repeats, ratio_noise
 from cubetools.model.run_load import RunLoad
 
-MOST_PLACEMENTS = 10_000
+_MOST_PLACEMENTS = 10_000
+_MOST_LEVELS = 256
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,12 @@ def compare_placements(
         by_application.setdefault(run.application, []).append(run)
     for name, own in by_application.items():
         lattice = Lattice.of(by_machine[own[0].machine], architecture)
-        levels = len(lattice.sockets) * len(lattice.caches) * len(lattice.ranks_per_cache)
-        if levels > MOST_PLACEMENTS or max(map(len, (lattice.sockets, lattice.caches))) > 64:
-            raise InputError(f"{table} spans more placements than any node has. Check its columns.")
+        levels = [len(lattice.sockets), len(lattice.caches), len(lattice.ranks_per_cache)]
+        if math.prod(levels) > _MOST_PLACEMENTS or max(levels) > _MOST_LEVELS:
+            raise InputError(
+                f"{table} spans over {_MOST_PLACEMENTS:,} placements, or over {_MOST_LEVELS} "
+                "different counts in one column. Check that its columns hold placements."
+            )
         _check_ranks(table, own, loads)
         yield _application(name, lattice, own, loads)
 
@@ -140,12 +145,13 @@ def _application(
                 pairs.append(_pair(base, shared, times))
             elif base in times or shared in times:
                 needed.add(shared if base in times else base)
-        if not (pairs or needed or resource == SOCKET_AND_NODE):
+        if not pairs and resource == SOCKET_AND_NODE:
+            continue
+        if not pairs and not needed:
             needed.update(lattice.completion(resource, times))
         for placement in needed:
             missing.setdefault(placement, []).append(resource)
-        if pairs or resource != SOCKET_AND_NODE:
-            penalties.append(_penalty(name, resource, pairs, profiles))
+        penalties.append(_penalty(name, resource, pairs, profiles))
     return Application(name, lattice, times, tuple(penalties), dict(sorted(missing.items())))
 
 

@@ -1,6 +1,7 @@
 """What a series says in words: how far it scales, and why no further."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from cubetools.analysis.description import Finding
 from cubetools.analysis.records import listed
@@ -108,17 +109,19 @@ def _law(fit: Fit | None) -> str:
             f"workers to test {law}."
         )
     low, high = fit.interval
+    if high < 1e-9:
+        return f"The times show no serial fraction, so {law} sets no limit."
     if low == 0:
         return f"{law} fits, with a serial fraction between 0 and {_share(high)}."
     limit = f", so the speedup over one worker cannot pass {number(fit.limit)}" if fit.limit else ""
     return (
         f"{law} fits, with a serial fraction of {_share(fit.alpha)} "
-        f"(± {100 * (high - low) / 2:.{2 if high - low < 0.01 else 1}f}){limit}."
+        f"(± {round(100 * (high - low) / 2, 6):.2g}){limit}."
     )
 
 
 def _share(fraction: float) -> str:
-    return f"{number(100 * fraction) if fraction > 1e-9 else 0} %"
+    return f"{number(100 * fraction)} %"
 
 
 def _how_many(series: ScalingSeries, efficiency: float) -> str:
@@ -152,7 +155,9 @@ def _losses(series: ScalingSeries) -> Iterator[Finding]:
         f"workers ({top.cause}).",
         reason=f"The run takes {seconds(series.lost_s)} longer than its ideal."
         + (f" Next: {listed(others)}." if others else ""),
-        action=_ADVICE.get(top.cause, "").format(_named(top)),
+        action="Starting and ending MPI costs the same in a longer run. Measure one of real length."
+        if top.region.startswith(("MPI_Init", "MPI_Finalize"))
+        else _ADVICE.get(top.cause, "").format(_named(top)),
         stake_s=top.loss_s,
         evidence="losses",
         tone="problem",
@@ -180,10 +185,7 @@ def _one_run(name: str, point: Point, load: RunLoad, efficiency: float) -> Findi
 
 
 def _layouts(series: ScalingSeries) -> Iterator[Finding]:
-    alike = [
-        [point for point in series.points if point.workers == best.workers]
-        for best in series.fastest
-    ]
+    alike = [list(points) for _, points in groupby(series.points, lambda point: point.workers)]
     if rivals := [each for each in alike if len(each) > 1]:
         best, worst = rivals[-1][0], rivals[-1][-1]
         yield Finding(

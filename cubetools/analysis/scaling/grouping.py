@@ -17,6 +17,13 @@ _WORKER_PARAMETERS = frozenset(
     | {"nodes", "cores", "workers", "cpus", "gpus"}
 )
 _SIZE_PARAMETERS = ("size", "problemsize", "problem_size", "n", "s", "nx", "elements", "cells")
+_HINTS: tuple[tuple[Callable[[Run], str], Callable[[Iterable[bool]], bool]], ...] = (
+    (lambda run: run.name.folder, any),
+    (lambda run: run.name.stem, any),
+    (lambda run: ",".join(sorted(run.name.parameters)), any),
+    (lambda run: run.name.variant, all),
+)
+"""Parts of a name that may tell series apart, if any or all of those have several runs."""
 _SAME_PROGRAM = 0.5
 _PROPORTIONAL = 1.15
 _WEAK_GROWTH = 0.7
@@ -49,9 +56,8 @@ def into_series(runs: Sequence[Run], weak: bool | None, size_parameter: str | No
     groups = []
     for name, named in grouped(runs, lambda run: run.series).items():
         groups += [Group((name,), named)] if name else _by_program(named)
-    groups = [part for each in groups for part in _by_hint(each, lambda run: run.name.folder, any)]
-    groups = [part for each in groups for part in _by_hint(each, lambda run: run.name.stem, any)]
-    groups = [part for each in groups for part in _by_hint(each, lambda run: run.name.variant, all)]
+    for hint, enough in _HINTS:
+        groups = [part for each in groups for part in _by_hint(each, hint, enough)]
     groups = [part for each in groups for part in _by_parameters(each, weak, size_parameter)]
     return [part for each in groups for part in _by_size(each, weak)]
 
@@ -121,14 +127,14 @@ def _by_hint(
     if not (collides and (has_curves or len(_counts(group.runs)) == 1)):
         return [group]
     return [
-        Group((label,) if label.startswith(group.name) else (*group.labels, label), parts[label])
+        Group((label,) if group.name in label else (*group.labels, label), parts[label])
         for label in sorted(parts)
     ]
 
 
 def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) -> Iterator[Group]:
     runs = group.runs
-    keys = dict.fromkeys(key for run in runs for key in run.name.parameters)
+    keys = [key for key in runs[0].name.parameters if all(key in r.name.parameters for r in runs)]
     is_growing = bool(weak) or work_grows_with_workers(runs)
     free = [key for key in keys if _describes_input(runs, key, is_growing)]
     varying = [key for key in free if len({run.name.parameters.get(key) for run in runs}) > 1]

@@ -84,6 +84,7 @@ class Fit:
 def fit_law(law: Law, workers: Floats, speedup: Floats, noise: float) -> Fit:
     """Takes one run for each of two or more rising counts; `noise` is the error of their times."""
     baseline = int(workers[0])
+    noise = min(noise, _TOLERATED_MISFIT)  # Wild repeats must not make any law fit.
     efficiency = speedup * baseline / workers
     estimate = _amdahl if law == "amdahl" else _gustafson
     alpha, half_width = estimate(workers, speedup)
@@ -104,7 +105,9 @@ def fit_law(law: Law, workers: Floats, speedup: Floats, noise: float) -> Fit:
     misfit = math.sqrt(gaps @ gaps / (len(gaps) - 2))
     objection = ""
     if law == "amdahl" and speedup[-1] < speedup.max() / (1 + _TOLERATED_MISFIT + 2 * noise):
-        objection = f"the time rises again beyond {units.count(workers[speedup.argmax()])} workers"
+        objection = (
+            f"the time rises again beyond {units.counted(workers[speedup.argmax()], 'worker')}"
+        )
     elif misfit > _VISIBLE_MISFIT and _has_growing_overhead(workers, speedup, law):
         objection = "an overhead grows with the number of workers"
     elif misfit > max(_TOLERATED_MISFIT, 2 * noise):

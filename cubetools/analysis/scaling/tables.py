@@ -37,6 +37,7 @@ def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
         {"series": series.name} | run_record(point) for series in study for point in series.points
     ]
     is_hybrid = _passes_one(records, "ranks") and _passes_one(records, "threads")
+    has_variants = any(len({p.run.name.variant for p in each.points}) > 1 for each in study)
     has_repeats = _passes_one(records, "repeats")
     columns = columns_of(
         records,
@@ -52,7 +53,7 @@ def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
         Field("load_imbalance", "Imbalance", Unit.NUMBER, optional=True),
         Field("repeats", "Repeats" if has_repeats else "", Unit.COUNT, optional=True),
         Field("spread", "Spread", Unit.FRACTION, optional=True),
-        Field("variant", "Variant", Unit.TEXT, optional=True),
+        Field("variant", "Variant" if has_variants else "", Unit.TEXT, optional=True),
         Field("size", "", Unit.NUMBER),
         Field("weak_efficiency", "", Unit.FRACTION),
         Field("superlinear", "", Unit.TEXT),
