@@ -10,7 +10,7 @@ from cubetools.api.load import load
 from cubetools.errors import InputError
 from cubetools.model.profile import Profile
 from cubetools.model.trace import Trace
-from cubetools.readers.convergence import is_convergence_study
+from cubetools.readers.convergence import is_convergence_study, read_refinements
 from cubetools.readers.depth_table import DEPTH_COLUMNS
 from cubetools.readers.experiment import (
     Experiment,
@@ -84,11 +84,20 @@ class Inputs:
         self.unusable += [Omission("all", str(each), f"{each} crashed.") for each in crashed]
 
     def _add_loose_tables(self, folder: Path) -> bool:
-        files = sorted(each for each in folder.iterdir() if each.is_file())
+        files = sorted(each for each in folder.iterdir() if each.is_file() and each.suffix != ".md")
         found = {file: analysis for file in files if (analysis := _analysis_for(file))}
+        kept = 0
         for file, analysis in found.items():
-            self._keep_table(file, analysis, folder)
-        return bool(found)
+            try:
+                if analysis == "tas":
+                    # All logs go into one analysis, which a bad one would stop.
+                    read_refinements(file)
+            except InputError as error:
+                self.unusable.append(Omission("tas", str(file), str(error)))
+            else:
+                self._keep_table(file, analysis, folder)
+                kept += 1
+        return kept > 0
 
     def _open(self, file: Path, is_trace: bool) -> Profile | Trace:
         if is_trace:

@@ -28,7 +28,7 @@ _NEEDS = {
     "tasks": "It needs a profile or a trace with OpenMP tasks.",
     "cutoff": "It needs a run with OpenMP tasks, or a table of tasks by depth.",
     "diff": "It needs two runs of one program, with the same problem size.",
-    "scaling": "It needs runs on several ranks or threads, or a table of their times.",
+    "scaling": "It needs timed runs on several ranks or threads, or a table of their times.",
     "phases": "It needs a trace: measure with SCOREP_ENABLE_TRACING=true.",
     "contention": "It needs a table of placements: see cubetools contention --plan.",
     "tas": "It needs PETSc logs, or a table of size, error and time.",
@@ -49,7 +49,10 @@ class Plan:
 
     def carry_out(self) -> None:
         traced = {trace.path.parent for trace in self.inputs.traces if self._trace(trace)}
-        for runs in by_program(self.inputs.profiles):
+        timed = [run for run in self.inputs.profiles if run.in_seconds]
+        # Without seconds a run compares with no other, but its tree and task counts are sound.
+        untimed = [[run] for run in self.inputs.profiles if not run.in_seconds]
+        for runs in by_program(timed) + untimed:
             self._program(runs, traced)
         self._tables()
         self.parts.sort(key=lambda part: list(_NEEDS).index(part.analysis))
@@ -70,7 +73,7 @@ class Plan:
         return has_run
 
     def _program(self, runs: list[Profile], traced: set[Path]) -> None:
-        is_parallel = any(run.locations.workers > 1 for run in runs)
+        is_parallel = any(run.in_seconds and run.locations.workers > 1 for run in runs)
         study = self._run("scaling", runs, jobs=self.inputs.jobs) if is_parallel else None
         all_series: Sequence[ScalingSeries] = getattr(study, "series", ())
         if sides := self._two_sides(runs):

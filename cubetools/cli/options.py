@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,7 @@ def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
         **arguments: Any,
     ) -> None:
         from cubetools.api import plots
+        from cubetools.reporters import render_pieces
 
         if plot is not None:
             # Before the analysis, which may take minutes.
@@ -62,10 +64,12 @@ def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
         elif figure is not None:
             raise click.UsageError("--figure picks what --plot FILE draws. Give both.")
         result = analyse(**arguments)
-        text = result.render(output_format, only_table)
+        pieces = render_pieces(result, output_format, only_table)
+        first = next(pieces)
         if plot is not None:
             plots.plot(result, plot, figure, _paths(arguments.values()))
-        click.echo(text, nl=False)
+        for piece in chain([first], pieces):
+            click.echo(piece, nl=False)
         print_warnings(result.warnings)
         if result.threshold_passed:
             raise click.exceptions.Exit(_THRESHOLD_PASSED)

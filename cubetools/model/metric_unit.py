@@ -3,7 +3,7 @@
 from cubetools.model.metric import Metric
 from cubetools.units import Unit
 
-_UNITS = {"sec": Unit.SECONDS, "bytes": Unit.BYTES, "occ": Unit.COUNT}
+_UNITS = {"sec": Unit.SECONDS, "bytes": Unit.BYTES, "occ": Unit.COUNT, "#": Unit.COUNT}
 
 
 def unit_of(metric: Metric) -> Unit:

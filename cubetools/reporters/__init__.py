@@ -1,5 +1,6 @@
 """Result in, text out. A reporter never computes a figure."""
 
+from collections.abc import Iterator
 from importlib import import_module
 
 from cubetools.analysis.result import Result
@@ -13,6 +14,15 @@ def render(result: Result, format: str, table: str | None = None) -> str:
         raise InputError(f"There is no format {format!r}. {suggest(format, _MODULES)}")
     text: str = import_module(f"{__name__}.{_MODULES[format]}").render(result, table)
     return text
+
+
+def render_pieces(result: Result, format: str, table: str | None = None) -> Iterator[str]:
+    """The same text, but large JSON is never held whole. A refusal comes before the first piece."""
+    if format == "json":
+        from cubetools.reporters.json import pieces
+
+        return pieces(result, table)
+    return iter([render(result, format, table)])
 
 
 def render_for_notebook(result: Result) -> str:

@@ -58,7 +58,7 @@ def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
     return Finding(
         _headline(times, moved),
         f"{sums} {_largest_within(moved[0], times, nodes)}".strip(),
-        _action(times, grown[0]) if is_worse else "",
+        _action(times, nodes, grown[0]) if is_worse else "",
         stake_s=_stake(times) if is_worse else None,
         evidence="categories",
         tone="problem" if is_worse else "note",
@@ -125,7 +125,12 @@ def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
     return f"The largest change in {NAMES[category]} is {signed(by_region[region])}, in {name}."
 
 
-def _action(times: Times, category: Category) -> str:
+def _action(times: Times, nodes: Nodes, category: Category) -> str:
+    if category is Category.WAITING and nodes.tree.in_task.any():
+        return (
+            "Waiting holds both idling and the scheduling of tasks. `cubetools tasks` says "
+            "whether they are too few or too small."
+        )
     if category is Category.WORK and times.other.workers > times.base.workers:
         return (
             "If both runs had the same input, the same work got slower: look for shared caches, "

@@ -38,10 +38,11 @@ class Nodes:
 
     @cached_property
     def shared(self) -> float:
-        """The larger of the two sides' shares that lie on call paths that both have."""
+        """How much of a side lies on call paths that both have, by value or by their number."""
         both = self.in_base & self.in_other
-        sides = np.abs(np.nan_to_num([self.exclusive.base, self.exclusive.other]))
-        return max(float(side[both].sum() / side.sum()) if side.any() else 1.0 for side in sides)
+        values = np.abs(np.nan_to_num([self.exclusive.base, self.exclusive.other]))
+        sides = [*values, *(np.array([self.in_base, self.in_other]) & (self.tree.parent >= 0))]
+        return max((float(s[both].sum() / s.sum()) for s in sides if s.any()), default=1.0)
 
 
 def compare_nodes(

@@ -16,7 +16,7 @@ from cubetools.analysis.diff.times import Side, Times, compare_times
 from cubetools.analysis.result import Result
 from cubetools.model.profile import Profile
 from cubetools.model.region import Category
-from cubetools.units import Unit, percent
+from cubetools.units import Unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +98,7 @@ class DiffResult(Result):
             "failed": self.threshold_passed,
             "categories": {each.key: categories[each] for each in Category},
             "metric": self.call_paths.metric.name,
-            "nodes": self.table("nodes").records(),
+            "nodes": self.table("nodes"),
             "constructs": list(self.task_constructs),
         }
 
@@ -149,8 +149,8 @@ def compare(
 def _doubts(times: Times, nodes: Nodes) -> Iterator[str]:
     if nodes.shared < _SAME_PROGRAM:
         yield (
-            f"At most {percent(nodes.shared)} of a side's {nodes.metric.name} is on call paths "
-            "that both have. Check that these are runs of one program, measured in the same way."
+            "The two call trees have little in common. Check that these are runs of one program, "
+            "measured in the same way."
         )
     creates = nodes.category == Category.CREATION
     base, other = times.categories.base, times.categories.other

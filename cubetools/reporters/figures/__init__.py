@@ -23,7 +23,7 @@ _METADATA: dict[str, dict[str, Any]] = {
     "pdf": {"CreationDate": None},
     "png": {},
 }
-_GROUP_ID = re.compile(r'<g id="[^"]*">')
+_GROUP_ID = re.compile(r'<g id="[^"]*"')
 _NAMESPACES = re.compile(r' xmlns(:\w+)?="[^"]*"')
 _TITLE_CHARACTERS_PER_INCH = 10
 
@@ -76,4 +76,4 @@ def inline_svg(figure: Figure, anchor: str) -> str:
     """An `svg` element whose ids clash with no other figure's on the page."""
     document = encode(draw([figure], titled=False), "svg", anchor).decode()
     tag, end, rest = document[document.index("<svg") :].partition(">")
-    return _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g>", rest)
+    return _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g", rest)

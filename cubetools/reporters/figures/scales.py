@@ -41,7 +41,7 @@ class Scale:
         self.categories = {name: at for at, name in enumerate(dict.fromkeys(names))}
         self.is_log = False
         known = np.concatenate([[], *map(self.positions, all_values)])
-        self.is_log = axis.log and bool((known > 0).any())
+        self.is_log = axis.log and not self.is_text and bool((known > 0).any())
         seen = np.concatenate([[], *map(self.positions, measured)])
         self._seen = np.unique(seen[~np.isnan(seen)])
 

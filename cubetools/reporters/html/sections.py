@@ -11,7 +11,7 @@ from cubetools.analysis.report.result import Report
 from cubetools.analysis.result import Result
 from cubetools.reporters.html.tables import TableView, table_view
 
-_FULL_SIZE_TREES = 3
+_FULL_SIZE_TREES = 2
 """With more trees than these on a page, they share the room."""
 
 
@@ -34,6 +34,8 @@ class Section:
     warnings: Sequence[str]
     command: str = ""
     label: str = ""
+    """Which input it is about."""
+    has_namesakes: bool = False
 
     def link(self, finding: Finding) -> str:
         """The anchor of the finding's evidence, or else the section's."""
@@ -67,7 +69,8 @@ def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
         part.key: replace(
             _section(part.key, part.result.description, part.result.warnings, most_rows),
             command=part.command,
-            label=part.label if counts[part.analysis] > 1 else "",
+            label=part.label,
+            has_namesakes=counts[part.analysis] > 1,
         )
         for part in result.parts
     }

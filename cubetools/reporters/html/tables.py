@@ -14,10 +14,12 @@ from cubetools.reporters.cells import printable
 from cubetools.units import Unit, count
 
 _LONGEST_TEXT = 400
+_LONGEST_UNWRAPPED = 40
 _CHARACTERS_PER_ROW = 120
 """Of names. Where they are longer, fewer rows fit."""
-_FLAT_SHARE = 8
+_FLAT_SHARE = 16
 """A flat table gets this many times fewer rows than a tree."""
+_LEAST_ROWS = 100
 _OPEN_ROWS = 40
 _INCLUSIVE = "inclusive"
 _FOLDED = "folded"
@@ -29,6 +31,10 @@ class Cell:
     text: str
     order: str
     """The number to sort by, if it is one."""
+
+    @property
+    def wraps(self) -> bool:
+        return len(self.text) > _LONGEST_UNWRAPPED
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ def table_view(table: Table, anchor: str, most_rows: int) -> TableView:
     levels = np.zeros(len(table), int) if table.levels is None else np.asarray(table.levels)
     shown = np.arange(len(table)) if table.shown is None else np.asarray(table.shown, int)
     ranked = _heaviest_first(table, levels) if is_tree else _shown_first(len(table), shown)
-    room = most_rows if is_tree else most_rows // _FLAT_SHARE
+    room = most_rows if is_tree else max(most_rows // _FLAT_SHARE, _LEAST_ROWS)
     kept = _fitting(ranked[:room], [columns[at] for at in texts], room * _CHARACTERS_PER_ROW)
     is_shown = np.zeros(len(table), bool)
     is_shown[ranked[np.isin(ranked, shown)][:_OPEN_ROWS]] = True
