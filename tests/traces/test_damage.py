@@ -66,6 +66,14 @@ def test_impossible_events_are_refused(tmp_path, times, region, cause):
         read(tmp_path)
 
 
+def test_an_impossible_chunk_size_is_refused(copy):
+    anchor = bytearray((copy / "traces.otf2").read_bytes())
+    anchor[17] = 0x26
+    (copy / "traces.otf2").write_bytes(anchor)
+    with pytest.raises(InputError, match="chunk size"):
+        read(copy)
+
+
 def test_a_location_that_lost_its_events_brings_a_warning(copy):
     (copy / "traces/1.evt").write_bytes(Assembler("little").file([]))
     assert "1.evt" in load_trace(copy).warnings[0]
