@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _VALUES_PER_CORE = 1 << 20
 _MOST_CORES = 8
 _SECONDS = ("sec", "s", "seconds", "")
-_BEYOND_ANY_RUN = 1e30
+_BEYOND_ANY_RUN = {"time": 1e30, "visits": 9e18}
 _MOST_VALUES_AT_ONCE = 1 << 31
 
 
@@ -219,14 +219,15 @@ class Profile:
             cores = min(shares, self.jobs or usable_cores(), _MOST_CORES)
             with ThreadPoolExecutor(cores) as pool:
                 list(pool.map(reduce, np.array_split(rows.nodes, cores)))
-        if metric.combines_by == "sum" and metric.name in ("time", "visits"):
+        if metric.combines_by == "sum" and metric.name in _BEYOND_ANY_RUN:
             self._check_magnitude(metric, totals)
         totals.flags.writeable = False
         self._stored_totals[metric.name] = totals
         return totals
 
     def _check_magnitude(self, metric: Metric, totals: Floats) -> None:
-        if not np.abs(totals).max() < _BEYOND_ANY_RUN:
+        most = _BEYOND_ANY_RUN[metric.name]
+        if not np.minimum(np.abs(totals), most).sum() < most:
             raise InputError(
                 f"{self.path} is damaged: no run can have its values of {metric.name!r}. "
                 "Copy it again, or measure again."

@@ -1,7 +1,8 @@
-"""A table's visible rows as text, for the reporters that people read."""
+"""A table's rows for the reporters: the visible ones as text, or all of them in batches."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from cubetools.analysis.description import Column, Table
 from cubetools.units import Unit
@@ -9,6 +10,7 @@ from cubetools.units import Unit
 GAP = "…"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MOST_INDENTS = 12
+_ROWS_AT_ONCE = 2_000
 
 
 def printable(text: str) -> str:
@@ -25,6 +27,14 @@ class TextColumn:
     @property
     def is_text(self) -> bool:
         return self.column.unit is Unit.TEXT
+
+
+def batches(table: Table) -> Iterator[Table]:
+    """A few rows at a time. As Python objects, all at once would take ten times the memory."""
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        columns = [replace(each, values=each.values[some]) for each in table.columns]
+        yield Table(table.key, table.title, columns)
 
 
 def text_columns(table: Table, complete: bool = False) -> list[TextColumn]:

@@ -1,12 +1,14 @@
 """One complete table, in seconds and fractions."""
 
 import csv
-import io
 import math
+from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 from cubetools.analysis.description import Table
 from cubetools.analysis.result import Result
+from cubetools.reporters.cells import batches
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -19,11 +21,18 @@ def render(result: Result, table: str | None = None) -> str:
 
 
 def table_csv(table: Table) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_cell(column.key) for column in table.columns)
-    writer.writerows(zip(*(map(_cell, column.to_list()) for column in table.columns), strict=True))
-    return text.getvalue()
+    parts = [_lines([[_cell(column.key) for column in table.columns]])]
+    for batch in batches(table):
+        cells = (map(_cell, column.to_list()) for column in batch.columns)
+        parts.append(_lines(zip(*cells, strict=True)))
+    return "".join(parts)
+
+
+def _lines(rows: Iterable[Iterable[Any]]) -> str:
+    # The writer quotes a carriage return only if its own lines end with one.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join(f"{line[:-2]}\n" for line in lines)
 
 
 def _cell(value: Any) -> Any:

@@ -1,15 +1,13 @@
 """One strict JSON object. It folds and thins nothing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import orjson
 
 from cubetools.analysis.description import Table
 from cubetools.analysis.result import Result
-
-_ROWS_AT_ONCE = 2_000
+from cubetools.reporters.cells import batches
 
 
 def render(result: Result, table: str | None = None) -> str:
@@ -43,12 +41,10 @@ def pieces(result: Result, table: str | None = None) -> Iterator[str]:
 
 
 def _rows(table: Table) -> Iterator[str]:
-    """One on each line. As Python objects, all rows at once would take ten times the memory."""
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        some = slice(start, start + _ROWS_AT_ONCE)
-        columns = [replace(each, values=each.values[some]) for each in table.columns]
-        rows = map(_dumps, replace(table, columns=columns).records())
-        yield (",\n    " if start else "\n    ") + ",\n    ".join(rows)
+    """One on each line."""
+    separator = ",\n    "
+    for at, batch in enumerate(batches(table)):
+        yield (separator if at else separator[1:]) + separator.join(map(_dumps, batch.records()))
 
 
 def _dumps(value: Any, option: int = 0) -> str:

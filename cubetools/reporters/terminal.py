@@ -13,6 +13,7 @@ from cubetools.reporters.cells import GAP, TextColumn, printable, text_columns
 _NARROW = 80
 _WIDEST_PROSE = 100
 _READABLE_NAME = 24
+_READABLE_CALL = 28
 _SHORTEST_NAME = 8
 _GUTTER = 2
 
@@ -21,6 +22,9 @@ def render(result: Result, table: str | None = None) -> str:
     width = max(shutil.get_terminal_size().columns, _NARROW) if sys.stdout.isatty() else _NARROW
     if table:
         return _table(result.table(table), width, complete=True) + "\n"
+    # A result that is itself a file's text.
+    if verbatim := getattr(result, "verbatim", ""):
+        return str(verbatim)
     description = result.description
     blocks = [wrap(description.subject, width)]
     blocks += [_finding(finding, width) for finding in description.findings]
@@ -83,7 +87,8 @@ def _fit(columns: list[TextColumn], width: int) -> list[int]:
     while True:
         widths = [min(_natural_width(column), width) for column in columns]
         optional = [column for column in columns if column.column.optional]
-        floor = _READABLE_NAME if optional else _SHORTEST_NAME
+        is_tree = any(any(column.indents) for column in columns)
+        floor = (_READABLE_CALL if is_tree else _READABLE_NAME) if optional else _SHORTEST_NAME
         excess = sum(widths) + _GUTTER * (len(columns) - 1) - width
         indents = {
             at: max(map(len, column.indents), default=0)

@@ -39,3 +39,29 @@ def test_planted_values_come_back(tmp_path_factory, roots, byte_order, compresse
                 assert (profile.totals(metric, inclusive) == expected.sum(axis=1)).all()
             grouped = [own[labels == label].sum(axis=0) for label in (0, 1)]
             assert (profile.by_location(labels, 2, metric) == grouped).all()
+
+
+@given(forests(), st.booleans(), st.integers(1, 200), st.integers(1, 200))
+def test_every_way_of_reading_agrees(tmp_path_factory, roots, compressed, chunk_bytes, page_bytes):
+    path = write_cube(tmp_path_factory.mktemp("run"), roots, ranks=WIDTH, compressed=compressed)
+    nodes = depth_first(roots)
+    own = np.array([node.time for node in nodes])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cubetools.readers.cube.markup._REMEMBERED_BYTES", 0)
+        patch.setattr("cubetools.readers.cube.markup._CHUNK_BYTES", chunk_bytes)
+        patch.setattr("cubetools.readers.cube.rows._PAGE_BYTES", page_bytes)
+        patch.setattr("cubetools.readers.cube.rows.BLOCK_VALUES", 7)
+        patch.setattr("cubetools.model.sweep.BLOCK_VALUES", 7)
+        patch.setattr("cubetools.model.profile._VALUES_PER_CORE", 1)
+        patch.setattr("cubetools.model.arrays._WIDE_ROW", 1)
+        profile = cubetools.load(path, jobs=3)
+        assert profile.tree.names.tolist() == [node.name for node in nodes]
+        assert profile.tree.end.tolist() == [
+            at + len(depth_first([node])) for at, node in enumerate(nodes)
+        ]
+        assert profile.locations.rank.tolist() == list(range(WIDTH))
+        assert (profile.totals("time") == own.sum(axis=1)).all()
+        assert (profile.only(np.array([2, 0])).values("time") == own[:, [2, 0]]).all()
+        is_chosen = np.arange(len(nodes)) % 5 == 0
+        grouped = profile.by_location(np.where(is_chosen, 0, -1), 1)
+        assert (grouped == own[is_chosen].sum(axis=0)).all()

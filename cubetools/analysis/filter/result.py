@@ -55,11 +55,10 @@ class FilterResult(Result):
         """The excluded functions."""
         return self.tables["regions"]
 
-    def render(self, format: str = "table", table: str | None = None) -> str:
-        """Unless the filter went to a file, plain text is the filter, ready to be redirected."""
-        if format == "table" and table is None and self.output is None:
-            return self.text
-        return super().render(format, table)
+    @property
+    def verbatim(self) -> str:
+        """Unless it went to a file, the filter itself is printed, ready to be redirected."""
+        return self.text if self.output is None else ""
 
     def data(self) -> dict[str, Any]:
         return {

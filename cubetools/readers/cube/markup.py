@@ -49,6 +49,7 @@ class Span(NamedTuple):
         start = self.start
         while start < self.stop:
             stop = Span(self.text, start + _CHUNK_BYTES, self.stop).cut_at(mark)[0].stop
+            limits.check(stop - start, limits.DEFINITION_BYTES, "bytes in one definition")
             yield self.text[start:stop]
             start = stop
 
@@ -73,12 +74,16 @@ def remembering(parse: Callable[[Span], Parsed]) -> Callable[[Span], Parsed]:
 
 def without_comments(text: bytes) -> bytes:
     """Also turns CDATA sections into ordinary text."""
+    if not (count := text.count(b"<!")):
+        return text
+    limits.check(count, limits.COMMENTS, "comments")
     return _COMMENT_OR_LITERAL.sub(
         lambda found: (found[1] or b"").replace(b"&", b"&amp;").replace(b"<", b"&lt;"), text
     )
 
 
 def plain(raw: bytes) -> str:
+    limits.check(len(raw), limits.NAME_BYTES, "bytes in one name or value")
     text = raw.decode(errors="backslashreplace")
     return _ENTITY.sub(lambda found: html.unescape(found[0]), text) if "&" in text else text
 

@@ -116,7 +116,9 @@ class Data:
         is_sound &= (packed_at >= 0) & (sizes <= room) & (packed_at <= room - sizes)
         # Zlib never makes a row much longer.
         is_sound &= sizes <= 2 * self._row_bytes + 1024
-        if not is_sound.all() or not are_distinct(row) or sizes.sum() > room:
+        order = np.argsort(packed_at)
+        overlap = (packed_at + sizes)[order[:-1]] > packed_at[order[1:]]
+        if not is_sound.all() or overlap.any() or not are_distinct(row):
             raise self._mismatch()
         packed = np.zeros((self._count + 1, 2), np.int64)
         packed[row] = np.c_[self._member.offset + first + packed_at, sizes]

@@ -43,7 +43,8 @@ class StoredMetric:
 def parse_metrics(section: Span) -> Mapping[str, StoredMetric]:
     found: dict[str, StoredMetric] = {}
     enclosing: list[str] = []
-    for element in section.copy().split(b"<metric")[1:]:
+    stray, *elements = section.copy().split(b"<metric")
+    for element in elements:
         stored = _metric(element, enclosing[-1] if enclosing else None)
         # Score-P gives two metrics one name if only their descriptions differ.
         if stored.metric.name in found:
@@ -54,7 +55,7 @@ def parse_metrics(section: Span) -> Mapping[str, StoredMetric]:
         if (left_open := len(enclosing) - element.count(b"</metric>")) < 0:
             raise ValueError("a metric is closed that was not opened")
         del enclosing[left_open:]
-    if enclosing or len({stored.stem for stored in found.values()}) < len(found):
+    if stray.strip() or enclosing or len({stored.stem for stored in found.values()}) < len(found):
         raise ValueError("the metrics are not each defined once and whole")
     return found
 

@@ -26,7 +26,8 @@ from cubetools.readers.cube.normal_form import normalise
 _REGION = re.compile(rb"<region(?=(?:\s+%b){0,8}?\s+id%b)" % (ATTRIBUTE, NUMBER))
 _CNODE = re.compile(rb"<cnode(?:\s+(?:id%b|calleeId%b|%b)){2,8}" % (NUMBER, NUMBER, ATTRIBUTE))
 _NOTE = rb"\s*<(?:parameter|attr)(?:\s+%b){0,8}\s*(?:/>|>\s*</\w+>)" % ATTRIBUTE
-_UP_TO_NEXT_CNODE = re.compile(rb"\s*(/?)>((?:%b)*)((?:\s*</cnode>)*)\s*" % _NOTE)
+_REST_OF_CNODE = re.compile(rb"\s*(/?)>((?:%b){0,10000})" % _NOTE)
+_CLOSING = b"</cnode>"
 # Score-P 1.x has no paradigm element, and names the adapter in the description.
 _OLD_PARADIGMS = {"mpi": "mpi", "pomp": "openmp", "compiler": "compiler", "user": "user"}
 
@@ -78,10 +79,11 @@ def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Para
             parameters |= {at: noted[tail] for at, tail in enumerate(tails, count) if noted[tail]}
         steps = 1 - np.fromiter(map(closes.get, tails), np.int64, len(tails))
         after = depth + steps.cumsum()
-        limits.check(after.max(), limits.DEPTH, "nested calls", limits.SMALLER_TREE)
+        level = after - steps
+        limits.check(level.max() + 1, limits.DEPTH, "nested calls", limits.SMALLER_TREE)
         if after.min() < 0:
             raise ValueError("a call path is closed that was not opened")
-        columns.append((numbers(ids), numbers(callees), after - steps))
+        columns.append((numbers(ids), numbers(callees), level))
         count, depth = count + len(ids), after[-1]
     if not count:
         raise ValueError("there is no call path, so nothing was recorded")
@@ -94,11 +96,11 @@ def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Para
 @lru_cache(maxsize=256)
 def _read_tail(tail: bytes) -> tuple[int, dict[str, Parameter]]:
     """How many nodes end here, and the parameters of the one that just began."""
-    if not (found := _UP_TO_NEXT_CNODE.fullmatch(tail)):
+    found, closes = _REST_OF_CNODE.match(tail), tail.count(_CLOSING)
+    if not found or tail[found.end() :].translate(None, b" \t\r\n") != closes * _CLOSING:
         raise ValueError(f"the call tree is broken at {excerpt(tail)}")
     parameters = map(attributes, found[2].split(b"<parameter")[1:])
-    closes = len(found[1]) + found[3].count(b"<")
-    return closes, {each[b"parkey"]: _parameter(each) for each in parameters}
+    return closes + len(found[1]), {each[b"parkey"]: _parameter(each) for each in parameters}
 
 
 def _parameter(marks: dict[bytes, str]) -> Parameter:

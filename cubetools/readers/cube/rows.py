@@ -112,6 +112,8 @@ class MetricRows:
         numbers = (block[self._field] if stored.is_tuple else block).astype(np.float64, copy=False)
         # CubeLib, too, shows as 0 what a counter that ran backwards left.
         if stored.is_unsigned and block.min() < 0:
+            if stored.metric.name == "visits":
+                raise self._archive.damaged("it has negative numbers of visits")
             np.maximum(numbers, 0, out=numbers)
         if stored.metric.combines_by != "sum":
             unset = _UNSET_VISIT_S if stored.metric.per_visit else _UNSET_EXTREME

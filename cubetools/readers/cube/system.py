@@ -7,7 +7,16 @@ import numpy as np
 
 from cubetools.model.arrays import Ints
 from cubetools.model.locations import Locations
-from cubetools.readers.cube.markup import NUMBER, Span, are_distinct, excerpt, field, numbers, plain
+from cubetools.readers.cube.markup import (
+    NUMBER,
+    Span,
+    are_distinct,
+    excerpt,
+    field,
+    numbers,
+    plain,
+    remembering,
+)
 
 # Cube syntax 4.0 calls them `process` and `thread`.
 _GROUP_OR_LOCATION = re.compile(rb"<(?:(locationgroup|process)|location|thread)\s+[Ii]d%b" % NUMBER)
@@ -16,6 +25,7 @@ _CREATOR = re.compile(rb'key="Creating location group"\s+value="([^"]*)"')
 _ACCELERATOR = b"<type>accelerator</type>"
 
 
+@remembering
 def parse_system(section: Span) -> Locations:
     groups: list[bytes] = []
     ids: list[Ints] = []
@@ -44,8 +54,10 @@ def parse_system(section: Span) -> Locations:
     rank = _ranks(groups)[group]
     is_cpu = np.array([record[1] for record in records], np.int64)
     order = np.argsort(all_ids)
-    names = [records[at][0] for at in order.tolist()]
-    return Locations(rank[order], _threads(rank, is_cpu)[order], is_cpu[order], names)
+    columns = np.array([rank, _threads(rank, is_cpu), is_cpu]).take(order, axis=1)
+    columns.flags.writeable = False
+    ranks, threads, counts = columns
+    return Locations(ranks, threads, counts, tuple(records[at][0] for at in order.tolist()))
 
 
 @lru_cache(maxsize=1024)
