@@ -1,10 +1,12 @@
 """The whole analysis of a trace: the order of calls first, then the signals for what is left."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from cubetools.analysis.phases.arrays import Flags, Floats, Ints, between
+from cubetools.analysis.phases.calls import Roles
 from cubetools.analysis.phases.consensus import agreed_loops, witnesses
 from cubetools.analysis.phases.grid import Grid
 from cubetools.analysis.phases.loop import Loop
@@ -34,7 +36,8 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
     loops, regions = _loops_in_calls(trace, workers)
     grid = Grid(duration, loops)
     timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
-    perturbations, perturbed = find_perturbations(trace, timeline, grid.samples)
+    period = min((loop.period for loop in loops), default=duration)
+    perturbations, perturbed = find_perturbations(trace, timeline, grid.samples, period)
     signals = sample_signals(trace, timeline, grid.samples)
 
     further = _SignalSearch(signals, perturbed, grid.samples, trace.ticks_per_second).beside(loops)
@@ -63,12 +66,21 @@ def _loops_in_calls(trace: Trace, workers: Workers) -> tuple[list[Loop], list[in
     if not any(each.loops for each in testimonies):
         testimonies += hear(trace, others, workers)
     spent = sum((each.spent for each in testimonies), np.zeros(len(trace.regions)))
+    spent[Roles.of(trace).ignored] = np.inf
     ticks = np.array([trace.start, trace.end])
     loops = [
         loop.mapped(lambda bounds: bounds.clip(*ticks) - trace.start)
         for loop in agreed_loops(trace, testimonies)
     ]
-    return loops, busiest_regions(spent)
+    return _abutting([loop for loop in loops if loop.duration > 0]), busiest_regions(spent)
+
+
+def _abutting(loops: list[Loop]) -> list[Loop]:
+    """A sliver between two loops is the end of an iteration, and no phase."""
+    for at, (one, other) in enumerate(pairwise(loops)):
+        if other.start - one.end < one.period / 2:
+            loops[at] = replace(one, bounds=np.append(one.bounds[:-1], other.start))
+    return loops
 
 
 def _has_missed(timeline: Timeline, regions: list[int]) -> bool:
@@ -95,7 +107,8 @@ class _SignalSearch:
 
     def _among(self, samples: Ints) -> list[Loop]:
         seconds = np.diff(self.edges)[samples] / self.ticks_per_second
-        if self.signals["calls_per_s"][samples] @ seconds < _FEWEST_CALLS:
+        has_call = self.signals["calls_per_s"][samples] * seconds >= 0.5
+        if has_call.sum() < _FEWEST_CALLS:
             return []
         ticks = np.append(self.edges[samples], self.edges[samples[-1] + 1])
         shortest = round(SMALLEST_SHARE * len(self.perturbed))
@@ -103,7 +116,9 @@ class _SignalSearch:
             loops = [
                 loop.mapped(lambda bounds: ticks[bounds])
                 for loop in find_structure(self.signals[name][samples], shortest)
-                if loop.iterations >= _FEWEST_SIGNAL_ITERATIONS
+                if _FEWEST_SIGNAL_ITERATIONS
+                <= loop.iterations
+                <= has_call[loop.start : loop.end].sum()
             ]
             if loops:
                 return loops

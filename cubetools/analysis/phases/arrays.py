@@ -14,6 +14,9 @@ Span: TypeAlias = tuple[int, int]
 """A start, and an end that is not included."""
 
 _MAD_TO_SIGMA = 1.4826
+MOST = 0.7
+# Steps of the golden ratio fall in step with no period.
+_SAMPLE = np.arange(1024) * 0.6180339887498949 % 1
 
 
 def as_signal(values: ArrayLike) -> Floats:
@@ -51,7 +54,8 @@ def moving_mean(signal: Floats, width: int) -> Floats:
     total = running_total(signal)
     first = np.arange(len(signal)) - width // 2
     low, high = np.maximum(first, 0), np.minimum(first + width, len(signal))
-    return (total[high] - total[low]) / (high - low)
+    mean: Floats = (total[high] - total[low]) / (high - low)
+    return mean
 
 
 def local_median(values: Floats, width: int) -> Floats:
@@ -66,3 +70,15 @@ def local_median(values: Floats, width: int) -> Floats:
 def robust_sigma(deviations: Floats) -> float:
     """The standard deviation of values around zero, as it would be without their outliers."""
     return _MAD_TO_SIGMA * float(np.median(np.abs(deviations)))
+
+
+def usual(values: Ints | Floats) -> float:
+    """The median of a sample. It is one of the values, and the commonest if most are equal."""
+    if len(values) > 2 * len(_SAMPLE):
+        values = values[(_SAMPLE * len(values)).astype(np.int64)]
+    median: float = np.sort(values)[(len(values) - 1) // 2].item()
+    return median
+
+
+def mostly_equal(values: Ints) -> bool:
+    return bool(np.mean(values == usual(values)) >= MOST)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,13 +12,15 @@ from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Flags, Ints
 from cubetools.model.kernels import inlined, kernel
-from cubetools.model.trace import Batch, Kind
+from cubetools.model.region import Category
+from cubetools.model.trace import Batch, Kind, Trace
 
 MOST_PATHS = 1 << 14
 """Call paths beyond this many share the number 0."""
-MOST_CALLS = 1 << 21
+MOST_CALLS = 1 << 20
 _SLOTS = 4 * MOST_PATHS
 _DEEPEST = 1024
+_OUTPUT = re.compile(r"^MPI_(File_|Gather)|output|write|print|dump|save|checkpoint|snapshot", re.I)
 _NEVER = np.iinfo(np.int64).max
 _CALLS, _DEPTH, _PATHS, _CLOCK = range(4)
 _REGION, _PATH, _ROW = range(3)
@@ -30,11 +33,49 @@ class Calls:
     leave: Ints
     regions: Ints
     """The region that each call path ends in."""
-    flushes: Ints
-    """A row of start and end for each time that this location wrote its buffer out."""
+    recursion: Ints
+    """For each call path, the recursive one that it is or lies below, or 0."""
+    writes: Flags
+    gathers: Flags
+    """For each call path, what `Roles` says of its region."""
+    breaks: Ints
+    """A row of start and end for each time that this location flushed or did not measure."""
 
     def __len__(self) -> int:
         return len(self.path)
+
+    def own_time(self, places: Ints) -> Ints:
+        """The ticks from each of some calls to the next, less the breaks."""
+        ticks = self.enter[places]
+        if len(self.breaks):
+            starts, ends = self.breaks.T
+            ticks -= np.append(0, np.cumsum(ends - starts))[np.searchsorted(starts, ticks)]
+        own: Ints = np.maximum(np.diff(ticks), 1)
+        return own
+
+
+class Roles(NamedTuple):
+    """Flags by region."""
+
+    ignored: Flags
+    """What a tool adds between the program's calls."""
+    writes: Flags
+    """Output, as far as its role or name tells."""
+    gathers: Flags
+    """The collectives that often go with output."""
+
+    @classmethod
+    def of(cls, trace: Trace) -> Roles:
+        between = "Running" if trace.format == "paraver" else None
+        rows = [
+            (
+                each.category == Category.MEASUREMENT or each.name == between,
+                each.role.startswith("file io") or bool(_OUTPUT.search(each.name)),
+                each.name in ("MPI_Barrier", "MPI_Reduce"),
+            )
+            for each in trace.regions
+        ]
+        return cls(*np.array(rows, np.bool_).reshape(-1, 3).T.copy())
 
 
 class _Paths(NamedTuple):
@@ -45,6 +86,7 @@ class _Paths(NamedTuple):
     keys: Ints
     numbers: NDArray[np.int32]
     regions: Ints
+    recursion: Ints
     muted: Flags
     outermost: NDArray[np.int32]
     """For a region that is open, the stack depth of its outermost call, from 1."""
@@ -54,22 +96,24 @@ class _Paths(NamedTuple):
 class CallLog:
     """Collects calls up to a limit. Its owner then makes room, by `mute` or by `forget`."""
 
-    def __init__(self, ignored: Flags, most: int) -> None:
-        self._ignored, self._most = ignored, most
+    def __init__(self, roles: Roles, most: int) -> None:
+        self._roles, self._most = roles, most
         self._paths = _Paths(
             counts=np.array([0, 0, 1, 0]),
             stack=np.zeros((_DEEPEST, 3), np.int64),
             keys=np.zeros(_SLOTS, np.int64),
             numbers=np.zeros(_SLOTS, np.int32),
             regions=np.full(MOST_PATHS, -1),
+            recursion=np.zeros(MOST_PATHS, np.int64),
             muted=np.zeros(MOST_PATHS, np.bool_),
-            outermost=np.zeros(len(ignored), np.int32),
-            spent=np.zeros(len(ignored), np.int64),
+            outermost=np.zeros(len(roles.ignored), np.int32),
+            spent=np.zeros(len(roles.ignored), np.int64),
         )
         # Pages that are never written cost no memory.
         self._path = np.empty(most, np.int32)
         self._enter, self._leave = np.empty(most, np.int64), np.empty(most, np.int64)
-        self._flushes = [np.empty((0, 2), np.int64)]
+        self._breaks: list[tuple[int, int]] = []
+        self._off_since: int | None = None
 
     @property
     def spent(self) -> Ints:
@@ -82,26 +126,44 @@ class CallLog:
 
     def add(self, batch: Batch) -> Iterator[None]:
         """Yields whenever it is full."""
-        flushes = np.flatnonzero(batch.kind == Kind.FLUSH.value)
-        if len(flushes):
-            self._flushes.append(np.column_stack([batch.time[flushes], batch.value[flushes]]))
+        self._note_breaks(batch)
         events, columns = (
             (batch.time, batch.kind, batch.ref),
             (self._path, self._enter, self._leave),
         )
         done = 0
-        while (done := _log(*events, done, self._ignored, self._paths, *columns)) < len(batch.time):
+        while (done := _log(*events, done, self._roles.ignored, self._paths, *columns)) < len(
+            batch.time
+        ):
             yield
+
+    def _note_breaks(self, batch: Batch) -> None:
+        kinds = batch.kind
+        for at in np.flatnonzero(
+            (kinds >= Kind.FLUSH.value) & (kinds <= Kind.MEASUREMENT_ON.value)
+        ):
+            now = int(batch.time[at])
+            if kinds[at] == Kind.FLUSH:
+                self._breaks.append((now, max(int(batch.value[at]), now)))
+            elif kinds[at] == Kind.MEASUREMENT_OFF:
+                self._off_since = now
+            elif self._off_since is not None:
+                self._breaks.append((self._off_since, now))
+                self._off_since = None
 
     def calls(self) -> Calls:
         """A view of what it holds. Calls that are still open end at the latest event."""
         count, _, paths, clock = self._paths.counts
+        regions = self._paths.regions[:paths]
         return Calls(
             self._path[:count],
             self._enter[:count],
             np.minimum(self._leave[:count], clock),
-            self._paths.regions[:paths],
-            np.concatenate(self._flushes),
+            regions,
+            self._paths.recursion[:paths],
+            np.append(self._roles.writes, False)[regions],
+            np.append(self._roles.gathers, False)[regions],
+            np.array(sorted(self._breaks), np.int64).reshape(-1, 2),
         )
 
     def mute(self) -> None:
@@ -144,7 +206,7 @@ def _log(
     leaves: Ints,
 ) -> int:
     """Returns the first event for which there was no room."""
-    counts, stack, keys, numbers, regions, muted, outermost, spent = paths
+    counts, stack, keys, numbers, regions, recursion, muted, outermost, spent = paths
     calls, depth, known, clock = counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK]
     done = len(times)
     for at in range(first, len(times)):
@@ -171,10 +233,12 @@ def _log(
             break
         # All levels of a recursion hang from its outermost call, which keeps the paths few.
         caller = outermost[region] if outermost[region] else depth
-        key = (stack[caller - 1, _PATH] + 1 if caller else 0) + (region + 1) * (MOST_PATHS + 1)
+        parent = stack[caller - 1, _PATH] if caller else 0
+        key = parent + (region + 1) * (MOST_PATHS + 1)
         slot = _slot(keys, key)
         if keys[slot] == 0 and known < MOST_PATHS:
             keys[slot], numbers[slot], regions[known] = key, known, region
+            recursion[known] = known if outermost[region] else recursion[parent]
             known += 1
         path, row = numbers[slot], -1
         if not muted[path]:

@@ -17,7 +17,7 @@ class _Claim:
 
 def witnesses(trace: Trace) -> tuple[list[int], list[int]]:
     """The locations to ask first, and those to ask if these have no loop."""
-    mains, threads, streams = [], [], []
+    mains, threads, streams = list[int](), list[int](), list[int]()
     for at, location in enumerate(trace.locations):
         if location.type == "gpu":
             streams.append(at)
@@ -27,7 +27,9 @@ def witnesses(trace: Trace) -> tuple[list[int], list[int]]:
     first = sorted({*mains[:2], *mains[-1:]})
     # With tasks, any one thread may be the one that runs the loop.
     first += _spread(threads, 2) if len(first) <= 1 else []
-    others = _spread(mains, 7) + _spread(threads, 3) + _spread(streams, 3)
+    # A host can queue up a whole loop of kernels in a moment.
+    first += streams[:1]
+    others = _spread(mains, 3) + _spread(threads, 2) + _spread(streams, 3)
     return first, [each for each in others if each not in first]
 
 
@@ -67,7 +69,7 @@ def _choose(rivals: list[_Claim]) -> Loop:
     """The loop that most ranks run. A worker thread sees only the inner one, so has no vote."""
     voters = [claim.loop for claim in rivals if claim.is_main_thread]
 
-    def support(claim: _Claim) -> tuple[int, bool, int]:
+    def support(claim: _Claim) -> tuple[bool, int, bool, int]:
         wanted = claim.loop.iterations
         votes = sum(any(_alike(wanted, count) for count in _counts(loop)) for loop in voters)
         holds_others = any(
@@ -76,7 +78,7 @@ def _choose(rivals: list[_Claim]) -> Loop:
             for count in _counts(claim.loop)[1:]
         )
         exact = sum(other.loop.iterations == wanted for other in rivals)
-        return votes, holds_others, exact
+        return claim.loop.marker >= 0, votes, holds_others, exact
 
     chosen = max(rivals, key=support).loop
     for claim in rivals:
@@ -89,6 +91,11 @@ def _choose(rivals: list[_Claim]) -> Loop:
         if claim.is_main_thread
         and not any(_alike(a, b) for a in _counts(claim.loop) for b in _counts(chosen))
     ]
+    # A rank that arrives early waits in its first iteration. The loop starts when all are there.
+    starts = [claim.loop.start for claim in rivals if claim.loop.iterations == chosen.iterations]
+    start = max(each for each in starts if each < chosen.bounds[1] or each == chosen.start)
+    if start - chosen.start > chosen.period / 2:
+        chosen = chosen.mapped(lambda bounds: bounds.clip(start))
     return replace(chosen, elsewhere=tuple(others))
 
 

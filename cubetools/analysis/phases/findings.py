@@ -12,6 +12,7 @@ _MOST_LOOPS = 3
 _IMBALANCED = 1.1
 _WORTH_SAYING = 0.01
 _SIGNAL_AGREES = 0.15
+_CLEARLY_BETTER = 0.02
 _REMEDIES = {
     "flushing": "Raise SCOREP_TOTAL_MEMORY or Extrae's buffer size, or filter small functions.",
     "preemption": "Pin the threads, and measure on a node that nothing else uses.",
@@ -62,10 +63,9 @@ def _evidence(phase: Phase) -> Iterator[str]:
         return
     period_s = phase.spectrum.period_s if phase.spectrum else None
     agrees = period_s and phase.period_s and abs(period_s / phase.period_s - 1) <= _SIGNAL_AGREES
-    yield (
-        f"The calls of {phase.marker} on {phase.witness} mark the iterations"
-        + (", and the autocorrelation agrees." if agrees else ".")
-    )
+    what = f"The calls of {phase.marker}" if phase.marker else "The gaps between calls"
+    ending = ", and the autocorrelation agrees." if agrees else "."
+    yield f"{what} on {phase.witness} mark the iterations{ending}"
 
 
 def _representative(phase: Phase) -> str:
@@ -143,7 +143,8 @@ def _slow_iterations(number: str, phase: Phase) -> Finding | None:
         f"Phase {number} loses {seconds(phase.slow_excess_s)} in "
         f"{counted(len(slow), 'unusually slow iteration')}.",
         f"Iteration {count(worst.iteration)}, at {seconds(worst.start_s)}, takes "
-        f"{ratio(worst.factor)} the time of its neighbours. The extra time goes mostly to {region}.",
+        f"{ratio(worst.factor)} the time of its neighbours. "
+        f"The extra time goes mostly to {region}.",
         "See them all with --table slow_iterations.",
         stake_s=phase.slow_excess_s,
         evidence="slow_iterations",
@@ -160,12 +161,19 @@ def on_uses(phases: dict[str, Phase]) -> Iterator[Finding]:
             return
         errors = [trial.multiplexing_error for trial in others]
         single = [trial.single_error for trial in others]
+        best = min(phase.trials, key=lambda trial: trial.multiplexing_error)
+        better = (
+            f"These iterations differ, so slices of {seconds(best.interval_s)} multiplex better, "
+            f"with {percent(best.multiplexing_error)}."
+        )
+        is_beaten = best.multiplexing_error < matched[0].multiplexing_error - _CLEARLY_BETTER
         yield Finding(
             f"To multiplex counters or pick SimPoints in phase {number}, use slices of "
             f"{seconds(phase.period_s or 0)}.",
             f"Multiplexing is then off by {percent(matched[0].multiplexing_error)}, and Single "
             f"SimPoint by {percent(matched[0].single_error)}. Slices that do not match the period "
             f"give {_range(errors)}, and {_range(single)}.",
+            better if is_beaten else "",
             evidence="intervals",
         )
 

@@ -1,24 +1,33 @@
 """Tries one marker: where its iterations begin and end, and whether they make a loop."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cubetools.analysis.phases import rhythm
-from cubetools.analysis.phases.arrays import Flags, Ints, Span, between, running_total
+from cubetools.analysis.phases.arrays import (
+    Flags,
+    Ints,
+    Span,
+    between,
+    mostly_equal,
+    running_total,
+    usual,
+)
 from cubetools.analysis.phases.calls import Calls
+from cubetools.analysis.phases.likeness import is_loop
 from cubetools.analysis.phases.markers import ANY, Marker
 from cubetools.analysis.phases.segments import Segments, describe_segments
 
 _MOST_OF_CORE = 0.6
-_SAME_ORDER = 0.7
 _FAR_TOO_LONG = 10
 _INTERLUDE_SHARE = 0.25
-# Quartile dispersion. Gaps between calls that come at random have 0.66.
-_NOT_RANDOM = 0.52
-_MODERATE_SCATTER = 0.3
 _MANY_SEGMENTS = 9
-_MANY_CALLS = 8
+_MOSTLY = 0.6
+_REACH = 3
+_FEWEST_TIMED = 5
+_BURST_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,10 @@ class Iterations:
     """The first call of each iteration, and the first call after the last."""
     ticks: float
     """About how long they take."""
+    is_plain: bool = False
+    """Whether each makes so few calls that only their timing tells them from a part of one."""
+    is_counted: bool = True
+    """Whether each has just one call of the marker."""
 
     def __len__(self) -> int:
         return len(self.cuts) - 1
@@ -37,7 +50,7 @@ class Iterations:
     def grouped(self, size: int) -> "Iterations":
         count = round(len(self) / size)
         cuts = np.append(self.cuts[: count * size : size], self.cuts[-1])
-        return replace(self, marks=cuts[:-1], cuts=cuts)
+        return replace(self, marks=cuts[:-1], cuts=cuts, is_plain=False, is_counted=False)
 
 
 def try_marker(calls: Calls, span: Span, marker: Marker, is_inner: bool) -> Iterations | None:
@@ -50,46 +63,92 @@ def try_marker(calls: Calls, span: Span, marker: Marker, is_inner: bool) -> Iter
     marks = everywhere[first : last + 1]
     if len(marks) < len(everywhere):
         segments = describe_segments(calls, marks)
+    is_bunched = usual(segments.core_leaves) < 3 and _is_mostly_outliers(calls, marks)
+    if is_bunched or not is_loop(calls, marker, marks, segments, is_inner):
+        size = rhythm.group_size(calls.own_time(marks))
+        return _by_duration(calls, span, marks[::size]) if size > 1 else None
     low = everywhere[first - 1] + 1 if first else span[0]
     high = everywhere[last + 1] if last + 1 < len(everywhere) else span[1]
-
-    durations = np.diff(calls.enter[marks])
-    size = 1
-    if not _is_loop(calls, marker, marks, segments, is_inner):
-        size = rhythm.group_size(durations)
-        groups = np.diff(calls.enter[marks[::size]])
-        if size == 1 or not rhythm.is_steady(rhythm.scatter(rhythm.logarithm(groups)), len(groups)):
-            return None
     cuts = _cuts(calls, marks, segments, (int(low), int(high)))
-    found = Iterations(marker, marks, cuts, float(durations.sum() + np.median(durations)))
-    return found.grouped(size) if size > 1 else found
+    return Iterations(marker, marks, cuts, _ticks(calls, marks), usual(segments.leaves) <= 2)
+
+
+def try_bursts(calls: Calls, span: Span) -> Iterator[Iterations | None]:
+    """Iterations that each hold one long burst of work, where all calls look the same."""
+    gaps = calls.own_time(np.arange(span[0], min(span[1] + 1, len(calls))))
+    falling = np.sort(gaps)[::-1]
+    counts = np.arange(_FEWEST_TIMED, len(gaps) // 4 + 1)
+    drops = falling[counts - 1] / falling[counts]
+    stand_out = (drops >= 1.5) & (np.cumsum(falling)[counts - 1] >= _BURST_SHARE * gaps.sum())
+    for count in counts[stand_out][:3]:
+        yield _by_duration(calls, span, np.flatnonzero(gaps >= falling[count - 1]) + span[0])
+
+
+def _by_duration(calls: Calls, span: Span, marks: Ints) -> Iterations | None:
+    """Iterations whose marks only their timing has picked out."""
+    fitting = rhythm.is_ordinary(calls.own_time(marks), 1.4) & rhythm.is_ordinary(np.diff(marks), 3)
+    first, last = _mostly(fitting & (describe_segments(calls, marks).strangers == 0))
+    marks = marks[first : last + 1]
+    if len(marks) < _FEWEST_TIMED or not rhythm.is_steady(calls.own_time(marks)):
+        return None
+    segments, reach = describe_segments(calls, marks), 1.5 * usual(calls.own_time(marks))
+    size = int(usual(np.diff(marks)))
+    after = np.arange(marks[-1] + 1, min(marks[-1] + size, span[1]))
+    is_near = calls.enter[after] - calls.enter[marks[-1]] <= reach
+    tail = 1 + _leading(segments.body[calls.path[after]] & is_near)
+    # What the last iteration lacks may stand before the first mark.
+    lacking = min(size - tail, marks[0] - span[0], np.diff(marks).min() - 1)
+    head = len(_head(calls, marks[0], marks[0] - lacking, segments, reach))
+    cuts = np.append(marks - head, marks[-1] + tail)
+    last_ticks = calls.enter[min(cuts[-1], len(calls) - 1)] - calls.enter[cuts[-2]]
+    if 2 * (head + tail) < size or (last_ticks < reach / 2.5 and cuts[-1] < len(calls)):
+        marks, cuts = marks[:-1], cuts[:-1]
+    marker = Marker(int(calls.path[marks[1]]), ANY, len(marks), int(marks[0]), int(marks[-1]))
+    return Iterations(marker, marks, cuts, _ticks(calls, marks), is_counted=False)
+
+
+def _ticks(calls: Calls, marks: Ints) -> float:
+    return float(calls.enter[marks[-1]] - calls.enter[marks[0]] + usual(calls.own_time(marks)))
+
+
+def _is_mostly_outliers(calls: Calls, marks: Ints) -> bool:
+    """Whether the time goes to long waits between bunches of the calls, and not to iterations."""
+    starts = calls.breaks[:, 0]
+    # A location that flushes also waits for the others' flushes, which it cannot see.
+    if np.any((starts >= calls.enter[marks[0]]) & (starts < calls.enter[marks[-1]])):
+        return False
+    durations = calls.own_time(marks)
+    pace = durations / np.diff(marks)
+    return bool(durations[pace > _FAR_TOO_LONG * usual(pace)].sum() > _MOSTLY * durations.sum())
 
 
 def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
     """The first and last of the marks that belong to the loop: set-up may make the same call."""
-    durations = np.maximum(np.diff(calls.enter[marks] - _flushed(calls, calls.enter[marks])), 1)
-    if _usual(segments.leaves) > 2:
+    durations = calls.own_time(marks)
+    if usual(segments.leaves) > 2:
         pace = durations / np.diff(marks)
-        fitting = pace <= _FAR_TOO_LONG * _usual(pace)
+        fitting = pace <= _FAR_TOO_LONG * usual(pace)
+        # A solver often needs many sweeps in its first step, but hardly in its last.
+        fitting[-1] &= rhythm.is_ordinary(np.diff(marks), 3)[-1]
     else:
-        logs = rhythm.logarithm(durations)
-        fitting = np.abs(rhythm.deviations(logs)) <= max(5 * rhythm.scatter(logs), np.log(2))
+        fitting = rhythm.is_ordinary(durations, 2)
+    # Where the loop's middle has such long iterations too, they are no sign of its end.
+    margin = len(durations) // 4
+    middle = durations[margin : len(durations) - margin]
+    if len(middle) >= _MANY_SEGMENTS:
+        fitting |= (durations > usual(middle)) & (durations <= 1.5 * np.quantile(middle, 0.9))
     fitting &= segments.core_paths >= _MOST_OF_CORE * segments.core.sum()
     fitting &= segments.strangers == 0
 
-    is_long = durations > max(_FAR_TOO_LONG * _usual(durations), _INTERLUDE_SHARE * durations.sum())
-    is_unlike = segments.variety != _usual(segments.variety)
+    is_long = durations > max(_FAR_TOO_LONG * usual(durations), _INTERLUDE_SHARE * durations.sum())
+    is_unlike = (segments.variety != usual(segments.variety)) | (
+        durations > _MOSTLY * durations.sum()
+    )
     interludes = [(at, at + 1) for at in np.flatnonzero(is_long & is_unlike).tolist()]
     pieces = between(interludes, 0, len(durations))
     start, end = max(pieces, key=lambda piece: piece[1] - piece[0], default=(0, 0))
     first, last = _mostly(fitting[start:end])
     return start + first, start + last
-
-
-def _flushed(calls: Calls, ticks: Ints) -> Ints:
-    """How long the location has spent flushing by each of the ticks."""
-    starts, ends = calls.flushes.T
-    return running_total(ends - starts).astype(np.int64)[np.searchsorted(starts, ticks)]
 
 
 def _mostly(flags: Flags) -> Span:
@@ -100,55 +159,15 @@ def _mostly(flags: Flags) -> Span:
     return int(np.argmin(balance[: end + 1])), end
 
 
-def _usual(values: Ints | np.ndarray) -> float:
-    """The median of a sample. It is one of the values, and the commonest if most are equal."""
-    sample = np.sort(values if len(values) < 2048 else values[_spread(len(values))])
-    usual: float = sample[(len(sample) - 1) // 2].item()
-    return usual
-
-
-def _spread(count: int) -> Ints:
-    # Steps of the golden ratio fall in step with no period.
-    return (np.arange(1024) * 0.6180339887498949 % 1 * count).astype(np.int64)
-
-
-def _is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_inner: bool) -> bool:
-    count = len(marks) - 1
-    spread = rhythm.scatter(rhythm.logarithm(np.diff(calls.enter[marks])))
-    same_order = np.mean(segments.order == _usual(segments.order)) >= _SAME_ORDER
-    leaves, kinds = _usual(segments.leaves), _usual(segments.core_leaves)
-    is_pair = marker.after != ANY
-    is_moderate = spread <= _MODERATE_SCATTER
-
-    if rhythm.is_steady(spread, count) and (not is_pair or (same_order and is_moderate)):
-        return True
-    encloses = np.mean(calls.leave[marks[:-1]] > calls.enter[marks[1:] - 1]) >= _SAME_ORDER
-    if encloses and leaves >= 3 and not is_pair:
-        return is_inner or count >= 4
-    if not same_order:
-        return False
-    if is_inner and not is_pair and (is_moderate or (segments.core.sum() > 1 and leaves == kinds)):
-        return True
-    # Unequal blocks with one or two calls each are how set-up looks, so they make no loop.
-    if kinds < 2 or leaves < (_MANY_CALLS if is_pair and kinds < 3 else 3):
-        return False
-    low, high = np.quantile(segments.leaves, [0.25, 0.75])
-    if (high - low) / (high + low) > _NOT_RANDOM:
-        return False
-    if leaves >= _MANY_CALLS or is_moderate:
-        return is_inner or count >= 4 or (is_moderate and low == high)
-    return count >= _MANY_SEGMENTS
-
-
 def _cuts(calls: Calls, marks: Ints, segments: Segments, room: Span) -> Ints:
     """Turns marks into cuts. What comes before the first mark shows where an iteration begins."""
     paths = calls.path
     longest = int(np.diff(marks).max())
-    reach = _FAR_TOO_LONG * float(np.mean(np.diff(calls.enter[marks])))
-    before = np.arange(marks[0] - 1, max(room[0], marks[0] - longest + 1) - 1, -1)
+    reach = _REACH * float(np.quantile(calls.own_time(marks), 0.9))
+    head = _head(calls, marks[0], max(room[0], marks[0] - longest + 1), segments, reach)
     after = np.arange(marks[-1] + 1, min(room[1], marks[-1] + longest))
-    head = _belonging(calls, before, marks[0], segments, reach)
-    end = marks[-1] + 1 + len(_belonging(calls, after, marks[-1], segments, reach))
+    is_near = calls.leave[after] - calls.leave[marks[-1]] <= reach
+    end = marks[-1] + 1 + _leading(segments.body[paths[after]] & is_near)
     if not len(head):
         return np.append(marks, end)
 
@@ -157,18 +176,20 @@ def _cuts(calls: Calls, marks: Ints, segments: Segments, room: Span) -> Ints:
     following = np.searchsorted(openers, marks, side="right")
     per_segment = np.diff(following)
     # If the opening call also comes after the mark in the same iteration, skip those.
-    is_fixed = np.mean(per_segment == _usual(per_segment)) >= _SAME_ORDER
-    skipped = max(_usual(per_segment) - np.sum(paths[head] == opener), 0) if is_fixed else 0
+    is_fixed = mostly_equal(per_segment)
+    skipped = max(usual(per_segment) - np.sum(paths[head] == opener), 0) if is_fixed else 0
     cuts = np.append(openers, end)[np.minimum(following + int(skipped), len(openers))]
     return np.append(head[-1], np.minimum(cuts, np.append(marks[1:], end)))
 
 
-def _belonging(calls: Calls, places: Ints, mark: int, segments: Segments, reach: float) -> Ints:
-    """The leading ones of some calls, in either direction from a mark, that are of its loop."""
-    paths = calls.path[places]
-    is_near = np.abs(calls.enter[places] - calls.enter[mark]) <= reach
-    count = int(np.argmin(np.append(segments.body[paths] & is_near, False)))
+def _head(calls: Calls, mark: int, low: int, segments: Segments, reach: float) -> Ints:
+    """The calls before the first mark that are of its loop, from the nearest."""
+    before = np.arange(mark - 1, low - 1, -1)
+    paths = calls.path[before]
+    count = _leading(segments.body[paths] & (calls.enter[mark] - calls.enter[before] <= reach))
     of_core = np.flatnonzero(segments.core[paths[:count]])
-    if len(places) and places[0] > mark:
-        return places[:count]
-    return places[: of_core[-1] + 1] if len(of_core) else places[:0]
+    return before[: of_core[-1] + 1 if len(of_core) else 0]
+
+
+def _leading(flags: Flags) -> int:
+    return int(np.argmin(np.append(flags, False)))

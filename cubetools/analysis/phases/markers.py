@@ -1,5 +1,6 @@
 """Markers: calls that may come once in each iteration of some loop."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Ints, Span
 from cubetools.analysis.phases.calls import Calls
-from cubetools.model.kernels import kernel
+from cubetools.model.kernels import inlined, kernel
 
 _MOST_PER_OCTAVE = 4
 _PAIR_SLOTS = 1 << 13
 _RARER_THAN_ITS_CALLS = 0.75
+_EVENER = 0.995
 ANY = -1
 
 
@@ -24,8 +26,14 @@ class Marker:
     count: int
     first: int
     last: int
+    squares: int = 0
+    """The sum of the squared distances between its calls."""
     votes: int = 1
     """How many call paths come and go with it."""
+
+    @property
+    def unevenness(self) -> float:
+        return self.squares * (self.count - 1) / (self.last - self.first) ** 2
 
     def places(self, calls: Calls, span: Span) -> Ints:
         paths = calls.path[span[0] : span[1]]
@@ -44,14 +52,17 @@ def find_markers(calls: Calls, span: Span, fewest: int) -> list[Marker]:
     paths = calls.path[span[0] : span[1]]
     slots = min(_PAIR_SLOTS, 4 << len(paths).bit_length())
     singles, pairs = _tally(paths, span[0], len(calls.regions), slots)
+    # What comes about once for each call of a recursion counts those calls, and no iterations.
+    recursions = np.where(calls.recursion > 0, singles[calls.recursion, 0], 0)
+    is_eligible = (singles[:, 0] >= fewest) & (singles[:, 0] > 4 * recursions)
+    is_eligible[0] = False
     markers = [
-        Marker(path, ANY, *singles[path].tolist())
-        for path in np.flatnonzero(singles[:, 0] >= fewest).tolist()
-        if path
+        Marker(path, ANY, *singles[path].tolist()) for path in np.flatnonzero(is_eligible).tolist()
     ]
-    for count, first, last, before, path in pairs[pairs[:, 0] >= fewest].tolist():
-        if count < _RARER_THAN_ITS_CALLS * min(singles[before, 0], singles[path, 0]):
-            markers.append(Marker(path, before, count, first, last, votes=0))
+    for count, first, last, squares, before, path in pairs[pairs[:, 0] >= fewest].tolist():
+        is_rarer = count < _RARER_THAN_ITS_CALLS * min(singles[before, 0], singles[path, 0])
+        if is_rarer and is_eligible[before] and is_eligible[path]:
+            markers.append(Marker(path, before, count, first, last, squares, votes=0))
 
     by_octave = defaultdict(list)
     for marker in _distinct(markers):
@@ -64,11 +75,14 @@ def find_markers(calls: Calls, span: Span, fewest: int) -> list[Marker]:
 
 
 def _promise(calls: Calls, marker: Marker) -> float:
-    return float(calls.enter[marker.last] - calls.enter[marker.first]) * (1 + marker.votes) ** 0.5
+    return int(calls.enter[marker.last] - calls.enter[marker.first]) * math.sqrt(1 + marker.votes)
 
 
 def _distinct(markers: list[Marker]) -> list[Marker]:
-    """Of markers that are equally frequent in the same stretch, the earliest stands for all."""
+    """Of markers that are equally frequent in the same stretch, one stands for all.
+
+    It is the earliest, unless another comes more evenly.
+    """
     kept: list[Marker] = []
     for marker in sorted(markers, key=lambda each: (each.count, each.first)):
         gap = (marker.last - marker.first) / (marker.count - 1)
@@ -79,34 +93,39 @@ def _distinct(markers: list[Marker]) -> list[Marker]:
             or max(marker.first - leader.first, abs(marker.last - leader.last)) > gap
         ):
             kept.append(marker)
-        elif leader.votes == 0 < marker.votes:
+        elif marker.votes and (not leader.votes or marker.unevenness < _EVENER * leader.unevenness):
+            marker.votes += leader.votes
             kept[-1] = marker
         else:
             leader.votes += marker.votes
     return kept
 
 
+@inlined
+def _note(table: Ints, row: int, place: int) -> None:
+    if table[row, 0]:
+        table[row, 3] += (place - table[row, 2]) ** 2
+    else:
+        table[row, 1] = place
+    table[row, 0] += 1
+    table[row, 2] = place
+
+
 @kernel
 def _tally(paths: NDArray[np.int32], offset: int, known: int, slots: int) -> tuple[Ints, Ints]:
-    """Count, first and last place of each path; and those, then both paths, of each pair."""
-    singles, pairs = np.zeros((known, 3), np.int64), np.zeros((slots, 5), np.int64)
+    """The numbers of a `Marker` for each path; and those, then both paths, of each pair."""
+    singles, pairs = np.zeros((known, 4), np.int64), np.zeros((slots, 6), np.int64)
     taken, before = 0, -1
     for at in range(len(paths)):
         path = paths[at]
-        if singles[path, 0] == 0:
-            singles[path, 1] = offset + at
-        singles[path, 0] += 1
-        singles[path, 2] = offset + at
+        _note(singles, path, offset + at)
         if before >= 0 and before != path:
             slot = (((before * known + path) * 0x9E3779B1) >> 15) & (slots - 1)
-            while pairs[slot, 0] and (pairs[slot, 3] != before or pairs[slot, 4] != path):
+            while pairs[slot, 0] and (pairs[slot, 4] != before or pairs[slot, 5] != path):
                 slot = (slot + 1) & (slots - 1)
-            if pairs[slot, 0] == 0 and 2 * taken < slots:
-                pairs[slot, 1], pairs[slot, 3], pairs[slot, 4] = offset + at, before, path
-                pairs[slot, 0], pairs[slot, 2] = 1, offset + at
-                taken += 1
-            elif pairs[slot, 0]:
-                pairs[slot, 0] += 1
-                pairs[slot, 2] = offset + at
+            if pairs[slot, 0] or 2 * taken < slots:
+                taken += pairs[slot, 0] == 0
+                pairs[slot, 4], pairs[slot, 5] = before, path
+                _note(pairs, slot, offset + at)
         before = path
     return singles, pairs

@@ -12,7 +12,7 @@ from cubetools.analysis.phases.grid import Grid
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.matching import typicality
 from cubetools.analysis.phases.multiplexing import GROUPS, multiplexing_error
-from cubetools.analysis.phases.period import autocorrelation, find_period
+from cubetools.analysis.phases.period import autocorrelation, find_period, without_outliers
 from cubetools.analysis.phases.phase import (
     Balance,
     Phase,
@@ -24,7 +24,12 @@ from cubetools.analysis.phases.phase import (
     Spectrum,
     Trial,
 )
-from cubetools.analysis.phases.selection import representative_window, shares, simpoints
+from cubetools.analysis.phases.selection import (
+    representative_window,
+    share_error,
+    shares,
+    simpoints,
+)
 from cubetools.analysis.phases.signals import SEARCHED, sample_signals
 from cubetools.analysis.phases.timeline import Timeline
 from cubetools.model.trace import Trace
@@ -192,8 +197,11 @@ class Gauge:
         if not found:
             curve = autocorrelation(signals[SEARCHED[0]][clean])[:shown]
             return Spectrum(SEARCHED[0], None, None, self._lags(curve, step), curve)
-        name = max(found, key=lambda name: found[name].correlation)
-        period, curve = found[name], found[name].autocorrelation[:shown]
+        name = min(
+            found, key=lambda name: abs(np.log(found[name].samples * step / loop.period)) // 0.1
+        )
+        period = found[name]
+        curve = autocorrelation(without_outliers(signals[name][clean]))[:shown]
         return Spectrum(
             name,
             self._seconds(period.samples * step),
@@ -203,7 +211,7 @@ class Gauge:
         )
 
     def _lags(self, curve: Floats, step: float) -> Floats:
-        return np.arange(len(curve)) * self._seconds(step)
+        return np.arange(len(curve), dtype=np.float64) * self._seconds(step)
 
     def _simpoints(self, loop: Loop, times: Floats, usable: Flags) -> tuple[SimPoints, ...]:
         def point(at: int, weight: float) -> Point:
@@ -238,7 +246,8 @@ class Gauge:
                 continue
             times = self.timeline.time_between(cuts)
             counts = times if counters is None else self.timeline.between(cuts, counters).clip(0)
-            errors = [selection.error for selection in simpoints(times, clean)]
+            errors = [float(share_error(times[clean], times[clean].sum(axis=0)).mean())]
+            errors += [selection.error for selection in simpoints(times, clean)]
             interval = self._seconds(periods * period)
             trials.append(Trial(periods, interval, multiplexing_error(counts[clean]), *errors))
         return tuple(trials)

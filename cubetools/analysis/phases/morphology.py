@@ -11,7 +11,7 @@ DIAMETER = 1 / 1000
 
 def closing(signal: ArrayLike, diameter: int) -> Flags:
     """Where the signal is not zero, with the gaps shorter than `diameter` samples filled."""
-    marked = as_signal(signal) != 0
+    marked: Flags = as_signal(signal) != 0
     for start, end in runs(~marked):
         if end - start < diameter and start > 0 and end < len(marked):
             marked[start:end] = True
@@ -20,7 +20,7 @@ def closing(signal: ArrayLike, diameter: int) -> Flags:
 
 def opening(signal: ArrayLike, diameter: int) -> Flags:
     """Where the signal is not zero, less the stretches shorter than `diameter` samples."""
-    marked = as_signal(signal) != 0
+    marked: Flags = as_signal(signal) != 0
     for start, end in runs(marked):
         if end - start < diameter:
             marked[start:end] = False

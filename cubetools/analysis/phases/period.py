@@ -1,6 +1,6 @@
 """The period of a signal, from its autocorrelation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,8 @@ from cubetools.analysis.phases.arrays import Floats, Ints, as_signal, moving_mea
 
 FEWEST_PERIODS = 4
 _RIVAL = 0.9
+_COARSER = 4
+_FEWEST_COARSE_SAMPLES = 64
 _MOST_REFINEMENTS = 6
 _HARMONIC_TOLERANCE = 0.1
 _OUTLIER_SHARE = 0.02
@@ -27,7 +29,6 @@ class Period:
     """The autocorrelation at that lag. 1 is exact repetition."""
     refinements: int
     """How often the signal was low-pass filtered before one maximum stood out."""
-    autocorrelation: Floats = field(repr=False, compare=False)
 
 
 def lagged_products(signal: Floats, pattern: Floats) -> Floats:
@@ -41,7 +42,7 @@ def lagged_products(signal: Floats, pattern: Floats) -> Floats:
 def autocorrelation(signal: ArrayLike) -> Floats:
     """The correlation of a signal with itself at each lag. A constant signal gives zeros."""
     values = as_signal(signal)
-    if not len(values) or np.ptp(values) <= 1e-9 * np.abs(values).max():
+    if _is_constant(values):
         return np.zeros(len(values))
     centred = values - values.mean()
     products = lagged_products(centred, centred)
@@ -54,10 +55,24 @@ def find_period(signal: ArrayLike) -> Period | None:
     While a maximum that is no harmonic comes within 90 % of it, the signal is low-pass filtered
     and the search repeated. The signal must hold at least four periods.
     """
-    values = as_signal(signal)
-    if len(values) < 4 * FEWEST_PERIODS:
+    values, scale = as_signal(signal), 1
+    while len(values) >= (_FEWEST_COARSE_SAMPLES if scale > 1 else 4 * FEWEST_PERIODS):
+        if found := _refined_period(without_outliers(values)):
+            return replace(found, samples=found.samples * scale)
+        # Narrow pulses that jitter miss one another at every lag, until they are made wider.
+        values = values[: len(values) // _COARSER * _COARSER].reshape(-1, _COARSER).mean(axis=1)
+        scale *= _COARSER
+    return None
+
+
+def _is_constant(values: Floats) -> bool:
+    """Rounding errors can be periodic."""
+    return not len(values) or bool(np.ptp(values) <= 1e-9 * np.abs(values).max())
+
+
+def _refined_period(values: Floats) -> Period | None:
+    if _is_constant(values):
         return None
-    values = without_outliers(values)
     values = values - moving_mean(values, len(values) // 3)
     found = None
     for refinements in range(_MOST_REFINEMENTS + 1):
@@ -68,7 +83,7 @@ def find_period(signal: ArrayLike) -> Period | None:
         lag = _fundamental(curve, lags)
         if not (_is_significant(curve, lag) and _is_widespread(values, lag)):
             break
-        found = Period(_precise(curve, lag), float(curve[lag]), refinements, curve)
+        found = Period(_precise(curve, lag), float(curve[lag]), refinements)
         rival = _rival(curve, lags, found.samples)
         if rival is None:
             break
@@ -91,7 +106,7 @@ def _local_maxima(curve: Floats) -> Ints:
         return rises
     tops = np.maximum.reduceat(searched, rises)
     at_top = searched[rises[0] :] == np.repeat(tops, np.diff(rises, append=len(searched)))
-    lags = np.flatnonzero(at_top) + rises[0]
+    lags: Ints = np.flatnonzero(at_top) + rises[0]
     return lags[lags < len(searched) - 1]
 
 

@@ -91,6 +91,8 @@ class Trial:
     periods: float
     interval_s: float
     multiplexing_error: float
+    mean_error: float
+    """Of one interval taken at random."""
     single_error: float
     long_error: float
     multiple_error: float

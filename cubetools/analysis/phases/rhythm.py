@@ -4,13 +4,21 @@ import math
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Floats, Ints, local_median, running_total
+from cubetools.analysis.phases.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    local_median,
+    robust_sigma,
+    running_total,
+)
 from cubetools.analysis.phases.period import FEWEST_PERIODS, autocorrelation
 
 # Scatter is the standard deviation of the logarithm, so 0.1 is about 10 %.
 _SCATTER_OF_UNRELATED = 0.6
-MOST_SCATTER = 0.47
+_MOST_SCATTER = 0.47
 _LEAST_EVIDENCE = 3.5
+_NARROW_MODE = 0.15
 _DRIFT_WINDOW = 16
 # What is left of a normal distribution's deviation when its largest eighth is dropped.
 _TRIMMED = 0.76
@@ -19,6 +27,7 @@ _REPEATS = 0.75
 _UNEVEN_SHARE = 0.2
 _FEWEST_A_SIDE = 5
 _PURITY = 0.9
+_ORDINARY_SIGMAS = 3.5
 
 
 def logarithm(durations: Ints | Floats) -> Floats:
@@ -40,11 +49,32 @@ def scatter(logs: Floats) -> float:
     return math.sqrt(squares[: len(squares) - len(squares) // 8].mean()) / _TRIMMED
 
 
-def is_steady(spread: float, count: int) -> bool:
-    """Whether so many unrelated blocks of work would hardly be this alike: a likelihood ratio."""
+def is_steady(durations: Ints) -> bool:
+    """Whether so many unrelated blocks of work would hardly be this alike."""
+    logs = logarithm(durations)
+    if 4 <= len(logs) < 8:
+        # Too few for `scatter` to drop an outlier. Being allowed to choose one has its price.
+        others = np.sort(logs)[:-1]
+        if _evidence(scatter(others), len(others)) >= _LEAST_EVIDENCE + 1:
+            return True
+    if len(logs) >= _DRIFT_WINDOW and robust_sigma(deviations(_middle(logs))) <= _NARROW_MODE:
+        # On a crowded node many iterations are held up, but most still take the same time.
+        return True
+    return _evidence(scatter(logs), len(logs)) >= _LEAST_EVIDENCE
+
+
+def _evidence(spread: float, count: int) -> float:
+    """The logarithm of a likelihood ratio."""
+    if spread > _MOST_SCATTER:
+        return 0.0
     relative = max(spread, 0.01) / _SCATTER_OF_UNRELATED
-    evidence = (count - 1) * ((relative**2 - 1) / 2 - math.log(relative))
-    return spread <= MOST_SCATTER and evidence >= _LEAST_EVIDENCE
+    return (count - 1) * ((relative**2 - 1) / 2 - math.log(relative))
+
+
+def is_ordinary(durations: Ints, factor: float) -> Flags:
+    """Which lie within a factor of their neighbours, or within what the scatter explains."""
+    off = deviations(logarithm(durations))
+    return np.abs(off) <= max(_ORDINARY_SIGMAS * robust_sigma(_middle(off)), math.log(factor))
 
 
 def group_size(durations: Ints) -> int:
@@ -80,7 +110,8 @@ def step_in(values: Floats, least: float) -> int | None:
     if min(abs(after - before), abs(lasting)) < least:
         return None
     crossed = (values > (before + after) / 2) == (after > before)
-    is_pure = min(1 - crossed[:at].mean(), crossed[at:].mean()) >= _PURITY
+    strays = crossed[:at], ~crossed[at:]
+    is_pure = all(side.sum() <= max((1 - _PURITY) * len(side), len(side) >= 8) for side in strays)
     is_clear = abs(after - before) >= 3 * max(scatter(values[:at]), scatter(values[at:]))
     return at if is_pure and is_clear else None
 

@@ -33,6 +33,7 @@ class Segments:
 
 
 def describe_segments(calls: Calls, cuts: Ints) -> Segments:
+    cuts = np.ascontiguousarray(cuts)
     count, known = len(cuts) - 1, len(calls.regions)
     # The outermost segments may hold set-up or output, if those share the marker.
     margin = min(max(count // 10, 1), (count - 1) // 2)
@@ -40,6 +41,15 @@ def describe_segments(calls: Calls, cuts: Ints) -> Segments:
     presence = _presence(calls.path, inner, known)
     core, body = presence >= _CORE_PRESENCE * (len(inner) - 1), presence > 0
     return Segments(core, body, *_features(calls.path, calls.enter, calls.leave, cuts, core, body))
+
+
+def closing_order(calls: Calls, cuts: Ints, segments: Segments) -> Ints:
+    """A fingerprint of the order in which the core's paths come for the last time."""
+    span = slice(cuts[0], cuts[-1])
+    paths, times = calls.path[span][::-1].copy(), calls.enter[span]
+    backwards = cuts[-1] - cuts[::-1]
+    order: Ints = _features(paths, times, times, backwards, segments.core, segments.body)[4]
+    return order
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from cubetools.analysis.phases import tally as cell
 from cubetools.analysis.phases.arrays import Flags, Floats, Ints, runs
-from cubetools.analysis.phases.morphology import perturbed_regions
+from cubetools.analysis.phases.morphology import DIAMETER, closing, opening
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.analysis.phases.timeline import Timeline
 from cubetools.model.trace import Trace
@@ -41,9 +41,12 @@ def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, F
 
 
 def find_perturbations(
-    trace: Trace, timeline: Timeline, edges: Ints
+    trace: Trace, timeline: Timeline, edges: Ints, period: float
 ) -> tuple[list[Perturbation], Flags]:
-    """The perturbed regions, and which of the samples between even edges they cover."""
+    """The perturbed regions, and which of the samples between even edges they cover.
+
+    What lasts as long as the shortest `period` counts, however small a part of the run it is.
+    """
     sums = timeline.between(edges, timeline.totals[:, : cell.FIRST_COUNTER]).T
     ticks = np.diff(edges)
     causes = {
@@ -59,7 +62,9 @@ def find_perturbations(
 
     covered = np.zeros(len(ticks), np.bool_)
     found = []
-    for start, end in perturbed_regions(np.any(list(causes.values()), axis=0)):
+    diameter = round(DIAMETER * len(ticks))
+    joined = closing(np.any(list(causes.values()), axis=0), diameter)
+    for start, end in runs(opening(joined, int(min(diameter, period / ticks.mean())))):
         covered[start:end] = True
         cause = ", ".join(name for name, marks in causes.items() if marks[start:end].any())
         times = (edges[[start, end]] / trace.ticks_per_second).tolist()

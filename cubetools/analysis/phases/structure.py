@@ -65,8 +65,12 @@ def _candidates(signal: Floats, shortest: int) -> Iterator[_Candidate]:
             continue
         bounds = iteration_bounds(signal, period.samples, (start, end))
         loop = Loop(bounds, np.arange(len(bounds)), source="signal")
-        if loop.iterations >= FEWEST_PERIODS and loop.duration >= shortest:
-            followed.append(loop)
+        if loop.iterations < FEWEST_PERIODS or loop.duration < shortest:
+            continue
+        followed.append(loop)
+        # Among many regions one may repeat by chance. A loop also does between its own bounds.
+        whole = find_period(signal[loop.start : loop.end])
+        if whole and _explains(loop, loop.start, loop.end, whole):
             yield _Candidate(loop, period)
 
 

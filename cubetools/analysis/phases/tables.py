@@ -145,6 +145,7 @@ def _intervals(phases: dict[str, Phase]) -> Table:
         ("periods", "Periods", Unit.NUMBER),
         ("interval_s", "Interval", Unit.SECONDS),
         ("multiplexing_error", "Multiplexing", Unit.FRACTION),
+        ("mean_error", "Any one", Unit.FRACTION),
         ("single_error", "Single", Unit.FRACTION),
         ("long_error", "Long", Unit.FRACTION),
         ("multiple_error", "Multiple", Unit.FRACTION),

@@ -183,11 +183,9 @@ def _fold(layout: cell.Layout, is_main: Flags, parts: Sequence[Part]) -> _Fold:
         loads = np.zeros((count, len(layout.marks)))
         for batch in part.batches():
             at, events = batch.location - first, events + batch.records
-            cell.tally(
-                *(batch.time, batch.kind, batch.ref, batch.value, batch.reading),
-                *(idle - int(is_main[batch.location]), layout, sums),
-                *(states[at], stacks[at], readings[at], loads[at]),
-            )
+            columns = batch.time, batch.kind, batch.ref, batch.value, batch.reading
+            own = cell.Own(states[at], stacks[at], readings[at], loads[at])
+            cell.tally(columns, idle - int(is_main[batch.location]), layout, sums, own)
         unreached = np.arange(len(layout.marks)) >= states[:, cell.MARK, None]
         all_loads.append(np.where(unreached, states[:, cell.USEFUL, None], loads))
         is_main_thread = is_main[first : first + count] & (states[:, cell.STARTED] > 0)

@@ -8,11 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Flags, Ints
-from cubetools.analysis.phases.calls import MOST_CALLS, CallLog, Calls
+from cubetools.analysis.phases.arrays import Ints
+from cubetools.analysis.phases.calls import MOST_CALLS, CallLog, Calls, Roles
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.sequence import find_loops
-from cubetools.model.region import Category
 from cubetools.model.trace import Batch, Part, Trace
 from cubetools.workers import Workers
 
@@ -31,8 +30,7 @@ def hear(
     trace: Trace, locations: list[int], workers: Workers, most_calls: int = MOST_CALLS
 ) -> list[Testimony]:
     """What each of the locations says, in their order."""
-    ignored = np.array([region.category == Category.MEASUREMENT for region in trace.regions], bool)
-    listener = _Listener(ignored, trace.end - trace.start, most_calls)
+    listener = _Listener(Roles.of(trace), trace.end - trace.start, most_calls)
     parts = [
         (part, wanted)
         for part in trace.parts(len(trace.locations))
@@ -45,7 +43,7 @@ def hear(
 
 def _hear_part(listener: _Listener, task: tuple[Part, list[int]]) -> list[Testimony]:
     part, wanted = task
-    logs = {location: CallLog(listener.ignored, listener.most_calls) for location in wanted}
+    logs = {location: CallLog(listener.roles, listener.most_calls) for location in wanted}
     for batch in part.batches():
         if log := logs.get(batch.location):
             for _ in log.add(batch):
@@ -55,7 +53,7 @@ def _hear_part(listener: _Listener, task: tuple[Part, list[int]]) -> list[Testim
 
 @dataclass(frozen=True)
 class _Listener:
-    ignored: Flags
+    roles: Roles
     run_ticks: int
     most_calls: int
 
@@ -65,15 +63,21 @@ class _Listener:
             # The rare calls have shown the outer loops. The frequent ones need another reading.
             del log
             batches = (batch for batch in part.batches() if batch.location == location)
-            loops = _nest(loops, self._block_by_block(batches))
+            loops = _nest(loops, self._block_by_block(batches, loops))
         return Testimony(location, loops, spent)
 
-    def _block_by_block(self, batches: Iterator[Batch]) -> list[Loop]:
-        log = CallLog(self.ignored, self.most_calls)
+    def _block_by_block(self, batches: Iterator[Batch], coarse: list[Loop]) -> list[Loop]:
+        log = CallLog(self.roles, self.most_calls)
         loops: list[Loop] = []
+        sampled: set[Loop] = set()
         for batch in batches:
             for _ in log.add(batch):
-                log.forget(self._take(log.calls(), loops))
+                calls = log.calls()
+                # Inside a known loop, its first iterations and one more block show all there is.
+                first, last = calls.enter[[0, -1]]
+                around = {each for each in coarse if each.bounds[2] <= first and last <= each.end}
+                log.forget(len(calls) if around & sampled else self._take(calls, loops))
+                sampled |= around
         loops[-1:] = _joined(loops[-1:], _block_loops(log.calls()))
         return loops
 
@@ -118,8 +122,7 @@ def _nest(coarse: list[Loop], fine: list[Loop]) -> list[Loop]:
         if same and same[0].children:
             loops.append(replace(outer, children=same[0].children))
         elif inside and not same and not outer.children:
-            middle = outer.iterations // 2
-            pieces = (each.within(*outer.bounds[middle : middle + 2]) for each in inside)
+            pieces = (each.within(*outer.bounds[1:3]) for each in inside)
             loops.append(replace(outer, children=tuple(filter(None, pieces))))
         else:
             loops.append(outer)

@@ -1,0 +1,66 @@
+"""Decides whether the stretches between a marker's calls are the iterations of a loop.
+
+Either their durations or their calls must be too alike for chance. Unequal blocks with one or two
+calls each are how set-up looks, so they make no loop.
+"""
+
+import numpy as np
+
+from cubetools.analysis.phases import rhythm
+from cubetools.analysis.phases.arrays import MOST, Ints, mostly_equal, usual
+from cubetools.analysis.phases.calls import Calls
+from cubetools.analysis.phases.markers import ANY, Marker
+from cubetools.analysis.phases.segments import Segments, closing_order
+
+# Gaps between calls that come at random have a quartile dispersion of 0.66, and a variation of 1.
+_NOT_RANDOM = 0.52
+_MODERATE_SCATTER = 0.3
+_WILD_SCATTER = 1.0
+_SEVERAL_SEGMENTS = 4
+_MANY_SEGMENTS = 9
+_MANY_CALLS = 8
+
+
+def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_inner: bool) -> bool:
+    """An inner loop needs less proof, since it comes again in each outer iteration."""
+    count, durations = len(marks) - 1, calls.own_time(marks)
+    spread = rhythm.scatter(rhythm.logarithm(durations))
+    leaves, kinds = usual(segments.leaves), usual(segments.core_leaves)
+    is_moderate = spread <= _MODERATE_SCATTER
+    if count < 3 and leaves < _MANY_CALLS and not is_inner:
+        return False
+
+    if marker.after != ANY:
+        # Among many pairs of calls that come at random, some look orderly in one respect.
+        respects = segments.order, segments.variety, closing_order(calls, marks, segments)
+        if not all(map(mostly_equal, respects)):
+            return False
+        if is_moderate and rhythm.is_steady(durations):
+            return True
+        return (kinds > 2 or leaves >= _MANY_CALLS) and _repeats(segments, is_moderate, is_inner)
+
+    if rhythm.is_steady(durations):
+        return True
+    encloses = np.mean(calls.leave[marks[:-1]] > calls.enter[marks[1:] - 1]) >= MOST
+    if encloses and leaves >= 3:
+        return is_inner or count >= (
+            _SEVERAL_SEGMENTS if spread < _WILD_SCATTER else _MANY_SEGMENTS
+        )
+    if not mostly_equal(segments.order):
+        return False
+    if is_inner and (is_moderate or (segments.core.sum() > 1 and leaves == kinds)):
+        return True
+    return _repeats(segments, is_moderate, is_inner)
+
+
+def _repeats(segments: Segments, is_moderate: bool, is_inner: bool) -> bool:
+    """Whether segments with the same order of calls have enough of them to make a loop."""
+    count, leaves = len(segments.leaves), segments.leaves
+    if usual(segments.core_leaves) < 2 or usual(leaves) < 3:
+        return False
+    low, high = np.quantile(leaves, [0.25, 0.75])
+    if min((high - low) / (high + low), leaves.std() / leaves.mean()) > _NOT_RANDOM:
+        return False
+    if usual(leaves) >= _MANY_CALLS or is_moderate:
+        return is_inner or count >= _SEVERAL_SEGMENTS or bool(is_moderate and low == high)
+    return count >= _MANY_SEGMENTS
