@@ -3,6 +3,7 @@ from pathlib import Path
 
 from cubetools import __version__
 from cubetools.analysis.report.result import Report
+from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.api.inputs import flattened
 from cubetools.api.report_inputs import Inputs, Source
 from cubetools.api.report_plan import Plan
@@ -15,26 +16,28 @@ def report(
     *inputs: Source | Iterable[Source],
     output: StrPath | None = None,
     threads: int | None = None,
-    target: float | None = None,
+    target: float = DEFAULT_TARGET,
     creation_cost: float | None = None,
+    weak: bool | None = None,
     jobs: int | None = None,
 ) -> Report:
     """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
 
     The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
-    `target` and `creation_cost` go to `tasks` and `cutoff`.
+    `target` and `creation_cost` go to `tasks` and `cutoff`, and `weak` to `scaling`.
     """
     page = None if output is None else Path(output).expanduser()
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+    goal, usual = Goal(threads, target, creation_cost), Goal()
+    options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
     found = Inputs(jobs)
     sources: list[Source] = flattened(inputs)
     for source in sources:
         found.add(source)
     if not found.argument_of:
         raise InputError("Give at least one run, trace, table or log.")
-    options = {"threads": threads, "target": target, "creation_cost": creation_cost}
-    plan = Plan(found, {name: value for name, value in options.items() if value is not None})
+    plan = Plan(found, options, weak)
     plan.carry_out()
     _check_each_input_was_used(plan)
     result = Report(

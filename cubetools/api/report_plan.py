@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,7 @@ _USUAL_NAMES = ("profile.cubex", "traces.otf2")
 class Plan:
     inputs: Inputs
     task_options: dict[str, Any]
+    weak: bool | None = None
     parts: list[Part] = field(default_factory=list)
     left_out: list[Omission] = field(default_factory=list)
     failures: list[tuple[list[Path], InputError]] = field(default_factory=list)
@@ -62,7 +63,7 @@ class Plan:
     def _trace(self, trace: Trace) -> bool:
         """Says whether its tasks were analysed."""
         self._run("phases", [trace], jobs=self.inputs.jobs)
-        if not any(region.is_task for region in trace.regions):
+        if trace.format != "otf2" or not any(region.is_task for region in trace.regions):
             return False
         return self._tasks(trace.path, [trace.path])
 
@@ -73,10 +74,11 @@ class Plan:
         return has_run
 
     def _program(self, runs: list[Profile], traced: set[Path]) -> None:
-        is_parallel = any(run.in_seconds and run.locations.workers > 1 for run in runs)
-        study = self._run("scaling", runs, jobs=self.inputs.jobs) if is_parallel else None
-        all_series: Sequence[ScalingSeries] = getattr(study, "series", ())
-        if sides := self._two_sides(runs):
+        sides = self._two_sides(runs)
+        # Before and after a change are no repeats, and what matters is the efficiency after it.
+        is_change = len({side[0].locations.workers for side in sides}) == 1
+        all_series = self._scaling(sides[-1] if is_change else runs)
+        if sides:
             if not any(series.weak for series in all_series):
                 self._diff(*sides)
             detailed = [_median(side) for side in sides]
@@ -92,6 +94,12 @@ class Plan:
         largest = max(with_tasks[::-1], key=lambda run: run.locations.workers, default=None)
         if largest and largest.path.parent not in traced:
             self._tasks(largest, with_tasks)
+
+    def _scaling(self, runs: list[Profile]) -> Sequence[ScalingSeries]:
+        if not any(run.in_seconds and run.locations.workers > 1 for run in runs):
+            return ()
+        study = self._run("scaling", runs, weak=self.weak, jobs=self.inputs.jobs)
+        return getattr(study, "series", ())
 
     def _two_sides(self, runs: list[Profile]) -> list[list[Profile]]:
         """Two runs, or two folders of repeats: as given, but that fewer workers come first."""
@@ -124,9 +132,10 @@ class Plan:
 
     def _tables(self) -> None:
         tables = self.inputs.tables
+        options: dict[str, Any] = {"cutoff": self.task_options, "scaling": {"weak": self.weak}}
         for file, analysis in tables.items():
             if analysis != "tas":
-                self._run(analysis, [file], **(self.task_options if analysis == "cutoff" else {}))
+                self._run(analysis, [file], **options.get(analysis, {}))
         if logs := [file for file, analysis in tables.items() if analysis == "tas"]:
             self._run("tas", logs)
 
@@ -154,13 +163,7 @@ class Plan:
             self.failures.append((files, error))
             return None
         self.used.update(files)
-        flags = [
-            word
-            for name, value in options.items()
-            if name != "jobs"
-            for word in (f"--{name.replace('_', '-')}", f"{value:g}")
-        ]
-        command = shlex.join(["cubetools", analysis, *map(str, words), *flags])
+        command = shlex.join(["cubetools", analysis, *map(str, words), *_flags(options)])
         key = analysis if number == 1 else f"{analysis}-{number}"
         self.parts.append(Part(key, analysis, label, command, result))
         return result
@@ -172,6 +175,14 @@ class Plan:
         if len(files) > 2 and sum(each in arguments for each in named.values()) == len(files):
             return list(arguments)
         return [file if file.suffix == ".otf2" else _short(file) for file in files]
+
+
+def _flags(options: dict[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if name == "weak" and value is not None:
+            yield "--weak" if value else "--strong"
+        elif name not in ("weak", "jobs"):
+            yield from (f"--{name.replace('_', '-')}", str(value))
 
 
 def _files(sources: Sequence[Any]) -> list[Path]:

@@ -40,13 +40,18 @@ def test_on_the_talks_figures_work_stayed_the_same_and_management_grew(plant, ru
         (10.5, 1, "The extra 500 ms went into work (500 ms)."),
         (6, 1, "The saving of 4.00 s came from work (4.00 s)."),
         (6, 3, "Work shrank by 4.00 s; MPI grew by 2.00 s."),
-        (10.01, 1, "The time went to the same places in both runs."),
+        (10.01, 1, "Each category took the same time in both runs."),
     ],
 )
 def test_the_headline_names_what_moved(plant, work, messages, headline):
     base = plant(Node("main", 10.0, 1, [mpi("MPI_Recv", 1.0)]))
     other = plant(Node("main", work, 1, [mpi("MPI_Recv", messages)]))
     assert cubetools.diff(base, other).findings[0].headline == headline
+
+
+def test_time_that_moved_within_a_category_is_named(plant):
+    base, other = (plant(Node("main", 9.0 - f, 1, [Node("f", f)])) for f in (1.0, 5.0))
+    assert "moved between call paths" in cubetools.diff(base, other).findings[0].headline
 
 
 def test_a_serial_part_shows_as_idle_threads():

@@ -75,7 +75,7 @@ def test_findings_are_ranked_by_their_stake():
 
 
 def test_each_sections_command_gives_its_result(run):
-    report = cubetools.report(SCALING / "strong", TASKS / "scorep-queens-2t", threads=8)
+    report = cubetools.report(SCALING / "strong", TASKS / "scorep-queens-2t", threads=8, weak=False)
     for part in report.parts:
         assert run(*shlex.split(part.command)[1:]).stdout == part.result.render()
 
@@ -103,6 +103,11 @@ def test_a_named_input_that_is_of_no_use_is_refused(run, tmp_path, bad, cause):
     outcome = run("report", TASKS / "scorep-flat-1t", bad, "-o", tmp_path / "page.html")
     assert outcome.exit_code == 2 and cause in outcome.stderr
     assert not any(tmp_path.iterdir())
+
+
+def test_a_wrong_option_is_refused():
+    with pytest.raises(cubetools.InputError, match="fraction"):
+        cubetools.report(TASKS / "scorep-flat-1t", target=5)
 
 
 def test_a_table_of_something_else_is_refused(tmp_path):

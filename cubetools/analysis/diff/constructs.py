@@ -26,7 +26,7 @@ _Key: TypeAlias = tuple[int, int]
 """A label, and a count: files in two folders can give constructs the same name."""
 _OF_DEPTHS = ("tasks", "time_s", "waiting_s")
 _OF_CONSTRUCTS = (*_OF_DEPTHS, "creation_s", "total_s")
-_SHOWN_ROWS = 20
+_SHOWN_ROWS = 12
 
 
 @dataclass(frozen=True)

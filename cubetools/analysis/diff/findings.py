@@ -36,6 +36,7 @@ _NEGLIGIBLE = 0.01
 _WORTH_NAMING = 0.05
 """Of all that moved between categories."""
 _SAME_WORK = 0.1
+_SAME_WALL_TIME = 0.001
 _MUCH_IDLE = 0.1
 
 
@@ -46,13 +47,7 @@ def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
         f"{seconds(total.other[0])}."
     )
     if not moved:
-        return Finding(
-            "The time went to the same places in both runs.",
-            f"{sums} No category changed by more than {percent(_NEGLIGIBLE)} of that"
-            + ("." if np.isnan(total.noise[0]) else " and by more than its noise."),
-            evidence="categories",
-            tone="fine",
-        )
+        return _same_categories(times, nodes, sums)
     grown = [category for category in moved if times.categories.delta[category] > 0]
     is_worse = bool(grown) and total.delta[0] > 0
     return Finding(
@@ -62,6 +57,22 @@ def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
         stake_s=_stake(times) if is_worse else None,
         evidence="categories",
         tone="problem" if is_worse else "note",
+    )
+
+
+def _same_categories(times: Times, nodes: Nodes, sums: str) -> Finding:
+    noise = "" if np.isnan(times.total.noise[0]) else " and by more than its noise"
+    reason = f"{sums} No category changed by more than {percent(_NEGLIGIBLE)} of that{noise}."
+    change = nodes.exclusive
+    shifts = np.where(change.is_noise, 0, np.nan_to_num(change.delta))
+    if nodes.metric.name != "time" or np.abs(shifts).max() <= _NEGLIGIBLE * times.total.base[0]:
+        headline = "Each category took the same time in both runs."
+        return Finding(headline, reason, evidence="categories", tone="fine")
+    node = np.abs(shifts).argmax()
+    return Finding(
+        "Each category took the same time, but time moved between call paths.",
+        f"{reason} The largest change is {signed(shifts[node])}, in {nodes.tree.names[node]}.",
+        evidence="nodes",
     )
 
 
@@ -96,10 +107,10 @@ def _headline(times: Times, moved: list[Category]) -> str:
         verb = "grew" if grown else "shrank"
         return f"The work stayed the same and management {verb}: {amounts(moved)}."
     clauses = [clause(grown, "grew"), clause(shrunk, "shrank")]
-    changes = "; ".join(filter(None, clauses if moved[0] in grown else clauses[::-1]))
+    extra = times.total.delta[0]
+    changes = "; ".join(filter(None, clauses if extra > 0 else clauses[::-1]))
     if same_work:
         return f"The work stayed the same, but {changes}."
-    extra = times.total.delta[0]
     if extra > 0 and not shrunk:
         return f"The extra {seconds(extra)} went into {_shares(times, grown)}."
     if extra < 0 and not grown:
@@ -152,7 +163,7 @@ def _stake(times: Times) -> float | None:
 def wall_time(times: Times) -> Finding:
     wall = times.wall
     base, other, relative = wall.base[0], wall.other[0], wall.relative[0]
-    if wall.is_noise[0] or not wall.delta[0]:
+    if wall.is_noise[0] or abs(wall.delta[0]) <= _SAME_WALL_TIME * base:
         headline = f"Wall time did not change measurably: {seconds(base)}, then {seconds(other)}."
     else:
         verb = "rose" if other > base else "fell"

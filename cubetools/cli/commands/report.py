@@ -1,6 +1,7 @@
 import click
 
-from cubetools.cli.options import fraction, jobs_option, print_warnings
+from cubetools.cli.options import jobs_option, print_warnings
+from cubetools.cli.task_options import goal_options
 
 _HEADLINES = 5
 
@@ -8,18 +9,18 @@ _HEADLINES = 5
 @click.command("report", short_help="Write one web page with every analysis that applies.")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
+@goal_options
 @click.option(
-    "--threads", type=click.IntRange(min=1), metavar="P", help="The team to judge tasks for."
+    "--weak/--strong", default=None, help="Whether a study's problem grows with its workers."
 )
-@click.option("--target", type=fraction, metavar="FRACTION", help="The acceptable task overhead.")
-@click.option("--creation-cost", type=float, metavar="SECONDS", help="The cost of one task.")
 @jobs_option
 def command(
     inputs: tuple[str, ...],
     output: str,
     threads: int | None,
-    target: float | None,
+    target: float,
     creation_cost: float | None,
+    weak: bool | None,
     jobs: int | None,
 ) -> None:
     """Work out which analyses the inputs allow, and write one self-contained page.
@@ -36,6 +37,7 @@ def command(
         threads=threads,
         target=target,
         creation_cost=creation_cost,
+        weak=weak,
         jobs=jobs,
     )
     lines = [f"{result.description.subject}.", ""]

@@ -44,25 +44,30 @@ def _house_style(**changes: str) -> Iterator[None]:
 
 
 def draw(figures: Sequence[Figure], titled: bool = True) -> Picture:
-    """One panel for each figure: side by side in pairs or, if any is wide, in one column."""
-    figures = list(map(readable, figures))
-    sizes = [panel_inches(figure) for figure in figures]
-    width = max(size[0] for size in sizes)
-    columns = 1 if any(map(is_wide, figures)) else {1: 1, 3: 3}.get(len(figures), 2)
-    heights = [
-        max(size[1] for size in sizes[at : at + columns]) + 0.3 * titled
-        for at in range(0, len(sizes), columns)
-    ]
+    """One panel for each figure."""
+    rows = _rows(list(map(readable, figures)))
+    sizes = [[panel_inches(figure) for figure in row] for row in rows]
+    width = max(sum(size[0] for size in row) for row in sizes)
+    heights = [max(size[1] for size in row) + 0.3 * titled for row in sizes]
     with _house_style():
-        picture = Picture((width * columns, sum(heights)), layout="constrained")
-        grid = picture.add_gridspec(len(heights), columns, height_ratios=heights)
-        for at, figure in enumerate(figures):
-            axes = picture.add_subplot(grid[divmod(at, columns)])
-            draw_panel(axes, figure)
-            if titled:
-                room = math.floor(width * _TITLE_CHARACTERS_PER_INCH)
-                axes.set_title(textwrap.fill(printable(figure.title), room), loc="left")
+        picture = Picture((width, sum(heights)), layout="constrained")
+        grid = picture.add_gridspec(len(rows), max(map(len, rows)), height_ratios=heights)
+        for level, row in enumerate(rows):
+            for at, figure in enumerate(row):
+                axes = picture.add_subplot(grid[level, :] if is_wide(figure) else grid[level, at])
+                draw_panel(axes, figure)
+                if titled:
+                    room = math.floor(sizes[level][at][0] * _TITLE_CHARACTERS_PER_INCH)
+                    axes.set_title(textwrap.fill(printable(figure.title), room), loc="left")
     return picture
+
+
+def _rows(figures: list[Figure]) -> list[list[Figure]]:
+    """Wide figures stand alone, and below them the others in pairs or as one row of three."""
+    narrow = [figure for figure in figures if not is_wide(figure)]
+    across = 3 if len(narrow) == len(figures) == 3 else 2
+    pairs = [narrow[at : at + across] for at in range(0, len(narrow), across)]
+    return [[figure] for figure in figures if is_wide(figure)] + pairs
 
 
 def encode(picture: matplotlib.figure.Figure, format: str, salt: str = "cubetools") -> bytes:

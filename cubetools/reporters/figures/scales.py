@@ -62,6 +62,8 @@ class Scale:
             largest = float(np.abs(drawn.get_view_interval()).max())
             factor, symbol = _prefix(largest / 2, self.axis.unit)
             drawn.set_major_formatter(lambda value, _: _plain(value / factor))
+            if is_x and largest / factor >= 1e4:
+                drawn.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
             label = f"{label} ({symbol})"
         else:
             show = _tick_text(self.axis.unit, self.is_log)

@@ -1,5 +1,6 @@
 const FLAME_LEVELS = 40;
 const FLAME_ROW_PIXELS = 21;
+const NARROWEST_LABEL_PIXELS = 30;
 const NARROWEST_FRAME = 0.002;
 
 /** Each call path as a bar as wide as its inclusive value, below its caller. A click zooms. */
@@ -25,7 +26,7 @@ class Flame {
     while (pending.length) {
       let { nodes, left, width, size, level } = pending.pop();
       const whole = Math.max(size, nodes.reduce((sum, node) => sum + this.size(node), 0));
-      for (const node of nodes) {
+      for (const node of [...nodes].sort((one, other) => this.size(other) - this.size(one))) {
         const share = (width * this.size(node)) / whole || 0;
         if (share >= NARROWEST_FRAME && level < FLAME_LEVELS) {
           frames.push(this.frame(node, left, share, level, node.row.className));
@@ -46,7 +47,8 @@ class Flame {
   frame(node, left, width, level, className) {
     const text = node.row ? `${node.name}  ${node.texts[this.column]}` : "all";
     const label = className === "outer" ? `↑ ${text}` : text;
-    const frame = element("button", { type: "button", className, title: text }, label);
+    const frame = element("button", { type: "button", className, title: text });
+    if (width * this.frames.clientWidth >= NARROWEST_LABEL_PIXELS) frame.append(label);
     let hash = 0;
     for (const letter of node.name ?? "") hash = (hash * 31 + letter.codePointAt(0)) % 9973;
     frame.style.cssText = `left:${100 * left}%;width:${100 * width}%;` +
