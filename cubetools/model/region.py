@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 
 
 class Category(IntEnum):
@@ -69,7 +68,7 @@ _LOCK_CALL = re.compile(r"omp_\w*lock")
 UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Region:
     name: str
     paradigm: str = UNKNOWN
@@ -95,8 +94,10 @@ class Region:
     def is_task(self) -> bool:
         return self.role in ("task", "untied task")
 
-    @cached_property
+    @property
     def category(self) -> Category:
+        if self.paradigm == "compiler":
+            return Category.WORK
         if self.paradigm == "openmp":
             if _LOCK_CALL.match(self.name):
                 return Category.LOCKS

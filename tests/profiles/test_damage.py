@@ -12,6 +12,7 @@ from cubetools import InputError
 from tests.support.cube_writer import (
     MetricSpec,
     Node,
+    edit_anchor,
     read_members,
     rewrite,
     write_cube,
@@ -127,6 +128,13 @@ def test_a_lost_line_of_the_definitions(broken):
                 broken, members | {"anchor.xml": b"\n".join(lines[:at] + lines[at + 1 :])}
             )
             assert numbers(broken) in (None, expected), line
+
+
+def test_a_broken_region_with_many_parts_is_refused_at_once(broken):
+    write_cube(broken, Node("main", 1.0))
+    edit_anchor(broken, (b"</region>", b"<role>function</role>" * 200 + b"</regio>"))
+    with pytest.raises(InputError, match="a region is broken"):
+        cubetools.load(broken)
 
 
 def mutated(content, chance):

@@ -12,12 +12,14 @@ from cubetools.analysis.tree.view import View
 from cubetools.model.arrays import Floats, Ints
 from cubetools.model.calltree import Kind
 from cubetools.model.profile import Profile
+from cubetools.model.region import Category
 from cubetools.units import Unit
 
 FOR_PEOPLE = ("label", "folded")
 """The columns of `nodes` that say how it is shown, not what was measured."""
 
 _KINDS = np.array([kind.name.lower() for kind in Kind], object)
+_CATEGORIES = [category.key for category in Category]
 _SCREEN_REGIONS = 20
 _BARS = 10
 
@@ -62,7 +64,7 @@ def regions_table(view: View, flat: Flat, by_inclusive: bool, threshold: float |
         Column("name", "Region", Unit.TEXT, [region.name for region in regions]),
         Column("file", "", Unit.TEXT, [region.file for region in regions]),
         Column("line", "", Unit.INDEX, [region.line for region in regions]),
-        Column("category", "", Unit.TEXT, [region.category.key for region in regions]),
+        Column("category", "", Unit.TEXT, [_CATEGORIES[region.category] for region in regions]),
         *_value_columns(view, flat.inclusive, flat.exclusive, share, not by_inclusive),
         _visits_column(view, flat.visits),
     ]

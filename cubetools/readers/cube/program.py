@@ -1,4 +1,4 @@
-"""The regions and the call tree."""
+"""The call tree."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ import numpy as np
 
 from cubetools.model.arrays import Ints
 from cubetools.model.calltree import CallTree, Parameter, parents_of
-from cubetools.model.region import UNKNOWN, Region
 from cubetools.readers.cube import limits
 from cubetools.readers.cube.markup import (
     ATTRIBUTE,
@@ -17,19 +16,16 @@ from cubetools.readers.cube.markup import (
     are_distinct,
     attributes,
     excerpt,
-    field,
     numbers,
     remembering,
 )
 from cubetools.readers.cube.normal_form import normalise
+from cubetools.readers.cube.regions import parse_regions
 
-_REGION = re.compile(rb"<region(?=(?:\s+%b){0,8}?\s+id%b)" % (ATTRIBUTE, NUMBER))
 _CNODE = re.compile(rb"<cnode(?:\s+(?:id%b|calleeId%b|%b)){2,8}" % (NUMBER, NUMBER, ATTRIBUTE))
 _NOTE = rb"\s*<(?:parameter|attr)(?:\s+%b){0,8}\s*(?:/>|>\s*</\w+>)" % ATTRIBUTE
 _REST_OF_CNODE = re.compile(rb"\s*(/?)>((?:%b){0,10000})" % _NOTE)
 _CLOSING = b"</cnode>"
-# Score-P 1.x has no paradigm element, and names the adapter in the description.
-_OLD_PARADIGMS = {"mpi": "mpi", "pomp": "openmp", "compiler": "compiler", "user": "user"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +44,7 @@ class Program:
 def parse_program(section: Span) -> Program:
     definitions, calls = section.cut_at(b"<cnode")
     ids, callees, level, parameters = _call_paths(calls)
-    called = sorted(set(callees.tolist()))
-    regions, region_of = _regions(definitions, called)
-    region = region_of[np.searchsorted(called, callees)]
+    regions, region = parse_regions(definitions, callees)
     kind = np.zeros(len(ids), np.int64)
     stored = CallTree(parents_of(level), level, region, kind, ids, regions, parameters)
     tree, depth_first = normalise(stored)
@@ -108,40 +102,3 @@ def _parameter(marks: dict[bytes, str]) -> Parameter:
         return marks[b"parvalue"]
     number = float(marks[b"parvalue"])
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
-
-
-def _regions(definitions: Span, called: list[int]) -> tuple[tuple[Region, ...], Ints]:
-    """The distinct regions among the called ones, and which of them each called one is."""
-    wanted = {b"%d" % number: at for at, number in enumerate(called)}
-    # Equal definitions become one region, so that a stub and its task tree share it.
-    distinct: dict[Region, int] = {}
-    region_of = [-1] * len(called)
-    for chunk in definitions.chunks(b"<region"):
-        parts = _REGION.split(chunk)
-        for number, element in zip(parts[1::2], parts[2::2], strict=True):
-            if (at := wanted.get(number)) is not None:
-                if region_of[at] >= 0:
-                    raise ValueError(f"region {called[at]} is defined twice")
-                region_of[at] = distinct.setdefault(_region(element), len(distinct))
-    if -1 in region_of:
-        raise ValueError(f"region {called[region_of.index(-1)]} is called but not defined")
-    return tuple(distinct), np.array(region_of, np.int64)
-
-
-@lru_cache(maxsize=4096)
-def _region(element: bytes) -> Region:
-    element, closing, _ = element.partition(b"</region>")
-    if not closing:
-        raise ValueError(f"a region is not closed at {excerpt(element)}")
-    marks = attributes(element)
-    begin, end = (int(marks.get(key) or -1) for key in (b"begin", b"end"))
-    paradigm = field(element, b"paradigm") or _OLD_PARADIGMS.get(field(element, b"descr"))
-    return Region(
-        name=field(element, b"name"),
-        paradigm=paradigm or UNKNOWN,
-        role=field(element, b"role") or UNKNOWN,
-        file=marks.get(b"mod", ""),
-        line=begin if 0 < begin < 2**31 else None,
-        end_line=end if 0 < end < 2**31 else None,
-        mangled_name=field(element, b"mangled_name"),
-    )
