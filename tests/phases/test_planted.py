@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import cubetools
 from cubetools.analysis.phases.analyse import find_phases
+from cubetools.analysis.phases.calls import Roles
 from cubetools.analysis.phases.witness import hear
 from cubetools.model.trace import Kind
 from cubetools.workers import Workers
@@ -59,6 +60,14 @@ def test_otf2_and_paraver_files(tmp_path):
     window = result.loops[0].representative
     cut = cubetools.load_trace(tmp_path / "cut")
     assert (cut.format, cut.duration_s) == ("paraver", pytest.approx(window.end_s - window.start_s))
+
+
+def test_a_paraver_trace_of_nothing_but_running_bursts(tmp_path):
+    head = "#Paraver (01/01/2025 at 12:00):40000000_ns:1(1):1:1(1:1)"
+    bursts = [f"1:1:1:1:1:{at}:{at + 1200}:1" for at in range(0, 40_000_000, 2000)]
+    (tmp_path / "bursts.prv").write_text("\n".join([head, *bursts, ""]))
+    [loop] = cubetools.phases(tmp_path / "bursts.prv").loops
+    assert (loop.iterations, loop.period_s) == (20_000, pytest.approx(2e-6, rel=1e-3))
 
 
 def test_an_extra_step_and_varying_sweeps_are_named():
@@ -173,7 +182,8 @@ def test_matching_the_period_beats_an_arbitrary_interval():
 )
 def test_more_calls_than_fit_in_memory(program, n, inner):
     run, _ = play(program, n)
-    [testimony] = hear(run.trace(), [0], Workers(1), most_calls=2048)
+    trace = run.trace()
+    [testimony] = hear(trace, [0], Roles.of(trace), Workers(1), most_calls=2048)
     [loop] = testimony.loops
     assert (loop.iterations, [child.iterations for child in loop.children]) == (n, inner)
     assert (loop.start / TICKS, loop.end / TICKS) == pytest.approx(run.loops[0][1:], abs=MS)

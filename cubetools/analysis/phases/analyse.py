@@ -24,6 +24,8 @@ from cubetools.workers import Workers
 
 _WORTH_REREADING = 0.02
 _FEWEST_CALLS = 16
+_FEWEST_SAMPLES = 8
+_FAINT = 0.05
 _FEWEST_SIGNAL_ITERATIONS = 5
 
 
@@ -62,11 +64,15 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
 def _loops_in_calls(trace: Trace, workers: Workers) -> tuple[list[Loop], list[int]]:
     """The loops in ticks from the start of the trace, and the regions that seem to matter."""
     first, others = witnesses(trace)
-    testimonies = hear(trace, first, workers)
+    roles = Roles.of(trace)
+    testimonies = hear(trace, first, roles, workers)
+    if roles.ignored.any() and not any(each.spent.any() for each in testimonies):
+        # A Paraver trace may have nothing but the bursts in which its threads run.
+        testimonies = hear(trace, first, roles._replace(ignored=roles.ignored & False), workers)
     if not any(each.loops for each in testimonies):
-        testimonies += hear(trace, others, workers)
+        testimonies += hear(trace, others, roles, workers)
     spent = sum((each.spent for each in testimonies), np.zeros(len(trace.regions)))
-    spent[Roles.of(trace).ignored] = np.inf
+    spent[roles.ignored] = np.inf
     ticks = np.array([trace.start, trace.end])
     loops = [
         loop.mapped(lambda bounds: bounds.clip(*ticks) - trace.start)
@@ -113,16 +119,23 @@ class _SignalSearch:
         ticks = np.append(self.edges[samples], self.edges[samples[-1] + 1])
         shortest = round(SMALLEST_SHARE * len(self.perturbed))
         for name in SEARCHED:
+            signal = self.signals[name][samples]
             loops = [
                 loop.mapped(lambda bounds: ticks[bounds])
-                for loop in find_structure(self.signals[name][samples], shortest)
-                if _FEWEST_SIGNAL_ITERATIONS
-                <= loop.iterations
-                <= has_call[loop.start : loop.end].sum()
+                for loop in find_structure(signal, shortest)
+                if _is_credible(
+                    loop, signal[loop.start : loop.end], has_call[loop.start : loop.end]
+                )
             ]
             if loops:
                 return loops
         return []
+
+
+def _is_credible(loop: Loop, signal: Floats, has_call: Flags) -> bool:
+    """What is faster than the samples shows as a faint beat, which is not its period."""
+    is_resolved = loop.period >= _FEWEST_SAMPLES and signal.std() >= _FAINT * signal.mean()
+    return bool(is_resolved and _FEWEST_SIGNAL_ITERATIONS <= loop.iterations <= has_call.sum())
 
 
 def _phases(gauge: Gauge) -> tuple[Phase, ...]:

@@ -10,17 +10,18 @@ from cubetools.units import count, counted, percent, ratio, seconds, size
 
 _MOST_LOOPS = 3
 _IMBALANCED = 1.1
+_SERIAL = 0.97
 _WORTH_SAYING = 0.01
 _SIGNAL_AGREES = 0.15
 _CLEARLY_BETTER = 0.02
 _REMEDIES = {
     "flushing": "Raise SCOREP_TOTAL_MEMORY or Extrae's buffer size, or filter small functions.",
-    "preemption": "Pin the threads, and measure on a node that nothing else uses.",
+    "preemption": "Unless those are system calls, pin the threads and use an idle node.",
     "clogged network": "Measure again to see whether other jobs caused the stall.",
 }
 
 
-def on_structure(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
+def on_structure(phases: dict[str, Phase], run_s: float, is_cut: bool) -> Iterator[Finding]:
     loops = longest_loops(phases)
     if not loops:
         yield Finding(
@@ -35,8 +36,10 @@ def on_structure(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
         yield Finding(
             f"Phase {number} is a loop of {_iterations(phase)}, "
             f"{percent(phase.duration_s / run_s)} of the run.",
-            " ".join([*_inner_loops(phase), *_evidence(phase)]),
-            _representative(phase),
+            " ".join([*_inner_loops(phase), *_evidence(phase), _representative(phase)]),
+            "Write such iterations out with --cut DIR."
+            if number == loops[0] and not is_cut
+            else "",
             evidence="signal",
         )
 
@@ -123,9 +126,12 @@ def _imbalance(number: str, phase: Phase) -> Finding | None:
     balance = phase.balance
     if balance is None or balance.imbalance < _IMBALANCED:
         return None
+    is_serial = balance.imbalance >= _SERIAL * balance.threads
     return Finding(
-        f"Phase {number} is imbalanced: {balance.busiest} works {ratio(balance.imbalance)} "
-        "the mean.",
+        f"Phase {number} is serial: {balance.busiest} does nearly all the work."
+        if is_serial
+        else f"Phase {number} is imbalanced: {balance.busiest} works "
+        f"{ratio(balance.imbalance)} the mean.",
         action=f"Sharing its work out evenly could win up to {seconds(balance.excess_s)}.",
         stake_s=balance.excess_s,
         evidence="phases",
@@ -163,7 +169,7 @@ def on_uses(phases: dict[str, Phase]) -> Iterator[Finding]:
         single = [trial.single_error for trial in others]
         best = min(phase.trials, key=lambda trial: trial.multiplexing_error)
         better = (
-            f"These iterations differ, so slices of {seconds(best.interval_s)} multiplex better, "
+            f"Here, slices of {seconds(best.interval_s)} multiplex better, "
             f"with {percent(best.multiplexing_error)}."
         )
         is_beaten = best.multiplexing_error < matched[0].multiplexing_error - _CLEARLY_BETTER

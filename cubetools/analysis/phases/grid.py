@@ -38,7 +38,7 @@ class Grid:
     def close_up(self, loop: Loop) -> Ints:
         """Even edges, many to a period, across the middle of a loop or all of a short one."""
         count = min(loop.iterations, max(_MOST_STUDIED // len(self.loops), _FEWEST_STUDIED))
-        margin = round((loop.iterations - count) / 2 * loop.period)
+        margin = min(round((loop.iterations - count) / 2 * loop.period), (loop.duration - 1) // 2)
         return _even(loop.start + margin, loop.end - margin, count * SAMPLES_PER_PERIOD)
 
 

@@ -103,6 +103,8 @@ def _by_duration(calls: Calls, span: Span, marks: Ints) -> Iterations | None:
     last_ticks = calls.enter[min(cuts[-1], len(calls) - 1)] - calls.enter[cuts[-2]]
     if 2 * (head + tail) < size or (last_ticks < reach / 2.5 and cuts[-1] < len(calls)):
         marks, cuts = marks[:-1], cuts[:-1]
+    if len(marks) < _FEWEST_TIMED:
+        return None
     marker = Marker(int(calls.path[marks[1]]), ANY, len(marks), int(marks[0]), int(marks[-1]))
     return Iterations(marker, marks, cuts, _ticks(calls, marks), is_counted=False)
 

@@ -19,6 +19,8 @@ _WILD_SCATTER = 1.0
 _SEVERAL_SEGMENTS = 4
 _MANY_SEGMENTS = 9
 _MANY_CALLS = 8
+_MOST_CALLS = 4096
+_GUESSED = 0.55
 
 
 def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_inner: bool) -> bool:
@@ -37,10 +39,13 @@ def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_in
             return False
         if is_moderate and rhythm.is_steady(durations):
             return True
-        return (kinds > 2 or leaves >= _MANY_CALLS) and _repeats(segments, is_moderate, is_inner)
+        is_orderly = leaves >= _MANY_CALLS and _predictability(calls, marks) >= MOST
+        return is_orderly and _repeats(segments, is_moderate, is_inner)
 
     if rhythm.is_steady(durations):
-        return True
+        # Of many calls that come at random, a rare one may do so evenly a few times.
+        is_suspect = count < _MANY_SEGMENTS and leaves >= _MANY_CALLS
+        return not is_suspect or _predictability(calls, marks) >= _GUESSED / 2
     encloses = np.mean(calls.leave[marks[:-1]] > calls.enter[marks[1:] - 1]) >= MOST
     if encloses and leaves >= 3:
         return is_inner or count >= (
@@ -50,7 +55,18 @@ def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_in
         return False
     if is_inner and (is_moderate or (segments.core.sum() > 1 and leaves == kinds)):
         return True
+    if not is_inner and _predictability(calls, marks) < _GUESSED:
+        return False
     return _repeats(segments, is_moderate, is_inner)
+
+
+def _predictability(calls: Calls, marks: Ints) -> float:
+    """How often two calls are followed by the same call as the time before."""
+    paths = calls.path[marks[0] : marks[-1]][:_MOST_CALLS].astype(np.int64)
+    contexts = paths[:-2] * len(calls.regions) + paths[1:-1]
+    order = np.argsort(contexts, kind="stable")
+    is_seen = np.diff(contexts[order]) == 0
+    return float(np.sum(is_seen & (np.diff(paths[2:][order]) == 0)) / max(is_seen.sum(), 1))
 
 
 def _repeats(segments: Segments, is_moderate: bool, is_inner: bool) -> bool:

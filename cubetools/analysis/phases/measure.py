@@ -117,9 +117,8 @@ class Gauge:
 
     def _period(self, loop: Loop) -> float:
         clean = self._clean(loop.bounds)
-        if not clean.any():
-            return loop.period
-        return float(np.diff(loop.bounds)[clean].sum() / np.diff(loop.numbers)[clean].sum())
+        ticks = np.diff(loop.bounds)[clean].sum()
+        return float(ticks / np.diff(loop.numbers)[clean].sum()) if ticks else loop.period
 
     def _shares(self, times: Floats) -> tuple[Share, ...]:
         names, categories, fractions = self.timeline.names, self.timeline.categories, shares(times)
@@ -137,9 +136,8 @@ class Gauge:
         if not loads.any():
             return None
         most, mean = loads.max(), loads.mean()
-        return Balance(
-            float(most / mean), self._name(threads[loads.argmax()]), self._seconds(most - mean)
-        )
+        busiest = self._name(threads[loads.argmax()])
+        return Balance(float(most / mean), busiest, self._seconds(most - mean), len(threads))
 
     def _slow_iterations(
         self, loop: Loop, resolved: Loop, times: Floats
@@ -238,6 +236,9 @@ class Gauge:
         """Cuts the closely seen part into fixed intervals, as a timer would."""
         edges = self.grid.close_up(loop)
         period = self._period(loop.within(edges[0], edges[-1]) or loop)
+        if edges[-1] - edges[0] > period * len(edges):
+            # Perturbations have stretched it so far that the grid is too coarse for a period.
+            return ()
         trials = []
         for periods in TRIED_PERIODS:
             cuts = np.arange(edges[0], edges[-1] + 1, periods * period)

@@ -43,6 +43,7 @@ class Balance:
     busiest: str
     excess_s: float
     """The largest useful time less the mean."""
+    threads: int
 
 
 @dataclass(frozen=True)

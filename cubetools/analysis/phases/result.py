@@ -75,7 +75,7 @@ class PhasesResult(Result):
                 f"{units.counted(self.locations, 'location')}, {units.seconds(self.duration_s)}"
             ),
             findings=[
-                *findings.on_structure(phases, self.duration_s),
+                *findings.on_structure(phases, self.duration_s, bool(self.cuts)),
                 *findings.on_cuts(self.cuts, self.size, self.events),
                 *findings.on_perturbations(self.perturbations, self.duration_s),
                 *findings.on_losses(phases, self.duration_s),

@@ -18,7 +18,7 @@ from cubetools.analysis.phases.period import FEWEST_PERIODS, autocorrelation
 _SCATTER_OF_UNRELATED = 0.6
 _MOST_SCATTER = 0.47
 _LEAST_EVIDENCE = 3.5
-_NARROW_MODE = 0.15
+_NARROW_MODE = 0.14
 _DRIFT_WINDOW = 16
 # What is left of a normal distribution's deviation when its largest eighth is dropped.
 _TRIMMED = 0.76
@@ -57,7 +57,8 @@ def is_steady(durations: Ints) -> bool:
         others = np.sort(logs)[:-1]
         if _evidence(scatter(others), len(others)) >= _LEAST_EVIDENCE + 1:
             return True
-    if len(logs) >= _DRIFT_WINDOW and robust_sigma(deviations(_middle(logs))) <= _NARROW_MODE:
+    narrow = _NARROW_MODE * min(len(logs) // _DRIFT_WINDOW, 2)
+    if narrow and robust_sigma(deviations(_middle(logs))) <= narrow:
         # On a crowded node many iterations are held up, but most still take the same time.
         return True
     return _evidence(scatter(logs), len(logs)) >= _LEAST_EVIDENCE

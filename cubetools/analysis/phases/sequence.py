@@ -60,7 +60,9 @@ class _Search:
             extra_step=None if extra is None else (self._region(extra), len(best) / len(extra)),
         )
         loop = replace(loop, children=self._inner_loops(best, loop))
-        return [*self.loops((span[0], start)), loop, *self.loops((end, span[1]))]
+        # With a coarse clock, a whole loop can fall on one tick.
+        own = [loop] if loop.duration > 0 else []
+        return [*self.loops((span[0], start)), *own, *self.loops((end, span[1]))]
 
     def _tried(self, span: Span) -> list[Iterations]:
         enter, found = self.calls.enter, list[Iterations | None]()

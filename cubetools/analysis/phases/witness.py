@@ -27,10 +27,10 @@ class Testimony:
 
 
 def hear(
-    trace: Trace, locations: list[int], workers: Workers, most_calls: int = MOST_CALLS
+    trace: Trace, locations: list[int], roles: Roles, workers: Workers, most_calls: int = MOST_CALLS
 ) -> list[Testimony]:
     """What each of the locations says, in their order."""
-    listener = _Listener(Roles.of(trace), trace.end - trace.start, most_calls)
+    listener = _Listener(roles, trace.end - trace.start, most_calls)
     parts = [
         (part, wanted)
         for part in trace.parts(len(trace.locations))
@@ -102,7 +102,7 @@ def _joined(earlier: list[Loop], later: list[Loop]) -> list[Loop]:
     if not earlier or not later:
         return earlier + later
     one, other = earlier[-1], later[0]
-    if other.start - one.end > 2 * one.period or not 0.6 < other.period / one.period < 1.7:
+    if other.start - one.end > 2 * one.period or not 0.6 < one.period / other.period < 1.7:
         return earlier + later
     other = other.thinned(max(other.iterations // int(one.numbers[1]), 1))
     whole = replace(
