@@ -1,4 +1,4 @@
-"""Array types, and the grouped reductions that trees and profiles share."""
+"""Array types, and the grouped reduction that trees and profiles share."""
 
 from typing import TypeAlias
 
@@ -21,10 +21,3 @@ def combine_into(target: Floats, labels: Ints, rows: Floats, combine: np.ufunc =
         return
     for label, row in zip(labels.tolist(), rows, strict=True):
         combine(target[label], row, out=target[label])
-
-
-def reduce_by(labels: Ints, rows: Floats, combine: np.ufunc = np.add) -> tuple[Ints, Floats]:
-    """The distinct labels in rising order, and for each its rows combined into one."""
-    order = np.argsort(labels, kind="stable")
-    distinct, starts = np.unique(labels[order], return_index=True)
-    return distinct, combine.reduceat(rows[order], starts) if len(order) else rows

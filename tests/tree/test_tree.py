@@ -164,6 +164,13 @@ def test_names_stay_text_in_every_format(tmp_path):
     assert "\r" not in result.render()
 
 
+def test_a_difference_keeps_its_signs_and_has_no_shares(tmp_path):
+    result = cubetools.tree(write_cube(tmp_path, Node("main", 5.0, 1, [Node("f", -4.0)])))
+    assert result.nodes.exclusive.tolist() == [5, -4]
+    assert result.nodes.share.isna().all()
+    assert "difference" in result.warnings[0]
+
+
 def test_a_run_without_time_has_no_shares(tmp_path):
     result = cubetools.tree(write_cube(tmp_path, Node("main", 0.0, 1, [Node("f")])))
     assert "No time was recorded" in result.render()

@@ -17,6 +17,7 @@ from cubetools.units import Unit
 Numbers = str | int | Iterable[int]
 
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
+_ROUNDING = 0.01
 _UNITS = {"sec": Unit.SECONDS, "occ": Unit.COUNT, "#": Unit.COUNT, "bytes": Unit.BYTES}
 
 
@@ -81,8 +82,9 @@ class View:
         return float(self.inclusive[tops].sum())
 
     def share(self, values: Floats) -> Floats:
-        """Of the total. Extremes, and the values of a difference, have none."""
-        has_shares = self.adds_up and self.total > 0 and not (self.inclusive < 0).any()
+        """Of the total. Extremes have none, nor have values that partly cancel out."""
+        has_shares = self.adds_up and self.total > 0
+        has_shares = has_shares and not (self.exclusive < -_ROUNDING * self.total).any()
         return values / self.total if has_shares else np.full(len(values), np.nan)
 
     def show(self, value: float) -> str:

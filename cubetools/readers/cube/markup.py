@@ -74,9 +74,7 @@ def remembering(parse: Callable[[Span], Parsed]) -> Callable[[Span], Parsed]:
 
 def without_comments(text: bytes) -> bytes:
     """Also turns CDATA sections into ordinary text."""
-    if not (count := text.count(b"<!")):
-        return text
-    limits.check(count, limits.COMMENTS, "comments")
+    Span(text, 0, len(text)).limit(b"<!", limits.COMMENTS, "comments")
     return _COMMENT_OR_LITERAL.sub(
         lambda found: (found[1] or b"").replace(b"&", b"&amp;").replace(b"<", b"&lt;"), text
     )

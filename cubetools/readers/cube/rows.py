@@ -34,7 +34,9 @@ class MetricRows:
         self._archive, self._stored, self._width, self._field = archive, stored, width, field
         self._cnodes = len(node_of_row)
         index = read_index(archive, stored.stem, self._cnodes)
-        self._dtype = stored.dtype.newbyteorder(index.byte_order)
+        # NumPy's fastest loops want its own native types, not equal ones made by `newbyteorder`.
+        is_native = (index.byte_order == "<") == np.little_endian
+        self._dtype = stored.dtype if is_native else stored.dtype.newbyteorder()
         self._data = Data(archive, stored.stem, index, width * self._dtype.itemsize)
         self._node_at = node_of_row[index.rows]
 
