@@ -19,6 +19,7 @@ _WILD_SCATTER = 1.0
 _SEVERAL_SEGMENTS = 4
 _MANY_SEGMENTS = 9
 _MANY_CALLS = 8
+_MANY_KINDS = 4
 _MOST_CALLS = 4096
 _GUESSED = 0.55
 
@@ -75,7 +76,10 @@ def _repeats(segments: Segments, is_moderate: bool, is_inner: bool) -> bool:
     if usual(segments.core_leaves) < 2 or usual(leaves) < 3:
         return False
     low, high = np.quantile(leaves, [0.25, 0.75])
-    if min((high - low) / (high + low), leaves.std() / leaves.mean()) > _NOT_RANDOM:
+    # A few segments say little about their dispersion, so there many kinds of call decide.
+    is_decided = count < _MANY_SEGMENTS and usual(segments.core_leaves) >= _MANY_KINDS
+    dispersion = min((high - low) / (high + low), leaves.std() / leaves.mean())
+    if dispersion > _NOT_RANDOM and not is_decided:
         return False
     if usual(leaves) >= _MANY_CALLS or is_moderate:
         return is_inner or count >= _SEVERAL_SEGMENTS or bool(is_moderate and low == high)

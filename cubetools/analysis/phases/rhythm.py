@@ -46,7 +46,8 @@ def scatter(logs: Floats) -> float:
     if len(logs) < 8:
         return float(np.std(logs, ddof=1)) if len(logs) > 1 else math.inf
     squares = np.sort(deviations(_middle(logs)) ** 2)
-    return math.sqrt(squares[: len(squares) - len(squares) // 8].mean()) / _TRIMMED
+    trimmed = squares[: len(squares) - len(squares) // 8].mean() / _TRIMMED**2
+    return math.sqrt(min(trimmed, squares.mean()))
 
 
 def is_steady(durations: Ints) -> bool:

@@ -21,8 +21,9 @@ _SMALLEST_INNER_SHARE = 0.05
 _FEWEST_ITERATIONS = 3
 _DEEPEST_NEST = 6
 _NEIGHBOURS = 7
-_OTHER_PERIOD = np.log(1.7)
-_OTHER_BODY = np.log(1.5)
+# Where an iteration's time or calls change by these factors for good, another loop begins.
+OTHER_PERIOD = 1.7
+_OTHER_BODY = 1.5
 
 
 def find_loops(calls: Calls, run_ticks: int) -> list[Loop]:
@@ -96,8 +97,8 @@ class _Search:
         variety = describe_segments(self.calls, cuts).variety
         features = (
             ((variety == np.sort(variety)[len(variety) // 2]).astype(np.float64), 0.5),
-            (rhythm.logarithm(np.diff(cuts)), _OTHER_BODY),
-            (rhythm.logarithm(np.diff(bounds)), _OTHER_PERIOD),
+            (rhythm.logarithm(np.diff(cuts)), np.log(_OTHER_BODY)),
+            (rhythm.logarithm(np.diff(bounds)), np.log(OTHER_PERIOD)),
         )
         for values, least in features:
             at = rhythm.step_in(values, least)
@@ -133,6 +134,7 @@ class _Search:
         least_ticks = _SMALLEST_INNER_SHARE * durations[typical]
         inner = replace(self, least_ticks=least_ticks, depth=self.depth + 1).loops(span)
         low, high = loop.bounds[typical : typical + 2]
+        # A run of one call that fills the whole iteration is just that iteration, in parts.
         return tuple(
             replace(each, bounds=each.bounds.clip(low, high), trips=self._trips(each, found, span))
             for each in inner

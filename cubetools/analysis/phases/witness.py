@@ -11,7 +11,7 @@ import numpy as np
 from cubetools.analysis.phases.arrays import Ints
 from cubetools.analysis.phases.calls import MOST_CALLS, CallLog, Calls, Roles
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.sequence import find_loops
+from cubetools.analysis.phases.sequence import OTHER_PERIOD, find_loops
 from cubetools.model.trace import Batch, Part, Trace
 from cubetools.workers import Workers
 
@@ -102,7 +102,8 @@ def _joined(earlier: list[Loop], later: list[Loop]) -> list[Loop]:
     if not earlier or not later:
         return earlier + later
     one, other = earlier[-1], later[0]
-    if other.start - one.end > 2 * one.period or not 0.6 < one.period / other.period < 1.7:
+    shorter, longer = sorted((one.period, other.period))
+    if other.start - one.end > 2 * one.period or longer >= OTHER_PERIOD * shorter:
         return earlier + later
     other = other.thinned(max(other.iterations // int(one.numbers[1]), 1))
     whole = replace(
