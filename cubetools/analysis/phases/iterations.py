@@ -131,7 +131,8 @@ def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
         pace = durations / np.diff(marks)
         fitting = pace <= _FAR_TOO_LONG * usual(pace)
         # A solver often needs many sweeps in its first step, but hardly in its last.
-        fitting[-1] &= rhythm.is_ordinary(np.diff(marks), 3)[-1]
+        sizes = np.diff(marks)
+        fitting[-1] &= sizes[-1] <= _FAR_TOO_LONG / 2 * sizes[:-1].max()
     else:
         fitting = rhythm.is_ordinary(durations, 2)
     # Where the loop's middle has such long iterations too, they are no sign of its end.
