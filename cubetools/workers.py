@@ -1,5 +1,7 @@
 """Runs one function over many independent parts of an input."""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
@@ -8,10 +10,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubetools.errors import CubetoolsError, InputError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Part = TypeVar("Part")
 Fold = TypeVar("Fold")
@@ -54,7 +60,6 @@ class Workers:
         """Yields the folds in order. Only a few are held at once, and long runs show progress.
 
         A `python_bound` function holds the interpreter's lock, so only processes can speed it up.
-        Its folds must be small.
         """
         if not python_bound:
             folds = self._on_threads(function, parts)
@@ -67,21 +72,27 @@ class Workers:
     def _on_processes(
         self, function: Callable[[Part], Fold], parts: Sequence[Part]
     ) -> Iterator[Fold]:
-        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-        from multiprocessing import get_context
+        """Each process has a pipe of its own: a pool's shared locks can hang after Ctrl-C."""
+        import multiprocessing
 
         count = min(self.count, len(parts) // _PARTS_PER_PROCESS)
-        batch = max(1, min(_LARGEST_BATCH, len(parts) // (8 * count)))
+        size = max(1, min(_LARGEST_BATCH, len(parts) // (8 * count)))
+        batches = [parts[start : start + size] for start in range(0, len(parts), size)]
         # A forked process has every module loaded; a fresh one would spend longer on imports.
-        pool = ProcessPoolExecutor(count, get_context("fork"), initializer=_serve_parent)
-        try:
-            yield from pool.map(function, parts, chunksize=batch)
-        except BrokenProcessPool as error:
-            raise CubetoolsError(
-                "A worker process was killed, probably for lack of memory. Try fewer --jobs."
-            ) from error
-        finally:
-            pool.shutdown(cancel_futures=True)
+        context = multiprocessing.get_context("fork")
+        pipes: list[Connection] = []
+        with ExitStack() as cleanup:
+            for number in range(count):
+                pipe, far_end = context.Pipe(duplex=False)
+                pipes.append(cleanup.enter_context(pipe))
+                work = (function, batches[number::count], far_end, pipes)
+                process = context.Process(target=_serve, args=work, daemon=True)
+                with far_end, _holding_interrupts():
+                    process.start()
+                    cleanup.callback(process.join)
+                    cleanup.callback(process.kill)
+            for number in range(len(batches)):
+                yield from _received(pipes[number % count])
 
     def _on_threads(
         self, function: Callable[[Part], Fold], parts: Sequence[Part]
@@ -118,14 +129,40 @@ def _can_fork() -> bool:
     )
 
 
-def _serve_parent() -> None:
-    """Leaves Ctrl-C to the parent, and ends when the parent does."""
-    from multiprocessing import parent_process
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """A process that is forked meanwhile never sees Ctrl-C. Its parent ends it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
-    def follow() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow, daemon=True).start()
+def _serve(
+    function: Callable[[Part], Fold],
+    batches: Sequence[Sequence[Part]],
+    pipe: Connection,
+    parents_ends: Sequence[Connection],
+) -> None:
+    # With these closed, the next send ends this process if its parent is gone.
+    for end in parents_ends:
+        end.close()
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        for batch in batches:
+            pipe.send([function(part) for part in batch])
+    except Exception as error:
+        pipe.send(error)
+
+
+def _received(pipe: Connection) -> list[Any]:
+    try:
+        folds: list[Any] | Exception = pipe.recv()
+    except (EOFError, OSError) as error:
+        raise CubetoolsError(
+            "A worker was killed, probably for lack of memory. Try fewer --jobs."
+        ) from error
+    if isinstance(folds, Exception):
+        raise folds
+    return folds

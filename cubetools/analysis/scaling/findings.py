@@ -199,7 +199,7 @@ def _layouts(series: ScalingSeries) -> Iterator[Finding]:
 def _layout(point: Point) -> str:
     run = point.run
     layout = f"{counted(run.ranks or 1, 'rank')} × {counted(run.threads or 1, 'thread')}"
-    return f"{layout}, {run.name.variant}" if run.name.variant else layout
+    return ", ".join(filter(None, (layout if run.ranks or run.threads else "", run.name.variant)))
 
 
 def _imbalance(series: ScalingSeries, point: Point, load: RunLoad) -> Iterator[Finding]:
