@@ -1,55 +1,49 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 
 from cubetools.analysis.cutoff.result import CutoffResult, analyse_runs, analyse_table
 from cubetools.analysis.cutoff.verify import Verification, cutoffs_to_time
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
-from cubetools.api.census import take_census
+from cubetools.api.census import Measurement, take_census
+from cubetools.api.inputs import flattened
 from cubetools.errors import InputError
-from cubetools.model.profile import Profile
 from cubetools.readers.depth_table import read_depth_table
-from cubetools.readers.experiment import StrPath, crashed_runs, find_experiments
+from cubetools.readers.experiment import crashed_runs, find_experiments
 from cubetools.readers.table import is_table
 from cubetools.workers import usable_cores
 
-Input = StrPath | Profile
-
 
 def cutoff(
-    *inputs: Input | Iterable[Input],
+    *inputs: Measurement | Iterable[Measurement],
     threads: int | None = None,
     target: float = DEFAULT_TARGET,
     creation_cost: float | None = None,
     verify: str | None = None,
     repeats: int = 5,
+    jobs: int | None = None,
 ) -> CutoffResult:
     """Says at which depth each recursion should stop creating tasks.
 
-    The inputs are runs, or one table of tasks by depth. `verify` is a shell command with
+    The inputs are profiles and traces, or one table of tasks by depth. `verify` is a command with
     `{cutoff}` in it, which is timed `repeats` times at the advised cut-off and its neighbours.
     """
     goal = Goal(threads, target, creation_cost)
-    given = list(_flattened(inputs))
+    given: list[Measurement] = flattened(inputs)
     paths = [each for each in given if isinstance(each, str | PathLike)]
     if tables := [path for path in paths if is_table(path)]:
         if len(given) > 1:
             raise InputError(f"{tables[0]} is a table. Give either one table, or runs.")
         result = analyse_table(read_depth_table(tables[0]), goal)
     elif given:
-        runs: list[Input] = [each for each in given if not isinstance(each, str | PathLike)]
+        runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]
         runs += [experiment.path for path in paths for experiment in find_experiments(path)]
-        result = analyse_runs([take_census(run) for run in runs], goal)
+        result = analyse_runs([take_census(run, jobs=jobs) for run in runs], goal)
         lost = [f"{run} crashed, and was left out." for path in paths for run in crashed_runs(path)]
         result = replace(result, warnings=(*result.warnings, *lost))
     else:
         raise InputError("Give a run, or a table of tasks by depth.")
     return result if verify is None else _verified(result, verify, repeats, target)
-
-
-def _flattened(inputs: Iterable[Input | Iterable[Input]]) -> Iterator[Input]:
-    for each in inputs:
-        yield from each if isinstance(each, Iterable) and not isinstance(each, str) else [each]
 
 
 def _verified(result: CutoffResult, command: str, repeats: int, target: float) -> CutoffResult:

@@ -1,23 +1,22 @@
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.census import DEPTH
 from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
-from cubetools.api.census import take_census
-from cubetools.model.profile import Profile
-from cubetools.readers.experiment import StrPath
+from cubetools.api.census import Measurement, take_census
 
 
 def tasks(
-    run: StrPath | Profile,
+    run: Measurement,
     *,
     by: str = DEPTH,
     threads: int | None = None,
     target: float = DEFAULT_TARGET,
     creation_cost: float | None = None,
+    jobs: int | None = None,
 ) -> TasksResult:
-    """Says which OpenMP task constructs are too small or too few.
+    """Says which OpenMP task constructs are too small or too few, from a profile or a trace.
 
     `by` names the tag to group tasks by. `threads` is the team to judge for, `target` the
     overhead that is acceptable, and `creation_cost` replaces the measured seconds per creation.
     """
     goal, by = Goal(threads, target, creation_cost), by.strip().casefold()
-    return analyse_tasks(take_census(run, by), goal, by)
+    return analyse_tasks(take_census(run, by, jobs), goal, by)

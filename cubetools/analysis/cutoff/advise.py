@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools.analysis.cutoff.predict import Prediction
+from cubetools.analysis.cutoff.replayed import Replayed
 from cubetools.analysis.tasks.census import Flaw
 from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.recursions import Levels
+from cubetools.model.arrays import Floats
 from cubetools.model.region import Region
 
 # Finer differences are beyond a prediction, so the shallowest cut-off this near the best wins.
@@ -34,6 +36,8 @@ class Advice:
     """The measured run's wall time that went to managing its tasks and to idling."""
     cost_between_runs_s: float | None = None
     """All that one more task took, from two runs with different cut-offs."""
+    replayed: Replayed | None = None
+    """Where the prediction comes from a trace."""
 
     def relative_time(self, cutoff: int) -> float:
         """Past the deepest task, a cut-off changes nothing."""
@@ -53,9 +57,14 @@ class Recommendation:
     evidence: str = ""
 
 
+def near_best(loss: Floats, target: float = _CLOSE_TO_BEST) -> int:
+    """The first of ever finer cuts that loses next to nothing against the best."""
+    return int((loss <= min(_CLOSE_TO_BEST, target)).argmax())
+
+
 def choose(prediction: Prediction, target: float) -> Choice:
     cutoffs, loss = prediction.cutoffs, prediction.relative_time - 1
-    first_close = int((loss <= min(_CLOSE_TO_BEST, target)).argmax())
+    first_close = near_best(loss, target)
     chosen = prediction.recorded if loss[prediction.recorded] <= target else first_close
     # Too deep costs more than too shallow, and the cost of a task is the less certain part.
     last_close = int(np.flatnonzero(loss <= target / 2)[-1])

@@ -8,6 +8,7 @@ from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.remeasure import remeasure
 
 _FORTRAN_ENDINGS = (".f", ".for", ".ftn", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18", ".fpp")
+_SMALL_INPUT_S = 1e-3
 _C_BRANCH = """\
 if (depth >= {cutoff})
     return solve_serially(...);  /* your recursion, without tasks */"""
@@ -31,6 +32,12 @@ def recommendation_finding(recommendation: Recommendation) -> Finding:
         if choice.low < choice.high
         else "no other is as good"
     )
+    if choice.cutoff == choice.current and advice.replayed and _is_futile(advice, recommendation):
+        return Finding(
+            f"No cut-off speeds up {what}; it may stay at depth {choice.cutoff} ({safe}).",
+            f"On {threads} it takes as long without tasks as with them.",
+            evidence="predicted",
+        )
     if choice.cutoff == choice.current:
         return Finding(
             f"Keep the cut-off of {what} at depth {choice.cutoff} ({safe}).",
@@ -41,6 +48,9 @@ def recommendation_finding(recommendation: Recommendation) -> Finding:
     if choice.cutoff == advice.prediction.cutoffs[0]:
         headline = f"Create no tasks in {what}: cut it off at depth {choice.cutoff}."
         reason = f"On {threads}, its tasks cost more than they gain."
+        if advice.replayed and advice.replayed.work_s < _SMALL_INPUT_S:
+            work = units.seconds(advice.replayed.work_s)
+            reason += f" But this input has only about {work} of work: trace a larger one."
     elif choice.cutoff > choice.current:
         headline = f"Go deeper: cut {what} off at depth {choice.cutoff} ({safe})."
         reason = (
@@ -72,6 +82,10 @@ def branch(recommendation: Recommendation, cutoff: int) -> str:
     return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(cutoff=cutoff)
 
 
+def _is_futile(advice: Advice, recommendation: Recommendation) -> bool:
+    return recommendation.threads > 1 and advice.choice.low == advice.prediction.cutoffs[0]
+
+
 def _mean_s(advice: Advice) -> float:
     return float(advice.levels.time_s.sum() / advice.levels.tasks.sum())
 
@@ -90,5 +104,14 @@ def _action(recommendation: Recommendation, advice: Advice) -> str:
     return (
         f"Branch to serial code before {where}, where depth is {advice.levels.depths[0]} for the "
         "outermost tasks. The `if` and `final` clauses are no substitute: they still pay for "
-        "every task."
+        "every task." + _about_nesting(advice)
     )
+
+
+def _about_nesting(advice: Advice) -> str:
+    if not advice.replayed:
+        return ""
+    nesting = " Depth counts nested tasks: add 1 inside each task."
+    if advice.replayed.keeps_a_share:
+        nesting += " The part that a task keeps for itself stays at its depth."
+    return nesting

@@ -81,7 +81,9 @@ def _recommend(sightings: list[_Sighting], goal: Goal, warnings: list[str]) -> R
         for each in sightings
         if each.recursion.flaw
     ]
-    deepest = max(sound, key=lambda each: (len(each.levels.depths), each.census.threads))
+    deepest = max(
+        sound, key=lambda each: (len(each.levels.depths), each.census.is_trace, each.census.threads)
+    )
     alike = [each for each in sound if _has_same_input(each.levels, deepest.levels)]
     warnings += [
         f"{each.census.path} has other task counts than {deepest.census.path}, and was not used. "
@@ -110,19 +112,28 @@ def _advise(deepest: _Sighting, alike: list[_Sighting], threads: int, goal: Goal
     if shallowest.levels.tasks.sum() < levels.tasks.sum():
         levels = _with_work_of(shallowest.levels, levels)
 
-    prediction = predict(levels, task_cost_s, threads)
-    if threads == census.threads > 1:
-        prediction = with_observed_balance(prediction, idle_share(stage), threads)
+    if census.traced:
+        # It loads Numba, which a profile does without.
+        from cubetools.analysis.taskgraph.sweep import Sweep
+
+        sweep = Sweep(census, deepest.recursion, task_cost_s)
+        prediction = sweep.predict(threads)
+    else:
+        sweep, prediction = None, predict(levels, task_cost_s, threads)
+        if threads == census.threads > 1:
+            prediction = with_observed_balance(prediction, idle_share(stage), threads)
     choice = choose(prediction, goal.target)
+    replayed = sweep.details(prediction, choice.cutoff, threads) if sweep else None
     managing_s = stage.waiting_s.sum() + cost.seconds * levels.tasks.sum()
     stake_s = float(managing_s) / max(census.threads, int(np.count_nonzero(stage.busy_s)))
-    is_kept = choice.cutoff == choice.current
-    return Advice(levels, cost, prediction, choice, None if is_kept else stake_s, between_runs_s)
+    at_stake_s = None if choice.cutoff == choice.current else stake_s
+    return Advice(levels, cost, prediction, choice, at_stake_s, between_runs_s, replayed)
 
 
 def _cost_between(shallow: _Sighting, deep: _Sighting) -> float | None:
     extra_tasks = deep.levels.tasks.sum() - shallow.levels.tasks.sum()
-    if extra_tasks <= 0 or shallow.census.threads != deep.census.threads:
+    one, other = ((each.census.threads, each.census.is_trace) for each in (shallow, deep))
+    if extra_tasks <= 0 or one != other:
         return None
     if deep.total_s < _TELLING_SLOWDOWN * shallow.total_s:
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.cutoff import tables
+from cubetools.analysis.cutoff import replay_tables, tables
 from cubetools.analysis.cutoff.advise import Recommendation
 from cubetools.analysis.cutoff.findings import branch, recommendation_finding
 from cubetools.analysis.cutoff.recommend import from_runs, from_table
@@ -18,7 +18,7 @@ from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tas
 from cubetools.analysis.tasks.bands import BANDS, band_starts
 from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.cost import Cost
-from cubetools.analysis.tasks.remeasure import as_warning
+from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.errors import InputError
 from cubetools.model.depth_table import DepthTable
 from cubetools.units import Unit
@@ -56,6 +56,7 @@ class CutoffResult(Result):
 
     def describe(self) -> Description:
         findings = [recommendation_finding(each) for each in self.recommendations]
+        findings += filter(None, map(replay_tables.size_finding, self.recommendations))
         evidence: list[Table] = []
         figures: list[Figure] = []
         advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
@@ -63,7 +64,9 @@ class CutoffResult(Result):
             suffix, of = f"_{number}" * (number > 1), f" at {place}" * (len(advised) > 1)
             evidence.append(tables.depth_table(advice, f"depths{suffix}", of))
             evidence.append(tables.prediction_table(advice, f"predicted{suffix}", of))
+            evidence += replay_tables.tables(advice, suffix, of)
             figures += tables.figures(advice, suffix, of)
+            figures += replay_tables.figures(advice, suffix, of)
         if self.verification:
             findings.insert(1, self.verification.finding())
             evidence.append(self.verification.table())
@@ -108,6 +111,7 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
         "bands": dict.fromkeys(map(str, BANDS)),
         "depths": [],
         "predicted": [],
+        **replay_tables.record(recommendation.advice),
     }
     if not (advice := recommendation.advice):
         return record
@@ -161,13 +165,19 @@ def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
     """What a cut-off will not cure."""
     if not run.census.constructs:
         return [no_tasks(run.census)]
+    if run.census.is_trace and not run.census.traced:
+        flaw = run.census.constructs[0].flaw
+        assert flaw
+        finding = remeasure(flaw, f"No cut-off from {run.census.path}")
+        warnings.append(as_warning(finding, flaw))
+        return [finding]
     flat = [at for at in range(len(run.judgements)) if not run.recursion_of(at)]
     found = [run.verdict(at) for at in flat if run.judgements[at].verdict not in (None, "ok")]
     warnings += [run.judgements[at].cost.caveat for at in flat if run.judgements[at].action]
     if not run.recursions:
         reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
         found.insert(0, Finding("There is no recursion to cut off.", reason))
-    return found + run.starvation()
+    return found + run.starvation() + [each for each in run.span() if each.tone == "problem"]
 
 
 def analyse_table(table: DepthTable, goal: Goal) -> CutoffResult:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.census import Census
+from cubetools.analysis.tasks.chains import span_finding
 from cubetools.analysis.tasks.recursions import Recursion, find_recursions
 from cubetools.analysis.tasks.starvation import idle_amid_plenty, slow_creator
 from cubetools.analysis.tasks.verdicts import Judge, Judgement
@@ -71,6 +72,10 @@ class Assessment:
             if not any(creators):
                 found.append(idle_amid_plenty(self.census, stage, self.judgements))
         return [finding for finding in found if finding]
+
+    def span(self) -> list[Finding]:
+        finding = span_finding(self.census, self.threads)
+        return [finding] if finding else []
 
 
 def assess(census: Census, goal: Goal) -> Assessment:

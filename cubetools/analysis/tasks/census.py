@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.analysis.tasks.traced import PERCENTILES, Traced
 from cubetools.model.arrays import Floats
 from cubetools.model.calltree import Parameter
 from cubetools.model.region import Region
@@ -22,13 +23,15 @@ class Flaw(Enum):
 
     TICKS = "times in ticks"
     UNTIED = "impossible times"
+    MOVED = "tasks that cannot be followed"
+    INCOMPLETE = "missing task events"
     NO_DEPTHS = "no depths"
     SOME_DEPTHS = "missing depths"
     WRONG_DEPTHS = "wrong depths"
 
     @property
     def spoils_times(self) -> bool:
-        return self in (Flaw.TICKS, Flaw.UNTIED)
+        return self in (Flaw.TICKS, Flaw.UNTIED, Flaw.MOVED, Flaw.INCOMPLETE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,8 @@ class Groups:
     """Into how many pieces the measurement's own events cut that time."""
     created: Mapping[int, Floats] = field(default_factory=dict)
     """The tasks that these created, by construct."""
+    percentiles: Floats | None = None
+    """From a trace, a row of own times for each value. Min and max are then own times too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +79,16 @@ class Construct:
     groups: Groups | None = None
     """By the tag that the user asked for, unless that is the depth."""
     flaw: Flaw | None = None
+    percentiles: tuple[float, ...] = (np.nan,) * len(PERCENTILES)
+    critical_s: float = np.nan
+    """Its own time on the critical paths. Like the percentiles, it takes a trace."""
+
+    @classmethod
+    def counted(cls, region: Region, tasks: int, flaw: Flaw) -> "Construct":
+        """One of which nothing is known but the number of tasks."""
+        nan, by_thread = np.nan, np.full(1, np.nan)
+        times = (nan, nan, nan, nan, nan, nan, nan, nan)
+        return cls(region, tasks, *times, {}, frozenset(), 1.0, by_thread, by_thread, flaw=flaw)
 
     @property
     def name(self) -> str:
@@ -113,6 +128,10 @@ class Census:
     has_threads: bool = True
     """Whether the arrays by thread really tell threads apart."""
     warnings: tuple[str, ...] = ()
+    is_trace: bool = False
+    """If so, every task has a depth, which counts the tasks that it is nested in."""
+    traced: Traced | None = None
+    """None for a profile, and for a trace whose tasks cannot be followed."""
 
     def stage_of(self, construct: int) -> Stage:
         return next(stage for stage in self.stages if construct in stage.constructs)

@@ -16,6 +16,9 @@ _MEAN_OVER_FASTEST = 3.0
 # No OpenMP runtime takes this long to dispatch a task, so waiting beyond it is idling.
 _SLOWEST_DISPATCH_S = 5e-6
 _USUAL_COST_S = 5e-7
+# Where every recorded interval is longer than this, none of them shows the timer's own cost.
+_SLOWEST_TIMER_S = 2e-7
+_USUAL_TIMER_S = 6e-8
 # An interval between two events averages up to twice the shortest one, before any work.
 _MEAN_OVER_SHORTEST_INTERVAL = 2.0
 # Work that drowns in the timer's cost is still there. It is taken as this share of the reading.
@@ -80,6 +83,10 @@ def idle_share(stage: Stage) -> float:
     dispatching = 2 * np.nan_to_num(dispatch_cost(stage)) * stage.tasks
     whole = (stage.busy_s + stage.waiting_s).sum()
     return float(np.maximum(stage.waiting_s - dispatching, 0).sum() / whole) if whole > 0 else 0.0
+
+
+def timer_cost(shortest_interval_s: float) -> float:
+    return shortest_interval_s if shortest_interval_s < _SLOWEST_TIMER_S else _USUAL_TIMER_S
 
 
 def unmeasured_work(time_s: Floats, intervals: Floats, timer_s: float) -> Floats:

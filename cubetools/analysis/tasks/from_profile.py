@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cubetools.analysis.tasks.census import DEPTH, Census, Construct, Flaw, Groups, Stage
+from cubetools.analysis.tasks.cost import timer_cost
 from cubetools.analysis.tasks.layout import Layout
 from cubetools.analysis.tasks.tags import depth_tags, task_tags
 from cubetools.errors import InputError, suggest
@@ -12,10 +13,6 @@ from cubetools.model.arrays import Floats, Ints, Mask
 from cubetools.model.calltree import Kind, Parameter
 from cubetools.model.profile import Profile
 from cubetools.model.region import Category
-
-# Where every recorded interval is longer than this, none of them shows the timer's own cost.
-_SLOWEST_TIMER_S = 2e-7
-_USUAL_TIMER_S = 6e-8
 
 
 def profile_census(profile: Profile, by: str = DEPTH) -> Census:
@@ -27,7 +24,7 @@ def profile_census(profile: Profile, by: str = DEPTH) -> Census:
         threads=profile.locations.threads_per_rank,
         constructs=taker.constructs() if taker else [],
         stages=taker.stages() if taker else [],
-        timer_s=taker.timer_s() if taker else _USUAL_TIMER_S,
+        timer_s=taker.timer_s() if taker else timer_cost(np.inf),
         has_threads=not profile.locations.are_aggregated,
     )
 
@@ -54,8 +51,7 @@ class _Taker:
 
     def timer_s(self) -> float:
         seen = self._shortest[self._tree.in_task]
-        shortest = float(seen[seen > 0].min(initial=np.inf))
-        return shortest if shortest < _SLOWEST_TIMER_S else _USUAL_TIMER_S
+        return timer_cost(float(seen[seen > 0].min(initial=np.inf)))
 
     def constructs(self) -> list[Construct]:
         layout = self._layout

@@ -1,6 +1,7 @@
 """Which nodes of a call tree belong to which task construct, and how they hang together."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -19,14 +20,19 @@ def construct_key(region: Region) -> tuple[str, str]:
     return _DIRECTIVE.sub("", region.name), region.file
 
 
+def in_source_order(regions: Iterable[Region]) -> list[Region]:
+    """One task region for each construct."""
+    by_key = {construct_key(region): region for region in regions}
+    return sorted(by_key.values(), key=lambda region: (region.file, region.line or 0, region.name))
+
+
 class Layout:
     """Constructs are numbered in source order. An array has one for each node, or -1."""
 
     def __init__(self, tree: CallTree, visits: Floats, team: int) -> None:
         self._tree, self._visits, self._team = tree, visits, team
         ran = np.unique(tree.region[(tree.kind == Kind.TASK) & (visits > 0)])
-        by_key = {construct_key(tree.regions[at]): tree.regions[at] for at in ran.tolist()}
-        self.regions = sorted(by_key.values(), key=lambda r: (r.file, r.line or 0, r.name))
+        self.regions = in_source_order(tree.regions[at] for at in ran.tolist())
         numbers = {construct_key(region): at for at, region in enumerate(self.regions)}
         named = np.array([numbers.get(construct_key(region), -1) for region in tree.regions])
         self.owner: Ints = np.where(tree.in_task, named[tree.region[tree.root]], -1)

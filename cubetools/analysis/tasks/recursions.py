@@ -1,7 +1,7 @@
 """Groups constructs into recursions, and checks that their depths can be true."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -47,6 +47,8 @@ def find_recursions(census: Census) -> list[Recursion]:
     constructs = census.constructs
     edges = {(at, to) for at, each in enumerate(constructs) for to in each.creates}
     offspring = [reachable(at, edges) for at in range(len(constructs))]
+    if census.is_trace:
+        return _nested_recursions(census, edges, offspring)
     links = [
         (a, b)
         for a, b in edges
@@ -59,6 +61,19 @@ def find_recursions(census: Census) -> list[Recursion]:
         _recursion(census, group)
         for group in components(len(constructs), links)
         if any(at in offspring[at] or constructs[at].depths for at in group)
+    ]
+
+
+def _nested_recursions(
+    census: Census, edges: set[tuple[int, int]], offspring: Sequence[set[int]]
+) -> list[Recursion]:
+    """A cut by nesting ends a cycle of constructs, and all that its tasks create."""
+    inside = {to for at, below in enumerate(offspring) if at in below for to in below}
+    groups = components(len(offspring), [(a, b) for a, b in edges if a in inside])
+    return [
+        Recursion(group, replace(_levels(census, group)[0], keeps_a_share=False))
+        for group in groups
+        if group[0] in inside
     ]
 
 

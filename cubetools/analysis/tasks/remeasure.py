@@ -16,6 +16,12 @@ cubetools header -o cubetools_depth.h
 scorep --user gcc -fopenmp ...
 SCOREP_TOTAL_MEMORY=3900M SCOREP_PAGE_SIZE=4M ./program"""
 
+_TRACE = "SCOREP_ENABLE_TRACING=true SCOREP_TOTAL_MEMORY=2G ./program SMALL_INPUT"
+_UNTIE = (
+    "Remove the untied clause, or instrument with OPARI2, which ties every task:",
+    "scorep --user --thread=omp:opari2 gcc -fopenmp ...",
+)
+
 _ADVICE = {
     Flaw.TICKS: (
         "its times are clock ticks, not seconds",
@@ -27,14 +33,28 @@ _ADVICE = {
         "its times are impossible",
         "Score-P cannot follow a task that moves between threads. Only the number of tasks and "
         "their total time, taken from the stubs, are sound.",
-        "Remove the untied clause, or instrument with OPARI2, which ties every task:",
-        "scorep --user --thread=omp:opari2 gcc -fopenmp ...",
+        *_UNTIE,
+    ),
+    Flaw.MOVED: (
+        "its tasks cannot be followed",
+        "Some stop and go on out of turn or on another thread, as untied tasks do. So there is "
+        "no task graph, and only the number of tasks is sound.",
+        *_UNTIE,
+    ),
+    Flaw.INCOMPLETE: (
+        "some of its task events are missing",
+        "Not every task has its creation, start and end: the trace is a cut, recording was "
+        "paused, or tasks were cancelled. So there is no task graph, and the numbers are those of "
+        "the recorded creations.",
+        "Trace a whole run on a small input:",
+        _TRACE,
     ),
     Flaw.NO_DEPTHS: (
         "it records no depths",
         "Score-P never puts a task's depth in a profile by itself. The totals are sound.",
-        "Tag the depth as the first statement of each task, and measure again:",
-        _TAG,
+        "Trace a small input, which needs no change to the code. Or tag the depth in each task "
+        "with `cubetools header`, and profile again.",
+        _TRACE,
     ),
     Flaw.SOME_DEPTHS: (
         "some of its tasks have no depth",
@@ -65,6 +85,11 @@ def as_warning(finding: Finding, flaw: Flaw) -> str:
     short = {
         Flaw.TICKS: "Measure again with SCOREP_PROFILING_FORMAT=cube4.",
         Flaw.UNTIED: "Measure again without the untied clause.",
+        Flaw.MOVED: "Measure again without the untied clause.",
+        Flaw.INCOMPLETE: "Trace a whole run.",
     }
-    tag = "Tag each task with a region per depth (`cubetools header`), and measure again."
+    tag = (
+        "Trace a small input with SCOREP_ENABLE_TRACING=true, or tag each task with a region per "
+        "depth (`cubetools header`)."
+    )
     return f"{finding.headline} {short.get(flaw, tag)}"

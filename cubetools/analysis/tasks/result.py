@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.description import Description, Finding
 from cubetools.analysis.result import Result
-from cubetools.analysis.tasks import tables
+from cubetools.analysis.tasks import tables, trace_tables
 from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
 from cubetools.analysis.tasks.census import DEPTH, Census, Flaw
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
@@ -32,10 +32,17 @@ class TasksResult(Result):
         """Tasks by construct and depth, or by the tag that was asked for."""
         return self.tables["depths" if self.by == DEPTH else "groups"]
 
+    @property
+    def parallelism(self) -> float | None:
+        """Work over span. It takes a trace."""
+        traced = self.assessment.census.traced
+        return traced.span.parallelism if traced and traced.span else None
+
     def describe(self) -> Description:
         assessment, census = self.assessment, self.assessment.census
         judged = [at for at, each in enumerate(assessment.judgements) if each.verdict]
         findings = [assessment.verdict(at) for at in judged] + assessment.starvation()
+        findings += assessment.span()
         findings.sort(key=lambda finding: -(finding.stake_s or 0))
         findings += [finding for finding, _ in _withheld(assessment)]
         other_team = f", judged for {assessment.threads}" * (assessment.threads != census.threads)
@@ -43,8 +50,8 @@ class TasksResult(Result):
             title="Tasks",
             subject=census.subject + other_team,
             findings=findings if census.constructs else [no_tasks(census)],
-            tables=list(tables.tables(assessment, self.by)),
-            figures=list(tables.figures(assessment, self.target)),
+            tables=[*tables.tables(assessment, self.by), *trace_tables.tables(census)],
+            figures=[*tables.figures(assessment, self.target), *trace_tables.figures(census)],
             main_table="constructs" if self.by == DEPTH else "groups",
         )
 
@@ -55,6 +62,7 @@ class TasksResult(Result):
             "target": self.target,
             "by": self.by,
             "constructs": [self._construct(at) for at in range(len(assessment.judgements))],
+            **trace_tables.data(assessment.census),
         }
 
     def _construct(self, number: int) -> dict[str, Any]:

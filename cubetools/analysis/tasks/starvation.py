@@ -57,6 +57,8 @@ def idle_amid_plenty(
         census.threads < 2
         or any(judgements[at].verdict in (None, "too few") for at in stage.constructs)
         or tasks < _PLENTY_PER_THREAD * census.threads * rounds
+        or sum(each.critical_s for each in members) * census.threads
+        > sum(each.time_s for each in members)
         or (idle := idle_share(stage)) < _LONG_IDLING
     ):
         return None

@@ -9,6 +9,7 @@ from cubetools.analysis.description import Axis, Column, Figure, Mark, Series, T
 from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import overheads, telling_rows
 from cubetools.analysis.tasks.census import DEPTH, Groups
+from cubetools.analysis.tasks.traced import PERCENTILE_KEYS
 from cubetools.units import Unit
 
 _Heading = tuple[str, str, Unit, bool]
@@ -22,7 +23,7 @@ _CONSTRUCT_HEADINGS: Sequence[_Heading] = (
     ("mean_s", "mean", Unit.SECONDS, False),
     ("min_s", "", Unit.SECONDS, False),
     ("max_s", "", Unit.SECONDS, False),
-    ("median_s", "", Unit.SECONDS, False),
+    *((key, "", Unit.SECONDS, False) for key in PERCENTILE_KEYS),
     ("creation_s", "creation", Unit.SECONDS, True),
     ("waiting_s", "", Unit.SECONDS, False),
     ("total_s", "", Unit.SECONDS, False),
@@ -54,6 +55,28 @@ _GROUP_HEADINGS: Sequence[_Heading] = (
     ("waiting_s", "waiting", Unit.SECONDS, True),
     ("overhead", "overhead", Unit.FRACTION, False),
 )
+_TRACED_SPREAD_HEADINGS: Sequence[_Heading] = (
+    *_SPREAD_HEADINGS[:2],
+    ("median_s", "median", Unit.SECONDS, False),
+    ("p90_s", "90 %", Unit.SECONDS, True),
+    _SPREAD_HEADINGS[2],
+    ("waiting_s", "waiting", Unit.SECONDS, True),
+    ("least_thread_s", "", Unit.SECONDS, False),
+    ("most_thread_s", "", Unit.SECONDS, False),
+    _SPREAD_HEADINGS[-1],
+)
+_TRACED_GROUP_HEADINGS: Sequence[_Heading] = (
+    *_GROUP_HEADINGS[:3],
+    ("min_s", "", Unit.SECONDS, False),
+    ("p10_s", "", Unit.SECONDS, False),
+    ("median_s", "median", Unit.SECONDS, False),
+    ("p90_s", "90 %", Unit.SECONDS, True),
+    ("p99_s", "", Unit.SECONDS, False),
+    _GROUP_HEADINGS[4],
+    ("creation_s", "", Unit.SECONDS, False),
+    ("waiting_s", "", Unit.SECONDS, False),
+    _GROUP_HEADINGS[-1],
+)
 _NO_TAG = "no tag"
 
 
@@ -71,7 +94,7 @@ def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
         "mean_s": construct.mean_s,
         "min_s": construct.min_s,
         "max_s": construct.max_s,
-        "median_s": np.nan,
+        **dict(zip(PERCENTILE_KEYS, construct.percentiles, strict=True)),
         "creation_s": construct.creation_s,
         "waiting_s": construct.waiting_s,
         "total_s": construct.total_s,
@@ -92,7 +115,8 @@ def sound_groups(assessment: Assessment, number: int, by: str) -> Groups | None:
     construct, recursion = assessment.census.constructs[number], assessment.recursion_of(number)
     if by != DEPTH:
         return construct.groups
-    return construct.depths if recursion and recursion.levels else None
+    is_sound = assessment.census.is_trace or (recursion and recursion.levels)
+    return construct.depths if is_sound else None
 
 
 def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str, Any]]:
@@ -112,6 +136,8 @@ def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str
         "waiting_s": groups.waiting_s,
         "overhead": overheads(assessment.judgements[number].cost.seconds, mean_s),
     }
+    if groups.percentiles is not None:
+        columns |= dict(zip(PERCENTILE_KEYS, groups.percentiles.T, strict=True))
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
@@ -131,39 +157,47 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
         _columns(_CONSTRUCT_HEADINGS, records),
         "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
     )
+    is_trace = assessment.census.is_trace
     yield Table(
         "threads",
         "Spread over tasks and threads",
-        _columns(_SPREAD_HEADINGS, records),
-        "Shortest and longest include a task's creating and waiting. Least and most are own "
+        _columns(_TRACED_SPREAD_HEADINGS if is_trace else _SPREAD_HEADINGS, records),
+        "A task's own time. Imbalance is the busiest thread's own time over the mean thread's."
+        if is_trace
+        else "Shortest and longest include a task's creating and waiting. Least and most are own "
         "time on one thread, and imbalance is the most over the mean.",
     )
     yield _group_table(assessment, by)
 
 
 def _group_table(assessment: Assessment, by: str) -> Table:
-    key = DEPTH if by == DEPTH else "value"
+    key, is_trace = DEPTH if by == DEPTH else "value", assessment.census.is_trace
     records: list[dict[str, Any]] = []
     shown: list[int] = []
     for number, construct in enumerate(assessment.census.constructs):
         if not (rows := group_records(assessment, number, by)):
             continue
         notable = [int(np.argmax([row[name] for row in rows])) for name in ("tasks", "time_s")]
-        shown += [len(records) + row for row in (*telling_rows(len(rows), notable), len(rows))]
-        rows.append({key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)})
+        shown += [len(records) + row for row in telling_rows(len(rows), notable)]
+        if not is_trace:
+            shown.append(len(records) + len(rows))
+            rows.append({key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)})
         records += [{"name": construct.name, "place": construct.place, **row} for row in rows]
     places = {record["place"] for record in records}
     headings: list[_Heading] = [
         ("name", "", Unit.TEXT, False),
         ("place", "construct" if len(places) > 1 else "", Unit.TEXT, False),
         (key, by, Unit.INDEX if by == DEPTH else Unit.TEXT, False),
-        *_GROUP_HEADINGS,
+        *(_TRACED_GROUP_HEADINGS if is_trace else _GROUP_HEADINGS),
     ]
     return Table(
         "depths" if by == DEPTH else "groups",
         f"Tasks by {by}" + (f" at {places.pop()}" if len(places) == 1 else ""),
         _columns(headings, records),
-        "Min and max include creating and waiting. The time under no tag is mostly the tag's own.",
+        "Depth is the nesting of tasks: 0 for a task that no other task created."
+        if is_trace
+        else "Min and max include creating and waiting. "
+        "The time under no tag is mostly the tag's own.",
         shown=shown,
     )
 
@@ -180,7 +214,9 @@ def figures(assessment: Assessment, target: float) -> Iterator[Figure]:
     by_depth = {
         constructs[at].place: rows
         for at in range(len(constructs))
-        if not constructs[at].flaw and (rows := group_records(assessment, at, DEPTH))
+        if assessment.recursion_of(at)
+        and not constructs[at].flaw
+        and (rows := group_records(assessment, at, DEPTH))
     }
 
     def lines(key: str) -> list[Series]:

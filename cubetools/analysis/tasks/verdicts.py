@@ -61,6 +61,12 @@ class Judge:
             return self._too_small(number, reason, cost, overhead)
         if (idling := self._idling(number)) > _TOLERATED_IDLING:
             return self._too_few(number, idling, cost, overhead)
+        if (at_once := self._at_once(number)) < (1 - _TOLERATED_IDLING) * self.threads:
+            reason = (
+                f"They follow one another, so that on average only {units.number(at_once)} can "
+                f"run at a time, on {self.threads} threads."
+            )
+            return Judgement("too few", reason, cost, overhead)
         enough = (
             f"{units.counted(construct.tasks, 'task')} can be spread over {self.threads} threads"
         )
@@ -93,6 +99,12 @@ class Judge:
             for at in pool
             if not self._only_starts_others(at) and not constructs[at].flaw
         ]
+
+    def _at_once(self, number: int) -> float:
+        """The parallelism of a construct's pool. NaN without a trace."""
+        pool = self._pool(number)
+        critical_s = sum(member.critical_s for member in pool)
+        return sum(member.time_s for member in pool) / critical_s if critical_s else math.nan
 
     def _round(self, number: int) -> tuple[float, float, float]:
         """The rounds of a construct's pool, and the tasks and the time of one."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cubetools
-from cubetools.cli.options import prints_result
+from cubetools.cli.options import jobs_option, prints_result
 from cubetools.cli.task_options import goal_options
 
 if TYPE_CHECKING:
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     help="Time this shell command, with {cutoff} filled in, around the advised cut-off.",
 )
 @click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
+@jobs_option
 @prints_result
 def command(inputs: tuple[str, ...], **options: Any) -> Result:
     """Say at which depth to stop creating tasks.
 
-    RUN is a scorep-* folder or a .cubex file. TABLE is CSV with the columns depth, tasks and
-    time_s, and needs --threads and --creation-cost.
+    RUN is a scorep-* folder, a .cubex profile or an .otf2 trace. A folder's trace is
+    used unless its profile has depths. TABLE is CSV with the columns depth, tasks and time_s,
+    and needs --threads and --creation-cost.
     """
     return cubetools.cutoff(*inputs, **options)

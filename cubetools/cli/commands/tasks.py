@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cubetools
-from cubetools.cli.options import prints_result
+from cubetools.cli.options import jobs_option, prints_result
 from cubetools.cli.task_options import goal_options
 
 if TYPE_CHECKING:
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 @click.argument("run")
 @click.option("--by", default="depth", show_default=True, help="The tag to group tasks by.")
 @goal_options
+@jobs_option
 @prints_result
 def command(run: str, **options: Any) -> Result:
     """Say which OpenMP tasks are too small or too few.
 
-    RUN is a scorep-* folder or a .cubex file.
+    RUN is a scorep-* folder, a .cubex profile or an .otf2 trace. A folder's trace is
+    used unless its profile has depths.
     """
     return cubetools.tasks(run, **options)

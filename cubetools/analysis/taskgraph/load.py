@@ -1,0 +1,101 @@
+"""What the tasks of a graph take: as measured, or as they would without being measured."""
+
+import numpy as np
+
+from cubetools.analysis.taskgraph.replay import Fate, Load, Replayer, Setting
+from cubetools.analysis.taskgraph.tally import Singles
+from cubetools.analysis.tasks.census import Census, Construct
+from cubetools.analysis.tasks.cost import dispatch_cost, unmeasured_work
+from cubetools.analysis.tasks.traced import PERCENTILES
+from cubetools.model.arrays import Floats
+from cubetools.model.kernels import kernel
+from cubetools.model.task_graph import END, Indexes, Records
+
+_MOST_CHECKED_TASKS = 1_000_000
+# Page faults in the trace's own buffer, and the scheduler, can outweigh tiny tasks many times.
+_MANY_TASKS = 1000
+_TINY_S = 1e-5
+_DISTURBED_OVER_P90 = 3.0
+_LONGEST_DISTURBANCE_S = 0.05
+# They strike inner tasks too. Where only leaves are long, and hold most of the time, that is work.
+_LEAVES_OVER_INNER = 10.0
+_BLOCK = 2**16
+
+
+def replay_as_traced(census: Census) -> float:
+    """The time of a replay with the measured times, costs and threads. NaN for a huge graph."""
+    assert census.traced
+    graph, tasks = census.traced.graph, sum(each.tasks for each in census.constructs)
+    if tasks > _MOST_CHECKED_TASKS or graph.phases.are_nested:
+        return np.nan
+    dispatching_s = np.nansum([dispatch_cost(each) * each.tasks.sum() for each in census.stages])
+    setting = Setting(
+        census.threads,
+        creation_s=np.nansum([each.creation_s for each in census.constructs]) / tasks,
+        dispatch_s=dispatching_s / tasks,
+        waits_take_any_task=graph.waits_take_any_task,
+    )
+    load = Load(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
+    fates = np.full(len(census.constructs), Fate.KEPT)
+    every_phase = np.ones(len(graph.phases.rank), np.bool_)
+    return Replayer(graph, load, fates, every_phase).run(setting).time_s
+
+
+def unmeasured_load(census: Census) -> Load:
+    """Without the cost of the events, and without what disturbed tiny tasks."""
+    assert census.traced
+    graph, tasks = census.traced.graph, census.traced.graph.tasks
+    # These two arrays first hold the undisturbed own times, and each subtree's number of tasks.
+    scale, size_s = np.empty(len(tasks), np.float32), np.ones(len(tasks))
+    _add_up(graph.order, tasks, graph.steps, size_s)
+    usual_s = np.array([*map(_usual_s, census.constructs), (np.inf, np.inf)])
+    in_leaves_s, in_others_s = _replace_outliers(tasks, size_s, usual_s, scale)
+    busy_s = sum(stage.busy_s.sum() for stage in census.stages)
+    if in_leaves_s > max(_LEAVES_OVER_INNER * in_others_s, busy_s / 2):
+        scale[:] = tasks["own_s"]
+    for low in range(0, len(tasks), _BLOCK):
+        block = slice(low, low + _BLOCK)
+        own_s = scale[block].astype(np.float64)
+        size_s[block] = unmeasured_work(own_s, tasks["intervals"][block], census.timer_s)
+        scale[block] = size_s[block] / np.maximum(tasks["own_s"][block], 1e-15)
+    _add_up(graph.order, tasks, graph.steps, size_s)
+    return Load(scale, size_s)
+
+
+def _usual_s(construct: Construct) -> tuple[float, float]:
+    """The median own time, and the longest that is believed of a leaf."""
+    median_s, p90_s = (construct.percentiles[PERCENTILES.index(at)] for at in (50, 90))
+    are_tiny = construct.tasks >= _MANY_TASKS and 0 < p90_s < _TINY_S
+    return median_s, _DISTURBED_OVER_P90 * p90_s if are_tiny else np.inf
+
+
+@kernel
+def _replace_outliers(
+    tasks: Records, subtree: Floats, usual_s: Floats, own_s: Singles
+) -> tuple[float, float]:
+    """Fills `own_s`, and gives the time that it took from leaves and from other tasks."""
+    in_leaves_s = in_others_s = 0.0
+    for at in range(len(tasks)):
+        task = tasks[at]
+        own_s[at] = task.own_s
+        # A task may well work in proportion to all that hangs below it, as in sorting.
+        is_long = usual_s[task.construct, 1] * subtree[at] < task.own_s < _LONGEST_DISTURBANCE_S
+        if is_long and subtree[at] < _MANY_TASKS:
+            own_s[at] = usual_s[task.construct, 0]
+            if subtree[at] == 1:
+                in_leaves_s += task.own_s - own_s[at]
+            else:
+                in_others_s += task.own_s - own_s[at]
+    return in_leaves_s, in_others_s
+
+
+@kernel
+def _add_up(order: Indexes, tasks: Records, steps: Records, values: Floats) -> None:
+    """Adds to each task's value those of all its descendants."""
+    for place in range(len(order) - 1, -1, -1):
+        task = order[place]
+        at = tasks[task].first_step
+        while steps[at].then != END:
+            if steps[at].then >= 0:
+                values[task] += values[steps[at].then]
+            at += 1

@@ -1,0 +1,110 @@
+"""The tables, figures and JSON keys that only a trace gives."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cubetools import units
+from cubetools.analysis.description import Axis, Column, Figure, Series, Table
+from cubetools.analysis.tasks.census import Census
+from cubetools.analysis.tasks.traced import SIZE_EDGES_S, Traced
+from cubetools.units import Unit
+
+OUTSIDE_TASKS = "outside tasks"
+
+
+def data(census: Census) -> dict[str, Any]:
+    traced = census.traced
+    span = traced.span if traced else None
+    known = {table.key: table.records() for table in tables(census)}
+    return {
+        "source": "trace" if census.is_trace else "profile",
+        "work_s": span.work_s if span else None,
+        "span_s": span.span_s if span else None,
+        "parallelism": span.parallelism if span else None,
+        "traced_s": traced.wall_s if traced else None,
+        "replayed_s": traced.replayed_s if traced else None,
+        **{key: known.get(key, []) for key in ("critical_path", "ranks", "sizes")},
+    }
+
+
+def tables(census: Census) -> Iterator[Table]:
+    if not (traced := census.traced):
+        return
+    yield _size_table(census, traced)
+    if not (span := traced.span):
+        return
+    names = [*(each.name for each in census.constructs), OUTSIDE_TASKS]
+    places = [*(each.place for each in census.constructs), OUTSIDE_TASKS]
+    own_s = [each.time_s for each in census.constructs]
+    summed = " Ranks are summed." * (len(span.ranks) > 1)
+    yield Table(
+        "critical_path",
+        "Critical path",
+        [
+            Column("name", "", Unit.TEXT, names),
+            Column("place", "construct", Unit.TEXT, places),
+            Column("work_s", "work", Unit.SECONDS, [*own_s, max(span.work_s - sum(own_s), 0)]),
+            Column("tasks", "tasks on path", Unit.COUNT, [*span.path_tasks[:-1].tolist(), None]),
+            Column("time_s", "time on path", Unit.SECONDS, span.path_s),
+            Column("share", "share", Unit.FRACTION, span.path_s / span.path_s.sum()),
+        ],
+        f"Of the stretches between barriers that have tasks.{summed} "
+        + replay_check(traced.wall_s, traced.replayed_s),
+    )
+    with np.errstate(invalid="ignore"):
+        parallelism = span.work_by_rank_s / span.span_by_rank_s
+    yield Table(
+        "ranks",
+        "Work and span by rank",
+        [
+            Column("rank", "rank", Unit.INDEX, span.ranks),
+            Column("work_s", "work", Unit.SECONDS, span.work_by_rank_s),
+            Column("span_s", "span", Unit.SECONDS, span.span_by_rank_s),
+            Column("parallelism", "parallelism", Unit.NUMBER, parallelism),
+        ],
+        detail=True,
+    )
+
+
+def replay_check(traced_s: float, replayed_s: float) -> str:
+    if np.isnan(replayed_s):
+        return ""
+    return (
+        f"The traced run took {units.seconds(traced_s)}, and its replay with the measured "
+        f"times takes {units.seconds(replayed_s)}."
+    )
+
+
+def _size_table(census: Census, traced: Traced) -> Table:
+    construct, size = np.nonzero(traced.size_tasks)
+    members = [census.constructs[at] for at in construct.tolist()]
+    tasks, time_s = traced.size_tasks[construct, size], traced.size_time_s[construct, size]
+    title = "construct" * (len(census.constructs) > 1)
+    return Table(
+        "sizes",
+        "Tasks by own time",
+        [
+            Column("name", "", Unit.TEXT, [each.name for each in members]),
+            Column("place", title, Unit.TEXT, [each.place for each in members]),
+            Column("from_s", "from", Unit.SECONDS, SIZE_EDGES_S[size]),
+            Column("to_s", "under", Unit.SECONDS, np.append(SIZE_EDGES_S[1:], np.nan)[size]),
+            Column("tasks", "tasks", Unit.COUNT, tasks),
+            Column("task_share", "share", Unit.FRACTION, tasks / [e.tasks for e in members]),
+            Column("time_s", "own time", Unit.SECONDS, time_s),
+            Column("time_share", "share", Unit.FRACTION, time_s / [e.time_s or 1 for e in members]),
+        ],
+    )
+
+
+def figures(census: Census) -> Iterator[Figure]:
+    if not (traced := census.traced):
+        return
+    middles_s = np.maximum(SIZE_EDGES_S, SIZE_EDGES_S[1] / 3) * np.sqrt(3)
+    series = [
+        Series(construct.place, middles_s[tasks > 0], tasks[tasks > 0], "joined points")
+        for construct, tasks in zip(census.constructs, traced.size_tasks, strict=True)
+    ]
+    size, count = Axis("own time", Unit.SECONDS, log=True), Axis("tasks", Unit.COUNT, log=True)
+    yield Figure("sizes", "Tasks by own time", size, count, series)
