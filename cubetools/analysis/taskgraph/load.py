@@ -9,7 +9,7 @@ from cubetools.analysis.tasks.cost import dispatch_cost, unmeasured_work
 from cubetools.analysis.tasks.traced import PERCENTILES
 from cubetools.model.arrays import Floats
 from cubetools.model.kernels import kernel
-from cubetools.model.task_graph import END, Indexes, Records
+from cubetools.model.task_graph import END, OUTSIDE, Indexes, Records
 
 _MOST_CHECKED_TASKS = 1_000_000
 # Page faults in the trace's own buffer, and the scheduler, can outweigh tiny tasks many times.
@@ -17,8 +17,12 @@ _MANY_TASKS = 1000
 _TINY_S = 1e-5
 _DISTURBED_OVER_P90 = 3.0
 _LONGEST_DISTURBANCE_S = 0.05
-# They strike inner tasks too. Where only leaves are long, and hold most of the time, that is work.
+# A task may well do as much as its children together, as in sorting, but hardly this much more.
+_PARENT_OVER_CHILDREN = 4.0
+# Disturbances strike inner tasks too. Where only leaves are long, it can be work.
 _LEAVES_OVER_INNER = 10.0
+# In a shorter interval, the events' cost varies more between threads than the work could.
+_RESOLVED_OVER_TIMER = 8.0
 _BLOCK = 2**16
 
 
@@ -45,14 +49,17 @@ def unmeasured_load(census: Census) -> Load:
     """Without the cost of the events, and without what disturbed tiny tasks."""
     assert census.traced
     graph, tasks = census.traced.graph, census.traced.graph.tasks
-    # These two arrays first hold the undisturbed own times, and each subtree's number of tasks.
-    scale, size_s = np.empty(len(tasks), np.float32), np.ones(len(tasks))
-    _add_up(graph.order, tasks, graph.steps, size_s)
+    # These two arrays first hold the undisturbed own times, and each task's descendants.
+    scale, size_s = tasks["own_s"].copy(), np.zeros(len(tasks))
     usual_s = np.array([*map(_usual_s, census.constructs), (np.inf, np.inf)])
-    in_leaves_s, in_others_s = _replace_outliers(tasks, size_s, usual_s, scale)
+    in_leaves_s, in_others_s = _replace_outliers(
+        graph.order, tasks, graph.steps, usual_s, scale, size_s
+    )
     busy_s = sum(stage.busy_s.sum() for stage in census.stages)
     if in_leaves_s > max(_LEAVES_OVER_INNER * in_others_s, busy_s / 2):
         scale[:] = tasks["own_s"]
+    pools = np.zeros((2, len(usual_s), 2))
+    _pool_unresolved(tasks, _RESOLVED_OVER_TIMER * census.timer_s, scale, pools)
     for low in range(0, len(tasks), _BLOCK):
         block = slice(low, low + _BLOCK)
         own_s = scale[block].astype(np.float64)
@@ -71,22 +78,45 @@ def _usual_s(construct: Construct) -> tuple[float, float]:
 
 @kernel
 def _replace_outliers(
-    tasks: Records, subtree: Floats, usual_s: Floats, own_s: Singles
+    order: Indexes, tasks: Records, steps: Records, usual_s: Floats, own_s: Singles, below: Floats
 ) -> tuple[float, float]:
-    """Fills `own_s`, and gives the time that it took from leaves and from other tasks."""
+    """Mends `own_s`, and gives the time that it took from leaves and from other tasks."""
     in_leaves_s = in_others_s = 0.0
-    for at in range(len(tasks)):
-        task = tasks[at]
-        own_s[at] = task.own_s
-        # A task may well work in proportion to all that hangs below it, as in sorting.
-        is_long = usual_s[task.construct, 1] * subtree[at] < task.own_s < _LONGEST_DISTURBANCE_S
-        if is_long and subtree[at] < _MANY_TASKS:
-            own_s[at] = usual_s[task.construct, 0]
-            if subtree[at] == 1:
-                in_leaves_s += task.own_s - own_s[at]
+    for place in range(len(order) - 1, -1, -1):
+        task = order[place]
+        at, construct, children_s = tasks[task].first_step, tasks[task].construct, 0.0
+        while steps[at].then != END:
+            if steps[at].then >= 0:
+                below[task] += below[steps[at].then] + 1
+                children_s += own_s[steps[at].then]
+            at += 1
+        credible_s = usual_s[construct, 1] + _PARENT_OVER_CHILDREN * children_s
+        if credible_s < own_s[task] < _LONGEST_DISTURBANCE_S and below[task] < _MANY_TASKS:
+            excess_s = own_s[task] - max(usual_s[construct, 0], children_s / 2)
+            own_s[task] -= excess_s
+            if below[task]:
+                in_others_s += excess_s
             else:
-                in_others_s += task.own_s - own_s[at]
+                in_leaves_s += excess_s
     return in_leaves_s, in_others_s
+
+
+@kernel
+def _pool_unresolved(tasks: Records, resolved_s: float, own_s: Singles, pools: Floats) -> None:
+    """Gives them the mean interval of their like: of one construct, and in one piece or more."""
+    sums_s, counts = pools[0], pools[1]
+    for is_summing in (True, False):
+        for at in range(len(tasks)):
+            task = tasks[at]
+            if own_s[at] < resolved_s * task.intervals and task.construct != OUTSIDE:
+                construct, is_split = task.construct, int(task.intervals > 1)
+                if is_summing:
+                    sums_s[construct, is_split] += own_s[at]
+                    counts[construct, is_split] += task.intervals
+                else:
+                    own_s[at] = (
+                        task.intervals * sums_s[construct, is_split] / counts[construct, is_split]
+                    )
 
 
 @kernel

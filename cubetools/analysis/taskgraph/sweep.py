@@ -19,7 +19,7 @@ from cubetools.model.kernels import kernel
 from cubetools.model.task_graph import Records
 
 # Who gets which task is a race, so a small graph is replayed many times with slightly other times.
-_JITTER = 0.05
+_JITTER = 0.1
 _MOST_REPEATS = 12
 _TASKS_FOR_REPEATS = 4000
 # A sweep replays every cut until it has created this many tasks, and then only while it gains.
