@@ -33,5 +33,5 @@ def render_for_notebook(result: Result) -> str:
 
 def shortened(text: str, room: int) -> str:
     """Without its middle, if it is too long: names often differ only at the end."""
-    tail = room // 3
-    return text if len(text) <= room else f"{text[: room - tail - 1]}…{text[-tail:]}"
+    tail = (room - 1) // 2
+    return text if len(text) <= room else f"{text[: room - tail - 1]}…{text[len(text) - tail :]}"

@@ -8,7 +8,8 @@ from tabulate import tabulate
 
 from cubetools.analysis.description import Finding, Table
 from cubetools.analysis.result import Result
-from cubetools.reporters.cells import GAP, TextColumn, printable, text_columns
+from cubetools.reporters import shortened
+from cubetools.reporters.cells import TextColumn, printable, text_columns
 
 _NARROW = 80
 _WIDEST_PROSE = 100
@@ -59,7 +60,7 @@ def _table(table: Table, width: int, complete: bool = False) -> str:
     widths = _fit(columns, width)
     cells = [
         [
-            indent + _shorten(cell, room - len(indent))
+            indent + shortened(cell, room - len(indent))
             for indent, cell in zip(column.indents, column.cells, strict=True)
         ]
         for column, room in zip(columns, widths, strict=True)
@@ -68,7 +69,7 @@ def _table(table: Table, width: int, complete: bool = False) -> str:
     # The heading goes in as a row: tabulate pads real headings, and width is scarce.
     grid = tabulate(
         [
-            [_shorten(title, room) for title, room in zip(titles, widths, strict=True)],
+            [shortened(title, room) for title, room in zip(titles, widths, strict=True)],
             ["-" * room for room in widths],
             *zip(*cells, strict=True),
         ],
@@ -111,11 +112,3 @@ def _natural_width(column: TextColumn) -> int:
         len(indent) + len(cell) for indent, cell in zip(column.indents, column.cells, strict=True)
     )
     return max(len(printable(column.column.title)), max(lengths, default=0))
-
-
-def _shorten(text: str, room: int) -> str:
-    # The middle goes: a region's name often differs from its neighbours' only at the end.
-    if len(text) <= room:
-        return text
-    tail = (room - 1) // 2
-    return text[: room - 1 - tail] + GAP + text[len(text) - tail :]

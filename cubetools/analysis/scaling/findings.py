@@ -116,7 +116,7 @@ def _law(fit: Fit | None) -> str:
     limit = f", so the speedup over one worker cannot pass {number(fit.limit)}" if fit.limit else ""
     return (
         f"{law} fits, with a serial fraction of {_share(fit.alpha)} "
-        f"(± {round(100 * (high - low) / 2, 6):.2g}){limit}."
+        f"(± {round(100 * (high - low) / 2, 6):.2g} %){limit}."
     )
 
 

@@ -11,6 +11,7 @@ from cubetools.errors import InputError, suggest
 from cubetools.model.arrays import Floats, Ints, Mask
 from cubetools.model.calltree import CallTree, Kind
 from cubetools.model.metric import Metric
+from cubetools.model.metric_unit import unit_of
 from cubetools.model.profile import Profile
 from cubetools.units import Unit
 
@@ -18,7 +19,6 @@ Numbers = str | int | Iterable[int]
 
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
 _ROUNDING = 0.01
-_UNITS = {"sec": Unit.SECONDS, "occ": Unit.COUNT, "#": Unit.COUNT, "bytes": Unit.BYTES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class View:
     def unit(self) -> Unit:
         if self.metric.name == "time" and self.profile.in_seconds:
             return Unit.SECONDS
-        return _UNITS.get(self.metric.unit, Unit.NUMBER)
+        return unit_of(self.metric)
 
     @property
     def in_ticks(self) -> bool:

@@ -1,0 +1,54 @@
+"""Runs the commands and the code that the manual shows, and compares what they print."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support.paths import FIXTURES, PROJECT
+
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+COMMANDS = [
+    pytest.param(block, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, block in enumerate(blocks(page, "console"), 1)
+]
+
+
+@pytest.fixture
+def beside_fixtures(tmp_path, monkeypatch):
+    (tmp_path / "fixtures").symlink_to(FIXTURES)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("block", COMMANDS)
+def test_commands_print_what_is_shown(block, run, beside_fixtures):
+    for session in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.M)[1:]:
+        command, *shown = session.splitlines()
+        program, *words = shlex.split(command, comments=True)
+        assert program == "cubetools"
+        outcome = run(*words)
+        assert outcome.exit_code == 0 or "--fail-above" in words, outcome.output
+        printed = iter(line.rstrip() for line in outcome.output.splitlines())
+        for line in shown:
+            assert line.strip() in ("", "...") or line.rstrip() in printed, outcome.output
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
+def test_code_runs(page, beside_fixtures):
+    names = {}
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
+    assert len(names) > 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
