@@ -1,9 +1,13 @@
 """Advice from replaying planted recursions."""
 
+import random
+
 import pytest
 
 import cubetools
 from tests.support.planted_tasks import WAIT, Task, planted, split, tree
+
+FAULTS = set(random.Random(0).sample(range(8190), 200))
 
 
 def _advice(*program, **options):
@@ -28,7 +32,9 @@ def test_an_even_tree_follows_its_closed_form():
     for cutoff, expected in time.items():
         assert predicted[cutoff] == pytest.approx(expected / min(time.values()), rel=0.1)
     assert 3 <= advice["cutoff"] <= 7
-    assert _speedups(advice, "with_cutoff")[8] == pytest.approx(8, 0.03)
+    # Eight equal pieces fit exactly; with more, the first thread may idle in its taskwait.
+    assert _speedups(advice, "with_size_cut")[8] == pytest.approx(8, 0.01)
+    assert 7 <= _speedups(advice, "with_cutoff")[8] <= 8
     assert _speedups(advice, "without_cutoff")[1] == pytest.approx(20 / 24, 0.02)
     assert not advice["size_cut"]["is_better"]
 
@@ -81,13 +87,13 @@ def test_a_starter_is_no_part_of_the_recursion():
 
 def test_one_interrupted_tiny_task_does_not_steer_the_advice():
     body = leaf = tree(12, 2)
-    undisturbed = _advice([body, []], threads=8)["cutoff"]
+    undisturbed = _advice([body, []], threads=8)
     while len(leaf) > 1:
         leaf = leaf[0].body
     leaf[0] = 4000
     advice = _advice([body, []], threads=8)
-    assert advice["cutoff"] == pytest.approx(undisturbed, abs=1)
-    assert _speedups(advice, "with_cutoff")[8] > 7
+    assert advice["cutoff"] == undisturbed["cutoff"]
+    assert _speedups(advice, "with_cutoff") == pytest.approx(_speedups(undisturbed, "with_cutoff"))
 
 
 def test_rounds_with_few_tasks_are_too_few_though_tasks_abound():
@@ -109,12 +115,28 @@ def _with_long_tasks(body, is_long):
 
 
 def test_page_faults_all_over_the_tree_are_no_work():
-    body = _with_long_tasks(tree(12, 0.5), lambda number, _: number % 37 == 36)
+    body = _with_long_tasks(tree(12, 0.5), lambda number, _: number in FAULTS)
     (advice,) = cubetools.cutoff(planted([body, []])).recommendations
-    assert advice.advice.replayed.work_s < 1.5 * 4096 * 0.5e-6
+    # They add 12 ms to 2 ms of work. Those that strike side by side stay.
+    assert advice.advice.replayed.work_s < 4e-3
 
 
 def test_rare_long_leaves_are_work():
     body = _with_long_tasks(tree(12, 0.5), lambda number, body: len(body) == 1 and number % 16 == 0)
     (advice,) = cubetools.cutoff(planted([body, []], creation=0.1)).recommendations
     assert advice.advice.replayed.work_s > 256 * 60e-6
+
+
+def test_long_leaves_in_one_corner_are_work_even_among_page_faults():
+    def is_long(number, body):
+        return number >= 8190 - 128 or number in FAULTS
+
+    result = cubetools.cutoff(planted([_with_long_tasks(tree(12, 0.5), is_long), []]))
+    # The last 128 of 4,096 leaves, which lie below one task of depth 4, hold 80 % of the work.
+    assert result.cutoff >= 6
+
+
+def test_the_advice_does_not_rely_on_a_lucky_fit():
+    advice = _advice([tree(4, 5, fan_out=8), []])
+    assert advice["safe_range"][0] == 1
+    assert advice["cutoff"] == 2

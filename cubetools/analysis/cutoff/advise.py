@@ -15,6 +15,7 @@ from cubetools.model.region import Region
 
 # Finer differences are beyond a prediction, so the shallowest cut-off this near the best wins.
 _CLOSE_TO_BEST = 0.03
+_SPARE_PER_THREAD = 10
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,18 @@ def choose(prediction: Prediction, target: float) -> Choice:
     last_close = int(np.flatnonzero(loss <= target / 2)[-1])
     low, high = min(chosen, first_close), max(chosen, last_close)
     return Choice(*(int(cutoffs[at]) for at in (chosen, low, high, prediction.recorded)))
+
+
+def with_tasks_to_spare(choice: Choice, prediction: Prediction, busy_threads: float) -> Choice:
+    """A few tasks can fit the threads by luck, which the real, larger input will not share.
+
+    `busy_threads` is the threads times the rounds.
+    """
+    if choice.cutoff in (choice.current, prediction.cutoffs[0]):
+        return choice
+    enough = prediction.cutoffs[prediction.tasks > _SPARE_PER_THREAD * busy_threads]
+    deeper = int(np.clip(enough[0], choice.cutoff, choice.high)) if len(enough) else choice.cutoff
+    return replace(choice, cutoff=deeper)
 
 
 def with_observed_balance(prediction: Prediction, idle: float, threads: int) -> Prediction:

@@ -10,6 +10,7 @@ from cubetools.analysis.cutoff.advise import (
     Recommendation,
     choose,
     with_observed_balance,
+    with_tasks_to_spare,
 )
 from cubetools.analysis.cutoff.predict import predict
 from cubetools.analysis.tasks.assessment import Assessment, Goal
@@ -123,7 +124,10 @@ def _advise(deepest: _Sighting, alike: list[_Sighting], threads: int, goal: Goal
         if threads == census.threads > 1:
             prediction = with_observed_balance(prediction, idle_share(stage), threads)
     choice = choose(prediction, goal.target)
-    replayed = sweep.details(prediction, choice.cutoff, threads) if sweep else None
+    replayed = None
+    if sweep:
+        choice = with_tasks_to_spare(choice, prediction, threads * levels.rounds)
+        replayed = sweep.details(prediction, choice.cutoff, threads)
     managing_s = stage.waiting_s.sum() + cost.seconds * levels.tasks.sum()
     stake_s = float(managing_s) / max(census.threads, int(np.count_nonzero(stage.busy_s)))
     at_stake_s = None if choice.cutoff == choice.current else stake_s

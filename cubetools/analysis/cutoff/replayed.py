@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cubetools.model.arrays import Floats, Ints
 
 # A cut by size needs a size estimate in the code, so it must win by more than a little.
-_CLEARLY_BETTER = 0.93
+_CLEARLY_BETTER = 0.9
 
 
 @dataclass(frozen=True, eq=False)

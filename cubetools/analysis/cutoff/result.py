@@ -176,7 +176,9 @@ def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
     warnings += [run.judgements[at].cost.caveat for at in flat if run.judgements[at].action]
     if not run.recursions:
         reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
-        found.insert(0, Finding("There is no recursion to cut off.", reason))
+        hidden = "A recursion that is cut off after one level looks the same: trace it uncut."
+        action = hidden if run.census.is_trace else ""
+        found.insert(0, Finding("There is no recursion to cut off.", reason, action))
     return found + run.starvation() + [each for each in run.span() if each.tone == "problem"]
 
 

@@ -47,7 +47,7 @@ class Follower:
 
     @classmethod
     def of(cls, trace: Trace) -> "Follower":
-        constructs = in_source_order(region for region in trace.regions if region.is_task)
+        constructs = in_source_order(filter(_is_construct, trace.regions))
         if len(constructs) > MOST_CONSTRUCTS:
             raise InputError(
                 f"{trace.path} has {len(constructs):,} task constructs, and the limit is "
@@ -157,8 +157,13 @@ def _with_room(records: Records, size: int) -> Records:
     return larger
 
 
+def _is_construct(region: Region) -> bool:
+    """Other tools, such as APEX, give their own timers the role of a task."""
+    return region.is_task and region.paradigm == "openmp"
+
+
 def _role(region: Region) -> Role:
-    if region.is_task:
+    if _is_construct(region):
         return Role.TASK
     if region.category == Category.CREATION:
         return Role.CREATION

@@ -12,7 +12,7 @@ from cubetools.analysis.taskgraph.follow import Trouble
 from cubetools.analysis.taskgraph.side_by_side import side_by_side
 from cubetools.errors import InputError
 from cubetools.model.arrays import Ints
-from cubetools.model.kernels import kernel
+from cubetools.model.kernels import inlined, kernel
 from cubetools.model.task_graph import END, OUTSIDE, Indexes, Phases, Records, TaskGraph
 from cubetools.model.trace import Trace
 from cubetools.workers import Workers
@@ -112,6 +112,16 @@ def _match(strands: Records, phase: Ints, names: Records, tasks: Records, steps:
         raise UnfollowableError(Trouble(trouble))
 
 
+@inlined
+def _first_not_below(rising: Ints, key: int) -> int:
+    """A kernel that calls `numpy.searchsorted` would load SciPy in every run."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rising[middle] < key else (low, middle)
+    return low
+
+
 @kernel
 def _note_starts(
     strands: Records,
@@ -130,7 +140,7 @@ def _note_starts(
             continue
         if strands[source].thread != name.creator:
             key = phase[source] << 32 | name.creator
-            at = np.searchsorted(keys, key)
+            at = _first_not_below(keys, key)
             if at == len(keys) or keys[at] != key:
                 return Trouble.MISSING.value
             source = creators[at]

@@ -17,8 +17,9 @@ _MANY_TASKS = 1000
 _TINY_S = 1e-5
 _DISTURBED_OVER_P90 = 3.0
 _LONGEST_DISTURBANCE_S = 0.05
-# A task may well do as much as its children together, as in sorting, but hardly this much more.
-_PARENT_OVER_CHILDREN = 4.0
+# Real work comes in company: a task does about as much as its children together, as in sorting,
+# or as one that ended next to it on its thread. A disturbance strikes alone.
+_OVER_KIN = 4.0
 # Disturbances strike inner tasks too. Where only leaves are long, it can be work.
 _LEAVES_OVER_INNER = 10.0
 # In a shorter interval, the events' cost varies more between threads than the work could.
@@ -90,7 +91,9 @@ def _replace_outliers(
                 below[task] += below[steps[at].then] + 1
                 children_s += own_s[steps[at].then]
             at += 1
-        credible_s = usual_s[construct, 1] + _PARENT_OVER_CHILDREN * children_s
+        before, after = tasks[task - 1], tasks[(task + 1) % len(tasks)]
+        kin_s = max(children_s, before.own_s, after.own_s)
+        credible_s = usual_s[construct, 1] + _OVER_KIN * kin_s
         if credible_s < own_s[task] < _LONGEST_DISTURBANCE_S and below[task] < _MANY_TASKS:
             excess_s = own_s[task] - max(usual_s[construct, 0], children_s / 2)
             own_s[task] -= excess_s
