@@ -13,6 +13,7 @@ from cubetools.analysis.phases.witness import hear
 from cubetools.model.trace import Kind
 from cubetools.workers import Workers
 from tests.support import planted_loops_programs as programs
+from tests.support import planted_loops_solvers as solvers
 from tests.support.planted_loops import TICKS, Run, write_otf2, write_paraver
 from tests.support.planted_loops_programs import MACHINES, MS, faults, play
 
@@ -72,7 +73,11 @@ def test_a_paraver_trace_of_nothing_but_running_bursts(tmp_path):
 
 def test_an_extra_step_and_varying_sweeps_are_named():
     [loop] = analysed(play(programs.output_from_step_zero, 100)[0]).loops
-    assert (loop.iterations, loop.extra_step) == (100, ("output", 10))
+    assert (loop.iterations, loop.extra_steps) == (100, (("output", 10),))
+    result = analysed(play(solvers.dynamics, 50)[0])
+    assert result.loops[0].extra_steps == (("neighbours", 20), ("dump", 100))
+    [cost] = [each.headline for each in result.findings if each.evidence == "slow_iterations"]
+    assert "25 slow iterations, which come in step with neighbours" in cost
     [loop] = analysed(play(programs.varying_sweeps, 200)[0]).loops
     assert loop.children[0].iterations_range == (4, 24)
 
@@ -82,20 +87,87 @@ def test_where_the_time_goes_who_is_loaded_and_what_is_slow():
     with run.main():
         for step in run.loop(100):
             run.work("solve", MS, loads=[6, 1, 3, 2])
-            run.work("tidy", 0.01 * MS + 6 * MS * (step in (17, 60)))
+            run.work("tidy", 0.01 * MS + 30 * MS * (step in (17, 60)))
             run.collective()
     result = analysed(run)
     [loop] = result.loops
     shares = {each.region: each.share for each in loop.shares}
-    assert shares["solve"] == pytest.approx(300 / 613, abs=0.01)
-    assert loop.balance.imbalance == pytest.approx(613 / 313, rel=0.01)
+    assert shares["solve"] == pytest.approx(300 / 661, abs=0.01)
+    assert loop.balance.imbalance == pytest.approx(661 / 361, rel=0.01)
     assert loop.balance.busiest == "rank 0"
     assert [(slow.iteration, slow.region) for slow in loop.slow_iterations] == [
         (17, "tidy"),
         (60, "tidy"),
     ]
     stakes = sorted(finding.stake_s for finding in result.findings if finding.stake_s)
-    assert stakes == pytest.approx([12 * MS, 300 * MS], rel=0.03)
+    assert stakes == pytest.approx([60 * MS, 300 * MS], rel=0.03)
+
+
+def test_a_trend_is_told():
+    [finding, *_] = analysed(play(solvers.shrinking, 40)[0]).findings
+    assert "They shrink from about 3" in finding.reason
+    [finding, *_] = analysed(play(programs.stencil, 40)[0]).findings
+    assert "They " not in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("program", "name"),
+    [
+        (programs.stencil, "rank 0"),
+        (programs.threaded, "thread 0"),
+        (programs.hybrid, "rank 0 thread 0"),
+    ],
+)
+def test_locations_are_named_by_what_tells_them_apart(program, name):
+    assert analysed(play(program, 20)[0]).loops[0].witness == name
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "program", [solvers.single_in_a_parallel_loop, solvers.dynamic_schedule], ids=["single", "for"]
+)
+def test_the_schedulers_choices_make_no_outer_loop(program, seed):
+    run, _ = play(program, 40, seed, functions=False, jitter=0.12)
+    assert [loop.iterations for loop in analysed(run).loops] == [40]
+
+
+def test_a_worker_thread_does_not_add_the_warm_up():
+    run = Run(1, 4)
+    with run.main():
+        for _ in range(2):
+            run.parallel(10, MS)
+        run.work("tune", 25 * MS)
+        for _ in run.loop(50):
+            run.parallel(10, MS)
+    assert faults(analysed(run), run) == []
+
+
+def test_a_wait_for_a_late_rank_is_a_slow_first_iteration():
+    run = Run(4)
+    with run.main():
+        run.work("read_mesh", 7 * MS, who=[2])
+        programs.stencil(run, 20)
+    [loop] = analysed(run).loops
+    [slow] = loop.slow_iterations
+    assert (loop.iterations, slow.iteration, slow.region) == (20, 0, "MPI_Waitall")
+
+
+@pytest.mark.parametrize(
+    ("step", "stall"), [(-1, 20 * MS), (40, 0.7 * MS)], ids=["set-up", "brief"]
+)
+def test_system_calls_are_no_preemption(step, stall):
+    run = Run(1)
+    run.metrics = ("PAPI_TOT_CYC",)
+    with run.main(5 * MS):
+        run.emit(0, Kind.METRIC, 0, 0)
+        run.work("prepare", 30 * MS)
+        run.emit(0, Kind.METRIC, 0, 90_000_000)
+        run.work("read_mesh", stall * (step < 0))
+        run.emit(0, Kind.METRIC, 0, 0)
+        for at in run.loop(100):
+            run.work("sweep", 0.1 * MS + stall * (at == step))
+            run.emit(0, Kind.METRIC, 0, 300_000)
+    assert analysed(run).perturbed == []
 
 
 def test_regions_that_no_witness_calls_are_still_named():

@@ -47,7 +47,12 @@ def test_the_larger_heat_runs(name, shared, run_json):
 
 @pytest.mark.parametrize(
     ("name", "iterations"),
-    [("otf2-partdiff", [1000]), ("otf2-hip-metrics", []), ("otf2-apex", [])],
+    [
+        ("otf2-partdiff", [1000]),
+        ("otf2-ping-pong-papi", [8]),
+        ("otf2-hip-metrics", []),
+        ("otf2-apex", []),
+    ],
 )
 def test_other_peoples_traces(name, iterations, shared):
     result = cubetools.phases(shared / "public" / "traces" / name)
@@ -128,6 +133,7 @@ def test_every_output_works_and_fits(run):
     assert len(result.tables["iterations"]) == 80 + 3 + 30
     assert result.signals["computing"].between(0, 2 + 1e-6).all()
     figures = {figure.key: figure for figure in result.description.figures}
+    assert [mark.label for mark in figures["signal"].marks][:2] == ["phase 2", "phase 3"]
     assert [mark.label for mark in figures["signal"].marks].count("chosen window") == 2
     assert figures["autocorrelation"].series[0].y[0] == pytest.approx(1)
 

@@ -10,8 +10,25 @@ from cubetools.model.region import Region
 from cubetools.model.trace import Batch, Counter, Kind, Location, Trace
 
 TICKS = 10**9
+MS = 1e-3
 CALL = 1e-7
 """The seconds that entering or leaving takes."""
+
+_STATES = {
+    1: ("Running", ""),
+    3: ("Waiting a message", "Recv"),
+    4: ("Blocking Send", "Send"),
+    5: ("Synchronization", "Barrier"),
+    6: ("Test/Probe", "Test Probe"),
+    8: ("Wait/WaitAll", "Wait Waitall"),
+    10: ("Immediate Send", "Isend"),
+    11: ("Immediate Receive", "Irecv"),
+    13: ("Group Communication", ""),
+    15: ("Others", "Init Finalize"),
+    16: ("Send Receive", "Sendrecv"),
+    20: ("Remote memory access", "Put Get"),
+}
+"""Paraver's usual states, and the MPI calls in each. Any other is group communication."""
 
 
 class Run:
@@ -89,6 +106,30 @@ class Run:
                 for name in reversed(names):
                     self.emit(rank, Kind.LEAVE, name, thread=thread)
             self.clock[rank] += CALL
+
+    @contextmanager
+    def team(self, construct, line):
+        """A construct that all threads of the first rank enter and leave together."""
+        for kind in (Kind.ENTER, Kind.LEAVE):
+            for thread in range(self.threads):
+                self.emit(0, kind, f"!$omp {construct} @a.c:{line}", thread=thread)
+            self.clock[0] += CALL
+            if kind == Kind.ENTER:
+                yield
+
+    def deal(self, construct, line, lengths, name=None):
+        """Gives each piece of work to the thread that is free first."""
+        with self.team(construct, line):
+            free = self.now + CALL * self.random.random(self.threads)
+            for length in lengths:
+                thread = int(free.argmin())
+                start, free[thread] = free[thread], free[thread] + self.vary(length)
+                if name:
+                    self.emit(0, Kind.ENTER, name, thread=thread, at=start)
+                    self.emit(0, Kind.LEAVE, name, thread=thread, at=free[thread])
+            self.clock[0] = free.max() + CALL
+            with self.team("implicit barrier", line):
+                pass
 
     def flush(self, rank, seconds):
         self.emit(rank, Kind.FLUSH, value=round((self.clock[rank] + seconds) * TICKS))
@@ -180,10 +221,10 @@ def write_otf2(run, folder):
 
 def write_paraver(run, folder):
     """Writes only states and flushes, the least that a Paraver trace can have."""
-    states = [
-        (13 if name in ("MPI_Allreduce", "MPI_Barrier") else 8) if name.startswith("MPI_") else None
-        for name in run.regions
-    ]
+    state_of = {
+        f"MPI_{call}": state for state, (_, calls) in _STATES.items() for call in calls.split()
+    }
+    states = [state_of.get(name, 13) if name.startswith("MPI_") else None for name in run.regions]
     end, lines = round(run.now * TICKS), []
     for rank, events in enumerate(run.events, 1):
         who, since = f"{rank}:1:{rank}:1", 0
@@ -201,5 +242,6 @@ def write_paraver(run, folder):
     lines.sort(key=lambda line: line[0])
     path = Path(folder, "planted.prv")
     path.write_text("\n".join([head, *(text for _, text in lines)]) + "\n")
-    path.with_suffix(".pcf").write_text("STATES\n1 Running\n8 Wait/WaitAll\n13 Group\n")
+    names = "".join(f"{state} {name}\n" for state, (name, _) in _STATES.items())
+    path.with_suffix(".pcf").write_text(f"STATES\n{names}")
     return path

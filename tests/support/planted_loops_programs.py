@@ -1,8 +1,7 @@
 """Unlike programs. Each plays itself on a `Run`, and returns its inner loops' iterations."""
 
-from tests.support.planted_loops import Run
-
-MS = 1e-3
+from tests.support import planted_loops_solvers as solvers
+from tests.support.planted_loops import MS, Run
 
 
 def bare_collective(run, n):
@@ -378,6 +377,7 @@ MACHINES = dict.fromkeys(MPI, (4, 1)) | {
     hybrid: (3, 2),
     serial: (1, 1),
     recursion: (1, 1),
+    **solvers.MACHINES,
 }
 """The ranks and threads of each program."""
 

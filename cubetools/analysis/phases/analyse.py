@@ -17,7 +17,7 @@ from cubetools.analysis.phases.sequence import SMALLEST_SHARE
 from cubetools.analysis.phases.signals import SEARCHED, find_perturbations, sample_signals
 from cubetools.analysis.phases.structure import find_structure
 from cubetools.analysis.phases.timeline import Timeline, busiest_regions, read_timeline
-from cubetools.analysis.phases.witness import hear
+from cubetools.analysis.phases.witness import Testimony, hear
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.workers import Workers
@@ -35,14 +35,20 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
         raise InputError(
             f"{trace.path} spans no time, so it has no phases. Check that the run was recorded."
         )
-    loops, regions = _loops_in_calls(trace, workers)
+    roles = Roles.of(trace)
+    testimonies = _testimonies(trace, roles, workers)
+    loops = _loops_in_calls(trace, testimonies)
+    spent = sum((each.spent for each in testimonies), np.zeros(len(trace.regions)))
+    regions = busiest_regions(np.where(roles.ignored, np.inf, spent))
     grid = Grid(duration, loops)
     timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
-    period = min((loop.period for loop in loops), default=duration)
-    perturbations, perturbed = find_perturbations(trace, timeline, grid.samples, period)
+    perturbations, perturbed = find_perturbations(trace, timeline, grid.samples, loops)
     signals = sample_signals(trace, timeline, grid.samples)
 
-    further = _SignalSearch(signals, perturbed, grid.samples, trace.ticks_per_second).beside(loops)
+    # A recursion is alike at every scale, so its signals seem to repeat.
+    is_recursive = any(each.is_recursive for each in testimonies)
+    search = _SignalSearch(signals, perturbed, grid.samples, trace.ticks_per_second)
+    further = [] if is_recursive else search.beside(loops)
     if further or _has_missed(timeline, regions):
         grid = Grid(duration, sorted(loops + further, key=lambda loop: loop.start))
         regions = busiest_regions(timeline.spent)
@@ -61,24 +67,25 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
     )
 
 
-def _loops_in_calls(trace: Trace, workers: Workers) -> tuple[list[Loop], list[int]]:
-    """The loops in ticks from the start of the trace, and the regions that seem to matter."""
+def _testimonies(trace: Trace, roles: Roles, workers: Workers) -> list[Testimony]:
     first, others = witnesses(trace)
-    roles = Roles.of(trace)
     testimonies = hear(trace, first, roles, workers)
     if roles.ignored.any() and not any(each.spent.any() for each in testimonies):
         # A Paraver trace may have nothing but the bursts in which its threads run.
         testimonies = hear(trace, first, roles._replace(ignored=roles.ignored & False), workers)
     if not any(each.loops for each in testimonies):
         testimonies += hear(trace, others, roles, workers)
-    spent = sum((each.spent for each in testimonies), np.zeros(len(trace.regions)))
-    spent[roles.ignored] = np.inf
+    return testimonies
+
+
+def _loops_in_calls(trace: Trace, testimonies: list[Testimony]) -> list[Loop]:
+    """The loops in ticks from the start of the trace."""
     ticks = np.array([trace.start, trace.end])
     loops = [
         loop.mapped(lambda bounds: bounds.clip(*ticks) - trace.start)
         for loop in agreed_loops(trace, testimonies)
     ]
-    return _abutting([loop for loop in loops if loop.duration > 0]), busiest_regions(spent)
+    return _abutting([loop for loop in loops if loop.duration > 0])
 
 
 def _abutting(loops: list[Loop]) -> list[Loop]:

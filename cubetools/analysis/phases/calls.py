@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.phases.arrays import Flags, Ints
+from cubetools.analysis.phases.arrays import Flags, Ints, Span
 from cubetools.model.kernels import inlined, kernel
 from cubetools.model.region import Category
 from cubetools.model.trace import Batch, Kind, Trace
@@ -21,6 +21,7 @@ MOST_CALLS = 1 << 20
 _SLOTS = 4 * MOST_PATHS
 _DEEPEST = 1024
 _OUTPUT = re.compile(r"^MPI_(File_|Gather)|output|write|print|dump|save|checkpoint|snapshot", re.I)
+_DEALERS = ("loop", "single sblock", "section", "task", "untied task")
 _NEVER = np.iinfo(np.int64).max
 _CALLS, _DEPTH, _PATHS, _CLOCK = range(4)
 _REGION, _PATH, _ROW = range(3)
@@ -35,6 +36,8 @@ class Calls:
     """The region that each call path ends in."""
     recursion: Ints
     """For each call path, the recursive one that it is or lies below, or 0."""
+    dealer: Ints
+    """For each call path, the one that deals it out among threads, or 0."""
     writes: Flags
     gathers: Flags
     """For each call path, what `Roles` says of its region."""
@@ -43,6 +46,14 @@ class Calls:
 
     def __len__(self) -> int:
         return len(self.path)
+
+    @property
+    def duration(self) -> int:
+        return int(max(self.leave[0], self.leave[-1]) - self.enter[0])
+
+    def share_below(self, ancestors: Ints, span: Span) -> float:
+        """How many of some calls have such an ancestor: `recursion` or `dealer`."""
+        return float(np.mean(ancestors[self.path[span[0] : span[1]]] > 0))
 
     def own_time(self, places: Ints) -> Ints:
         """The ticks from each of some calls to the next, less the breaks."""
@@ -63,6 +74,10 @@ class Roles(NamedTuple):
     """Output, as far as its role or name tells."""
     gathers: Flags
     """The collectives that often go with output."""
+    deals: Flags
+    """Whatever a scheduler gives to this thread or that."""
+    joins: Flags
+    """The barrier that ends such a construct, which all threads reach."""
 
     @classmethod
     def of(cls, trace: Trace) -> Roles:
@@ -72,10 +87,12 @@ class Roles(NamedTuple):
                 each.category == Category.MEASUREMENT or each.name == between,
                 each.role.startswith("file io") or bool(_OUTPUT.search(each.name)),
                 each.name in ("MPI_Barrier", "MPI_Reduce"),
+                each.paradigm == "openmp" and each.role in _DEALERS,
+                each.role == "implicit barrier",
             )
             for each in trace.regions
         ]
-        return cls(*np.array(rows, np.bool_).reshape(-1, 3).T.copy())
+        return cls(*np.array(rows, np.bool_).reshape(-1, len(cls._fields)).T.copy())
 
 
 class _Paths(NamedTuple):
@@ -87,6 +104,7 @@ class _Paths(NamedTuple):
     numbers: NDArray[np.int32]
     regions: Ints
     recursion: Ints
+    dealer: Ints
     muted: Flags
     outermost: NDArray[np.int32]
     """For a region that is open, the stack depth of its outermost call, from 1."""
@@ -105,6 +123,7 @@ class CallLog:
             numbers=np.zeros(_SLOTS, np.int32),
             regions=np.full(MOST_PATHS, -1),
             recursion=np.zeros(MOST_PATHS, np.int64),
+            dealer=np.zeros(MOST_PATHS, np.int64),
             muted=np.zeros(MOST_PATHS, np.bool_),
             outermost=np.zeros(len(roles.ignored), np.int32),
             spent=np.zeros(len(roles.ignored), np.int64),
@@ -127,14 +146,10 @@ class CallLog:
     def add(self, batch: Batch) -> Iterator[None]:
         """Yields whenever it is full."""
         self._note_breaks(batch)
-        events, columns = (
-            (batch.time, batch.kind, batch.ref),
-            (self._path, self._enter, self._leave),
-        )
+        events = batch.time, batch.kind, batch.ref
+        columns = self._path, self._enter, self._leave
         done = 0
-        while (done := _log(*events, done, self._roles.ignored, self._paths, *columns)) < len(
-            batch.time
-        ):
+        while (done := _log(*events, done, self._roles, self._paths, *columns)) < len(batch.time):
             yield
 
     def _note_breaks(self, batch: Batch) -> None:
@@ -161,6 +176,7 @@ class CallLog:
             np.minimum(self._leave[:count], clock),
             regions,
             self._paths.recursion[:paths],
+            self._paths.dealer[:paths],
             np.append(self._roles.writes, False)[regions],
             np.append(self._roles.gathers, False)[regions],
             np.array(sorted(self._breaks), np.int64).reshape(-1, 2),
@@ -199,14 +215,15 @@ def _log(
     kinds: NDArray[np.uint8],
     refs: NDArray[np.int32],
     first: int,
-    ignored: Flags,
+    roles: Roles,
     paths: _Paths,
     path_of: NDArray[np.int32],
     enters: Ints,
     leaves: Ints,
 ) -> int:
     """Returns the first event for which there was no room."""
-    counts, stack, keys, numbers, regions, recursion, muted, outermost, spent = paths
+    counts, stack, keys, numbers, regions, recursion, dealer, muted, outermost, spent = paths
+    ignored, deals, joins = roles.ignored, roles.deals, roles.joins
     calls, depth, known, clock = counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK]
     done = len(times)
     for at in range(first, len(times)):
@@ -239,6 +256,8 @@ def _log(
         if keys[slot] == 0 and known < MOST_PATHS:
             keys[slot], numbers[slot], regions[known] = key, known, region
             recursion[known] = known if outermost[region] else recursion[parent]
+            above = stack[caller - 2, _PATH] if joins[region] and caller > 1 else parent
+            dealer[known] = known if deals[region] else dealer[above]
             known += 1
         path, row = numbers[slot], -1
         if not muted[path]:

@@ -49,12 +49,8 @@ def agreed_loops(trace: Trace, testimonies: list[Testimony]) -> list[Loop]:
     ]
     agreed: list[Loop] = []
     while claims:
-        widest = max(claims, key=lambda claim: claim.loop.duration).loop
-        rivals = [
-            claim
-            for claim in claims
-            if claim.loop.overlap(widest) >= _SAME_STRETCH * widest.duration
-        ]
+        widest = max(claims, key=lambda claim: claim.loop.duration)
+        rivals = [claim for claim in claims if _is_rival(claim, widest)]
         chosen = _choose(rivals)
         agreed.append(chosen)
         claims = [
@@ -65,11 +61,21 @@ def agreed_loops(trace: Trace, testimonies: list[Testimony]) -> list[Loop]:
     return sorted(agreed, key=lambda loop: loop.start)
 
 
+def _is_rival(claim: _Claim, widest: _Claim) -> bool:
+    """A worker misses the serial calls that part a warm-up from the loop, so may run on."""
+    loop, other = claim.loop, widest.loop
+    if claim.is_main_thread and not widest.is_main_thread:
+        shared = other.within(loop.start, loop.end)
+        if shared and shared.iterations >= _SAME_STRETCH * other.iterations:
+            return True
+    return loop.overlap(other) >= _SAME_STRETCH * other.duration
+
+
 def _choose(rivals: list[_Claim]) -> Loop:
     """The loop that most ranks run. A worker thread sees only the inner one, so has no vote."""
     voters = [claim.loop for claim in rivals if claim.is_main_thread]
 
-    def support(claim: _Claim) -> tuple[bool, int, bool, int]:
+    def support(claim: _Claim) -> tuple[bool, int, bool, bool, int]:
         wanted = claim.loop.iterations
         votes = sum(any(_alike(wanted, count) for count in _counts(loop)) for loop in voters)
         holds_others = any(
@@ -78,7 +84,7 @@ def _choose(rivals: list[_Claim]) -> Loop:
             for count in _counts(claim.loop)[1:]
         )
         exact = sum(other.loop.iterations == wanted for other in rivals)
-        return claim.loop.marker >= 0, votes, holds_others, exact
+        return claim.loop.marker >= 0, votes, holds_others, claim.is_main_thread, exact
 
     chosen = max(rivals, key=support).loop
     for claim in rivals:
@@ -92,8 +98,8 @@ def _choose(rivals: list[_Claim]) -> Loop:
         and not any(_alike(a, b) for a in _counts(claim.loop) for b in _counts(chosen))
     ]
     # A rank that arrives early waits in its first iteration. The loop starts when all are there.
-    starts = [claim.loop.start for claim in rivals if claim.loop.iterations == chosen.iterations]
-    start = max(each for each in starts if each < chosen.bounds[1] or each == chosen.start)
+    starts = [loop.start for loop in voters if loop.iterations == chosen.iterations]
+    start = max((each for each in starts if each < chosen.bounds[1]), default=chosen.start)
     if start - chosen.start > chosen.period / 2:
         chosen = chosen.mapped(lambda bounds: bounds.clip(start))
     return replace(chosen, elsewhere=tuple(others))

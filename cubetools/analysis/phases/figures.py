@@ -43,7 +43,8 @@ def _thinned(label: str, x: Floats, y: Floats) -> Series:
 def _signal(
     phases: dict[str, Phase], perturbations: Sequence[Perturbation], samples: dict[str, Floats]
 ) -> Figure:
-    loops = {number: phases[number] for number in longest_loops(phases)}
+    outermost = set(longest_loops(phases))
+    loops = {number: phase for number, phase in phases.items() if number in outermost}
     longest = sorted(perturbations, key=lambda each: each.start_s - each.end_s)
     marks = [Mark(f"phase {number}", loop.start_s, loop.end_s) for number, loop in loops.items()]
     marks += [Mark("perturbed", each.start_s, each.end_s) for each in longest[:_MOST_PERTURBATIONS]]
@@ -80,16 +81,15 @@ def _autocorrelation(number: str, phase: Phase, suffix: str) -> Iterator[Figure]
 
 
 def _durations(number: str, phase: Phase, suffix: str) -> Iterator[Figure]:
-    if phase.bounds_s is None or phase.bound_numbers is None or phase.representative is None:
+    if phase.representative is None:
         return
-    durations = np.diff(phase.bounds_s) / np.diff(phase.bound_numbers)
     first, count = phase.representative.first_iteration, phase.representative.iterations
     yield Figure(
         f"durations{suffix}",
         f"The iterations of phase {number}",
         Axis("Iteration", Unit.COUNT),
         Axis("Duration", Unit.SECONDS),
-        [_thinned("duration", phase.bound_numbers[:-1].astype(np.float64), durations)],
+        [_thinned("duration", phase.bound_numbers[:-1].astype(np.float64), phase.durations_s)],
         [Mark("chosen window", first - 0.5, first + count - 0.5)],
         "A slope is drift, and a spike is a slow iteration.",
     )

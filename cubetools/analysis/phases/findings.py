@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from cubetools.analysis.description import Finding
+from cubetools.analysis.phases.arrays import MOST
 from cubetools.analysis.phases.phase import Cut, Perturbation, Phase, longest_loops
+from cubetools.analysis.phases.rhythm import is_gradual
 from cubetools.analysis.phases.selection import ACCEPTABLE_ERROR
 from cubetools.units import count, counted, percent, ratio, seconds, size
 
 _MOST_LOOPS = 3
 _IMBALANCED = 1.1
 _SERIAL = 0.97
-_WORTH_SAYING = 0.01
+_WORTH_SAYING = 0.05
 _SIGNAL_AGREES = 0.15
 _CLEARLY_BETTER = 0.02
 _REMEDIES = {
@@ -36,7 +40,7 @@ def on_structure(phases: dict[str, Phase], run_s: float, is_cut: bool) -> Iterat
         yield Finding(
             f"Phase {number} is a loop of {_iterations(phase)}, "
             f"{percent(phase.duration_s / run_s)} of the run.",
-            " ".join([*_inner_loops(phase), *_evidence(phase), _representative(phase)]),
+            " ".join([*_remarks(phase), _evidence(phase), _representative(phase)]),
             "Write such iterations out with --cut DIR."
             if number == loops[0] and not is_cut
             else "",
@@ -50,25 +54,28 @@ def _iterations(phase: Phase) -> str:
     return f"{how_many} iterations of {seconds(phase.period_s or 0)}"
 
 
-def _inner_loops(phase: Phase) -> Iterator[str]:
+def _remarks(phase: Phase) -> Iterator[str]:
+    durations = phase.durations_s
+    if (fifth := len(durations) // 5) and is_gradual(durations):
+        first, last = np.median(durations[:fifth]), np.median(durations[-fifth:])
+        change = "shrink" if last < first else "grow"
+        yield f"They {change} from about {seconds(first)} to {seconds(last)}."
     if children := phase.children:
         yield f"Each holds {' and '.join(f'a loop of {_iterations(each)}' for each in children)}."
-    if phase.extra_step:
-        region, every = phase.extra_step
+    for region, every in phase.extra_steps:
         yield f"About one in {count(every)} also calls {region}."
     for location, iterations in phase.elsewhere:
         yield f"Meanwhile {location} runs a loop of its own, of {count(iterations)} iterations."
 
 
-def _evidence(phase: Phase) -> Iterator[str]:
+def _evidence(phase: Phase) -> str:
     if phase.source == "signal":
-        yield "The calls come in no fixed order, so the count and the bounds rest on the signals."
-        return
+        return "The calls come in no fixed order, so the count and the bounds rest on the signals."
     period_s = phase.spectrum.period_s if phase.spectrum else None
     agrees = period_s and phase.period_s and abs(period_s / phase.period_s - 1) <= _SIGNAL_AGREES
-    what = f"The calls of {phase.marker}" if phase.marker else "The gaps between calls"
+    what = f"The calls of {phase.marker}" if phase.marker else "Patterns of calls and gaps"
     ending = ", and the autocorrelation agrees." if agrees else "."
-    yield f"{what} on {phase.witness} mark the iterations{ending}"
+    return f"{what} on {phase.witness} mark the iterations{ending}"
 
 
 def _representative(phase: Phase) -> str:
@@ -143,6 +150,16 @@ def _slow_iterations(number: str, phase: Phase) -> Finding | None:
     slow = [each for each in phase.slow_iterations if not each.perturbed]
     if not slow:
         return None
+    for name, every in phase.extra_steps:
+        in_step = Counter(each.iteration % every for each in slow).most_common(1)[0][1]
+        if in_step >= max(MOST * len(slow), (phase.iterations or 0) / every / 2):
+            return Finding(
+                f"Phase {number} spends {seconds(phase.slow_excess_s)} more in "
+                f"{counted(len(slow), 'slow iteration')}, which come in step with {name}.",
+                action="Calling it less often would save part of that.",
+                stake_s=phase.slow_excess_s,
+                evidence="slow_iterations",
+            )
     worst = max(slow, key=lambda each: each.factor)
     region = Counter(each.region for each in slow).most_common(1)[0][0]
     return Finding(
@@ -168,18 +185,16 @@ def on_uses(phases: dict[str, Phase]) -> Iterator[Finding]:
         errors = [trial.multiplexing_error for trial in others]
         single = [trial.single_error for trial in others]
         best = min(phase.trials, key=lambda trial: trial.multiplexing_error)
-        better = (
-            f"Here, slices of {seconds(best.interval_s)} multiplex better, "
-            f"with {percent(best.multiplexing_error)}."
-        )
         is_beaten = best.multiplexing_error < matched[0].multiplexing_error - _CLEARLY_BETTER
         yield Finding(
-            f"To multiplex counters or pick SimPoints in phase {number}, use slices of "
+            f"In phase {number}, slices of {seconds(best.interval_s)} multiplex counters better "
+            f"than the period does, with an error of {percent(best.multiplexing_error)}."
+            if is_beaten
+            else f"To multiplex counters or pick SimPoints in phase {number}, use slices of "
             f"{seconds(phase.period_s or 0)}.",
-            f"Multiplexing is then off by {percent(matched[0].multiplexing_error)}, and Single "
-            f"SimPoint by {percent(matched[0].single_error)}. Slices that do not match the period "
+            f"At the period, multiplexing is off by {percent(matched[0].multiplexing_error)}, and "
+            f"Single SimPoint by {percent(matched[0].single_error)}. Slices that do not match it "
             f"give {_range(errors)}, and {_range(single)}.",
-            better if is_beaten else "",
             evidence="intervals",
         )
 

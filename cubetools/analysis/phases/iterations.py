@@ -8,14 +8,15 @@ import numpy as np
 from cubetools.analysis.phases import rhythm
 from cubetools.analysis.phases.arrays import (
     Flags,
+    Floats,
     Ints,
     Span,
     between,
-    mostly_equal,
     running_total,
     usual,
 )
 from cubetools.analysis.phases.calls import Calls
+from cubetools.analysis.phases.cuts import calls_before, cuts_at, leading
 from cubetools.analysis.phases.likeness import is_loop
 from cubetools.analysis.phases.markers import ANY, Marker
 from cubetools.analysis.phases.segments import Segments, describe_segments
@@ -25,9 +26,9 @@ _FAR_TOO_LONG = 10
 _INTERLUDE_SHARE = 0.25
 _MANY_SEGMENTS = 9
 _MOSTLY = 0.6
-_REACH = 3
 _FEWEST_TIMED = 5
 _BURST_SHARE = 0.2
+_WARM_UP = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +70,15 @@ def try_marker(calls: Calls, span: Span, marker: Marker, is_inner: bool) -> Iter
         return _by_duration(calls, span, marks[::size]) if size > 1 else None
     low = everywhere[first - 1] + 1 if first else span[0]
     high = everywhere[last + 1] if last + 1 < len(everywhere) else span[1]
-    cuts = _cuts(calls, marks, segments, (int(low), int(high)))
-    return Iterations(marker, marks, cuts, _ticks(calls, marks), usual(segments.leaves) <= 2)
+    cuts = cuts_at(calls, marks, segments, (int(low), int(high)), marker.after != ANY)
+    ticks = _ticks(calls, marks) * max((len(cuts) - 1) / len(marks), 1)
+    return Iterations(marker, marks, cuts, ticks, usual(segments.leaves) <= 2)
 
 
 def try_bursts(calls: Calls, span: Span) -> Iterator[Iterations | None]:
     """Iterations that each hold one long burst of work, where all calls look the same."""
+    if any(calls.share_below(each, span) > 0.5 for each in (calls.recursion, calls.dealer)):
+        return
     gaps = calls.own_time(np.arange(span[0], min(span[1] + 1, len(calls))))
     falling = np.sort(gaps)[::-1]
     counts = np.arange(_FEWEST_TIMED, len(gaps) // 4 + 1)
@@ -95,10 +99,10 @@ def _by_duration(calls: Calls, span: Span, marks: Ints) -> Iterations | None:
     size = int(usual(np.diff(marks)))
     after = np.arange(marks[-1] + 1, min(marks[-1] + size, span[1]))
     is_near = calls.enter[after] - calls.enter[marks[-1]] <= reach
-    tail = 1 + _leading(segments.body[calls.path[after]] & is_near)
+    tail = 1 + leading(segments.body[calls.path[after]] & is_near)
     # What the last iteration lacks may stand before the first mark.
     lacking = min(size - tail, marks[0] - span[0], np.diff(marks).min() - 1)
-    head = len(_head(calls, marks[0], marks[0] - lacking, segments, reach))
+    head = len(calls_before(calls, marks[0], marks[0] - lacking, segments, reach))
     cuts = np.append(marks - head, marks[-1] + tail)
     last_ticks = calls.enter[min(cuts[-1], len(calls) - 1)] - calls.enter[cuts[-2]]
     if 2 * (head + tail) < size or (last_ticks < reach / 2.5 and cuts[-1] < len(calls)):
@@ -120,6 +124,8 @@ def _is_mostly_outliers(calls: Calls, marks: Ints) -> bool:
     if np.any((starts >= calls.enter[marks[0]]) & (starts < calls.enter[marks[-1]])):
         return False
     durations = calls.own_time(marks)
+    if rhythm.is_gradual(durations):
+        return False
     pace = durations / np.diff(marks)
     return bool(durations[pace > _FAR_TOO_LONG * usual(pace)].sum() > _MOSTLY * durations.sum())
 
@@ -140,6 +146,8 @@ def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
     middle = durations[margin : len(durations) - margin]
     if len(middle) >= _MANY_SEGMENTS:
         fitting |= (durations > usual(middle)) & (durations <= 1.5 * np.quantile(middle, 0.9))
+    if rhythm.is_gradual(durations):
+        fitting |= rhythm.follows_trend(durations)
     fitting &= segments.core_paths >= _MOST_OF_CORE * segments.core.sum()
     fitting &= segments.strangers == 0
 
@@ -150,49 +158,15 @@ def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
     interludes = [(at, at + 1) for at in np.flatnonzero(is_long & is_unlike).tolist()]
     pieces = between(interludes, 0, len(durations))
     start, end = max(pieces, key=lambda piece: piece[1] - piece[0], default=(0, 0))
-    first, last = _mostly(fitting[start:end])
+    # A warm-up may make the loop's calls. A long stretch of other calls parts it from the loop.
+    cost = np.where(segments.strangers, np.clip(durations / usual(durations), 1, _WARM_UP), 1)
+    first, last = _mostly(fitting[start:end], cost[start:end])
     return start + first, start + last
 
 
-def _mostly(flags: Flags) -> Span:
-    """The longest stretch in which true outnumbers false by the most."""
-    balance = running_total(np.where(flags, 1, -1))
+def _mostly(flags: Flags, cost: Floats | int = 1) -> Span:
+    """The longest stretch in which true outweighs false, at its `cost`, by the most."""
+    balance = running_total(np.where(flags, 1, -cost))
     gain = balance - np.minimum.accumulate(balance)
     end = len(gain) - 1 - int(np.argmax(gain[::-1]))
     return int(np.argmin(balance[: end + 1])), end
-
-
-def _cuts(calls: Calls, marks: Ints, segments: Segments, room: Span) -> Ints:
-    """Turns marks into cuts. What comes before the first mark shows where an iteration begins."""
-    paths = calls.path
-    longest = int(np.diff(marks).max())
-    reach = _REACH * float(np.quantile(calls.own_time(marks), 0.9))
-    head = _head(calls, marks[0], max(room[0], marks[0] - longest + 1), segments, reach)
-    after = np.arange(marks[-1] + 1, min(room[1], marks[-1] + longest))
-    is_near = calls.leave[after] - calls.leave[marks[-1]] <= reach
-    end = marks[-1] + 1 + _leading(segments.body[paths[after]] & is_near)
-    if not len(head):
-        return np.append(marks, end)
-
-    opener = paths[head[-1]]
-    openers = np.flatnonzero(paths[marks[0] + 1 : end] == opener) + marks[0] + 1
-    following = np.searchsorted(openers, marks, side="right")
-    per_segment = np.diff(following)
-    # If the opening call also comes after the mark in the same iteration, skip those.
-    is_fixed = mostly_equal(per_segment)
-    skipped = max(usual(per_segment) - np.sum(paths[head] == opener), 0) if is_fixed else 0
-    cuts = np.append(openers, end)[np.minimum(following + int(skipped), len(openers))]
-    return np.append(head[-1], np.minimum(cuts, np.append(marks[1:], end)))
-
-
-def _head(calls: Calls, mark: int, low: int, segments: Segments, reach: float) -> Ints:
-    """The calls before the first mark that are of its loop, from the nearest."""
-    before = np.arange(mark - 1, low - 1, -1)
-    paths = calls.path[before]
-    count = _leading(segments.body[paths] & (calls.enter[mark] - calls.enter[before] <= reach))
-    of_core = np.flatnonzero(segments.core[paths[:count]])
-    return before[: of_core[-1] + 1 if len(of_core) else 0]
-
-
-def _leading(flags: Flags) -> int:
-    return int(np.argmin(np.append(flags, False)))

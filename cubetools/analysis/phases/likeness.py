@@ -30,7 +30,7 @@ def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_in
     spread = rhythm.scatter(rhythm.logarithm(durations))
     leaves, kinds = usual(segments.leaves), usual(segments.core_leaves)
     is_moderate = spread <= _MODERATE_SCATTER
-    if count < 3 and leaves < _MANY_CALLS and not is_inner:
+    if count < 3 and (np.ptp(segments.variety) if is_inner else leaves < _MANY_CALLS):
         return False
 
     if marker.after != ANY:
@@ -43,10 +43,13 @@ def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_in
         is_orderly = leaves >= _MANY_CALLS and _predictability(calls, marks) >= MOST
         return is_orderly and _repeats(segments, is_moderate, is_inner)
 
-    if rhythm.is_steady(durations):
+    share = 0 if is_inner else durations.mean() * len(marks) / max(calls.duration, 1)
+    if rhythm.is_steady(durations, share) or rhythm.is_gradual(durations):
         # Of many calls that come at random, a rare one may do so evenly a few times.
-        is_suspect = count < _MANY_SEGMENTS and leaves >= _MANY_CALLS
-        return not is_suspect or _predictability(calls, marks) >= _GUESSED / 2
+        is_alike = mostly_equal(segments.variety)
+        if count >= _MANY_SEGMENTS or (leaves < _MANY_CALLS and is_alike):
+            return True
+        return _predictability(calls, marks) >= (_GUESSED / 2 if is_alike else _GUESSED)
     encloses = np.mean(calls.leave[marks[:-1]] > calls.enter[marks[1:] - 1]) >= MOST
     if encloses and leaves >= 3:
         return is_inner or count >= (
@@ -82,5 +85,6 @@ def _repeats(segments: Segments, is_moderate: bool, is_inner: bool) -> bool:
     if dispersion > _NOT_RANDOM and not is_decided:
         return False
     if usual(leaves) >= _MANY_CALLS or is_moderate:
-        return is_inner or count >= _SEVERAL_SEGMENTS or bool(is_moderate and low == high)
+        fewest = _SEVERAL_SEGMENTS - is_decided
+        return is_inner or count >= fewest or bool(is_moderate and low == high)
     return count >= _MANY_SEGMENTS

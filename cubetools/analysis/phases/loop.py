@@ -24,8 +24,8 @@ class Loop:
     """The region whose calls were counted."""
     trips: tuple[int, int] | None = None
     """For an inner loop, its fewest and most iterations in one iteration of the outer loop."""
-    extra_step: tuple[int, float] | None = None
-    """A region that only some iterations call, and how many iterations lie between two calls."""
+    extra_steps: tuple[tuple[int, int], ...] = ()
+    """Regions that only some iterations call, each with the iterations from call to call."""
     location: int = -1
     """The location whose calls showed it."""
     elsewhere: tuple[tuple[int, int], ...] = ()

@@ -53,15 +53,19 @@ def find_markers(calls: Calls, span: Span, fewest: int) -> list[Marker]:
     slots = min(_PAIR_SLOTS, 4 << len(paths).bit_length())
     singles, pairs = _tally(paths, span[0], len(calls.regions), slots)
     # What comes about once for each call of a recursion counts those calls, and no iterations.
-    recursions = np.where(calls.recursion > 0, singles[calls.recursion, 0], 0)
-    is_eligible = (singles[:, 0] >= fewest) & (singles[:, 0] > 4 * recursions)
-    is_eligible[0] = False
+    # What is dealt out to threads counts the scheduler's whims.
+    counts = np.append(0, singles[1:, 0])
+    chance = np.maximum(counts[calls.recursion], counts[calls.dealer])
+    is_eligible = (counts >= fewest) & (counts > 4 * chance)
     markers = [
         Marker(path, ANY, *singles[path].tolist()) for path in np.flatnonzero(is_eligible).tolist()
     ]
+    # What follows a call is also chance if it may be something that is dealt out.
+    is_open = counts[calls.dealer] >= fewest
+    is_open[pairs[is_open[pairs[:, 5]], 4]] = True
     for count, first, last, squares, before, path in pairs[pairs[:, 0] >= fewest].tolist():
-        is_rarer = count < _RARER_THAN_ITS_CALLS * min(singles[before, 0], singles[path, 0])
-        if is_rarer and is_eligible[before] and is_eligible[path]:
+        is_rarer = count < _RARER_THAN_ITS_CALLS * min(counts[before], counts[path])
+        if is_rarer and is_eligible[before] and is_eligible[path] and not is_open[before]:
             markers.append(Marker(path, before, count, first, last, squares, votes=0))
 
     by_octave = defaultdict(list)
@@ -119,7 +123,7 @@ def _tally(paths: NDArray[np.int32], offset: int, known: int, slots: int) -> tup
     for at in range(len(paths)):
         path = paths[at]
         _note(singles, path, offset + at)
-        if before >= 0 and before != path:
+        if before >= 0:
             slot = (((before * known + path) * 0x9E3779B1) >> 15) & (slots - 1)
             while pairs[slot, 0] and (pairs[slot, 4] != before or pairs[slot, 5] != path):
                 slot = (slot + 1) & (slots - 1)

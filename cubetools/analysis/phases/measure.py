@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -85,8 +86,9 @@ class Gauge:
             marker=self.trace.regions[loop.marker].name if loop.marker >= 0 else None,
             witness=self._name(loop.location) if loop.location >= 0 else None,
             iterations_range=loop.trips,
-            extra_step=loop.extra_step
-            and (self.trace.regions[loop.extra_step[0]].name, loop.extra_step[1]),
+            extra_steps=tuple(
+                (self.trace.regions[region].name, every) for region, every in loop.extra_steps
+            ),
             elsewhere=tuple((self._name(location), count) for location, count in loop.elsewhere),
         )
         if loop not in self.grid.loops:
@@ -107,7 +109,15 @@ class Gauge:
         location = self.trace.locations[at]
         if location.type != "cpu":
             return location.name
-        return f"rank {location.rank}" + (f" thread {location.thread}" if location.thread else "")
+        rank, thread = f"rank {location.rank}", f"thread {location.thread}"
+        has_ranks, has_threads = self._levels
+        return f"{rank} {thread}" if has_ranks and has_threads else rank if has_ranks else thread
+
+    @cached_property
+    def _levels(self) -> tuple[bool, bool]:
+        """Whether there are several ranks, and whether any has several threads."""
+        threads = [each for each in self.trace.locations if each.type == "cpu"]
+        return len({each.rank for each in threads}) > 1, any(each.thread for each in threads)
 
     def _clean(self, bounds: Ints | Floats) -> Flags:
         """Which of the stretches between the bounds no perturbed region touches."""

@@ -13,14 +13,15 @@ from cubetools.analysis.phases.segments import describe_segments
 _NEARLY_AS_LONG = 0.8
 _FEWEST_OUTER_ITERATIONS = 5
 _MANY_ITERATIONS = 8
+_MANY_STEPS = 50
 # People choose round intervals for what they do now and then.
 _ROUND = 5
 
 
 def outermost(
     calls: Calls, tried: list[Iterations], is_inner: bool
-) -> tuple[Iterations, Iterations | None]:
-    """The loop that holds the others, and a rarer marker that is only an extra step of it."""
+) -> tuple[Iterations, list[Iterations]]:
+    """The loop that holds the others, and the rarer markers that are only extra steps of it."""
     widest = max(tried, key=lambda each: each.ticks)
     levels: list[list[Iterations]] = []
     for each in sorted(tried, key=len):
@@ -29,14 +30,11 @@ def outermost(
                 levels.append([])
             levels[-1].append(each)
     leaders = [_most_trusted(level) for level in levels]
-    extra = None
-    for outer, inner in pairwise(leaders):
-        is_few = len(outer) < _FEWEST_OUTER_ITERATIONS and not is_inner
+    for at, (outer, inner) in enumerate(pairwise(leaders)):
         is_covered = inner.ticks >= _NEARLY_AS_LONG * outer.ticks
-        if not is_covered or not (is_few or _is_extra_step(calls, outer, inner)):
-            return outer, extra
-        extra = outer
-    return leaders[-1], extra
+        if not is_covered or not _is_extra_step(calls, outer, inner, is_inner):
+            return outer, leaders[:at]
+    return leaders[-1], leaders[:-1]
 
 
 def _fills_one_end(outer: Iterations, widest: Iterations) -> bool:
@@ -47,7 +45,7 @@ def _fills_one_end(outer: Iterations, widest: Iterations) -> bool:
     return bool(is_flush and is_large)
 
 
-def _is_extra_step(calls: Calls, outer: Iterations, inner: Iterations) -> bool:
+def _is_extra_step(calls: Calls, outer: Iterations, inner: Iterations, is_inner: bool) -> bool:
     """Tells `if (step % 10 == 0) output();` from a loop around a loop.
 
     Ten steps and then something else, ten times over, is both. It stays a nest unless the ends of
@@ -56,11 +54,17 @@ def _is_extra_step(calls: Calls, outer: Iterations, inner: Iterations) -> bool:
     done = np.searchsorted(inner.marks, outer.marks)
     head, between, tail = done[0], np.diff(done), len(inner.marks) - done[-1]
     usual = float(np.median(between))
-    if usual < _ROUND or max(head, tail) > 2 * between.max():
+    if len(outer) > len(outer.marks) and np.ptp(between) > 1 and between.std() < usual / 2:
+        # Seams between runs of sweeps. Calls that come at random scatter far more.
         return False
+    is_few = len(outer) < _FEWEST_OUTER_ITERATIONS and not is_inner
+    if usual < _ROUND or max(head, tail) > 2 * between.max():
+        return bool(is_few and min(head, tail) >= 2)
     if np.ptp(between) > 1:
         is_inside = outer.cuts[0] >= inner.cuts[0] and outer.cuts[-1] <= inner.cuts[-1]
-        return bool(is_inside and min(head, tail) >= 2)
+        return bool((is_inside or is_few) and min(head, tail) >= 2)
+    if is_few and usual >= _MANY_STEPS:
+        return True
     if min(abs(head + tail - usual * times) for times in (1, 2)) >= 2:
         return True
     # At step 0, one iteration precedes the extra step.

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from cubetools.analysis.phases.arrays import Floats, Ints
 
 
@@ -121,9 +123,9 @@ class Phase:
     iterations: int | None = None
     representative: Representative | None = None
     children: tuple[Phase, ...] = ()
-    bounds_s: Floats | None = field(default=None, repr=False)
+    bounds_s: Floats = field(default_factory=lambda: np.empty(0), repr=False)
     """Where iterations begin and the last ends. Past a million, only every few are kept."""
-    bound_numbers: Ints | None = field(default=None, repr=False)
+    bound_numbers: Ints = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
     slow_iterations: tuple[SlowIteration, ...] = field(default=(), repr=False)
     slow_excess_s: float = field(default=0.0, repr=False)
     """What the slow iterations that were not perturbed took beyond the usual."""
@@ -131,7 +133,7 @@ class Phase:
     marker: str | None = field(default=None, repr=False)
     witness: str | None = field(default=None, repr=False)
     iterations_range: tuple[int, int] | None = field(default=None, repr=False)
-    extra_step: tuple[str, float] | None = field(default=None, repr=False)
+    extra_steps: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     elsewhere: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     spectrum: Spectrum | None = field(default=None, repr=False)
     simpoints: tuple[SimPoints, ...] = field(default=(), repr=False)
@@ -142,8 +144,13 @@ class Phase:
     def duration_s(self) -> float:
         return self.end_s - self.start_s
 
+    @property
+    def durations_s(self) -> Floats:
+        """How long an iteration takes between each bound and the next."""
+        return np.diff(self.bounds_s) / np.diff(self.bound_numbers)
+
     def data(self) -> dict[str, Any]:
-        spectrum, extra = self.spectrum, self.extra_step
+        spectrum = self.spectrum
         return {
             "kind": self.kind,
             "start_s": self.start_s,
@@ -156,7 +163,7 @@ class Phase:
             "source": self.source,
             "marker": self.marker,
             "witness": self.witness,
-            "extra_step": extra and {"region": extra[0], "every": extra[1]},
+            "extra_steps": [{"region": name, "every": every} for name, every in self.extra_steps],
             "elsewhere": [
                 {"location": name, "iterations": count} for name, count in self.elsewhere
             ],

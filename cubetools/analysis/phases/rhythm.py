@@ -28,6 +28,11 @@ _UNEVEN_SHARE = 0.2
 _FEWEST_A_SIDE = 5
 _PURITY = 0.9
 _ORDINARY_SIGMAS = 3.5
+# Of unrelated durations, six are this well ordered once in 360 times, and seven as rarely.
+_FEWEST_GRADUAL = 6
+_ORDERED = 0.95
+_MOST_RANKED = 256
+_LEAP = 2.5
 
 
 def logarithm(durations: Ints | Floats) -> Floats:
@@ -50,19 +55,42 @@ def scatter(logs: Floats) -> float:
     return math.sqrt(min(trimmed, squares.mean()))
 
 
-def is_steady(durations: Ints) -> bool:
-    """Whether so many unrelated blocks of work would hardly be this alike."""
+def is_steady(durations: Ints, share: float = 0.0) -> bool:
+    """Whether so many unrelated blocks of work would hardly be this alike.
+
+    The larger their `share` of the run, the likelier a loop is to begin with.
+    """
     logs = logarithm(durations)
+    needed = _LEAST_EVIDENCE * max(1 - share, 0.5)
     if 4 <= len(logs) < 8:
         # Too few for `scatter` to drop an outlier. Being allowed to choose one has its price.
         others = np.sort(logs)[:-1]
-        if _evidence(scatter(others), len(others)) >= _LEAST_EVIDENCE + 1:
+        if _evidence(scatter(others), len(others)) >= needed + 1:
             return True
     narrow = _NARROW_MODE * min(len(logs) // _DRIFT_WINDOW, 2)
     if narrow and robust_sigma(deviations(_middle(logs))) <= narrow:
         # On a crowded node many iterations are held up, but most still take the same time.
         return True
-    return _evidence(scatter(logs), len(logs)) >= _LEAST_EVIDENCE
+    return _evidence(scatter(logs), len(logs)) >= needed
+
+
+def is_gradual(durations: Ints | Floats) -> bool:
+    """Whether they keep shrinking or growing, as the steps of a factorisation do."""
+    if len(durations) < _FEWEST_GRADUAL:
+        return False
+    ranks = np.argsort(np.argsort(durations[:: len(durations) // _MOST_RANKED + 1]))
+    is_ordered = abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= _ORDERED
+    return bool(is_ordered and durations.max() >= 2 * durations.min())
+
+
+def follows_trend(durations: Ints) -> Flags:
+    """Which of some gradual durations are reached from the middle without a leap upwards."""
+    middle = len(durations) // 2
+    later, earlier = (
+        np.logical_and.accumulate(np.diff(logarithm(side)) <= math.log(_LEAP))
+        for side in (durations[middle:], durations[middle::-1])
+    )
+    return np.concatenate([earlier[::-1], [True], later])
 
 
 def _evidence(spread: float, count: int) -> float:
@@ -90,7 +118,7 @@ def group_size(durations: Ints) -> int:
     if not len(dips) or curve[dips[0] :].max() < _REPEATS:
         return 1
     curve[: dips[0]] = 0
-    size = int(np.argmax(curve >= max(_REPEATS, 0.9 * curve.max())))
+    size = int(np.argmax(curve >= 0.8 * curve.max()))
     while size + 1 < len(curve) and curve[size + 1] > curve[size]:
         size += 1
     pattern = np.exp(np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=0))

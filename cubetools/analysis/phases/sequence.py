@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools.analysis.phases import rhythm
-from cubetools.analysis.phases.arrays import Ints, Span
+from cubetools.analysis.phases.arrays import Span, usual
 from cubetools.analysis.phases.calls import Calls
+from cubetools.analysis.phases.cuts import bounds_at
 from cubetools.analysis.phases.iterations import Iterations, try_bursts, try_marker
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.markers import find_markers
@@ -20,7 +21,6 @@ SMALLEST_SHARE = 0.02
 _SMALLEST_INNER_SHARE = 0.05
 _FEWEST_ITERATIONS = 3
 _DEEPEST_NEST = 6
-_NEIGHBOURS = 7
 # Where an iteration's time or calls change by these factors for good, another loop begins.
 OTHER_PERIOD = 1.7
 _OTHER_BODY = 1.5
@@ -29,6 +29,10 @@ _OTHER_BODY = 1.5
 def find_loops(calls: Calls, run_ticks: int) -> list[Loop]:
     """The outermost loops in time order, each with the loops inside it."""
     return _Search(calls, SMALLEST_SHARE * run_ticks, len(calls) // 4).loops((0, len(calls)))
+
+
+def _every(extra: Iterations, loop: Iterations) -> int:
+    return max(int(usual(np.diff(np.searchsorted(loop.cuts, extra.marks)))), 1)
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,20 @@ class _Search:
         tried = [each for each in tried if each.is_counted] or self._by_timing(span, tried)
         if not tried:
             return []
-        best, extra = outermost(self.calls, tried, is_inner=self.depth > 0)
+        best, extras = outermost(self.calls, tried, is_inner=self.depth > 0)
         if (change := self._change(best)) is not None:
             return self.loops((span[0], change)) + self.loops((change, span[1]))
-        may_be_parts = best.is_plain and extra is None and not len(self.calls.breaks)
-        if may_be_parts and (size := rhythm.group_size(np.diff(self._bounds(best)))) > 1:
-            best = self._by_timing((best.cuts[0], best.cuts[-1]), [best.grouped(size)])[0]
+        if not extras:
+            best = self._whole(best)
         start, end = int(best.cuts[0]), int(best.cuts[-1])
         loop = Loop(
-            self._bounds(best),
+            bounds_at(self.calls, best.cuts),
             np.arange(len(best) + 1),
             source="calls",
             marker=self._region(best) if best.is_counted else -1,
-            extra_step=None if extra is None else (self._region(extra), len(best) / len(extra)),
+            extra_steps=tuple(
+                (self._region(each), _every(each, best)) for each in reversed(extras)
+            ),
         )
         loop = replace(loop, children=self._inner_loops(best, loop))
         # With a coarse clock, a whole loop can fall on one tick.
@@ -79,6 +84,18 @@ class _Search:
         """Where no call marks the iterations, a long burst may, or else a pattern of durations."""
         return self._weighty(list(try_bursts(self.calls, span))) or groups
 
+    def _whole(self, found: Iterations) -> Iterations:
+        """Joins what are only parts of an iteration, such as the levels of a multigrid cycle."""
+        cuts, calls = found.cuts, self.calls
+        is_own = calls.dealer[calls.path[cuts[0] : cuts[-1]]] == 0
+        sizes = np.add.reduceat(is_own, cuts[:-1] - cuts[0], dtype=np.int64)
+        if found.is_counted and (size := rhythm.group_size(sizes)) > 1:
+            return found.grouped(size)
+        may_be_parts = found.is_plain and not len(calls.breaks)
+        if may_be_parts and (size := rhythm.group_size(np.diff(bounds_at(calls, cuts)))) > 1:
+            return self._by_timing((cuts[0], cuts[-1]), [found.grouped(size)])[0]
+        return found
+
     def _weighty(self, found: Sequence[Iterations | None]) -> list[Iterations]:
         return [
             each
@@ -93,7 +110,7 @@ class _Search:
 
     def _change(self, found: Iterations) -> int | None:
         """The call at which a second loop begins that shares the marker."""
-        cuts, bounds = found.cuts, self._bounds(found)
+        cuts, bounds = found.cuts, bounds_at(self.calls, found.cuts)
         variety = describe_segments(self.calls, cuts).variety
         features = (
             ((variety == np.sort(variety)[len(variety) // 2]).astype(np.float64), 0.5),
@@ -105,24 +122,6 @@ class _Search:
             if at and min(bounds[at] - bounds[0], bounds[-1] - bounds[at]) >= self.least_ticks:
                 return int(cuts[at])
         return None
-
-    def _bounds(self, found: Iterations) -> Ints:
-        """Work that no region records lies before or after the calls, as at the loop's ends."""
-        enter, leave, cuts = self.calls.enter, self.calls.leave, found.cuts
-        first, last = int(cuts[0]), int(cuts[-1])
-        begun = enter[cuts[:-1]]
-        ended = np.maximum.reduceat(leave[:last], cuts[:-1])
-        ended[:-1] = np.minimum(ended[:-1], begun[1:])
-        gaps = begun[1:] - ended[:-1]
-        gap = int(np.median(gaps[:_NEIGHBOURS]))
-        earlier = leave[max(first - 64, 0) : first]
-        previous = enter[first - 1] if first else begun[0] - gap
-        lead = min(gap, begun[0] - earlier[earlier <= begun[0]].max(initial=previous))
-        if 2 * lead >= gap:
-            starts, end = np.append(begun[0] - lead, ended[:-1]), ended[-1]
-        else:
-            starts, end = begun, ended[-1] + int(np.median(gaps[-_NEIGHBOURS:]))
-        return np.append(starts, min(end, enter[last]) if last < len(enter) else end)
 
     def _inner_loops(self, found: Iterations, loop: Loop) -> tuple[Loop, ...]:
         if self.depth >= _DEEPEST_NEST:

@@ -4,6 +4,7 @@ import numpy as np
 
 from cubetools.analysis.phases import tally as cell
 from cubetools.analysis.phases.arrays import Flags, Floats, Ints, runs
+from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.morphology import DIAMETER, closing, opening
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.analysis.phases.timeline import Timeline
@@ -41,11 +42,11 @@ def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, F
 
 
 def find_perturbations(
-    trace: Trace, timeline: Timeline, edges: Ints, period: float
+    trace: Trace, timeline: Timeline, edges: Ints, loops: list[Loop]
 ) -> tuple[list[Perturbation], Flags]:
     """The perturbed regions, and which of the samples between even edges they cover.
 
-    What lasts as long as the shortest `period` counts, however small a part of the run it is.
+    What lasts as long as an iteration of one of the loops counts, however brief it is.
     """
     sums = timeline.between(edges, timeline.totals[:, : cell.FIRST_COUNTER]).T
     ticks = np.diff(edges)
@@ -53,8 +54,11 @@ def find_perturbations(
         "flushing": sums[cell.FLUSHING] > _ROUNDING * ticks,
         "measurement off": sums[cell.SWITCHED_OFF] > _ROUNDING * ticks,
     }
+    # Few cycles in set-up or output are mostly the program's own reading and writing.
+    ends = [time for loop in loops for time in (loop.start, loop.end)]
+    is_in_loop = np.searchsorted(ends, edges[:-1], side="right") % 2 == 1
     inferred = {
-        "preemption": sums[cell.PREEMPTED] > _ROUNDING * ticks,
+        "preemption": is_in_loop & (sums[cell.PREEMPTED] > _ROUNDING * ticks),
         "clogged network": _clogged(sums, timeline.between(edges, timeline.useful) / ticks),
     }
     # What goes on for most of a run is the program's way of working, not a disturbance.
@@ -63,6 +67,7 @@ def find_perturbations(
     covered = np.zeros(len(ticks), np.bool_)
     found = []
     diameter = round(DIAMETER * len(ticks))
+    period = min((loop.period for loop in loops), default=edges[-1])
     joined = closing(np.any(list(causes.values()), axis=0), diameter)
     for start, end in runs(opening(joined, int(min(diameter, period / ticks.mean())))):
         covered[start:end] = True

@@ -192,18 +192,21 @@ def _simpoints(phases: dict[str, Phase]) -> Table:
 
 
 def _iterations(phases: dict[str, Phase]) -> Table:
-    names, numbers = [np.empty(0, object)], [np.empty(0, np.int64)]
-    starts, durations = [np.empty(0)], [np.empty(0)]
-    for number, phase in phases.items():
-        if phase.bounds_s is not None and phase.bound_numbers is not None:
-            names.append(np.full(len(phase.bounds_s) - 1, number, object))
-            numbers.append(phase.bound_numbers[:-1])
-            starts.append(phase.bounds_s[:-1])
-            durations.append(np.diff(phase.bounds_s) / np.diff(phase.bound_numbers))
+    headings = [
+        _PHASE,
+        ("iteration", "Iteration", Unit.COUNT),
+        _START,
+        ("duration_s", "Duration", Unit.SECONDS),
+    ]
+    blocks = [
+        (
+            np.full(len(phase.bounds_s[:-1]), number, object),
+            *(phase.bound_numbers[:-1], phase.bounds_s[:-1], phase.durations_s),
+        )
+        for number, phase in phases.items()
+    ]
     columns = [
-        Column(*_PHASE, np.concatenate(names)),
-        Column("iteration", "Iteration", Unit.COUNT, np.concatenate(numbers)),
-        Column(*_START, np.concatenate(starts)),
-        Column("duration_s", "Duration", Unit.SECONDS, np.concatenate(durations)),
+        Column(*heading, np.concatenate([block[at] for block in blocks]))
+        for at, heading in enumerate(headings)
     ]
     return Table("iterations", "Iterations", columns, shown=[], detail=True)

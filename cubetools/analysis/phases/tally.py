@@ -42,7 +42,7 @@ class Layout(NamedTuple):
     counter_modes: NDArray[np.int32]
     cycles: int
     """The counter of processor cycles, or -1."""
-    diameter: int
+    shortest_preemption: int
 
 
 class Sums(NamedTuple):
@@ -121,7 +121,7 @@ def _read_counter(
             # Work that gets few cycles for its time was off the processor. The usual rate must
             # rest on at least as much work as is judged by it.
             is_slow = gain * kept[_TICKS] < _SLOW_CYCLES * kept[_TOTAL] * ticks
-            if is_slow and layout.diameter <= ticks <= kept[_TICKS]:
+            if is_slow and layout.shortest_preemption <= ticks <= kept[_TICKS]:
                 _spread(sums, layout.edges, PREEMPTED, row, then, now, 1.0)
             else:
                 kept[_TOTAL] += gain

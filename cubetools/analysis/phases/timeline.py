@@ -20,6 +20,8 @@ from cubetools.workers import Workers
 MOST_REGIONS = 32
 _MOST_COUNTERS = 8
 _FEWEST_FOLDS = 8
+# A scheduler takes the processor away for at least this long. Most system calls are shorter.
+_TIME_SLICE_S = 1e-3
 _CYCLES = re.compile(r"PAPI_TOT_CYC|(?:^|:)(?:cpu[-_])?cycles\b", re.IGNORECASE)
 _MODES = {"accumulated": cell.ACCUMULATED, "delta": cell.DELTA, "absolute": cell.ABSOLUTE}
 _GROUPS = (
@@ -165,7 +167,7 @@ def _layout(
         counter_columns=counter_columns,
         counter_modes=np.array([_MODES[metric.mode] for metric in trace.metrics], np.int32),
         cycles=next((at for at in counters if _CYCLES.search(trace.metrics[at].name)), -1),
-        diameter=int(DIAMETER * edges[-1]),
+        shortest_preemption=int(max(DIAMETER * edges[-1], _TIME_SLICE_S * trace.ticks_per_second)),
     )
 
 

@@ -24,6 +24,8 @@ class Testimony:
     loops: list[Loop]
     spent: Ints
     """The exclusive ticks of each region."""
+    is_recursive: bool
+    """Whether most of its calls belong to a recursion."""
 
 
 def hear(
@@ -58,13 +60,15 @@ class _Listener:
     most_calls: int
 
     def testimony(self, part: Part, location: int, log: CallLog) -> Testimony:
-        loops, spent = find_loops(log.calls(), self.run_ticks), log.spent
+        calls, spent = log.calls(), log.spent
+        loops = find_loops(calls, self.run_ticks)
+        is_recursive = bool(calls) and calls.share_below(calls.recursion, (0, len(calls))) > 0.5
         if not log.is_complete:
             # The rare calls have shown the outer loops. The frequent ones need another reading.
-            del log
+            del log, calls
             batches = (batch for batch in part.batches() if batch.location == location)
             loops = _nest(loops, self._block_by_block(batches, loops))
-        return Testimony(location, loops, spent)
+        return Testimony(location, loops, spent, is_recursive)
 
     def _block_by_block(self, batches: Iterator[Batch], coarse: list[Loop]) -> list[Loop]:
         log = CallLog(self.roles, self.most_calls)
