@@ -19,6 +19,7 @@ _USUAL_COST_S = 5e-7
 # Where every recorded interval is longer than this, none of them shows the timer's own cost.
 _SLOWEST_TIMER_S = 2e-7
 _USUAL_TIMER_S = 6e-8
+_CREATION_OVER_TIMER = 4.0
 # An interval between two events averages up to twice the shortest one, before any work.
 _MEAN_OVER_SHORTEST_INTERVAL = 2.0
 # Work that drowns in the timer's cost is still there. It is taken as this share of the reading.
@@ -85,8 +86,11 @@ def idle_share(stage: Stage) -> float:
     return float(np.maximum(stage.waiting_s - dispatching, 0).sum() / whole) if whole > 0 else 0.0
 
 
-def timer_cost(shortest_interval_s: float) -> float:
-    return shortest_interval_s if shortest_interval_s < _SLOWEST_TIMER_S else _USUAL_TIMER_S
+def timer_cost(shortest_interval_s: float, creation_s: float = 0.0) -> float:
+    """What one of the measurement's events costs. `creation_s` is the mean of many creations."""
+    at_best = shortest_interval_s if shortest_interval_s < _SLOWEST_TIMER_S else _USUAL_TIMER_S
+    # On a busy machine every event is slower, which the means show and the minima do not.
+    return max(at_best, min(creation_s / _CREATION_OVER_TIMER, _SLOWEST_TIMER_S))
 
 
 def unmeasured_work(time_s: Floats, intervals: Floats, timer_s: float) -> Floats:

@@ -51,7 +51,9 @@ class _Taker:
 
     def timer_s(self) -> float:
         seen = self._shortest[self._tree.in_task]
-        return timer_cost(float(seen[seen > 0].min(initial=np.inf)))
+        creating = self._tree.in_task & (self._layout.created >= 0)
+        creation_s = np.nansum(self._time[creating]) / max(self._visits[creating].sum(), 1)
+        return timer_cost(float(seen[seen > 0].min(initial=np.inf)), float(creation_s))
 
     def constructs(self) -> list[Construct]:
         layout = self._layout

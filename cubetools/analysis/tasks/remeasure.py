@@ -18,8 +18,8 @@ SCOREP_TOTAL_MEMORY=3900M SCOREP_PAGE_SIZE=4M ./program"""
 
 _TRACE = "SCOREP_ENABLE_TRACING=true SCOREP_TOTAL_MEMORY=2G ./program SMALL_INPUT"
 _UNTIE = (
-    "Remove the untied clause, or instrument with OPARI2, which ties every task:",
-    "scorep --user --thread=omp:opari2 gcc -fopenmp ...",
+    "Remove the untied clause, or have OPARI2 tie every task:",
+    "scorep --thread=omp:opari2 --opari=--omp-task-untied=no-warn gcc ...",
 )
 
 _ADVICE = {
