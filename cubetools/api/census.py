@@ -6,7 +6,7 @@ from cubetools.analysis.tasks.census import DEPTH, Census
 from cubetools.analysis.tasks.from_profile import profile_census
 from cubetools.analysis.tasks.recursions import find_recursions
 from cubetools.api.load import load
-from cubetools.api.load_trace import load_trace
+from cubetools.api.load_trace import open_for
 from cubetools.errors import InputError
 from cubetools.model.profile import Profile
 from cubetools.model.trace import Trace
@@ -16,20 +16,20 @@ from cubetools.workers import Workers
 Measurement = StrPath | Profile | Trace
 
 
-def take_census(run: Measurement, by: str = DEPTH, jobs: int | None = None) -> Census:
+def take_census(run: Measurement, workers: Workers, by: str = DEPTH) -> Census:
     """Of a folder with both, the trace is used unless the profile has sound depths."""
     if isinstance(run, Trace):
-        return _of_trace(run, by, jobs)
+        return _of_trace(run, by, workers)
     if isinstance(run, Profile):
-        return profile_census(load(run, jobs=jobs), by)
+        return profile_census(load(run, jobs=workers.jobs), by)
     experiment = find_experiment(run)
     if not experiment.profiles:
-        return _of_trace(experiment.trace, by, jobs)
-    census = profile_census(load(experiment.profile, jobs=jobs), by)
+        return _of_trace(experiment.trace, by, workers)
+    census = profile_census(load(experiment.profile, jobs=workers.jobs), by)
     if not experiment.traces or by != DEPTH or not _lacks_depths(census):
         return census
     try:
-        traced = _of_trace(experiment.trace, by, jobs)
+        traced = _of_trace(experiment.trace, by, workers)
     except InputError as error:
         cause = str(error)
     else:
@@ -45,11 +45,11 @@ def _lacks_depths(census: Census) -> bool:
     return bool(census.constructs) and (not recursions or any(each.flaw for each in recursions))
 
 
-def _of_trace(trace: StrPath | Trace, by: str, jobs: int | None) -> Census:
+def _of_trace(trace: StrPath | Trace, by: str, workers: Workers) -> Census:
     # It loads Numba, which a profile does without.
     from cubetools.analysis.taskgraph.from_trace import trace_census
 
-    opened = load_trace(trace, jobs)
+    opened, readers = open_for(workers, trace)
     if opened.format != "otf2":
         raise InputError(
             f"{opened.path} is a Paraver trace, which gives no task graph. Trace with Score-P."
@@ -59,4 +59,4 @@ def _of_trace(trace: StrPath | Trace, by: str, jobs: int | None) -> Census:
             f"{opened.path} is a trace, whose tasks are grouped by depth only. "
             f"To group by {by!r}, give the run's profile."
         )
-    return trace_census(opened, Workers(jobs))
+    return trace_census(opened, readers)

@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 from cubetools.analysis.contention.penalties import compare_placements
 from cubetools.analysis.contention.plan import ContentionPlan, plan_study
 from cubetools.analysis.contention.resources import Architecture
@@ -8,7 +10,7 @@ from cubetools.errors import InputError
 from cubetools.readers.experiment import StrPath
 from cubetools.readers.lscpu import read_node
 from cubetools.readers.placements import read_placements
-from cubetools.workers import Workers
+from cubetools.workers import Scheduler, Workers
 
 
 def contention(
@@ -19,6 +21,7 @@ def contention(
     ranks: int | None = None,
     architecture: Architecture | None = None,
     jobs: int | None = None,
+    scheduler: Scheduler | None = None,
 ) -> ContentionResult | ContentionPlan:
     """The penalty for sharing a cache, a socket and a node, from a table of placements.
 
@@ -34,7 +37,8 @@ def contention(
     if lscpu or ranks:
         raise InputError("--lscpu and --ranks belong to --plan. A table gives its own ranks.")
     runs, rows = read_placements(table)
-    loads = load_runs([run.folder for run in runs if run.folder], Workers(jobs))
+    with Workers.open(jobs, scheduler) as workers:
+        loads = load_runs([run.folder for run in runs if run.folder], workers)
     applications = tuple(compare_placements(rows.path, runs, loads, architecture))
     of_profiles = (warning for load in loads.values() for warning in load.warnings)
     unfilled = [str(run.line) for run in runs if not (run.time_s or run.folder)]

@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
@@ -11,7 +13,7 @@ from cubetools.errors import InputError
 from cubetools.readers.depth_table import read_depth_table
 from cubetools.readers.experiment import crashed_runs, find_experiments
 from cubetools.readers.table import is_table
-from cubetools.workers import usable_cores
+from cubetools.workers import Scheduler, Workers, usable_cores
 
 
 def cutoff(
@@ -22,6 +24,7 @@ def cutoff(
     verify: str | None = None,
     repeats: int = 5,
     jobs: int | None = None,
+    scheduler: Scheduler | None = None,
 ) -> CutoffResult:
     """Says at which depth each recursion should stop creating tasks.
 
@@ -38,7 +41,9 @@ def cutoff(
     elif given:
         runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]
         runs += [experiment.path for path in paths for experiment in find_experiments(path)]
-        result = analyse_runs([take_census(run, jobs=jobs) for run in runs], goal)
+        with Workers.open(jobs, scheduler) as workers:
+            censuses = [take_census(run, workers) for run in runs]
+        result = analyse_runs(censuses, goal)
         lost = [f"{run} crashed, and was left out." for path in paths for run in crashed_runs(path)]
         result = replace(result, warnings=(*result.warnings, *lost))
     else:

@@ -62,7 +62,7 @@ def _runs(side: Runs, warnings: list[str]) -> list[Path | Profile]:
 
 def _read(name: str, jobs: int | None, run: Path | Profile) -> Profile:
     """Reads the values now, side by side with the other runs'. The profile keeps their sums."""
-    profile = run if isinstance(run, Profile) else load(run, jobs=jobs and 1)
+    profile = load(run, jobs=jobs and 1)
     metric = profile.metric(name)
     if metric.combines_by != "sum":
         raise InputError(

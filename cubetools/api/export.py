@@ -26,6 +26,7 @@ def export(
     metric: str | Iterable[str] = (),
     by_location: bool = False,
     min_share: float = 0.0,
+    jobs: int | None = None,
 ) -> Path:
     """Writes a profile as `.csv`, `.parquet`, `.graphml`, `.dot` or `.speedscope.json`.
 
@@ -42,7 +43,7 @@ def export(
         raise InputError(f"{target}: only .csv and .parquet can hold values by location.")
     if not 0 <= min_share <= 1:
         raise InputError(f"The share is a fraction, such as 0.01 for 1 %, not {min_share:g}.")
-    profile = load(run)
+    profile = load(run, jobs=jobs)
     selection = select(profile, _metrics(profile, flattened([metric])), min_share)
     with whole_output(target, [profile.path]) as draft:
         if ending in _PICTURES:

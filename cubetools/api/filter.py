@@ -22,6 +22,7 @@ def filter(
     *,
     max_time: float = 1e-6,
     min_share: float = 0.01,
+    jobs: int | None = None,
 ) -> FilterResult:
     """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
 
@@ -30,7 +31,7 @@ def filter(
     """
     if not max_time > 0 or not 0 <= min_share <= 1:
         raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
-    profile = load(run)
+    profile = load(run, jobs=jobs)
     result = FilterResult(
         subject=profile.subject,
         functions=short_and_frequent(profile, max_time, min_share),

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from copy import copy
 
 from cubetools.model.profile import Profile
 from cubetools.readers.cube.profile import read_profile
@@ -12,8 +12,10 @@ def load(run: StrPath | Profile, *, iterations: bool = False, jobs: int | None =
     `iterations` lists clustered iterations one by one. `jobs` bounds the cores that read values.
     """
     profile = run if isinstance(run, Profile) else read_profile(find_experiment(run).profile)
-    if jobs is not None:
-        profile = replace(profile, jobs=Workers(jobs).count)
+    if jobs is not None and jobs != profile.jobs:
+        # Unlike `replace`, a copy keeps the sums that have been read.
+        profile = copy(profile)
+        object.__setattr__(profile, "jobs", Workers(jobs).cores)
     if iterations and profile.attributes.get("CLUSTERING") != "LISTED":
         from cubetools.model.iterations import list_iterations
 

@@ -1,19 +1,32 @@
 """Opens a trace."""
 
+from __future__ import annotations
+
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.readers.experiment import StrPath, find_experiment
-from cubetools.workers import Workers
+from cubetools.workers import Scheduler, Workers
 
 
-def load_trace(trace: StrPath | Trace, jobs: int | None = None) -> Trace:
+def load_trace(
+    trace: StrPath | Trace, jobs: int | None = None, scheduler: Scheduler | None = None
+) -> Trace:
     """Opens an OTF2 or Paraver trace, given its folder, its .otf2, or its .prv or .prv.gz.
 
     This reads the definitions and checks that the files are whole; events are read on demand.
     A trace that is already open is returned as it is.
     """
-    if isinstance(trace, Trace):
-        return trace
+    with Workers.open(jobs, scheduler) as workers:
+        return trace if isinstance(trace, Trace) else _read(trace, workers)
+
+
+def open_for(workers: Workers, trace: StrPath | Trace) -> tuple[Trace, Workers]:
+    """The trace, and workers that are known to see it."""
+    opened = load_trace(trace, workers.jobs, workers.cluster)
+    return opened, workers.reading(opened.source.path) if workers.cluster else workers
+
+
+def _read(trace: StrPath, workers: Workers) -> Trace:
     experiment = find_experiment(trace)
     if not experiment.traces and experiment.path.is_file() and experiment.path.suffix != ".cubex":
         raise InputError(
@@ -24,7 +37,7 @@ def load_trace(trace: StrPath | Trace, jobs: int | None = None) -> Trace:
     if path.suffix.lower() == ".otf2":
         from cubetools.readers.otf2.reader import read_otf2
 
-        return read_otf2(path, Workers(jobs))
+        return read_otf2(path, workers)
     from cubetools.readers.paraver.reader import read_paraver
 
     return read_paraver(path)

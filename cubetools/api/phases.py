@@ -1,36 +1,48 @@
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 
 from cubetools.analysis.phases.analyse import find_phases
 from cubetools.analysis.phases.phase import Cut, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
-from cubetools.api.load_trace import load_trace
+from cubetools.api.load_trace import open_for
 from cubetools.errors import InputError, OutputError
 from cubetools.model.trace import Trace
 from cubetools.readers.experiment import StrPath
-from cubetools.workers import Workers
+from cubetools.workers import Scheduler, Workers
+from cubetools.workers.progress import showing
 from cubetools.writers.output import whole_output
 
 
 def phases(
-    trace: StrPath | Trace, *, cut: StrPath | None = None, jobs: int | None = None
+    trace: StrPath | Trace,
+    *,
+    cut: StrPath | None = None,
+    jobs: int | None = None,
+    scheduler: Scheduler | None = None,
 ) -> PhasesResult:
     """Finds the set-up, the loops and the output of a traced run, and what stands for each loop.
 
     With `cut`, the longest loop's representative iterations are written to that new folder as a
     trace of the same format, and those of any other loop to `phase-N` inside it.
     """
-    workers = Workers(jobs)
-    opened = load_trace(trace, jobs)
-    if cut is None:
-        return find_phases(opened, workers)
-    folder = Path(cut).expanduser()
+    with Workers.open(jobs, scheduler) as anywhere:
+        opened, workers = open_for(anywhere, trace)
+        if cut is None:
+            return find_phases(opened, workers)
+        return _find_and_cut(opened, Path(cut).expanduser(), workers)
+
+
+def _find_and_cut(opened: Trace, folder: Path, workers: Workers) -> PhasesResult:
     if folder.is_file():
         raise OutputError(f"{folder} is a file. Give the name of a new folder for the cut.")
     with whole_output(folder, [opened.path]) as draft:
         result = find_phases(opened, workers)
-        cuts = _write_cuts(opened, result, draft, workers)
-    moved = (replace(each, path=folder / each.path.relative_to(draft)) for each in cuts)
+        # A cluster's workers have working directories of their own.
+        place = draft.absolute()
+        cuts = _write_cuts(opened, result, place, workers)
+    moved = (replace(each, path=folder / each.path.relative_to(place)) for each in cuts)
     return replace(result, cuts=tuple(moved))
 
 
@@ -42,7 +54,9 @@ def _write_cuts(trace: Trace, result: PhasesResult, folder: Path, workers: Worke
         if window := by_number[number].representative:
             place = folder / f"phase-{number}" if cuts else folder
             ticks = trace.tick(window.start_s), trace.tick(window.end_s)
-            written = write_subtrace(trace, *ticks, place, workers)
+            # This thread reads a Paraver file itself, up to the window's end.
+            with showing("Writing the window", round(trace.size * window.end_s / trace.duration_s)):
+                written = write_subtrace(trace, *ticks, place, workers)
             cuts.append(Cut(number, written.path, written.size, written.events))
     if not cuts:
         raise InputError(

@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from cubetools.api.report_inputs import Inputs, Source
 from cubetools.api.report_plan import Plan
 from cubetools.errors import InputError, OutputError
 from cubetools.readers.experiment import StrPath
+from cubetools.workers import Scheduler, Workers
 from cubetools.writers.output import whole_output
 
 
@@ -20,6 +23,7 @@ def report(
     creation_cost: float | None = None,
     weak: bool | None = None,
     jobs: int | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Report:
     """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
 
@@ -31,14 +35,15 @@ def report(
         raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
     goal, usual = Goal(threads, target, creation_cost), Goal()
     options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
-    found = Inputs(jobs)
     sources: list[Source] = flattened(inputs)
-    for source in sources:
-        found.add(source)
-    if not found.argument_of:
-        raise InputError("Give at least one run, trace, table or log.")
-    plan = Plan(found, options, weak)
-    plan.carry_out()
+    with Workers.open(jobs, scheduler) as workers:
+        found = Inputs(workers)
+        for source in sources:
+            found.add(source)
+        if not found.argument_of:
+            raise InputError("Give at least one run, trace, table or log.")
+        plan = Plan(found, options, weak)
+        plan.carry_out()
     _check_each_input_was_used(plan)
     result = Report(
         programs=list(dict.fromkeys(run.subject.rpartition(" on ")[0] for run in found.profiles)),

@@ -23,6 +23,7 @@ from cubetools.readers.placements import is_placement_table
 from cubetools.readers.scaling_table import is_scaling_table
 from cubetools.readers.table import has_columns, is_table
 from cubetools.units import counted
+from cubetools.workers import Workers
 
 Source: TypeAlias = StrPath | Profile | Trace
 
@@ -38,7 +39,7 @@ _CONTENTS = {
 class Inputs:
     """Each file stands once, however often it was named."""
 
-    jobs: int | None = None
+    workers: Workers
     profiles: list[Profile] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
     tables: dict[Path, str] = field(default_factory=dict)
@@ -46,6 +47,8 @@ class Inputs:
     argument_of: dict[Path, Path] = field(default_factory=dict)
     """For each file, what the user named to get it."""
     unusable: list[Omission] = field(default_factory=list)
+    opened_here: set[Path] = field(default_factory=set)
+    """The profiles that are just as their files have them."""
     _seen: set[Path] = field(default_factory=set)
 
     def add(self, source: Source) -> None:
@@ -103,8 +106,9 @@ class Inputs:
         if is_trace:
             from cubetools.api.load_trace import load_trace
 
-            return load_trace(file, self.jobs)
-        profile = load(file, jobs=self.jobs)
+            return load_trace(file, self.workers.jobs, self.workers.cluster)
+        profile = load(file, jobs=self.workers.jobs)
+        self.opened_here.add(file)
         # Reading the values now finds a damaged file before any analysis builds on it.
         for metric in filter(profile.has, ("time", "visits")):
             profile.totals(metric)

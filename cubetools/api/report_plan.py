@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +63,7 @@ class Plan:
 
     def _trace(self, trace: Trace) -> bool:
         """Says whether its tasks were analysed."""
-        self._run("phases", [trace], jobs=self.inputs.jobs)
+        self._run("phases", [trace])
         if trace.format != "otf2" or not any(region.is_task for region in trace.regions):
             return False
         return self._tasks(trace.path, [trace.path])
@@ -85,7 +86,7 @@ class Plan:
         else:
             detailed = self._study(runs, all_series) or [_median(runs)]
         for run in detailed:
-            self._run("tree", [run], jobs=self.inputs.jobs)
+            self._run("tree", [run])
         if others := len(runs) - len(detailed):
             reason = "A study shows its largest run in detail, and of repeats the median one."
             self.left_out.append(Omission("tree", f"{others} of {len(runs)} runs", reason))
@@ -98,7 +99,9 @@ class Plan:
     def _scaling(self, runs: list[Profile]) -> Sequence[ScalingSeries]:
         if not any(run.in_seconds and run.locations.workers > 1 for run in runs):
             return ()
-        study = self._run("scaling", runs, weak=self.weak, jobs=self.inputs.jobs)
+        # Profiles that are open stay on this machine, so a cluster gets their files.
+        travel = self.inputs.workers.cluster and self.inputs.opened_here >= set(_files(runs))
+        study = self._run("scaling", _files(runs) if travel else runs, weak=self.weak)
         return getattr(study, "series", ())
 
     def _two_sides(self, runs: list[Profile]) -> list[list[Profile]]:
@@ -128,7 +131,7 @@ class Plan:
             for side in (base, other)
         ]
         label = " → ".join(path.name for path in named)
-        self._run("diff", [base, other], label=label, words=named, jobs=self.inputs.jobs)
+        self._run("diff", [base, other], label=label, words=named)
 
     def _tables(self) -> None:
         tables = self.inputs.tables
@@ -157,7 +160,7 @@ class Plan:
             self.used.update(files)
             return None
         try:
-            result: Result = getattr(cubetools, analysis)(*sources, **options)
+            result = self._call(getattr(cubetools, analysis), sources, options)
         except InputError as error:
             self.left_out.append(Omission(analysis, label, str(error)))
             self.failures.append((files, error))
@@ -167,6 +170,14 @@ class Plan:
         key = analysis if number == 1 else f"{analysis}-{number}"
         self.parts.append(Part(key, analysis, label, command, result))
         return result
+
+    def _call(
+        self, analyse: Callable[..., Result], sources: Sequence[Any], options: dict[str, Any]
+    ) -> Result:
+        """Each analysis gets as much of the workers as it can use."""
+        workers, takes = self.inputs.workers, signature(analyse).parameters
+        where = {"jobs": workers.jobs, "scheduler": workers.cluster}
+        return analyse(*sources, **options, **{key: where[key] for key in where if key in takes})
 
     def _words(self, files: list[Path]) -> list[Path]:
         """The files, or the folders that the user named if these hold just them."""
@@ -181,7 +192,7 @@ def _flags(options: dict[str, Any]) -> Iterator[str]:
     for name, value in options.items():
         if name == "weak" and value is not None:
             yield "--weak" if value else "--strong"
-        elif name not in ("weak", "jobs"):
+        elif name != "weak":
             yield from (f"--{name.replace('_', '-')}", str(value))
 
 

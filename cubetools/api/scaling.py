@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,6 +9,7 @@ from cubetools.analysis.scaling.grouping import into_series
 from cubetools.analysis.scaling.result import ScalingResult, series_warnings
 from cubetools.analysis.scaling.series import analyse_series
 from cubetools.api.inputs import flattened
+from cubetools.api.load import load
 from cubetools.api.run_loads import load_runs
 from cubetools.errors import InputError
 from cubetools.model.profile import Profile
@@ -16,7 +19,7 @@ from cubetools.readers.experiment import StrPath, crashed_runs, find_experiments
 from cubetools.readers.run_name import read_run_name
 from cubetools.readers.scaling_table import is_scaling_table, read_scaling_table
 from cubetools.readers.table import is_table
-from cubetools.workers import Workers
+from cubetools.workers import Scheduler, Workers
 
 Source = StrPath | Profile
 
@@ -29,6 +32,7 @@ def scaling(
     sizes: Sequence[float] | None = None,
     size_parameter: str | None = None,
     jobs: int | None = None,
+    scheduler: Scheduler | None = None,
 ) -> ScalingResult:
     """How far a program scales and why no further, from runs, folders of runs or tables of times.
 
@@ -40,7 +44,8 @@ def scaling(
     _check_options(len(sources), efficiency, serial_time, sizes)
     warnings: list[str] = []
     sized = [(source, sizes[at] if sizes else None) for at, source in enumerate(sources)]
-    study = _read_study(sized, Workers(jobs), warnings)
+    with Workers.open(jobs, scheduler) as workers:
+        study = _read_study(sized, workers, warnings)
     groups = into_series(study, weak, size_parameter)
     if serial_time and len(groups) > 1:
         raise InputError(
@@ -75,7 +80,7 @@ def _read_study(
     profiles: dict[Path, tuple[Path, float | None]] = {}
     for source, size in sources:
         if isinstance(source, Profile):
-            study.append(_named(run_load(source), size))
+            study.append(_named(run_load(load(source, jobs=workers.jobs)), size))
         elif is_table(source) or _is_oddly_named_table(Path(source)):
             study += _from_table(source, size, workers, warnings)
         else:
@@ -99,9 +104,9 @@ def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
     return [each.profile for each in found if each.profiles]
 
 
-def _named(load: RunLoad, size: float | None) -> Run:
-    name = read_run_name(load.path, {load.ranks, load.threads, load.workers})
-    return replace(Run.of(load), name=name, size=size)
+def _named(run: RunLoad, size: float | None) -> Run:
+    name = read_run_name(run.path, {run.ranks, run.threads, run.workers})
+    return replace(Run.of(run), name=name, size=size)
 
 
 def _from_table(

@@ -1,7 +1,10 @@
+from __future__ import annotations
+
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.census import DEPTH
 from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
 from cubetools.api.census import Measurement, take_census
+from cubetools.workers import Scheduler, Workers
 
 
 def tasks(
@@ -12,6 +15,7 @@ def tasks(
     target: float = DEFAULT_TARGET,
     creation_cost: float | None = None,
     jobs: int | None = None,
+    scheduler: Scheduler | None = None,
 ) -> TasksResult:
     """Says which OpenMP task constructs are too small or too few, from a profile or a trace.
 
@@ -19,4 +23,6 @@ def tasks(
     overhead that is acceptable, and `creation_cost` replaces the measured seconds per creation.
     """
     goal, by = Goal(threads, target, creation_cost), by.strip().casefold()
-    return analyse_tasks(take_census(run, by, jobs), goal, by)
+    with Workers.open(jobs, scheduler) as workers:
+        census = take_census(run, workers, by)
+    return analyse_tasks(census, goal, by)

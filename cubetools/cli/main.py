@@ -12,6 +12,7 @@ from cubetools.cli import commands
 from cubetools.errors import CubetoolsError
 
 _UNUSABLE_INPUT = 2
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 class _Commands(click.Group):
@@ -27,6 +28,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise click.exceptions.Exit(_INTERRUPTED) from None
         except CubetoolsError as error:
             message = str(error)
         except OSError as error:
@@ -46,4 +49,11 @@ def cli() -> None:
 def main() -> None:
     if sys.platform != "win32":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    cli(prog_name="cubetools")
+    try:
+        cli(prog_name="cubetools")
+    except SystemExit as leaving:
+        if leaving.code == _INTERRUPTED:
+            # This waits for no thread, and tells a shell to leave its loop too.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
+        raise

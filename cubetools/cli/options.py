@@ -15,12 +15,40 @@ if TYPE_CHECKING:
     from cubetools.analysis.result import Result
 
 _THRESHOLD_PASSED = 1
+_LIBRARY_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
+
+
+def _bound_libraries(_: click.Context, __: click.Parameter, jobs: int | None) -> int | None:
+    """NumPy, SciPy and Arrow would each start threads of their own, and have not loaded yet."""
+    if jobs is not None:
+        for name in _LIBRARY_THREADS:
+            # This leaves `os.environ` alone, which the user's own commands inherit.
+            os.putenv(name, "1")
+    return jobs
+
+
+def _silence_dask(ctx: click.Context, _: click.Parameter, scheduler: str | None) -> str | None:
+    """It logs a traceback for each failure that our own message explains."""
+    if scheduler is not None:
+        import logging
+
+        logging.disable()
+        ctx.call_on_close(lambda: logging.disable(logging.NOTSET))
+    return scheduler
+
 
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(min=1),
+    callback=_bound_libraries,
     metavar="N",
     help="Use at most N cores. By default, all that this process may run on.",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    callback=_silence_dask,
+    metavar="ADDRESS",
+    help="Read on the Dask cluster with this address or scheduler file.",
 )
 
 

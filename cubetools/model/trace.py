@@ -11,7 +11,7 @@ events of each part into something small, and merges the folds:
 A part owns whole locations, so call stacks and running tasks never cross from one to another.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -21,6 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.model.region import Region
+
+LocationType = Literal["cpu", "gpu", "metric"]
 
 
 class Kind(IntEnum):
@@ -42,18 +44,18 @@ class Kind(IntEnum):
     METRIC = 5
     """One counter's reading. ref: metric, value: see `Batch.reading`."""
     FLUSH = 6
-    """The tool wrote its buffer out, from `time` until the time in `value`."""
+    """The tool wrote its buffer out, from `time` until `value`, which may be past the end."""
     MEASUREMENT_OFF = 7
     MEASUREMENT_ON = 8
     FORK = 9
     """value: the number of threads that were requested."""
     JOIN = 10
     TEAM_BEGIN = 11
-    """ref: the team, a communicator."""
+    """ref: the team, a communicator, or -1."""
     TEAM_END = 12
-    """ref: the team."""
+    """ref: the team or -1."""
     TASK_CREATE = 13
-    """ref: team, index: the creating thread's number in it, value: generation.
+    """ref: team or -1, index: the creating thread's number in it, value: generation.
 
     The three name a task; generation 0 is a thread's implicit task. OTF2 1.0 and 1.1 had
     one number instead, which arrives in `value` with ref -1.
@@ -121,6 +123,10 @@ class Part(Protocol):
     def locations(self) -> range:
         """Indexes into `Trace.locations`. The parts' ranges follow one another."""
 
+    @property
+    def bytes_to_read(self) -> int:
+        """What one pass over its batches reads, for the progress bar."""
+
     def batches(self) -> Iterator[Batch]:
         """Each location's batches come in time order, and an empty location has none.
 
@@ -131,6 +137,10 @@ class Part(Protocol):
 
 class Source(Protocol):
     """A reader's way to the events."""
+
+    @property
+    def path(self) -> Path:
+        """Like `Trace.path`, but absolute."""
 
     def parts(self, workers: int) -> Sequence[Part]: ...
 
@@ -144,9 +154,19 @@ class Location:
     """The number of its process, from 0."""
     thread: int
     """Its number among the process's locations of the same type, from 0."""
-    type: Literal["cpu", "gpu", "metric"] = "cpu"
+    type: LocationType = "cpu"
     id: int = 0
     """Its number in the file."""
+
+
+def number_locations(rows: Iterable[tuple[str, int, LocationType, int]]) -> tuple[Location, ...]:
+    """Gives each name, rank, type and id its thread number."""
+    last: dict[tuple[int, str], int] = {}
+    locations = []
+    for name, rank, type, id in rows:
+        thread = last[rank, type] = last.get((rank, type), -1) + 1
+        locations.append(Location(name, rank, thread, type, id))
+    return tuple(locations)
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,7 +185,10 @@ class Communicator:
 
     name: str
     members: Sequence[int] = ()
-    """For each rank or thread number, an index into `Trace.locations`. Empty if not known."""
+    """For each rank or thread number, an index into `Trace.locations`.
+
+    Empty if not known, and where each user is alone in it: MPI_COMM_SELF, or a team of one.
+    """
     remote: Sequence[int] = ()
     """The other side of an intercommunicator, on which a message's peer is counted."""
 

@@ -13,6 +13,7 @@ from cubetools.analysis.taskgraph.fold import Follower
 from cubetools.analysis.taskgraph.replay import Fate, Load, Replayer, Setting
 from cubetools.api.census import take_census
 from cubetools.model.trace import Kind
+from cubetools.workers import Workers
 from tests.support.planted_tasks import (
     LINES,
     WAIT,
@@ -58,7 +59,7 @@ def _inventory(steps, depth, found):
 
 
 def _replayed(trace, threads, **setting):
-    graph = take_census(trace).traced.graph
+    graph = take_census(trace, Workers()).traced.graph
     load = Load(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
     every_phase = np.ones(len(graph.phases.rank), bool)
     replayer = Replayer(graph, load, np.full(len(LINES), Fate.KEPT), every_phase)

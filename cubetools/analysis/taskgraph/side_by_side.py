@@ -8,5 +8,5 @@ from cubetools.workers import Workers
 
 
 def side_by_side(workers: Workers, *passes: Callable[[], Any]) -> list[Any]:
-    with ThreadPoolExecutor(min(workers.count, len(passes))) as pool:
+    with ThreadPoolExecutor(min(workers.cores, len(passes))) as pool:
         return [running.result() for running in [pool.submit(each) for each in passes]]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result, scheduler_option
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     help="Name the resources for this kind of node. By default, both names are given.",
 )
 @jobs_option
+@scheduler_option
 @prints_result
 def command(table: str | None, **options: Any) -> Result:
     """Say which shared resource slows a program down, and by how much.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cubetools
-from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result, scheduler_option
 from cubetools.cli.task_options import goal_options
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 )
 @click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
 @jobs_option
+@scheduler_option
 @prints_result
 def command(inputs: tuple[str, ...], **options: Any) -> Result:
     """Say at which depth to stop creating tasks.

@@ -1,6 +1,6 @@
 import click
 
-from cubetools.cli.options import fraction, print_warnings
+from cubetools.cli.options import fraction, jobs_option, print_warnings
 
 
 @click.command("export", short_help="Write a profile in another tool's format.")
@@ -25,8 +25,14 @@ from cubetools.cli.options import fraction, print_warnings
     metavar="FRACTION",
     help="Leave out the subtrees that hold less than this of the first metric.",
 )
+@jobs_option
 def command(
-    run: str, output: str, metric: tuple[str, ...], by_location: bool, min_share: float
+    run: str,
+    output: str,
+    metric: tuple[str, ...],
+    by_location: bool,
+    min_share: float,
+    jobs: int | None,
 ) -> None:
     """Write a profile's call tree and values as a table, a graph or a flame graph.
 
@@ -35,7 +41,7 @@ def command(
     from cubetools.api.export import export
     from cubetools.api.load import load
 
-    profile = load(run)
+    profile = load(run, jobs=jobs)
     export(profile, output, metric=metric, by_location=by_location, min_share=min_share)
     unreadable = [
         f"{each.name} is left out: {each.unreadable}."

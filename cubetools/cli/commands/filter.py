@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import fraction, prints_result
+from cubetools.cli.options import fraction, jobs_option, prints_result
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     metavar="FRACTION",
     help="It is frequent with at least this share of the busiest process's visits.",
 )
+@jobs_option
 @prints_result
 def command(run: str, **options: Any) -> Result:
     """Write a Score-P filter for short, frequent functions.

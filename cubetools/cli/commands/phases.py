@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result, scheduler_option
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     help="Write the representative iterations to this new folder, as a trace of the same format.",
 )
 @jobs_option
+@scheduler_option
 @prints_result
-def command(trace: str, cut: str | None, jobs: int | None) -> Result:
+def command(trace: str, **options: Any) -> Result:
     """Tell the structure of a traced run: set-up, loops, loops inside loops, output.
 
     TRACE is a scorep-* folder, an .otf2 anchor file, or a .prv or .prv.gz file.
@@ -28,4 +29,4 @@ def command(trace: str, cut: str | None, jobs: int | None) -> Result:
     """
     from cubetools.api.phases import phases
 
-    return phases(trace, cut=cut, jobs=jobs)
+    return phases(trace, **options)

@@ -1,6 +1,6 @@
 import click
 
-from cubetools.cli.options import jobs_option, print_warnings
+from cubetools.cli.options import jobs_option, print_warnings, scheduler_option
 from cubetools.cli.task_options import goal_options
 
 _HEADLINES = 5
@@ -14,6 +14,7 @@ _HEADLINES = 5
     "--weak/--strong", default=None, help="Whether a study's problem grows with its workers."
 )
 @jobs_option
+@scheduler_option
 def command(
     inputs: tuple[str, ...],
     output: str,
@@ -22,6 +23,7 @@ def command(
     creation_cost: float | None,
     weak: bool | None,
     jobs: int | None,
+    scheduler: str | None,
 ) -> None:
     """Work out which analyses the inputs allow, and write one self-contained page.
 
@@ -39,6 +41,7 @@ def command(
         creation_cost=creation_cost,
         weak=weak,
         jobs=jobs,
+        scheduler=scheduler,
     )
     lines = [f"{result.description.subject}.", ""]
     lines += [finding.headline for finding in result.findings[:_HEADLINES]]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import fraction, jobs_option, prints_result
+from cubetools.cli.options import fraction, jobs_option, prints_result, scheduler_option
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -42,6 +42,7 @@ def _numbers(text: str) -> list[float]:
     help="The problem size in folder names, such as rows in app.p4.rows100.r1.",
 )
 @jobs_option
+@scheduler_option
 @prints_result
 def command(runs: tuple[str, ...], **options: Any) -> Result:
     """Say how far a program scales, and which regions hold it back.

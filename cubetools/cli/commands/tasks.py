@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cubetools
-from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result, scheduler_option
 from cubetools.cli.task_options import goal_options
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @click.option("--by", default="depth", show_default=True, help="The tag to group tasks by.")
 @goal_options
 @jobs_option
+@scheduler_option
 @prints_result
 def command(run: str, **options: Any) -> Result:
     """Say which OpenMP tasks are too small or too few.

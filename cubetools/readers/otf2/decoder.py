@@ -279,7 +279,7 @@ def decode(
                 index, at = _number(data, at, big)
                 value, at = _number(data, at, big)
                 ref = _look_up(communicators, id)
-                stop = Stop.BAD_ID if ref < 0 else stop
+                stop = Stop.BAD_ID if ref < 0 <= id else stop
             elif type == Record.COLLECTIVE_END or type == Record.ICOLLECTIVE_COMPLETE:
                 id, at = _number(data, at + 1, big)
                 _, at = _number(data, at, big)
@@ -313,7 +313,7 @@ def decode(
                 id, at = _number(data, at, big)
                 kind = Kind.TEAM_BEGIN.value + type - Record.TEAM_BEGIN.value
                 ref = _look_up(communicators, id)
-                stop = Stop.BAD_ID if ref < 0 else stop
+                stop = Stop.BAD_ID if ref < 0 <= id else stop
             elif type == Record.FORK or type == Record.OMP_FORK:
                 kind = Kind.FORK.value
                 value, at = _number(data, at + (type == Record.FORK), big)

@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 
 from cubetools.errors import CubetoolsError, InputError
 from cubetools.model.region import Region
-from cubetools.model.trace import Communicator, Counter, Location
+from cubetools.model.trace import Communicator, Counter, Location, LocationType, number_locations
 from cubetools.readers.otf2.files import check_anchor, damaged, global_definitions
 
 LARGEST_ID = 2**24
+_CHUNK_BYTES = range(2**18, 2**24 + 1)
 
 # CUBE files spell the others as OTF2 does, in lower case and with spaces.
 _CUBE_WORDS = {
@@ -31,7 +32,7 @@ _CUBE_WORDS = {
     "COLL_OTHER": "other collective",
     "MEASUREMENT_SYSTEM": "measurement",
 }
-_LOCATION_TYPES: dict[str, Literal["cpu", "gpu", "metric"]] = {
+_LOCATION_TYPES: dict[str, LocationType] = {
     "GPU": "gpu",
     "ACCELERATOR_STREAM": "gpu",
     "METRIC": "metric",
@@ -81,6 +82,8 @@ def read_definitions(anchor: Path) -> Definitions:
             f"{anchor} keeps its events in SIONlib files, which cannot be read. "
             "Measure with SCOREP_TRACING_USE_SION=false."
         )
+    if not all(size in _CHUNK_BYTES for size in dump["chunk_bytes"]):
+        raise damaged(anchor, "it gives an impossible chunk size")
     try:
         return _interpret(dump)
     except (LookupError, OverflowError, ValueError) as error:
@@ -93,8 +96,9 @@ def _dump(anchor: Path) -> Dump:
     if library is None or library.origin is None:
         raise CubetoolsError("Reading OTF2 needs the otf2 package: pip install otf2.")
     program = Path(__file__).with_name("dump_definitions.py")
+    size = global_definitions(anchor).stat().st_size
     done = subprocess.run(
-        [sys.executable, "-S", "-P", program, anchor.absolute()],
+        [sys.executable, "-S", "-P", program, anchor.absolute(), str(size)],
         env=os.environ | {"PYTHONPATH": str(Path(library.origin).parents[1])},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -180,12 +184,7 @@ def _locations(dump: Dump, strings: dict[int, str]) -> tuple[Location, ...]:
         (ranks[process[id]], _LOCATION_TYPES.get(type, "cpu"), id, strings.get(name, ""))
         for id, name, type, *_ in dump["Location"]
     )
-    seen: collections.Counter[tuple[int, str]] = collections.Counter()
-    locations = []
-    for rank, type, id, name in rows:
-        locations.append(Location(name, rank, seen[rank, type], type, id))
-        seen[rank, type] += 1
-    return tuple(locations)
+    return number_locations((name, rank, type, id) for rank, type, id, name in rows)
 
 
 def _communicators(

@@ -5,8 +5,11 @@ of its own, where a damaged file can do no harm. This imports nothing from the p
 """
 
 import json
+import os
+import resource
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 _KINDS = (
@@ -28,9 +31,9 @@ _KINDS = (
 def dump(anchor: str) -> dict[str, Any]:
     import _otf2
 
-    reader = _otf2.Reader_Open(anchor)
     # Latin-1 carries any bytes across, and names need not be valid UTF-8.
     _otf2.Config.encoding = "latin-1"
+    reader = _otf2.Reader_Open(os.fsencode(anchor).decode("latin-1"))
     found: dict[str, Any] = {
         "creator": _otf2.Reader_GetCreator(reader),
         "substrate": _otf2.Reader_GetFileSubstrate(reader),
@@ -59,5 +62,14 @@ def _enum_name(member: Any) -> str:
     return str(member._names.get(member.value, "UNKNOWN"))
 
 
+def _confine(definition_bytes: int) -> None:
+    """The library allocates whatever a damaged count asks for; this makes that fail at once."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    generous = 2**29 + 200 * definition_bytes
+    with suppress(ValueError):  # a lower limit is in force already
+        resource.setrlimit(resource.RLIMIT_AS, (generous, generous))
+
+
 if __name__ == "__main__":
+    _confine(int(sys.argv[2]))
     sys.stdout.write(json.dumps(dump(sys.argv[1]), default=_enum_name))

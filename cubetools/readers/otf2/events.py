@@ -32,6 +32,7 @@ from cubetools.readers.otf2.decoder import (
 from cubetools.readers.otf2.definitions import Ids
 from cubetools.readers.otf2.files import CUT_SHORT, damaged, reading, split_definitions, unreadable
 from cubetools.readers.otf2.local import IdMapper, clock_offsets
+from cubetools.workers.progress import has_read
 
 # A batch and the chunk that it comes from stay in the processor's cache.
 BATCH_ROWS = 2**15
@@ -76,6 +77,7 @@ class _EventFile(FileIO):
         """Reads a chunk into the buffer."""
         room = self._buffer.data[: most or self._chunk_bytes]
         size = os.preadv(self.fileno(), [room], chunk * self._chunk_bytes)
+        has_read(size)
         if size <= HEADER_BYTES:
             raise damaged(str(self.name), CUT_SHORT if self.size else "it is empty")
         if room[0] != Record.CHUNK_HEADER or room[1] not in BYTE_ORDERS:
@@ -179,6 +181,10 @@ class Otf2Part:
     locations: range
     surveys: list[tuple[int, Survey]]
     """For each location, its id and its survey."""
+
+    @property
+    def bytes_to_read(self) -> int:
+        return sum(max(survey.event_bytes, 0) for _, survey in self.surveys)
 
     def batches(self) -> Iterator[Batch]:
         buffer, columns = self.folder.buffer(), Columns.empty(BATCH_ROWS)

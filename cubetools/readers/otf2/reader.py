@@ -78,6 +78,8 @@ class Otf2Source:
 def read_otf2(anchor: Path, workers: Workers) -> Trace:
     with ThreadPoolExecutor(1) as aside:
         pending = aside.submit(read_definitions, anchor)
+        if workers.cores == 1:
+            pending.result()
         # Numba takes longer to start than the definitions take to read, so do both at once.
         time_span(np.zeros(SLACK, np.uint8), 0, False, clock_offsets([]))
         definitions = pending.result()
@@ -87,7 +89,8 @@ def read_otf2(anchor: Path, workers: Workers) -> Trace:
         definitions.event_chunk_bytes,
         definitions.definition_chunk_bytes,
     )
-    surveys = _survey(folder, [location.id for location in definitions.locations], workers)
+    ids = [location.id for location in definitions.locations]
+    surveys = _survey(folder, ids, workers.reading(place))
     _check_complete(folder, definitions, surveys)
     active = [survey for _, survey in surveys if survey.first != NO_TIME]
     if not active:

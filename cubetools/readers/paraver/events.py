@@ -85,6 +85,10 @@ class ParaverPart:
     source: ParaverSource
     locations: range
 
+    @property
+    def bytes_to_read(self) -> int:
+        return self.source.size
+
     def batches(self) -> Iterator[Batch]:
         translation = _Translation(self.source, self.locations)
         low, count = self.locations.start, len(self.locations)

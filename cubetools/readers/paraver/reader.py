@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cubetools.errors import InputError
-from cubetools.model.trace import Communicator, Location, Trace
+from cubetools.model.trace import Communicator, Location, LocationType, Trace, number_locations
 from cubetools.model.trace_paraver import STATE
 from cubetools.readers.paraver.events import ParaverSource, empty_tokens
 from cubetools.readers.paraver.labels import build_vocabulary, parse_pcf, parse_row
@@ -75,7 +75,7 @@ def _read_text(path: Path) -> str:
 
 def _last_time_if_cut(source: ParaverSource) -> int | None:
     """A whole trace has a record that reaches the end that its header gives."""
-    tail = bytearray(read_tail(source.path))
+    tail = bytearray(read_tail(source.path, len(source.head)))
     whole = tail.rfind(b"\n") + 1
     begins, ends = _record_times(source, tail[:whole])
     if not tail[whole:].strip():
@@ -100,15 +100,17 @@ def _record_times(source: ParaverSource, text: bytearray) -> tuple[Longs, Longs]
 def _locations(head: Head, names: list[str]) -> tuple[Location, ...]:
     ranks = [(a, t, n) for a, tasks in enumerate(head.threads) for t, n in enumerate(tasks)]
     threads = [
-        (f"THREAD {application + 1}.{task + 1}.{thread + 1}", rank, thread)
+        (f"THREAD {application + 1}.{task + 1}.{thread + 1}", rank)
         for rank, (application, task, count) in enumerate(ranks)
         for thread in range(count)
     ]
     if len(names) != len(threads):
-        names = [name for name, _, _ in threads]
-    return tuple(
-        Location(name, rank, thread, "gpu" if name.startswith(("CUDA", "GPU")) else "cpu", id)
-        for id, (name, (_, rank, thread)) in enumerate(zip(names, threads, strict=True))
+        names = [name for name, _ in threads]
+    types: list[LocationType] = [
+        "gpu" if name.startswith(("CUDA", "GPU")) else "cpu" for name in names
+    ]
+    return number_locations(
+        zip(names, (rank for _, rank in threads), types, range(len(names)), strict=True)
     )
 
 

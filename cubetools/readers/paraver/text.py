@@ -1,6 +1,7 @@
 """A .prv file's text: its header, its end, and blocks of whole lines."""
 
 import gzip
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from cubetools.errors import InputError
+from cubetools.workers.progress import has_read
 
 MOST_LOCATIONS = 2**22
 LONGEST_LINE = 2**26
@@ -77,22 +79,25 @@ def read_head(path: Path) -> Head:
     return Head(b"".join(lines), int(header[1]), _TICKS_PER_SECOND[header[2]], threads)
 
 
-def read_tail(path: Path) -> bytes:
+def read_tail(path: Path, head_bytes: int) -> bytes:
     """The last lines of a file that is not compressed. The very last may be incomplete."""
     with opened(path) as file:
-        start = file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+        start = file.seek(max(path.stat().st_size - _TAIL_BYTES, head_bytes))
         tail = file.read()
-    return tail.partition(b"\n")[2] if start else tail
+    return tail.partition(b"\n")[2] if start > head_bytes else tail
 
 
 def read_blocks(
     path: Path, start: int, block_bytes: int, last_line_is_whole: bool
 ) -> Iterator[tuple[bytearray, int]]:
     """A reused buffer, and how much of it is filled with whole lines."""
-    buffer, held = bytearray(block_bytes), 0
+    buffer, held, reached = bytearray(block_bytes), 0, 0
     with opened(path) as file:
         file.seek(start)
         while count := file.readinto(memoryview(buffer)[held:-1]):
+            # The place in the file as it is stored, which may be compressed.
+            before, reached = reached, os.lseek(file.fileno(), 0, os.SEEK_CUR)
+            has_read(reached - before)
             filled = held + count
             end = buffer.rfind(b"\n", 0, filled) + 1
             if end:

@@ -16,8 +16,8 @@ Longs = NDArray[np.int64]
 BYTES_A_TOKEN = 10
 """No record is shorter, nor any event of a known type."""
 
-_NEWLINE, _SPACE, _COLON, _ZERO, _MINUS, _HASH, _LOWER_A, _LOWER_Z = b"\n :0-#az"
-_GLOBAL_OPERATION = 4
+_NEWLINE, _RETURN, _TAB, _SPACE = b"\n\r\t "
+_COLON, _MINUS, _HASH, _ZERO, _FOUR, _LOWER_A, _LOWER_Z = b":-#04az"
 
 
 @inlined
@@ -67,6 +67,22 @@ def _next_line(text: Bytes, position: int) -> int:
 
 
 @inlined
+def _is_blank(text: Bytes, position: int) -> bool:
+    while _byte(text, position) in (_SPACE, _TAB, _RETURN):
+        position += 1
+    return _byte(text, position) == _NEWLINE
+
+
+@inlined
+def _is_ignored(text: Bytes, line: int) -> bool:
+    """Blank lines, comments, global operations, and definitions such as `c:`."""
+    first = _byte(text, line)
+    if first == _FOUR or _LOWER_A <= first <= _LOWER_Z:
+        return _byte(text, line + 1) == _COLON
+    return first == _HASH or _is_blank(text, line)
+
+
+@inlined
 def find_sorted(values: Longs, low: int, high: int, value: int) -> int:
     """Where a value is between `low` and `high`, or -1."""
     while low < high:
@@ -101,16 +117,12 @@ def tokenize(
     """
     position, row = 0, 0
     while position < len(text):
-        line, first = position, _byte(text, position)
-        record = first - _ZERO
+        line, record = position, _byte(text, position) - _ZERO
         if not 1 <= record <= 3:
+            if not _is_ignored(text, line):
+                return row, line
             position = _next_line(text, position)
-            blank = first <= _SPACE and position - line <= 2
-            if blank or first == _HASH or _LOWER_A <= first <= _LOWER_Z:
-                continue
-            if record == _GLOBAL_OPERATION:
-                continue
-            return row, line
+            continue
         _, location, position = _thread(text, position + 1, tasks, threads)
         if location < 0:
             return row, line
@@ -153,7 +165,7 @@ def tokenize(
             _, position = _digits(text, position + 1 + (_byte(text, position + 1) == _MINUS))
             tokens.extra[row] = rank
             row = _put(tokens, row, MESSAGE, location, time, size, line)
-        if _byte(text, position) > _SPACE:
+        if not _is_blank(text, position):
             return row, line
         position = _next_line(text, position)
     return row, -1
