@@ -121,6 +121,31 @@ def dynamics(run, n):
             run.collective("MPI_Gather")
 
 
+def long_output_from_step_zero(run, n):
+    for step in run.loop(200):
+        run.exchange()
+        run.work("forces", 0.1 * MS)
+        if step % 20 == 0:
+            run.work("neighbours", 3 * MS)
+            run.collective("MPI_Alltoall")
+
+
+def long_output_after_the_last_step(run, n):
+    for step in run.loop(200):
+        run.exchange()
+        run.work("forces", 0.1 * MS)
+        if step % 40 == 39:
+            run.work("MPI_File_write_all", 2 * MS)
+
+
+def frequent_sorting_at_random(run, n):
+    for step in run.loop(max(n, 80)):
+        run.exchange()
+        run.work("push", MS)
+        if 0 < step < max(n, 80) - 1 and run.random.random() < 0.25:
+            run.collective("MPI_Alltoall", seconds=MS / 2)
+
+
 def single_in_a_parallel_loop(run, n):
     with run.team("parallel", 1):
         for _ in run.loop(max(n, 20)):
@@ -159,7 +184,8 @@ MPI = [
     *(few_long_steps, five_plain_steps, converging_newton, warm_up),
     *(newton_with_one_kind_of_reduction, barriers_in_set_up_and_loop),
     *(shrinking, doubling_messages, triangular, cycles_without_a_call_of_their_own),
-    *(same_calls_other_sweeps, ranks_that_differ, dynamics),
+    *(same_calls_other_sweeps, ranks_that_differ, dynamics, long_output_from_step_zero),
+    *(long_output_after_the_last_step, frequent_sorting_at_random),
 ]
 THREADED = [single_in_a_parallel_loop, dynamic_schedule, tasks_in_each_step]
 MACHINES = dict.fromkeys(MPI, (4, 1)) | dict.fromkeys(THREADED, (1, 4)) | {fibonacci: (1, 1)}

@@ -80,5 +80,10 @@ def usual(values: Ints | Floats) -> float:
     return median
 
 
+def quartile_dispersion(values: Ints) -> float:
+    low, high = np.quantile(values, [0.25, 0.75])
+    return float((high - low) / max(high + low, 1))
+
+
 def mostly_equal(values: Ints) -> bool:
     return bool(np.mean(values == usual(values)) >= MOST)

@@ -2,12 +2,20 @@
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Flags, Ints, Span, mostly_equal, usual
+from cubetools.analysis.phases.arrays import (
+    Flags,
+    Ints,
+    Span,
+    mostly_equal,
+    quartile_dispersion,
+    usual,
+)
 from cubetools.analysis.phases.calls import Calls
 from cubetools.analysis.phases.segments import Segments
 
 _REACH = 3
 _NEIGHBOURS = 3
+_VARYING = 0.05
 
 
 def cuts_at(calls: Calls, marks: Ints, segments: Segments, room: Span, is_pair: bool) -> Ints:
@@ -28,8 +36,10 @@ def cuts_at(calls: Calls, marks: Ints, segments: Segments, room: Span, is_pair: 
     if is_pair and is_twice and of_core(head) == of_core(tail) == 1:
         # The pair is the seam between two iterations, so a whole one lies on either side.
         return np.concatenate([head[-1:], marks, tail[-1:] + 1])
-    head = calls_before(calls, marks[0], max(low, marks[0] - longest + 1), segments, reach)
-    tail = tail[:longest]
+    # Where the sweeps vary in number, the first or last iteration may have the most.
+    if quartile_dispersion(sizes) < _VARYING:
+        head = calls_before(calls, marks[0], max(low, marks[0] - longest + 1), segments, reach)
+        tail = tail[:longest]
     end = int(tail[-1]) + 1
     head = _without_set_up(calls, marks, head, len(head) + len(tail) - int(usual(sizes)))
     if len(head):

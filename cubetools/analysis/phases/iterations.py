@@ -132,12 +132,11 @@ def _is_mostly_outliers(calls: Calls, marks: Ints) -> bool:
 
 def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
     """The first and last of the marks that belong to the loop: set-up may make the same call."""
-    durations = calls.own_time(marks)
+    durations, sizes = calls.own_time(marks), np.diff(marks)
     if usual(segments.leaves) > 2:
-        pace = durations / np.diff(marks)
+        pace = durations / sizes
         fitting = pace <= _FAR_TOO_LONG * usual(pace)
         # A solver often needs many sweeps in its first step, but hardly in its last.
-        sizes = np.diff(marks)
         fitting[-1] &= sizes[-1] <= _FAR_TOO_LONG / 2 * sizes[:-1].max()
     else:
         fitting = rhythm.is_ordinary(durations, 2)
@@ -146,15 +145,17 @@ def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
     middle = durations[margin : len(durations) - margin]
     if len(middle) >= _MANY_SEGMENTS:
         fitting |= (durations > usual(middle)) & (durations <= 1.5 * np.quantile(middle, 0.9))
+    # Nor is one that makes a rare call of the loop on top of all the usual ones.
+    is_unusual = segments.variety != usual(segments.variety)
+    is_complete = (segments.core_paths == segments.core.sum()) & (sizes > usual(sizes))
+    fitting |= is_unusual & is_complete
     if rhythm.is_gradual(durations):
         fitting |= rhythm.follows_trend(durations)
     fitting &= segments.core_paths >= _MOST_OF_CORE * segments.core.sum()
     fitting &= segments.strangers == 0
 
     is_long = durations > max(_FAR_TOO_LONG * usual(durations), _INTERLUDE_SHARE * durations.sum())
-    is_unlike = (segments.variety != usual(segments.variety)) | (
-        durations > _MOSTLY * durations.sum()
-    )
+    is_unlike = is_unusual | (durations > _MOSTLY * durations.sum())
     interludes = [(at, at + 1) for at in np.flatnonzero(is_long & is_unlike).tolist()]
     pieces = between(interludes, 0, len(durations))
     start, end = max(pieces, key=lambda piece: piece[1] - piece[0], default=(0, 0))

@@ -7,7 +7,7 @@ calls each are how set-up looks, so they make no loop.
 import numpy as np
 
 from cubetools.analysis.phases import rhythm
-from cubetools.analysis.phases.arrays import MOST, Ints, mostly_equal, usual
+from cubetools.analysis.phases.arrays import MOST, Ints, mostly_equal, quartile_dispersion, usual
 from cubetools.analysis.phases.calls import Calls
 from cubetools.analysis.phases.markers import ANY, Marker
 from cubetools.analysis.phases.segments import Segments, closing_order
@@ -38,13 +38,18 @@ def is_loop(calls: Calls, marker: Marker, marks: Ints, segments: Segments, is_in
         respects = segments.order, segments.variety, closing_order(calls, marks, segments)
         if not all(map(mostly_equal, respects)):
             return False
-        if is_moderate and rhythm.is_steady(durations):
+        predictability = _predictability(calls, marks)
+        if is_moderate and predictability >= _GUESSED and rhythm.is_steady(durations):
             return True
-        is_orderly = leaves >= _MANY_CALLS and _predictability(calls, marks) >= MOST
+        is_orderly = leaves >= _MANY_CALLS and predictability >= MOST
         return is_orderly and _repeats(segments, is_moderate, is_inner)
 
     share = 0 if is_inner else durations.mean() * len(marks) / max(calls.duration, 1)
-    if rhythm.is_steady(durations, share) or rhythm.is_gradual(durations):
+    if (
+        rhythm.is_steady(durations, share)
+        or rhythm.is_gradual(durations)
+        or rhythm.has_sharp_mode(durations)
+    ):
         # Of many calls that come at random, a rare one may do so evenly a few times.
         is_alike = mostly_equal(segments.variety)
         if count >= _MANY_SEGMENTS or (leaves < _MANY_CALLS and is_alike):
@@ -78,13 +83,12 @@ def _repeats(segments: Segments, is_moderate: bool, is_inner: bool) -> bool:
     count, leaves = len(segments.leaves), segments.leaves
     if usual(segments.core_leaves) < 2 or usual(leaves) < 3:
         return False
-    low, high = np.quantile(leaves, [0.25, 0.75])
     # A few segments say little about their dispersion, so there many kinds of call decide.
     is_decided = count < _MANY_SEGMENTS and usual(segments.core_leaves) >= _MANY_KINDS
-    dispersion = min((high - low) / (high + low), leaves.std() / leaves.mean())
+    dispersion = min(quartile_dispersion(leaves), leaves.std() / leaves.mean())
     if dispersion > _NOT_RANDOM and not is_decided:
         return False
     if usual(leaves) >= _MANY_CALLS or is_moderate:
         fewest = _SEVERAL_SEGMENTS - is_decided
-        return is_inner or count >= fewest or bool(is_moderate and low == high)
+        return is_inner or count >= fewest or (is_moderate and not dispersion)
     return count >= _MANY_SEGMENTS

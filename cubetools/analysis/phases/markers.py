@@ -13,7 +13,7 @@ from cubetools.model.kernels import inlined, kernel
 
 _MOST_PER_OCTAVE = 4
 _PAIR_SLOTS = 1 << 13
-_RARER_THAN_ITS_CALLS = 0.75
+_RARER_THAN_ITS_CALLS = 0.6
 _EVENER = 0.995
 ANY = -1
 
@@ -69,7 +69,7 @@ def find_markers(calls: Calls, span: Span, fewest: int) -> list[Marker]:
             markers.append(Marker(path, before, count, first, last, squares, votes=0))
 
     by_octave = defaultdict(list)
-    for marker in _distinct(markers):
+    for marker in _distinct(calls, markers):
         by_octave[marker.count.bit_length()].append(marker)
     chosen = []
     for alike in by_octave.values():
@@ -82,20 +82,15 @@ def _promise(calls: Calls, marker: Marker) -> float:
     return int(calls.enter[marker.last] - calls.enter[marker.first]) * math.sqrt(1 + marker.votes)
 
 
-def _distinct(markers: list[Marker]) -> list[Marker]:
+def _distinct(calls: Calls, markers: list[Marker]) -> list[Marker]:
     """Of markers that are equally frequent in the same stretch, one stands for all.
 
     It is the earliest, unless another comes more evenly.
     """
     kept: list[Marker] = []
     for marker in sorted(markers, key=lambda each: (each.count, each.first)):
-        gap = (marker.last - marker.first) / (marker.count - 1)
         leader = kept[-1] if kept else None
-        if (
-            leader is None
-            or leader.count != marker.count
-            or max(marker.first - leader.first, abs(marker.last - leader.last)) > gap
-        ):
+        if leader is None or leader.count != marker.count or _is_apart(calls, marker, leader):
             kept.append(marker)
         elif marker.votes and (not leader.votes or marker.unevenness < _EVENER * leader.unevenness):
             marker.votes += leader.votes
@@ -103,6 +98,15 @@ def _distinct(markers: list[Marker]) -> list[Marker]:
         else:
             leader.votes += marker.votes
     return kept
+
+
+def _is_apart(calls: Calls, marker: Marker, other: Marker) -> bool:
+    """Whether they begin or end a stretch apart in calls, or two in time."""
+    places = np.array([[marker.first, marker.last], [other.first, other.last]])
+    return any(
+        np.abs(own - others).max() > stretches * (own[1] - own[0]) / (marker.count - 1)
+        for (own, others), stretches in ((places, 1), (calls.enter[places], 2))
+    )
 
 
 @inlined

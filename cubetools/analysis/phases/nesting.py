@@ -1,10 +1,12 @@
 """Of several markers that count loops in the same stretch, picks the one of the outermost."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from cubetools.analysis.phases.arrays import quartile_dispersion
 from cubetools.analysis.phases.calls import Calls
 from cubetools.analysis.phases.iterations import Iterations
 from cubetools.analysis.phases.markers import ANY
@@ -16,6 +18,8 @@ _MANY_ITERATIONS = 8
 _MANY_STEPS = 50
 # People choose round intervals for what they do now and then.
 _ROUND = 5
+# The steps between calls that come at random scatter more than a solver's sweeps do.
+_AT_RANDOM = 0.45
 
 
 def outermost(
@@ -33,8 +37,18 @@ def outermost(
     for at, (outer, inner) in enumerate(pairwise(leaders)):
         is_covered = inner.ticks >= _NEARLY_AS_LONG * outer.ticks
         if not is_covered or not _is_extra_step(calls, outer, inner, is_inner):
-            return outer, leaders[:at]
-    return leaders[-1], leaders[:-1]
+            return _with_last_extras(outer, leaders[:at]), leaders[:at]
+    return _with_last_extras(leaders[-1], leaders[:-1]), leaders[:-1]
+
+
+def _with_last_extras(loop: Iterations, extras: list[Iterations]) -> Iterations:
+    """What comes after each hundredth step belongs to the loop after the last one too."""
+    end = loop.cuts[-1]
+    for extra in extras:
+        done = np.searchsorted(loop.marks, extra.marks)
+        if done[-1] == len(loop.marks) == done[0] * len(done):
+            end = max(end, extra.cuts[-1])
+    return replace(loop, cuts=np.append(loop.cuts[:-1], end))
 
 
 def _fills_one_end(outer: Iterations, widest: Iterations) -> bool:
@@ -54,8 +68,11 @@ def _is_extra_step(calls: Calls, outer: Iterations, inner: Iterations, is_inner:
     done = np.searchsorted(inner.marks, outer.marks)
     head, between, tail = done[0], np.diff(done), len(inner.marks) - done[-1]
     usual = float(np.median(between))
-    if len(outer) > len(outer.marks) and np.ptp(between) > 1 and between.std() < usual / 2:
-        # Seams between runs of sweeps. Calls that come at random scatter far more.
+    is_erratic = between.min() <= 1 and between.max() > _ROUND
+    if min(head, tail) >= 1 and (is_erratic or quartile_dispersion(between) >= _AT_RANDOM):
+        return True
+    if len(outer) > len(outer.marks) and np.ptp(between) > 1:
+        # The seams between runs of sweeps have a run on either side.
         return False
     is_few = len(outer) < _FEWEST_OUTER_ITERATIONS and not is_inner
     if usual < _ROUND or max(head, tail) > 2 * between.max():

@@ -11,6 +11,7 @@ from cubetools.analysis.phases.arrays import (
     local_median,
     robust_sigma,
     running_total,
+    usual,
 )
 from cubetools.analysis.phases.period import FEWEST_PERIODS, autocorrelation
 
@@ -19,6 +20,9 @@ _SCATTER_OF_UNRELATED = 0.6
 _MOST_SCATTER = 0.47
 _LEAST_EVIDENCE = 3.5
 _NARROW_MODE = 0.14
+_FEWEST_FOR_MODE = 12
+_MODE_SHARE = 0.6
+_WIDEST_MODE = 0.4
 _DRIFT_WINDOW = 16
 # What is left of a normal distribution's deviation when its largest eighth is dropped.
 _TRIMMED = 0.76
@@ -69,9 +73,18 @@ def is_steady(durations: Ints, share: float = 0.0) -> bool:
             return True
     narrow = _NARROW_MODE * min(len(logs) // _DRIFT_WINDOW, 2)
     if narrow and robust_sigma(deviations(_middle(logs))) <= narrow:
-        # On a crowded node many iterations are held up, but most still take the same time.
         return True
     return _evidence(scatter(logs), len(logs)) >= needed
+
+
+def has_sharp_mode(durations: Ints) -> bool:
+    """On a crowded node many iterations are held up, but most still take the same time."""
+    logs = _middle(logarithm(durations))
+    if len(logs) < _FEWEST_FOR_MODE:
+        return False
+    rising, most = np.sort(logs), math.ceil(_MODE_SHARE * len(logs))
+    width = np.min(rising[most - 1 :] - rising[: len(logs) - most + 1])
+    return bool(width <= min(len(logs) / 100, _WIDEST_MODE))
 
 
 def is_gradual(durations: Ints | Floats) -> bool:
@@ -84,13 +97,14 @@ def is_gradual(durations: Ints | Floats) -> bool:
 
 
 def follows_trend(durations: Ints) -> Flags:
-    """Which of some gradual durations are reached from the middle without a leap upwards."""
+    """Which of some gradual durations are short, or are reached from the middle without a leap."""
     middle = len(durations) // 2
     later, earlier = (
         np.logical_and.accumulate(np.diff(logarithm(side)) <= math.log(_LEAP))
         for side in (durations[middle:], durations[middle::-1])
     )
-    return np.concatenate([earlier[::-1], [True], later])
+    fitting: Flags = np.concatenate([earlier[::-1], [True], later]) | (durations < usual(durations))
+    return fitting
 
 
 def _evidence(spread: float, count: int) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools.analysis.phases import rhythm
-from cubetools.analysis.phases.arrays import Span, usual
+from cubetools.analysis.phases.arrays import MOST, Span, usual
 from cubetools.analysis.phases.calls import Calls
 from cubetools.analysis.phases.cuts import bounds_at
 from cubetools.analysis.phases.iterations import Iterations, try_bursts, try_marker
@@ -89,7 +89,8 @@ class _Search:
         cuts, calls = found.cuts, self.calls
         is_own = calls.dealer[calls.path[cuts[0] : cuts[-1]]] == 0
         sizes = np.add.reduceat(is_own, cuts[:-1] - cuts[0], dtype=np.int64)
-        if found.is_counted and (size := rhythm.group_size(sizes)) > 1:
+        size = rhythm.group_size(sizes) if found.is_counted else 1
+        if size > 1 and np.mean(sizes[size:] == sizes[:-size]) >= MOST:
             return found.grouped(size)
         may_be_parts = found.is_plain and not len(calls.breaks)
         if may_be_parts and (size := rhythm.group_size(np.diff(bounds_at(calls, cuts)))) > 1:
