@@ -54,7 +54,7 @@ class Workers:
             from cubetools.workers.cluster import connected
         except ModuleNotFoundError as error:
             raise CubetoolsError(
-                f"A cluster needs Dask, and {error.name} is not installed. "
+                "A cluster needs Dask, which is not installed. "
                 "In the project's folder, run: pip install '.[dask]'"
             ) from error
         with connected(scheduler) as cluster:

@@ -55,8 +55,8 @@ def connected(scheduler: Scheduler) -> Iterator[Cluster]:
         if isinstance(scheduler, Client):
             client = scheduler
         elif isinstance(scheduler, str | os.PathLike):
-            address = _address(os.fspath(scheduler).strip())
-            client = cleanup.enter_context(closing(_connect(address)))
+            client = own = _connect(_address(os.fspath(scheduler).strip()))
+            cleanup.callback(own.leave)
         else:
             raise CubetoolsError(
                 f"The scheduler is an address or a Dask Client, not a {type(scheduler).__name__}."
@@ -78,10 +78,25 @@ def _address(given: str) -> str:
     return given
 
 
-def _connect(address: str) -> Client:
+class _OwnClient(Client):
+    def start(self, **options: Any) -> None:
+        # Dask would wait for ever on a port that is open but silent, such as its dashboard's.
+        try:
+            super().start(callback_timeout=CONNECT_SECONDS + 1, **options)  # type: ignore[no-untyped-call]
+        except BaseException:
+            # Left half open, it stalls the interpreter's exit.
+            self.leave()
+            raise
+
+    def leave(self) -> None:
+        with suppress(TimeoutError):
+            self.close()  # type: ignore[no-untyped-call]
+
+
+def _connect(address: str) -> _OwnClient:
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        return _OwnClient(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except Exception as error:
         raise CubetoolsError(
             f"No Dask scheduler answers at {address} ({_cause(error)}). "
             "Give the address that `dask scheduler` printed, and check that it still runs."

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.2
-_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
 
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
 

@@ -43,9 +43,12 @@ def test_without_dask():
     assert done.stderr.endswith("In the project's folder, run: pip install '.[dask]'\n")
 
 
-def test_a_closed_port(impatient, refusal):
+@pytest.mark.parametrize("is_open", [False, True], ids=["closed", "silent"])
+def test_a_port_without_a_scheduler(impatient, refusal, is_open):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
+        if is_open:
+            reserved.listen()
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
         message = refusal("phases", TRACE, "--scheduler", address)
     assert f"No Dask scheduler answers at {address}" in message
