@@ -5,8 +5,23 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler, and SciPy, which doubles the time to start.
+        # Compiled code needs only the runtime, and imports the modules that it refers to.
+        rtsys.initialize(target_context)  # type: ignore[no-untyped-call]
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # A full disk or quota should cost only the next run's compile time.
+        with suppress(OSError):
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
 
 def kernel(function: Function) -> Function:
@@ -20,7 +35,7 @@ def kernel(function: Function) -> Function:
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # Where neither the package nor the home folder is writable, each run compiles anew.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)
 
 
