@@ -146,6 +146,13 @@ def frequent_sorting_at_random(run, n):
             run.collective("MPI_Alltoall", seconds=MS / 2)
 
 
+def crowded_and_drifting(run, n):
+    for step in run.loop(300):
+        is_held_up = 3 < step < 296 and run.random.random() < 0.2
+        run.work("sweep", MS * (1 + step / 100) * (1 + is_held_up * run.random.uniform(2, 8)))
+        run.collective()
+
+
 def single_in_a_parallel_loop(run, n):
     with run.team("parallel", 1):
         for _ in run.loop(max(n, 20)):
@@ -185,7 +192,7 @@ MPI = [
     *(newton_with_one_kind_of_reduction, barriers_in_set_up_and_loop),
     *(shrinking, doubling_messages, triangular, cycles_without_a_call_of_their_own),
     *(same_calls_other_sweeps, ranks_that_differ, dynamics, long_output_from_step_zero),
-    *(long_output_after_the_last_step, frequent_sorting_at_random),
+    *(long_output_after_the_last_step, frequent_sorting_at_random, crowded_and_drifting),
 ]
 THREADED = [single_in_a_parallel_loop, dynamic_schedule, tasks_in_each_step]
 MACHINES = dict.fromkeys(MPI, (4, 1)) | dict.fromkeys(THREADED, (1, 4)) | {fibonacci: (1, 1)}

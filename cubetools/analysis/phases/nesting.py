@@ -71,8 +71,8 @@ def _is_extra_step(calls: Calls, outer: Iterations, inner: Iterations, is_inner:
     is_erratic = between.min() <= 1 and between.max() > _ROUND
     if min(head, tail) >= 1 and (is_erratic or quartile_dispersion(between) >= _AT_RANDOM):
         return True
-    if len(outer) > len(outer.marks) and np.ptp(between) > 1:
-        # The seams between runs of sweeps have a run on either side.
+    if outer.marker.after != ANY and np.ptp(between) > 1:
+        # A pair is the seam between two runs of sweeps, so has a run on either side.
         return False
     is_few = len(outer) < _FEWEST_OUTER_ITERATIONS and not is_inner
     if usual < _ROUND or max(head, tail) > 2 * between.max():

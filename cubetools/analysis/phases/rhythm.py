@@ -19,10 +19,9 @@ from cubetools.analysis.phases.period import FEWEST_PERIODS, autocorrelation
 _SCATTER_OF_UNRELATED = 0.6
 _MOST_SCATTER = 0.47
 _LEAST_EVIDENCE = 3.5
-_NARROW_MODE = 0.14
 _FEWEST_FOR_MODE = 12
 _MODE_SHARE = 0.6
-_WIDEST_MODE = 0.4
+_WIDEST_MODE = 0.45
 _DRIFT_WINDOW = 16
 # What is left of a normal distribution's deviation when its largest eighth is dropped.
 _TRIMMED = 0.76
@@ -71,9 +70,6 @@ def is_steady(durations: Ints, share: float = 0.0) -> bool:
         others = np.sort(logs)[:-1]
         if _evidence(scatter(others), len(others)) >= needed + 1:
             return True
-    narrow = _NARROW_MODE * min(len(logs) // _DRIFT_WINDOW, 2)
-    if narrow and robust_sigma(deviations(_middle(logs))) <= narrow:
-        return True
     return _evidence(scatter(logs), len(logs)) >= needed
 
 
@@ -82,7 +78,8 @@ def has_sharp_mode(durations: Ints) -> bool:
     logs = _middle(logarithm(durations))
     if len(logs) < _FEWEST_FOR_MODE:
         return False
-    rising, most = np.sort(logs), math.ceil(_MODE_SHARE * len(logs))
+    rising = np.sort(deviations(logs) if len(logs) >= 4 * _DRIFT_WINDOW else logs)
+    most = math.ceil(_MODE_SHARE * len(logs))
     width = np.min(rising[most - 1 :] - rising[: len(logs) - most + 1])
     return bool(width <= min(len(logs) / 100, _WIDEST_MODE))
 
