@@ -6,10 +6,10 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
-import cubetools
 from cubetools.workers import Workers, progress
 from tests.support.dask_cluster import wait_until
 from tests.support.paths import FIXTURES
@@ -85,26 +85,28 @@ class Terminal(io.StringIO):
         return True
 
 
-def shares_shown(workers, monkeypatch):
+def shares_shown(workers, monkeypatch, folder):
     def slowly(part):
         from cubetools.readers.paraver.text import read_blocks
 
         size = part.bytes_to_read
-        for _ in read_blocks(part.source.path, 0, size // 8, True):
+        for _ in read_blocks(part.path, 0, size // 8, True):
             time.sleep(0.4 if is_remote else 0.1)
 
     is_remote = workers.cluster is not None
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr(sys, "stderr", Terminal())
-    [part] = cubetools.load_trace(PARAVER).parts(1)
+    # Many times Python's own read buffer, which would take a small file in one piece.
+    path = folder / "long.prv"
+    part = SimpleNamespace(path=path, bytes_to_read=path.write_bytes(b"1:1\n" * 2**19))
     list(workers.map(slowly, [part], "Reading"))
     return {int(share) for share in re.findall(r"Reading: +(\d+)%", sys.stderr.getvalue())}
 
 
-def test_one_file_shows_progress(monkeypatch):
-    assert shares_shown(Workers(1), monkeypatch) - {0, 100}
+def test_one_file_shows_progress(monkeypatch, tmp_path):
+    assert shares_shown(Workers(1), monkeypatch, tmp_path) - {0, 100}
 
 
-def test_one_file_shows_progress_from_a_cluster(cluster, monkeypatch):
+def test_one_file_shows_progress_from_a_cluster(cluster, monkeypatch, tmp_path):
     with Workers.open(scheduler=cluster.client) as workers:
-        assert shares_shown(workers, monkeypatch) - {0, 100}
+        assert shares_shown(workers, monkeypatch, tmp_path) - {0, 100}
