@@ -166,8 +166,10 @@ def _chunks(records: list[bytes], which: Longs, times: Longs) -> Iterator[bytes]
 
 
 def _write_definitions(folder: Path, ranks: int, events_a_rank: int, end: int) -> None:
+    # A group of all ranks is one record, which has to fit in one chunk.
+    definition_chunk = _CHUNK // 4 * (1 + ranks // 25_000)
     archive = _otf2.Archive_Open(
-        str(folder), "traces", _otf2.FILEMODE_WRITE, _CHUNK, _CHUNK // 4,
+        str(folder), "traces", _otf2.FILEMODE_WRITE, _CHUNK, definition_chunk,
         _otf2.SUBSTRATE_POSIX, _otf2.COMPRESSION_NONE,
     )  # fmt: skip
     flushing = _otf2.FlushCallbacks(pre_flush=lambda *_: _otf2.FLUSH, post_flush=None)

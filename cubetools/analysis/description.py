@@ -42,6 +42,8 @@ class Column:
     """None and NaN stand for an unknown value."""
     optional: bool = False
     """Whether a narrow terminal may leave it out."""
+    tells_of_folding: bool = False
+    """Whether it holds only for the rows that are shown, and so not on a page, which unfolds."""
 
     def to_list(self) -> list[Any]:
         values: list[Any] = (
@@ -61,12 +63,14 @@ class Table:
     levels: Values | None = None
     """For a tree in depth-first order, how deep each row stands. It indents the first text.
 
-    On a page, a column `inclusive` gives the tree a flame view, and a column `folded` is left out.
+    On a page, a column `inclusive` gives the tree a flame view.
     """
     detail: bool = False
     """Whether it is too long or too special for the terminal, unless asked for by key."""
     weight: Values | None = None
     """For a tree, each row's size with its subtree. A page drops the lightest rows first."""
+    folding_note: str = ""
+    """For a tree, what `shown` leaves out. A page, whose reader unfolds rows, does without."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
@@ -132,3 +136,5 @@ class Description:
     figures: Sequence[Figure] = ()
     main_table: str = ""
     """The key of the table that CSV gives. By default it is the first."""
+    verbatim: str = ""
+    """For a result that is itself a file's text, what the terminal gets in place of the rest."""

@@ -5,6 +5,7 @@ from cubetools.analysis.description import Column, Table
 from cubetools.api.inputs import flattened
 from cubetools.api.load import load
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.metric import Metric
 from cubetools.model.profile import Profile
 from cubetools.readers.experiment import StrPath
@@ -34,7 +35,7 @@ def export(
     `by_location` gives a table a row for each value. `min_share` leaves out the subtrees that
     hold less than that fraction of the first metric.
     """
-    target = Path(output).expanduser()
+    target = user_path(output)
     endings = (*_TABLES, *_PICTURES)
     ending = next((each for each in endings if target.name.lower().endswith(each)), None)
     if ending is None:

@@ -6,6 +6,7 @@ from cubetools.analysis.filter.choice import short_and_frequent
 from cubetools.analysis.filter.result import FilterResult
 from cubetools.api.load import load
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.profile import Profile
 from cubetools.readers.experiment import StrPath
 from cubetools.writers.filter_file import filter_text
@@ -38,7 +39,7 @@ def filter(
         total_visits=profile.total_visits or 0,
         max_time=max_time,
         min_share=min_share,
-        output=None if output is None else Path(output).expanduser(),
+        output=None if output is None else user_path(output),
         warnings=profile.warnings,
     )
     text = _text(result, profile.path.with_name(_APPLIED_FILTER))

@@ -8,6 +8,7 @@ from cubetools.analysis.phases.phase import Cut, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.api.load_trace import open_for
 from cubetools.errors import InputError, OutputError
+from cubetools.file_names import user_path
 from cubetools.model.trace import Trace
 from cubetools.readers.experiment import StrPath
 from cubetools.workers import Scheduler, Workers
@@ -31,7 +32,7 @@ def phases(
         opened, workers = open_for(anywhere, trace)
         if cut is None:
             return find_phases(opened, workers)
-        return _find_and_cut(opened, Path(cut).expanduser(), workers)
+        return _find_and_cut(opened, user_path(cut), workers)
 
 
 def _find_and_cut(opened: Trace, folder: Path, workers: Workers) -> PhasesResult:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from cubetools.analysis.result import Result
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.writers.output import whole_output
 
 if TYPE_CHECKING:
@@ -38,6 +39,6 @@ def plot(
     picture = draw(chosen)
     if file is not None:
         content = encode(picture, picture_format(file))
-        with whole_output(Path(file).expanduser(), inputs) as draft:
+        with whole_output(user_path(file), inputs) as draft:
             draft.write_bytes(content)
     return picture

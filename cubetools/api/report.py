@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from cubetools import __version__
 from cubetools.analysis.report.result import Report
@@ -10,6 +9,7 @@ from cubetools.api.inputs import flattened
 from cubetools.api.report_inputs import Inputs, Source
 from cubetools.api.report_plan import Plan
 from cubetools.errors import InputError, OutputError
+from cubetools.file_names import user_path
 from cubetools.readers.experiment import StrPath
 from cubetools.workers import Scheduler, Workers
 from cubetools.writers.output import whole_output
@@ -30,7 +30,7 @@ def report(
     The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
     `target` and `creation_cost` go to `tasks` and `cutoff`, and `weak` to `scaling`.
     """
-    page = None if output is None else Path(output).expanduser()
+    page = None if output is None else user_path(output)
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
     goal, usual = Goal(threads, target, creation_cost), Goal()

@@ -1,5 +1,6 @@
 """Sorts what a user passed to `report` into profiles, traces, tables and logs."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import TypeAlias
 from cubetools.analysis.report.result import Input, Omission
 from cubetools.api.load import load
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.profile import Profile
 from cubetools.model.trace import Trace
 from cubetools.readers.convergence import is_convergence_study, read_refinements
 from cubetools.readers.depth_table import DEPTH_COLUMNS
 from cubetools.readers.experiment import (
     Experiment,
+    NoMeasurementError,
     StrPath,
     crashed_runs,
     find_experiments,
@@ -21,7 +24,8 @@ from cubetools.readers.experiment import (
 )
 from cubetools.readers.placements import is_placement_table
 from cubetools.readers.scaling_table import is_scaling_table
-from cubetools.readers.table import has_columns, is_table
+from cubetools.readers.table import MOST_CHARACTERS, has_columns, is_table
+from cubetools.readers.text import read_text
 from cubetools.units import counted
 from cubetools.workers import Workers
 
@@ -55,10 +59,13 @@ class Inputs:
         if isinstance(source, Profile | Trace):
             self._keep(source, source.path)
             return
-        path = Path(source).expanduser()
+        path = user_path(source)
         if path.is_file() and (analysis := _analysis_for(path)):
             self._keep_table(path, analysis, path)
         elif path.exists() and (is_table(path) or path.suffix == ".py"):
+            if path.is_file():
+                # It names the cause if the file is unreadable, empty or no text.
+                read_text(path, MOST_CHARACTERS)
             raise InputError(
                 f"{path} is no table or log that an analysis reads. A table needs columns for "
                 "workers and time, for placements, for depths, or for size, error and time."
@@ -69,9 +76,13 @@ class Inputs:
     def _add_runs(self, path: Path) -> None:
         try:
             experiments = find_experiments(path)
-        except InputError:
-            if not path.is_dir() or has_started(path) or not self._add_loose_tables(path):
+        except InputError as error:
+            if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
                 raise
+            if has_started(path) or not self._add_loose_tables(path):
+                raise
+            if not isinstance(error, NoMeasurementError):
+                self.unusable.append(Omission("all", str(path), str(error)))
             return
         files = [file for each in experiments for file in _files(each)]
         failures = []

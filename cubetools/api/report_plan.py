@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,10 +69,12 @@ class Plan:
         return self._tasks(trace.path, [trace.path])
 
     def _tasks(self, run: Profile | Path, all_runs: Sequence[Profile | Path]) -> bool:
-        has_run = self._run("tasks", [run], **self.task_options) is not None
-        if has_run:
-            self._run("cutoff", all_runs, label=_label(_files([run])), **self.task_options)
-        return has_run
+        if self._run("tasks", [run], **self.task_options) is None:
+            return False
+        advice = self._run("cutoff", all_runs, label=_label(_files([run])), **self.task_options)
+        if advice and any(each.key.startswith("overhead") for each in advice.description.figures):
+            self.parts[-2] = replace(self.parts[-2], repeated_figures=("overhead",))
+        return True
 
     def _program(self, runs: list[Profile], traced: set[Path]) -> None:
         sides = self._two_sides(runs)

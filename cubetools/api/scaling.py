@@ -12,6 +12,7 @@ from cubetools.api.inputs import flattened
 from cubetools.api.load import load
 from cubetools.api.run_loads import load_runs
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.profile import Profile
 from cubetools.model.run import Run, RunName
 from cubetools.model.run_load import RunLoad, run_load
@@ -98,7 +99,7 @@ def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
     skipped = [each.path for each in found if not each.profiles]
     if len(skipped) == len(found):
         return [found[0].profile]  # Raises the error that says how to get a profile.
-    if found[0].path != Path(source).expanduser():
+    if found[0].path != user_path(source):
         skipped += crashed_runs(source)
     warnings += [f"{path} has no profile, and is left out." for path in skipped]
     return [each.profile for each in found if each.profiles]

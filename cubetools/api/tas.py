@@ -1,10 +1,11 @@
 import math
+import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from cubetools.analysis.tas.result import TasResult, analyse_tas
 from cubetools.api.inputs import flattened
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.readers.convergence import read_refinements
 from cubetools.readers.experiment import StrPath
 
@@ -22,7 +23,7 @@ def tas(
     if accuracy is not None and not 0 < accuracy < math.inf:
         raise InputError(f"The accuracy is an error above 0, such as 1e-6, not {accuracy:g}.")
     named: list[StrPath] = flattened(logs)
-    paths = {Path(log).expanduser().resolve(): log for log in named}
+    paths = {os.path.realpath(user_path(log)): log for log in named}
     if not paths:
         raise InputError("Give at least one PETSc log, or a table of size, error and time.")
     files = [read_refinements(path) for path in paths.values()]

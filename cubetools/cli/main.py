@@ -1,5 +1,6 @@
 """The entry point. It finds the commands, and turns errors into a message and an exit status."""
 
+import io
 import pkgutil
 import signal
 import sys
@@ -49,6 +50,8 @@ def cli() -> None:
 def main() -> None:
     if sys.platform != "win32":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         cli(prog_name="cubetools")
     except SystemExit as leaving:

@@ -52,15 +52,6 @@ scheduler_option = click.option(
 )
 
 
-def fraction(text: str) -> float:
-    """An option's type: `0.05` or `5%`."""
-    number = text.strip().removesuffix("%")
-    try:
-        return float(number) / (100 if "%" in text else 1)
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a fraction such as 0.05 or 5%.") from None
-
-
 def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
     """Gives a command that returns a result its output options. It is the innermost decorator."""
 
@@ -96,8 +87,10 @@ def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
         first = next(pieces)
         if plot is not None:
             plots.plot(result, plot, figure, _paths(arguments.values()))
+        # What programs read is UTF-8, whatever the terminal's encoding.
+        for_people = output_format == "table" and not result.description.verbatim
         for piece in chain([first], pieces):
-            click.echo(piece, nl=False)
+            click.echo(piece if for_people else piece.encode(errors="backslashreplace"), nl=False)
         print_warnings(result.warnings)
         if result.threshold_passed:
             raise click.exceptions.Exit(_THRESHOLD_PASSED)

@@ -4,10 +4,10 @@ import io
 from collections import defaultdict
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from statistics import median
 
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.convergence import Level, Refinements
 from cubetools.readers.experiment import StrPath
 from cubetools.readers.petsc import is_petsc_log, parse_petsc_log
@@ -50,7 +50,7 @@ _SAME_TIME = 2.0
 def is_convergence_study(path: StrPath) -> bool:
     """Whether `tas` is the command for this file."""
     try:
-        with open_text(Path(path).expanduser()) as file:
+        with open_text(user_path(path)) as file:
             return is_petsc_log(file.read(_HEAD_CHARACTERS)) or has_columns(path, COLUMNS)
     except InputError:
         return False
@@ -58,7 +58,7 @@ def is_convergence_study(path: StrPath) -> bool:
 
 def read_refinements(path: StrPath) -> tuple[list[Refinements], tuple[str, ...]]:
     """The series in a file, and warnings."""
-    place = Path(path).expanduser()
+    place = user_path(path)
     if place.is_dir():
         raise InputError(f"{place} is a folder. Name the logs in it, as in {place / '*.csv'}")
     with open_text(place) as file:

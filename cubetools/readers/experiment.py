@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 
 StrPath = str | PathLike[str]
 
@@ -13,6 +14,10 @@ _PROFILE_NAMES = ("profile.cubex", "summary.cubex", "trace.cubex", "scout.cubex"
 _PROFILE_ENDINGS = (".cubex",)
 _TRACE_ENDINGS = (".otf2", ".prv", ".prv.gz")
 _START_OF_RUN_FILES = ("scorep.cfg", "MANIFEST.md")
+
+
+class NoMeasurementError(InputError):
+    """A folder has no sign of a run."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,12 @@ def find_experiment(path: StrPath) -> Experiment:
 
 def find_experiments(path: StrPath) -> list[Experiment]:
     """The run at a path or, for a folder of runs, each run in it. There is at least one."""
-    place = Path(path).expanduser()
+    place = user_path(path)
     if not place.exists():
         raise InputError(f"{place} does not exist.")
     if not place.is_dir():
+        if not place.is_file():
+            raise InputError(f"{place} is not a regular file. Give a run's folder or its file.")
         if place.name.lower().endswith(_TRACE_ENDINGS):
             return [Experiment(place, traces=(place,))]
         return [Experiment(place, profiles=(place,))]
@@ -79,7 +86,7 @@ def find_experiments(path: StrPath) -> list[Experiment]:
         return found
     if crashed := crashed_runs(place):
         raise InputError(_crashed(crashed[0]))
-    raise InputError(
+    raise NoMeasurementError(
         f"{place} holds no measurement. Give a scorep-* folder, a .cubex profile, "
         "or an .otf2 or .prv trace."
     )
@@ -87,11 +94,15 @@ def find_experiments(path: StrPath) -> list[Experiment]:
 
 def crashed_runs(path: StrPath) -> list[Path]:
     """The runs in a folder of runs that left no result, and that `find_experiments` skips."""
-    place = Path(path).expanduser()
+    place = user_path(path)
     inner = (
         [_in_folder(each) for each in _visible(place) if each.is_dir()] if place.is_dir() else []
     )
     return [run.path for run in inner if not (run.profiles or run.traces) and has_started(run.path)]
+
+
+def is_named_like_measurement(path: Path) -> bool:
+    return path.name.lower().endswith(_PROFILE_ENDINGS + _TRACE_ENDINGS)
 
 
 def has_started(folder: Path) -> bool:

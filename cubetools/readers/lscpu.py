@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.placement import Core, Node
 from cubetools.readers.experiment import StrPath
 from cubetools.readers.table import MOST_CHARACTERS, Kind, Wanted, parse_table
@@ -27,7 +28,7 @@ _JOINED_CACHES = re.compile(r"(?<=[\ddi]):(?=[\dL])")
 
 def read_node(saved: StrPath | None) -> Node:
     """The node that a file describes or, without one, this machine."""
-    path = Path(saved).expanduser() if saved else Path("lscpu -p")
+    path = user_path(saved) if saved else Path("lscpu -p")
     text = read_text(path, MOST_CHARACTERS) if saved else _this_machine()
     try:
         rows = parse_table(

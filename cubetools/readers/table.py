@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cubetools.errors import InputError
-from cubetools.readers.experiment import StrPath
+from cubetools.file_names import user_path
+from cubetools.readers.experiment import StrPath, is_named_like_measurement
 from cubetools.readers.table_cells import Cells, short
 from cubetools.readers.table_columns import TIME_ALIASES, Heading, Kind, Wanted
 from cubetools.readers.table_layout import Header, Row, data_rows, find_header
@@ -61,14 +62,15 @@ class Rows:
 
 def is_table(path: StrPath) -> bool:
     """Whether a path is named like a table, or is a pipe."""
-    place = Path(path).expanduser()
+    place = user_path(path)
     is_named = place.suffix.lower() in _ENDINGS + _SPREADSHEETS
-    return place.is_fifo() or (is_named and not place.is_dir())
+    is_piped = place.is_fifo() and not is_named_like_measurement(place)
+    return is_piped or (is_named and not place.is_dir())
 
 
 def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:
     """Whether a file is a table with all the required columns."""
-    place = Path(path).expanduser()
+    place = user_path(path)
     try:
         return not find_header(place, read_text(place, MOST_CHARACTERS), wanted).missing(wanted)
     except InputError:
@@ -76,7 +78,7 @@ def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:
 
 
 def read_table(path: StrPath, wanted: Sequence[Wanted]) -> Rows:
-    place = Path(path).expanduser()
+    place = user_path(path)
     return parse_table(place, read_text(place, MOST_CHARACTERS), wanted)
 
 

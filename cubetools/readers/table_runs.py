@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.readers.table import TIME_ALIASES, Kind, Rows, Wanted
 
 _FOLDER_ALIASES = ("path", "profile", "directory", "dir", "experiment", "scorep", "run")
@@ -42,5 +43,5 @@ def times_and_folders(rows: Rows) -> tuple[list[float | None], list[Path | None]
 
 def _existing(table: Path, text: str) -> Path | None:
     # Unlike Path's own methods, these two accept any text.
-    named = Path(os.path.expanduser(text))  # noqa: PTH111
+    named = user_path(text)
     return next((each for each in (table.parent / named, named) if os.path.exists(each)), None)  # noqa: PTH110

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from cubetools.errors import InputError
+from cubetools.readers.experiment import is_named_like_measurement
 
 
 @contextmanager
@@ -14,6 +15,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError as error:
+        if is_named_like_measurement(path):
+            raise InputError(f"{path} is a measurement, but a table or log is needed.") from error
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8; in a spreadsheet, choose 'CSV UTF-8'."
         ) from error

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from cubetools.analysis.description import Column, Table
-from cubetools.units import Unit
+from cubetools.units import Unit, counted
 
 GAP = "…"
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_INDENTS = 12
 _ROWS_AT_ONCE = 2_000
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, which would steer a terminal or break a line."""
+    """Spells out control characters, which would steer a terminal, and undecodable bytes."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -38,7 +38,7 @@ def batches(table: Table) -> Iterator[Table]:
 
 
 def text_columns(table: Table, complete: bool = False) -> list[TextColumn]:
-    """The titled columns. Where a flat table skips rows, one row of ellipses stands for them."""
+    """The titled columns. Where a flat table skips rows before another, an ellipsis says so."""
     rows: list[int | None] = []
     following = 0
     marks_gaps = table.levels is None
@@ -47,25 +47,29 @@ def text_columns(table: Table, complete: bool = False) -> list[TextColumn]:
             rows.append(None)
         rows.append(int(row))
         following = row + 1
-    if marks_gaps and following < len(table):
-        rows.append(None)
 
+    titled = [column for column in table.columns if column.title]
     columns = [
-        TextColumn(
-            column,
-            [
-                GAP if row is None else printable(column.unit.show(column.values[row]))
-                for row in rows
-            ],
-            [""] * len(rows),
-        )
-        for column in table.columns
-        if column.title
+        TextColumn(column, _cells(column, rows, "" if at else GAP), [""] * len(rows))
+        for at, column in enumerate(titled)
     ]
     if table.levels is not None:
         names = next(column for column in columns if column.is_text)
         names.indents = [_indent(int(table.levels[row or 0])) for row in rows]
     return columns
+
+
+def notes_under(table: Table, complete: bool = False) -> list[str]:
+    """Its own note, and what was left out of it."""
+    hidden = 0 if complete or table.shown is None else len(table) - len(table.shown)
+    if not hidden:
+        return [table.note]
+    more = f"{counted(hidden, 'more row')}: --table {table.key} shows all."
+    return [table.note, table.folding_note or more]
+
+
+def _cells(column: Column, rows: list[int | None], gap: str) -> list[str]:
+    return [gap if row is None else printable(column.unit.show(column.values[row])) for row in rows]
 
 
 def _indent(level: int) -> str:

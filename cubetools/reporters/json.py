@@ -49,4 +49,17 @@ def _rows(table: Table) -> Iterator[str]:
 
 def _dumps(value: Any, option: int = 0) -> str:
     # orjson writes NaN and infinity as null, which is our spelling of "unknown".
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | option).decode()
+    option |= orjson.OPT_SERIALIZE_NUMPY
+    try:
+        return orjson.dumps(value, option=option).decode()
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_as_unicode(value), option=option).decode()
+
+
+def _as_unicode(value: Any) -> Any:
+    """A file's name may hold bytes that are no text, and that JSON has no place for."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_as_unicode(key): _as_unicode(each) for key, each in value.items()}
+    return list(map(_as_unicode, value)) if isinstance(value, list | tuple) else value

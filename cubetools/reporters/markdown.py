@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from cubetools.analysis.description import Finding, Table
 from cubetools.analysis.result import Result
-from cubetools.reporters.cells import printable, text_columns
+from cubetools.reporters.cells import notes_under, printable, text_columns
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -52,5 +52,5 @@ def _table(table: Table, complete: bool = False) -> str:
         colalign=["left" if each.is_text else "right" for each in columns] if cells[0] else None,
         disable_numparse=True,
     )
-    parts = (f"### {_literal(table.title)}", grid, _literal(table.note))
+    parts = (f"### {_literal(table.title)}", grid, *map(_literal, notes_under(table, complete)))
     return "\n\n".join(part for part in parts if part)

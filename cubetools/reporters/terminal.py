@@ -9,7 +9,7 @@ from tabulate import tabulate
 from cubetools.analysis.description import Finding, Table
 from cubetools.analysis.result import Result
 from cubetools.reporters import shortened
-from cubetools.reporters.cells import TextColumn, printable, text_columns
+from cubetools.reporters.cells import TextColumn, notes_under, printable, text_columns
 
 _NARROW = 80
 _WIDEST_PROSE = 100
@@ -23,10 +23,9 @@ def render(result: Result, table: str | None = None) -> str:
     width = max(shutil.get_terminal_size().columns, _NARROW) if sys.stdout.isatty() else _NARROW
     if table:
         return _table(result.table(table), width, complete=True) + "\n"
-    # A result that is itself a file's text.
-    if verbatim := getattr(result, "verbatim", ""):
-        return str(verbatim)
     description = result.description
+    if description.verbatim:
+        return description.verbatim
     blocks = [wrap(description.subject, width)]
     blocks += [_finding(finding, width) for finding in description.findings]
     blocks += [_table(each, width) for each in description.tables if len(each) and not each.detail]
@@ -78,9 +77,8 @@ def _table(table: Table, width: int, complete: bool = False) -> str:
         disable_numparse=True,
         preserve_whitespace=True,
     )
-    return "\n".join(
-        part for part in (wrap(table.title, width), grid, wrap(table.note, width)) if part
-    )
+    notes = [wrap(note, width) for note in notes_under(table, complete)]
+    return "\n".join(filter(None, (wrap(table.title, width), grid, *notes)))
 
 
 def _fit(columns: list[TextColumn], width: int) -> list[int]:

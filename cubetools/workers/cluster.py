@@ -25,6 +25,7 @@ from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 
 from cubetools.errors import CubetoolsError
+from cubetools.file_names import user_path
 from cubetools.workers.processes import batched
 from cubetools.workers.progress import Meter
 from cubetools.workers.remote import PROGRESS_TOPIC, VERSION, Job, check_version, refusal
@@ -67,7 +68,7 @@ def connected(scheduler: Scheduler) -> Iterator[Cluster]:
 
 
 def _address(given: str) -> str:
-    file = Path(given).expanduser()
+    file = user_path(given)
     with suppress(OSError, ValueError, LookupError, TypeError):
         given = str(json.loads(file.read_bytes())["address"])
     if not given.rpartition(":")[2].isdecimal():

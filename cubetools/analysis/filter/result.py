@@ -55,11 +55,6 @@ class FilterResult(Result):
         """The excluded functions."""
         return self.tables["regions"]
 
-    @property
-    def verbatim(self) -> str:
-        """Unless it went to a file, the filter itself is printed, ready to be redirected."""
-        return self.text if self.output is None else ""
-
     def data(self) -> dict[str, Any]:
         return {
             "total_visits": self.total_visits,
@@ -82,6 +77,8 @@ class FilterResult(Result):
                 self._table("regions", "Excluded functions", self.excluded),
                 self._table("kept", "Short and frequent, but kept", kept, why),
             ],
+            # Unless it went to a file, the filter itself is printed, ready to be redirected.
+            verbatim=self.text if self.output is None else "",
         )
 
     @property

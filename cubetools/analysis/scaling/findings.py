@@ -11,6 +11,7 @@ from cubetools.analysis.scaling.losses import IMBALANCE, MORE_WORK, SERIAL, Loss
 from cubetools.analysis.scaling.series import Point, ScalingSeries
 from cubetools.model.region import Category
 from cubetools.model.run_load import RunLoad
+from cubetools.model.signatures import function_name
 from cubetools.units import count, counted, number, percent, ratio, seconds
 
 _WORTH_SAYING = 0.05
@@ -56,7 +57,8 @@ def findings_of(series: ScalingSeries, efficiency: float) -> Iterator[Finding]:
 
 
 def _named(each: Loss | RegionBalance) -> str:
-    return each.region if each.caller in ("", each.region) else f"{each.caller} > {each.region}"
+    path = [each.region] if each.caller in ("", each.region) else [each.caller, each.region]
+    return " > ".join(map(function_name, path))
 
 
 def _verdict(series: ScalingSeries, efficiency: float) -> Finding:
@@ -136,7 +138,10 @@ def _how_many(series: ScalingSeries, efficiency: float) -> str:
             f"or the measured {count(measured)}."
         )
     if measured == series.fastest[0].workers:
-        return f"No run beyond the first keeps {goal} efficiency."
+        return (
+            f"To keep {goal} efficiency, stay at {counted(measured, 'worker')}: on "
+            f"{count(series.fastest[1].workers)} it is {percent(series.fastest[1].efficiency)}."
+        )
     return f"To keep {goal} efficiency, use at most {count(measured)} workers."
 
 

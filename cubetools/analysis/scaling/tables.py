@@ -61,7 +61,11 @@ def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
     )
     is_weak = any(series.weak for series in study)
     note = "In a weak series, the speedup counts the larger problem." if is_weak else ""
-    return Table("runs", "Runs", columns, note)
+    # Against itself, a lone run has a speedup of 1 and nothing else to tell.
+    is_lone = len(records) == 1 and records[0]["serial_efficiency"] is None
+    return Table(
+        "runs", "Runs", columns, note, detail=is_lone and study[0].points[0].pop is not None
+    )
 
 
 def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:

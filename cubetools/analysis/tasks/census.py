@@ -22,6 +22,7 @@ class Flaw(Enum):
     """Why part of a measurement cannot be trusted."""
 
     TICKS = "times in ticks"
+    NO_TIME = "tasks that took no time"
     UNTIED = "impossible times"
     MOVED = "tasks that cannot be followed"
     INCOMPLETE = "missing task events"
@@ -31,7 +32,7 @@ class Flaw(Enum):
 
     @property
     def spoils_times(self) -> bool:
-        return self in (Flaw.TICKS, Flaw.UNTIED, Flaw.MOVED, Flaw.INCOMPLETE)
+        return self in (Flaw.TICKS, Flaw.NO_TIME, Flaw.UNTIED, Flaw.MOVED, Flaw.INCOMPLETE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,6 +87,8 @@ class _Taker:
             flaw = Flaw.UNTIED
         elif not self._profile.in_seconds:
             flaw = Flaw.TICKS
+        elif not self._time[inside & self._is_own].sum() > 0:
+            flaw = Flaw.NO_TIME
         known = np.nan if flaw else 1.0
         creation_s = float(self._time[creating].sum())
         total = self._profile.totals("time", inclusive=True)

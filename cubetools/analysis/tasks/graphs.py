@@ -1,24 +1,49 @@
-"""Two walks over the few edges between constructs. Importing networkx would take longer."""
+"""Two walks over the edges between constructs. Importing networkx would take longer."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+Edges = Iterable[tuple[int, int]]
 
 
-def reachable(start: int, edges: Collection[tuple[int, int]]) -> set[int]:
+def reachable(start: int, edges: Edges) -> set[int]:
     """Where one or more edges lead, so `start` is among them only if it lies on a cycle."""
-    found: set[int] = set()
-    frontier = {start}
-    while frontier := {to for origin, to in edges if origin in frontier} - found:
-        found |= frontier
-    return found
+    return _walk(start, _successors(edges))
 
 
-def components(count: int, links: Collection[tuple[int, int]]) -> list[tuple[int, ...]]:
+def reachable_from_each(count: int, edges: Edges) -> list[set[int]]:
+    successors = _successors(edges)
+    return [_walk(start, successors) for start in range(count)]
+
+
+def components(count: int, links: Edges) -> list[tuple[int, ...]]:
     """The numbers below `count`, in groups that links join in either direction."""
-    both_ways = {*links, *((to, origin) for origin, to in links)}
+    neighbours = _successors(edge for link in links for edge in (link, link[::-1]))
     groups: list[tuple[int, ...]] = []
     placed: set[int] = set()
     for start in range(count):
         if start not in placed:
-            groups.append(tuple(sorted({start} | reachable(start, both_ways))))
+            groups.append(tuple(sorted({start} | _walk(start, neighbours))))
             placed.update(groups[-1])
     return groups
+
+
+def sharing(sets: Iterable[Iterable[int]]) -> list[tuple[int, int]]:
+    """Enough links to join the positions of all sets that have a member in common."""
+    first: dict[int, int] = {}
+    return [(at, first.setdefault(one, at)) for at, members in enumerate(sets) for one in members]
+
+
+def _successors(edges: Edges) -> Mapping[int, set[int]]:
+    successors = defaultdict(set)
+    for origin, to in edges:
+        successors[origin].add(to)
+    return successors
+
+
+def _walk(start: int, successors: Mapping[int, set[int]]) -> set[int]:
+    found: set[int] = set()
+    frontier = {start}
+    while frontier := set().union(*(successors[origin] for origin in frontier)) - found:
+        found |= frontier
+    return found

@@ -1,12 +1,13 @@
 """Which nodes of a call tree belong to which task construct, and how they hang together."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.analysis.tasks.graphs import components, reachable
+from cubetools.analysis.tasks.graphs import components, reachable_from_each, sharing
 from cubetools.model.arrays import Floats, Ints
 from cubetools.model.calltree import CallTree, Kind
 from cubetools.model.region import Category, Region
@@ -26,6 +27,17 @@ def in_source_order(regions: Iterable[Region]) -> list[Region]:
     return sorted(by_key.values(), key=lambda region: (region.file, region.line or 0, region.name))
 
 
+class _Callers(NamedTuple):
+    """What a node and its callers, as far as the parallel region, have in common."""
+
+    in_parallel: bool = False
+    on_one_thread: bool = False
+    most_visits: float = 0.0
+    """Of the topmost caller, and of the waits that stand in any of them."""
+    most_rounds: float = 0.0
+    """The same, for one thread."""
+
+
 class Layout:
     """Constructs are numbered in source order. An array has one for each node, or -1."""
 
@@ -39,7 +51,7 @@ class Layout:
         self.created: Ints = np.where(tree.category == Category.CREATION, named[tree.region], -1)
         self.stub: Ints = np.where(tree.kind == Kind.STUB, named[tree.region], -1)
         self.is_waiting = tree.category == Category.WAITING
-        self._rounds: dict[int, float] = {}
+        self._callers: dict[int, _Callers] = {}
 
     def sites(self, construct: int) -> Ints:
         """The nodes that create a construct from outside its own tasks."""
@@ -47,25 +59,31 @@ class Layout:
 
     def rounds(self, construct: int) -> float:
         """How often its creators waited before they went on, over all ranks."""
-        if construct not in self._rounds:
-            offspring = reachable(construct, self._edges)
-            by_parent = {
-                int(self._tree.parent[site]): min(self._site_rounds(site), self._visits[site])
-                for site in self.sites(construct).tolist()
-                if self.owner[site] not in offspring
-            }
-            self._rounds[construct] = float(sum(by_parent.values()))
         return self._rounds[construct]
+
+    @cached_property
+    def _rounds(self) -> dict[int, float]:
+        offspring = reachable_from_each(len(self.regions), self._edges)
+        rounds: dict[int, float] = {}
+        # A creator that is not among a construct's offspring has the larger family.
+        for construct in sorted(range(len(offspring)), key=lambda at: -len(offspring[at] | {at})):
+            by_parent = {
+                int(self._tree.parent[site]): min(
+                    self._site_rounds(site, rounds), self._visits[site]
+                )
+                for site in self.sites(construct).tolist()
+                if self.owner[site] not in offspring[construct]
+            }
+            rounds[construct] = float(sum(by_parent.values()))
+        return rounds
 
     def stages(self) -> list[tuple[tuple[int, ...], Ints]]:
         """The constructs that share scheduling points, with the waiting nodes of those points."""
         count = len(self.regions)
         waits = [self._waits(construct) for construct in range(count)]
-        first_user: dict[int, int] = {}
-        links = [(at, first_user.setdefault(wait, at)) for at in range(count) for wait in waits[at]]
         return [
             (group, np.array(sorted(set().union(*(waits[at] for at in group))), np.int64))
-            for group in components(count, links + list(self._edges))
+            for group in components(count, [*sharing(waits), *self._edges])
         ]
 
     @cached_property
@@ -73,32 +91,42 @@ class Layout:
         inside = (self.created >= 0) & (self.owner >= 0)
         return set(zip(self.owner[inside].tolist(), self.created[inside].tolist(), strict=True))
 
-    def _site_rounds(self, site: int) -> float:
-        owner = int(self.owner[site])
-        nodes = [*self._ancestors(site)[-1:], *self._waits_around(site)]
+    def _site_rounds(self, site: int, rounds: Mapping[int, float]) -> float:
+        if (caller := self._caller(site)) < 0:
+            return 1.0
+        callers, owner = self._callers_from(caller), int(self.owner[site])
         if owner < 0:
-            return max((self._visits[node] / self._visitors(node) for node in nodes), default=1.0)
-        waits_per_task = self._visits[nodes].max() / self._visits[self._tree.root[site]]
-        return float(max(self.rounds(owner), 1.0) * waits_per_task)
+            return callers.most_rounds
+        waits_per_task = callers.most_visits / self._visits[self._tree.root[site]]
+        return float(max(rounds[owner], 1.0) * waits_per_task)
 
-    def _visitors(self, node: int) -> int:
-        roles = [self._tree.region_of(at).role for at in (node, *self._ancestors(node))]
-        is_shared = "parallel" in roles and not any(role in _ONE_THREAD_ROLES for role in roles)
-        return self._team if is_shared else 1
+    def _caller(self, node: int) -> int:
+        """The parent, or -1 at a parallel region."""
+        return -1 if self._tree.region_of(node).role == "parallel" else int(self._tree.parent[node])
 
-    def _ancestors(self, node: int) -> list[int]:
-        """Upwards, as far as the parallel region."""
-        found: list[int] = []
-        while self._tree.region_of(node).role != "parallel" and self._tree.parent[node] >= 0:
-            node = int(self._tree.parent[node])
+    def _new_callers(self, node: int, known: Container[int]) -> list[int]:
+        """The node and its callers, from the top, short of the first that is known."""
+        found = []
+        while node >= 0 and node not in known:
             found.append(node)
-        return found
+            node = self._caller(node)
+        return found[::-1]
 
-    def _waits_around(self, site: int) -> list[int]:
-        """The waits that stand in a creating function or in one of its callers."""
-        return [
-            wait for above in self._ancestors(site) for wait in self._waits_under.get(above, ())
-        ]
+    def _callers_from(self, node: int) -> _Callers:
+        for at in self._new_callers(node, self._callers):
+            role, above = self._tree.region_of(at).role, self._callers.get(self._caller(at))
+            counted = [*self._waits_under.get(at, ()), *([] if above else [at])]
+            visits, above = float(self._visits[counted].max(initial=0)), above or _Callers()
+            in_parallel = above.in_parallel or role == "parallel"
+            on_one_thread = above.on_one_thread or role in _ONE_THREAD_ROLES
+            visitors = self._team if in_parallel and not on_one_thread else 1
+            self._callers[at] = _Callers(
+                in_parallel,
+                on_one_thread,
+                max(above.most_visits, visits),
+                max(above.most_rounds, visits / visitors),
+            )
+        return self._callers[node]
 
     @cached_property
     def _waits_under(self) -> dict[int, list[int]]:
@@ -111,6 +139,7 @@ class Layout:
         hosts = self._tree.parent[self.stub == construct]
         found = set(np.flatnonzero(self.is_waiting & (self.owner == construct)).tolist())
         found.update(hosts[self.is_waiting[hosts]].tolist())
+        callers: set[int] = set()
         for site in self.sites(construct).tolist():
-            found.update(self._waits_around(site))
-        return found
+            callers.update(self._new_callers(self._caller(site), callers))
+        return found.union(*(self._waits_under.get(caller, ()) for caller in callers))

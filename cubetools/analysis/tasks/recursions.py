@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
 from cubetools.analysis.tasks.census import Census, Construct, Flaw, Groups
 from cubetools.analysis.tasks.cost import unmeasured_work
-from cubetools.analysis.tasks.graphs import components, reachable
+from cubetools.analysis.tasks.graphs import components, reachable_from_each, sharing
 from cubetools.model.arrays import Floats, Ints
 
 # Tasks that return before their tag are leaves, and a recursion has up to this share of those.
@@ -46,7 +45,7 @@ class Recursion:
 def find_recursions(census: Census) -> list[Recursion]:
     constructs = census.constructs
     edges = {(at, to) for at, each in enumerate(constructs) for to in each.creates}
-    offspring = [reachable(at, edges) for at in range(len(constructs))]
+    offspring = reachable_from_each(len(constructs), edges)
     if census.is_trace:
         return _nested_recursions(census, edges, offspring)
     links = [
@@ -55,8 +54,7 @@ def find_recursions(census: Census) -> list[Recursion]:
         if a in offspring[b] or _continues(constructs[a], constructs[b], b in offspring[b])
     ]
     # A run that is cut off after one level shows only that its constructs start together.
-    flat = [at for at, each in enumerate(constructs) if each.depths and not each.creates]
-    links += [(a, b) for a, b in combinations(flat, 2) if constructs[a].sites & constructs[b].sites]
+    links += sharing(each.sites if each.depths and not each.creates else () for each in constructs)
     return [
         _recursion(census, group)
         for group in components(len(constructs), links)

@@ -29,6 +29,12 @@ _ADVICE = {
         "Measure again in the default format:",
         "SCOREP_PROFILING_FORMAT=cube4 ./program",
     ),
+    Flaw.NO_TIME: (
+        "its tasks took no time at all",
+        "The timer is too coarse for them. Only the task counts are sound.",
+        "Measure again with a finer timer:",
+        "SCOREP_TIMER=clock_gettime ./program",
+    ),
     Flaw.UNTIED: (
         "its times are impossible",
         "Score-P cannot follow a task that moves between threads. Only the number of tasks and "
@@ -84,6 +90,7 @@ def as_warning(finding: Finding, flaw: Flaw) -> str:
     """The same in one sentence or two, for scripts that read only warnings."""
     short = {
         Flaw.TICKS: "Measure again with SCOREP_PROFILING_FORMAT=cube4.",
+        Flaw.NO_TIME: "Measure again with SCOREP_TIMER=clock_gettime.",
         Flaw.UNTIED: "Measure again without the untied clause.",
         Flaw.MOVED: "Measure again without the untied clause.",
         Flaw.INCOMPLETE: "Trace a whole run.",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from cubetools import units
 from cubetools.analysis.tasks.balance import SAMPLES, makespan
 from cubetools.analysis.tasks.census import Census, Construct
 from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, unmeasured_work
-from cubetools.analysis.tasks.graphs import components
+from cubetools.analysis.tasks.graphs import components, sharing
 from cubetools.analysis.tasks.recursions import Recursion
 
 # The share of thread time lost to uneven load at which tasks count as too few.
@@ -85,20 +86,30 @@ class Judge:
 
     def _pool(self, number: int) -> list[Construct]:
         """The constructs whose tasks are ready at the same time as this one's."""
-        constructs = self.census.constructs
-        stage = self.census.stage_of(number).constructs
-        links = [
-            (a, b)
-            for a in stage
-            for b in stage
-            if constructs[a].sites & constructs[b].sites or b in constructs[a].creates
-        ]
-        pool = next(group for group in components(len(constructs), links) if number in group)
-        return [
-            constructs[at]
-            for at in pool
-            if not self._only_starts_others(at) and not constructs[at].flaw
-        ]
+        return self._pools[number]
+
+    @cached_property
+    def _pools(self) -> dict[int, list[Construct]]:
+        constructs, pools = self.census.constructs, {}
+        for stage in self.census.stages:
+            members = [constructs[at] for at in stage.constructs]
+            place = {number: at for at, number in enumerate(stage.constructs)}
+            links = sharing(member.sites for member in members)
+            links += [
+                (at, place[to])
+                for at, member in enumerate(members)
+                for to in member.creates
+                if to in place
+            ]
+            for group in components(len(members), links):
+                numbers = [stage.constructs[at] for at in group]
+                pool = [
+                    constructs[at]
+                    for at in numbers
+                    if not self._only_starts_others(at) and not constructs[at].flaw
+                ]
+                pools |= dict.fromkeys(numbers, pool)
+        return pools
 
     def _at_once(self, number: int) -> float:
         """The parallelism of a construct's pool. NaN without a trace."""

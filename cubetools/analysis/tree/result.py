@@ -127,10 +127,9 @@ class TreeResult(Result):
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
         if (view.tree.kind[shown] == Kind.STUB).any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")
-        if hidden := len(table) - len(shown):
-            how = "are off the hot path" if display.hot_path else "folded; --threshold 0 shows all"
-            notes.append(f"{hidden:,} of {units.counted(len(table), 'call path')} {how}.")
-        return replace(table, note=" ".join(notes))
+        how = "are off the hot path" if display.hot_path else "folded; --threshold 0 shows all"
+        hidden = f"{len(table) - len(shown):,} of {units.counted(len(table), 'call path')} {how}."
+        return replace(table, note=" ".join(notes), folding_note=hidden)
 
     def _subject(self) -> str:
         profile, chosen = self.profile, len(self.view.profile.locations)

@@ -33,6 +33,7 @@ def nodes_table(
     label = tree.names.copy()
     label[tree.kind == Kind.STUB] += " [stub]"
     share = view.share(view.exclusive if exclusive else view.inclusive)
+    folded = folded_counts(view, shown)
     columns = [
         Column("id", "", Unit.INDEX, tree.ids),
         Column("parent", "", Unit.INDEX, parent),
@@ -41,7 +42,9 @@ def nodes_table(
         Column("label", "Call path", Unit.TEXT, label),
         *_value_columns(view, view.inclusive, view.exclusive, share, exclusive),
         _visits_column(view, view.visits),
-        _if_known(Column("folded", "Folded", Unit.COUNT, folded_counts(view, shown), True)),
+        _if_known(
+            Column("folded", "Folded", Unit.COUNT, folded, optional=True, tells_of_folding=True)
+        ),
     ]
     if spread:
         hidden = [each if each.key == "label" else replace(each, title="") for each in columns]

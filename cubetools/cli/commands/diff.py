@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cubetools.cli.options import fraction, jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.quantities import FRACTION
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 @click.argument("other")
 @click.option(
     "--fail-above",
-    type=fraction,
+    type=FRACTION,
     metavar="FRACTION",
     help="Exit with 1 if wall time rose by more than this, such as 0.05 or 5%, beyond the noise.",
 )

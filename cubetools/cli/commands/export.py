@@ -1,6 +1,7 @@
 import click
 
-from cubetools.cli.options import fraction, jobs_option, print_warnings
+from cubetools.cli.options import jobs_option, print_warnings
+from cubetools.cli.quantities import FRACTION
 
 
 @click.command("export", short_help="Write a profile in another tool's format.")
@@ -20,7 +21,7 @@ from cubetools.cli.options import fraction, jobs_option, print_warnings
 @click.option("--by-location", is_flag=True, help="In a table, a row for each rank and thread.")
 @click.option(
     "--min-share",
-    type=fraction,
+    type=FRACTION,
     default="0",
     metavar="FRACTION",
     help="Leave out the subtrees that hold less than this of the first metric.",

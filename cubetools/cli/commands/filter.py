@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import fraction, jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.quantities import FRACTION, SECONDS
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="FILE", help="By default, the filter is printed.")
 @click.option(
     "--max-time",
-    type=float,
+    type=SECONDS,
     default=1e-6,
     show_default=True,
     metavar="SECONDS",
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--min-share",
-    type=fraction,
+    type=FRACTION,
     default="1%",
     show_default=True,
     metavar="FRACTION",

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import fraction, jobs_option, prints_result, scheduler_option
+from cubetools.cli.options import jobs_option, prints_result, scheduler_option
+from cubetools.cli.quantities import FRACTION, SECONDS
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -23,7 +24,7 @@ def _numbers(text: str) -> list[float]:
 )
 @click.option(
     "--efficiency",
-    type=fraction,
+    type=FRACTION,
     default="0.8",
     show_default=True,
     metavar="FRACTION",
@@ -31,7 +32,7 @@ def _numbers(text: str) -> list[float]:
 )
 @click.option(
     "--serial-time",
-    type=float,
+    type=SECONDS,
     metavar="SECONDS",
     help="The time of the best serial program, for the serial efficiency.",
 )

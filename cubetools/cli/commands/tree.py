@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cubetools.cli.options import fraction, jobs_option, prints_result
+from cubetools.cli.options import jobs_option, prints_result
+from cubetools.cli.quantities import FRACTION
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--iterations", is_flag=True, help="List clustered iterations one by one.")
 @click.option(
     "--threshold",
-    type=fraction,
+    type=FRACTION,
     metavar="FRACTION",
     help="Show every row with at least this share, such as 0.5%. By default, one screen.",
 )

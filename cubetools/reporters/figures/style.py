@@ -1,8 +1,8 @@
 """Colours that colour-blind readers can tell apart, each with a shape that survives grey print."""
 
-import re
 from typing import Any
 
+from cubetools.model.signatures import function_name
 from cubetools.reporters import shortened
 from cubetools.reporters.cells import printable
 
@@ -15,9 +15,6 @@ HATCHES = ("", "////", "||||", "\\\\\\\\", "xxxx", "----", "++++")
 LINES = ("-", (0, (6, 1.5)), (0, (1.5, 1.2)), (0, (6, 1.5, 1.5, 1.5)))
 DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (9, 3)), (0, (3, 2, 1, 2, 1, 2)))
 SHADES = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#66727f", "#d55e00")
-_DEEPEST_TEMPLATE = 12
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
-_FUNCTION = re.compile(r"(?:[^ (]+ )*([\w:~]+)\(")
 
 SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,
@@ -50,12 +47,4 @@ SETTINGS: dict[Any, Any] = {
 
 def label_text(text: object, room: int = 60) -> str:
     label = printable(str(text))
-    return label if len(label) <= room else shortened(_function_name(label) or label, room)
-
-
-def _function_name(signature: str) -> str:
-    """`Grid::sweep` from `std::vector<T> Grid<T>::sweep(int) const`, whose ends say little."""
-    for _ in range(_DEEPEST_TEMPLATE):
-        signature = _TEMPLATE_ARGUMENTS.sub("", signature)
-    name = _FUNCTION.match(signature)
-    return name[1] if name else ""
+    return label if len(label) <= room else shortened(function_name(label), room)

@@ -67,7 +67,7 @@ def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
     counts = Counter(part.analysis for part in result.parts)
     sections = {
         part.key: replace(
-            _section(part.key, part.result.description, part.result.warnings, most_rows),
+            _section(part.key, part.description, part.result.warnings, most_rows),
             command=part.command,
             label=part.label,
             has_namesakes=counts[part.analysis] > 1,

@@ -1,7 +1,6 @@
 """Chooses the rows of a table that a page has room for, and gives them as text."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from numbers import Real
 
@@ -22,8 +21,6 @@ _FLAT_SHARE = 16
 _LEAST_ROWS = 100
 _OPEN_ROWS = 40
 _INCLUSIVE = "inclusive"
-_FOLDED = "folded"
-_SENTENCE_END = re.compile(r"(?<=\.) ")
 
 
 @dataclass(frozen=True)
@@ -58,13 +55,9 @@ class TableView:
 
 
 def table_view(table: Table, anchor: str, most_rows: int) -> TableView:
-    if table.levels is not None:
-        table = (
-            _as_live_tree(table)
-            if np.any(table.levels) or _has_flame(table)
-            else replace(table, levels=None)
-        )
-    columns = [column for column in table.columns if column.title]
+    if table.levels is not None and not (np.any(table.levels) or _has_flame(table)):
+        table = replace(table, levels=None)
+    columns = [column for column in table.columns if column.title and not column.tells_of_folding]
     texts = [at for at, column in enumerate(columns) if column.unit is Unit.TEXT]
     is_tree = table.levels is not None
     levels = np.zeros(len(table), int) if table.levels is None else np.asarray(table.levels)
@@ -100,16 +93,6 @@ def table_view(table: Table, anchor: str, most_rows: int) -> TableView:
 
 def _has_flame(table: Table) -> bool:
     return any(column.key == _INCLUSIVE for column in table.columns)
-
-
-def _as_live_tree(table: Table) -> Table:
-    """What a table says about its folded rows stops being true when the reader unfolds one."""
-    sentences = _SENTENCE_END.split(table.note)
-    return replace(
-        table,
-        columns=[column for column in table.columns if column.key != _FOLDED],
-        note=" ".join(sentence for sentence in sentences if _FOLDED not in sentence),
-    )
 
 
 def _shown_first(length: int, shown: Ints) -> Ints:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cubetools.errors import InputError
+from cubetools.file_names import user_path
 from cubetools.model.trace import Trace
 from cubetools.workers import Workers
 from cubetools.writers.output import whole_output
@@ -35,7 +36,7 @@ def write_subtrace(
         )
     start, end = max(start, trace.start), min(end, trace.end)
     window = Window(start, end, stop=end + (end == trace.end))
-    directory = Path(directory).expanduser()
+    directory = user_path(directory)
     with whole_output(directory, inputs=[trace.path]) as draft:
         draft.mkdir()
         if trace.format == "otf2":
