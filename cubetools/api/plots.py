@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from cubetools.analysis.result import Result
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
+from cubetools.reporters import MOST_FIGURES
 from cubetools.writers.output import whole_output
 
 if TYPE_CHECKING:
@@ -36,6 +37,11 @@ def plot(
     chosen = [result.figure(figure)] if figure else result.description.figures
     if not chosen:
         raise InputError("This result has no figure, so there is nothing to plot.")
+    if len(chosen) > MOST_FIGURES:
+        raise InputError(
+            f"This result has {len(chosen):,} figures, and a picture holds {MOST_FIGURES}. "
+            f"Pick one, as in --figure {chosen[0].key}."
+        )
     picture = draw(chosen)
     if file is not None:
         content = encode(picture, picture_format(file))

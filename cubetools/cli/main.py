@@ -4,6 +4,7 @@ import io
 import pkgutil
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -31,14 +32,20 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             raise click.exceptions.Exit(_INTERRUPTED) from None
-        except CubetoolsError as error:
-            message = str(error)
-        except OSError as error:
-            message = f"{error.filename or 'standard output'}: {error.strerror or error}."
-        from cubetools.reporters.cells import printable
+        except (CubetoolsError, OSError) as error:
+            _complain(error)
+            raise click.exceptions.Exit(_UNUSABLE_INPUT) from None
 
+
+def _complain(error: Exception) -> None:
+    from cubetools.reporters.cells import printable
+
+    message = str(error)
+    if isinstance(error, OSError):
+        message = f"{error.filename or 'standard output'}: {error.strerror or error}."
+    # Standard error may be on the full disk too.
+    with suppress(OSError):
         click.echo(f"error: {printable(message)}", err=True)
-        raise click.exceptions.Exit(_UNUSABLE_INPUT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -48,15 +55,27 @@ def cli() -> None:
 
 
 def main() -> None:
+    stopped_by = signal.SIGINT
+
+    def stop(*_: object) -> None:
+        """A batch system's time limit removes half-written output, as Ctrl-C does."""
+        nonlocal stopped_by
+        stopped_by = signal.SIGTERM
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
     if sys.platform != "win32":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
         cli(prog_name="cubetools")
+    except OSError as error:
+        _complain(error)
+        sys.exit(_UNUSABLE_INPUT)
     except SystemExit as leaving:
         if leaving.code == _INTERRUPTED:
             # This waits for no thread, and tells a shell to leave its loop too.
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGINT)
+            signal.signal(stopped_by, signal.SIG_DFL)
+            signal.raise_signal(stopped_by)
         raise

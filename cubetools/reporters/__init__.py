@@ -6,6 +6,8 @@ from importlib import import_module
 from cubetools.analysis.result import Result
 from cubetools.errors import InputError, suggest
 
+MOST_FIGURES = 24
+"""In one picture, or in one section of a page. Each takes a tenth of a second to draw."""
 _MODULES = {"table": "terminal"} | {name: name for name in ("json", "csv", "markdown", "html")}
 
 

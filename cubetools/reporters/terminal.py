@@ -20,7 +20,8 @@ _GUTTER = 2
 
 
 def render(result: Result, table: str | None = None) -> str:
-    width = max(shutil.get_terminal_size().columns, _NARROW) if sys.stdout.isatty() else _NARROW
+    is_terminal = sys.stdout is not None and sys.stdout.isatty()
+    width = max(shutil.get_terminal_size().columns, _NARROW) if is_terminal else _NARROW
     if table:
         return _table(result.table(table), width, complete=True) + "\n"
     description = result.description

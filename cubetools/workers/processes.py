@@ -86,6 +86,7 @@ def _serve(
     for end in parents_ends:
         end.close()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         for batch in batches:
             pipe.send([function(part) for part in batch])

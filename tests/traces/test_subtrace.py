@@ -205,6 +205,19 @@ def test_just_the_messages_inside_the_window_are_kept(
     assert assert_valid(written.path) == inside
 
 
+def test_threads_of_one_rank_share_their_turns_on_a_channel(tmp_path):
+    with mpi_trace(tmp_path / "run") as t:
+        helper = t.define.location("helper", group=t.processes[0])
+        senders = [t.ranks[0], t.archive.event_writer_from_location(helper)]
+        for n in range(6):
+            senders[n % 2].mpi_send(10 * n + 1, 1, t.world, 0, n)
+            t.ranks[1].mpi_recv(10 * n + 16, 0, t.world, 0, n)
+    written = write_subtrace(load_trace(tmp_path / "run"), 15, 50, tmp_path / "cut")
+    events = [each for own in package_events(written.path).values() for each in own]
+    for kind in (e.MpiSend, e.MpiRecv):
+        assert sorted(each.msg_length for each in events if isinstance(each, kind)) == [2, 3]
+
+
 def test_a_collective_that_one_member_began_earlier_is_dropped(tmp_path):
     with mpi_trace(tmp_path / "run") as t:
         for late, rank in enumerate(t.ranks):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain
 
 import numpy as np
@@ -24,7 +24,7 @@ from cubetools.analysis.taskgraph.tally import (
 )
 from cubetools.analysis.tasks.census import Census, Construct, Flaw, Groups, Stage
 from cubetools.analysis.tasks.cost import timer_cost
-from cubetools.analysis.tasks.graphs import components, reachable
+from cubetools.analysis.tasks.graphs import components, origins_first, reachable_from_each
 from cubetools.analysis.tasks.traced import Span, Traced
 from cubetools.model.arrays import Mask
 from cubetools.model.trace import Trace
@@ -115,7 +115,6 @@ class _Taker:
         self._flushed_s = np.zeros(len(trace.locations))
         for each in threads:
             self._flushed_s[each.location] = each.totals["flushed"] * self._tick_s
-        self._rounds_of: dict[int, float] = {}
 
     def census(self, blank: Census) -> Census:
         phases = self._graph.phases
@@ -180,7 +179,7 @@ class _Taker:
                 to: int(kin.created[at, to]) for at, to in sorted(self._edges) if at == number
             },
             sites=frozenset(np.flatnonzero(kin.together[:, number]).tolist()),
-            rounds=self._rounds(number),
+            rounds=self._rounds[number],
             time_by_thread=rows.time_by_thread[number, self._is_cpu],
             created_by_thread=kin.created_by_thread[number, self._is_cpu],
             depths=depths,
@@ -188,15 +187,17 @@ class _Taker:
             critical_s=float(span.path_s[number]) if span else np.nan,
         )
 
-    def _rounds(self, number: int) -> float:
-        if number not in self._rounds_of:
-            offspring, kin = reachable(number, self._edges), self._kin
-            self._rounds_of[number] = float(kin.strand_rounds[number]) + sum(
-                max(self._rounds(at), 1) * max(kin.batches[at, number] / self._counts[at], 1)
+    @cached_property
+    def _rounds(self) -> dict[int, float]:
+        offspring, kin = reachable_from_each(len(self._regions), self._edges), self._kin
+        rounds: dict[int, float] = {}
+        for number in origins_first(offspring):
+            rounds[number] = float(kin.strand_rounds[number]) + sum(
+                max(rounds[at], 1) * max(kin.batches[at, number] / self._counts[at], 1)
                 for at, to in self._edges
-                if to == number and at not in offspring
+                if to == number and at not in offspring[number]
             )
-        return self._rounds_of[number]
+        return rounds
 
     def _stages(self, traced: Traced) -> list[Stage]:
         phase, construct = traced.phase_constructs.T

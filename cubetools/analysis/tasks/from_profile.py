@@ -17,6 +17,8 @@ from cubetools.model.region import Category
 
 def profile_census(profile: Profile, by: str = DEPTH) -> Census:
     has_tasks = bool((profile.tree.kind == Kind.TASK).any())
+    if has_tasks and not profile.locations.is_cpu.any():
+        raise InputError(f"{profile.path} has tasks but no CPU thread. Copy it or measure again.")
     taker = _Taker(profile, by) if has_tasks else None
     return Census(
         path=profile.path,

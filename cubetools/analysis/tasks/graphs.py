@@ -1,7 +1,7 @@
 """Two walks over the edges between constructs. Importing networkx would take longer."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 Edges = Iterable[tuple[int, int]]
 
@@ -14,6 +14,11 @@ def reachable(start: int, edges: Edges) -> set[int]:
 def reachable_from_each(count: int, edges: Edges) -> list[set[int]]:
     successors = _successors(edges)
     return [_walk(start, successors) for start in range(count)]
+
+
+def origins_first(reached: Sequence[set[int]]) -> list[int]:
+    """Each number after all that lead to it, but for those on a cycle with it."""
+    return sorted(range(len(reached)), key=lambda at: -len(reached[at] | {at}))
 
 
 def components(count: int, links: Edges) -> list[tuple[int, ...]]:

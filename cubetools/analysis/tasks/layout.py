@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.analysis.tasks.graphs import components, reachable_from_each, sharing
+from cubetools.analysis.tasks.graphs import components, origins_first, reachable_from_each, sharing
 from cubetools.model.arrays import Floats, Ints
 from cubetools.model.calltree import CallTree, Kind
 from cubetools.model.region import Category, Region
@@ -65,8 +65,7 @@ class Layout:
     def _rounds(self) -> dict[int, float]:
         offspring = reachable_from_each(len(self.regions), self._edges)
         rounds: dict[int, float] = {}
-        # A creator that is not among a construct's offspring has the larger family.
-        for construct in sorted(range(len(offspring)), key=lambda at: -len(offspring[at] | {at})):
+        for construct in origins_first(offspring):
             by_parent = {
                 int(self._tree.parent[site]): min(
                     self._site_rounds(site, rounds), self._visits[site]

@@ -90,7 +90,7 @@ class Judge:
 
     @cached_property
     def _pools(self) -> dict[int, list[Construct]]:
-        constructs, pools = self.census.constructs, {}
+        constructs, pools = self.census.constructs, dict[int, list[Construct]]()
         for stage in self.census.stages:
             members = [constructs[at] for at in stage.constructs]
             place = {number: at for at, number in enumerate(stage.constructs)}

@@ -44,7 +44,11 @@ def command(
         scheduler=scheduler,
     )
     lines = [f"{result.description.subject}.", ""]
-    lines += [finding.headline for finding in result.findings[:_HEADLINES]]
+    analyses = [part.analysis for part in result.parts]
+    lines += [
+        f"{part.label}: " * (analyses.count(part.analysis) > 1) + finding.headline
+        for finding, part in result.leading[:_HEADLINES]
+    ]
     click.echo("\n".join(map(wrap, [*lines, "", f"Wrote {output}."])))
     inner = [warning for part in result.parts for warning in part.result.warnings]
     print_warnings(dict.fromkeys([*result.warnings, *inner]))

@@ -15,6 +15,8 @@ from cubetools.workers.progress import has_read
 
 MOST_LOCATIONS = 2**22
 LONGEST_LINE = 2**26
+_MOST_HEAD_BYTES = 2**28
+_MOST_HEAD_LINES = 5_000_000
 _TAIL_BYTES = 2**20
 _TICKS_PER_SECOND = {b"ns": 10**9, b"us": 10**6, b"ms": 10**3, b"s": 1, None: 10**6}
 _HEADER = re.compile(
@@ -54,16 +56,23 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
 
 def read_head(path: Path) -> Head:
     with opened(path) as file:
-        lines = [file.readline(LONGEST_LINE)]
-        header = _HEADER.match(lines[0])
+        first = file.readline(LONGEST_LINE)
+        header = _HEADER.match(first)
         if not header:
             raise InputError(
                 f"{path} does not start with a Paraver header (#Paraver ...). "
                 "Give the .prv that mpi2prv wrote."
             )
+        text, lines = bytearray(first), 1
         while (line := file.readline(LONGEST_LINE)).startswith((b"c:", b"i:", b"#")):
-            lines.append(line)
-    applications = _APPLICATION.findall(lines[0], header.end())
+            text += line
+            lines += 1
+            if len(text) > _MOST_HEAD_BYTES or lines > _MOST_HEAD_LINES:
+                raise InputError(
+                    f"{path} passes the limit of {_MOST_HEAD_LINES:,} lines or "
+                    f"{_MOST_HEAD_BYTES >> 20} MiB before its first record."
+                )
+    applications = _APPLICATION.findall(first, header.end())
     threads = [[int(count) for count in _TASK.findall(tasks)] for _, tasks in applications]
     locations = sum(map(sum, threads))
     if (
@@ -76,7 +85,7 @@ def read_head(path: Path) -> Head:
         raise InputError(f"{path} has {locations:,} threads; the limit is {MOST_LOCATIONS:,}.")
     if not line:
         raise InputError(f"{path} holds no records. Merge the trace again.")
-    return Head(b"".join(lines), int(header[1]), _TICKS_PER_SECOND[header[2]], threads)
+    return Head(bytes(text), int(header[1]), _TICKS_PER_SECOND[header[2]], threads)
 
 
 def read_tail(path: Path, head_bytes: int) -> bytes:

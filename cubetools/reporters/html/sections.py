@@ -9,7 +9,9 @@ from markupsafe import Markup
 from cubetools.analysis.description import Description, Figure, Finding
 from cubetools.analysis.report.result import Report
 from cubetools.analysis.result import Result
+from cubetools.reporters import MOST_FIGURES
 from cubetools.reporters.html.tables import TableView, table_view
+from cubetools.units import counted
 
 _FULL_SIZE_TREES = 2
 """With more trees than these on a page, they share the room."""
@@ -81,12 +83,16 @@ def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
 
 
 def _section(anchor: str, about: Description, warnings: Sequence[str], most_rows: int) -> Section:
+    figures = about.figures[:MOST_FIGURES]
+    if more := about.figures[MOST_FIGURES:]:
+        rest = f"{counted(len(more), 'more figure')} left out. Draw one with --plot and --figure."
+        warnings = [*warnings, rest]
     return Section(
         anchor,
         about.title,
         about.subject,
         about.findings,
-        [_figure(figure, f"{anchor}-figure-{figure.key}") for figure in about.figures],
+        [_figure(figure, f"{anchor}-figure-{figure.key}") for figure in figures],
         [
             table_view(table, f"{anchor}-table-{table.key}", most_rows)
             for table in about.tables

@@ -20,7 +20,9 @@ from cubetools.writers.subtrace.otf2_encoding import (
     new_anchor,
     short_number,
 )
-from cubetools.writers.subtrace.otf2_plan import Plan, plan_window
+from cubetools.writers.subtrace.otf2_matching import Attendance, Bools
+from cubetools.writers.subtrace.otf2_plan import Plan, Team, plan_window
+from cubetools.writers.subtrace.otf2_sifting import Sieve, take_attendance
 from cubetools.writers.subtrace.window import Window
 
 _CLOCK_PROPERTIES, _LOCATION = 5, 14
@@ -32,11 +34,11 @@ def write_otf2(trace: Trace, window: Window, directory: Path, workers: Workers) 
     anchor = directory / trace.path.name
     folder = anchor.with_suffix("")
     folder.mkdir()
-    plans = plan_window(trace, window, workers)
-    parts = [plans[p.locations.start : p.locations.stop] for p in trace.parts(workers.count)]
-    counts = workers.map(partial(_write_part, trace, window, folder), parts, "Writing the window")
-    ids = [location.id for location in trace.locations]
-    events = dict(zip(ids, chain.from_iterable(counts), strict=True))
+    parts = plan_window(trace, window, workers)
+    write = partial(
+        _write_part, trace, window, folder, take_attendance(trace, window, parts, workers)
+    )
+    events = dict(chain.from_iterable(workers.map(write, parts, "Writing the window")))
     definitions = [_updated(each, window, events) for each in archive.definitions(None)]
     _write_definitions(anchor.with_suffix(".def"), definitions, archive)
     anchor.write_bytes(new_anchor(archive.anchor()))
@@ -48,24 +50,29 @@ def _write_definitions(path: Path, definitions: list[Definition], archive: Archi
         file.writelines(definition_chunks(definitions, archive.definition_chunk_bytes))
 
 
-def _write_part(trace: Trace, window: Window, folder: Path, plans: list[Plan]) -> list[int]:
-    archive, counts = cast(Archive, trace.source), []
-    for plan in plans:
+def _write_part(
+    trace: Trace, window: Window, folder: Path, everyone: Attendance, teams: list[Team]
+) -> list[tuple[int, int]]:
+    """Returns each location's id and number of events."""
+    archive, counts, sieve = cast(Archive, trace.source), [], Sieve(trace, window)
+    sifted = (zip(team, sieve.kept(team, everyone), strict=True) for team in teams)
+    for plan, keep in chain.from_iterable(sifted):
         id = trace.locations[plan.location].id
         own = [each for each in archive.definitions(plan.location) if each.type != CLOCK_OFFSET]
         _write_definitions(folder / f"{id}.def", own, archive)
         with (folder / f"{id}.evt").open("wb") as file:
             output = EventFile(file, archive.event_chunk_bytes, plan.order)
             output.add_records(plan.openings, window.start)
-            _copy_events(archive, plan, window, output)
+            _copy_events(archive, plan, keep, window, output)
             output.add_records(plan.closings, window.end)
             output.finish()
-        counts.append(output.events)
+        counts.append((id, output.events))
     return counts
 
 
-def _copy_events(archive: Archive, plan: Plan, window: Window, output: EventFile) -> None:
-    keep = plan.keep
+def _copy_events(
+    archive: Archive, plan: Plan, keep: Bools, window: Window, output: EventFile
+) -> None:
     for chunk in islice(archive.chunks(plan.location, plan.chunks.start), len(plan.chunks)):
         low, high = window.rows(chunk.time)
         rows, keep = low + np.flatnonzero(keep[: high - low]), keep[high - low :]

@@ -151,10 +151,10 @@ class Tally(NamedTuple):
         return cls(distinct, np.bincount(which, times, len(distinct)).astype(np.int64))
 
 
-def complete(ends: Ends, times: Longs, whole: Bools, before: Tally) -> Bools:
-    """Which of all locations' ends in the window have every counterpart there, and whole."""
-    order = np.lexsort((times, ends.party))
-    party = ends.party[order]
+def turns(party: Longs, times: Longs, before: Tally) -> Longs:
+    """For each of a process's ends in the window, how often its party has taken part before."""
+    order = np.lexsort((times, party))
+    party = party[order]
     earlier = np.concatenate([[0], before.times.cumsum()])
     turn = np.empty(len(party), np.int64)
     turn[order] = (
@@ -163,9 +163,47 @@ def complete(ends: Ends, times: Longs, whole: Bools, before: Tally) -> Bools:
         + np.arange(len(party))
         - party.searchsorted(party)
     )
-    _, meeting = np.unique(_mix(ends.channel, turn), return_inverse=True)
-    met: Bools = np.bincount(meeting, whole)[meeting] == ends.parties
-    return met
+    return turn
+
+
+class Attendance(NamedTuple):
+    """The turns that the window holds of all parties, by channel. Its length adds nothing to it."""
+
+    channel: Longs
+    parties: Longs
+    first: Longs
+    last: Longs
+    broken: Longs
+    """The meetings between these turns in which a party's group of records is not whole."""
+
+    @classmethod
+    def of(cls, ends: Ends, turn: Longs, whole: Bools) -> "Attendance":
+        """One process's, with a row for each party."""
+        _, at, times = np.unique(ends.party, return_index=True, return_counts=True)
+        first = turn[np.lexsort((turn, ends.party))][times.cumsum() - times]
+        broken = _mix(ends.channel[~whole], turn[~whole])
+        return cls(ends.channel[at], np.ones_like(at), first, first + times - 1, broken)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Attendance"]) -> "Attendance":
+        rows = np.hstack([np.empty((4, 0), np.int64), *(part[:4] for part in parts)])
+        rows = rows[:, rows[0].argsort()]
+        channel, starts = np.unique(rows[0], return_index=True)
+        return cls(
+            channel,
+            np.add.reduceat(rows[1], starts),
+            np.maximum.reduceat(rows[2], starts),
+            np.minimum.reduceat(rows[3], starts),
+            np.sort(np.concatenate([np.empty(0, np.int64), *(part.broken for part in parts)])),
+        )
+
+    def completes(self, ends: Ends, turn: Longs) -> Bools:
+        """Which ends have every counterpart in the window, and whole. It needs all, merged."""
+        at, meeting = self.channel.searchsorted(ends.channel), _mix(ends.channel, turn)
+        is_whole = self.broken.searchsorted(meeting) == self.broken.searchsorted(meeting, "right")
+        is_inside = (self.first[at] <= turn) & (turn <= self.last[at])
+        met: Bools = (self.parties[at] == ends.parties) & is_inside & is_whole
+        return met
 
 
 def _mix(*columns: NDArray[np.integer]) -> Longs:

@@ -1,26 +1,20 @@
-"""Decides what a window of an OTF2 trace needs added, and what it must lose."""
+"""Decides what a window of an OTF2 trace needs added, and which locations belong together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import cast
 
 import numpy as np
 
 from cubetools.model.trace import Trace
-from cubetools.model.trace_otf2 import FIELDS, Archive, ByteOrder
+from cubetools.model.trace_otf2 import Archive, ByteOrder
 from cubetools.workers import Workers
 from cubetools.writers.subtrace.otf2_matching import (
-    Bools,
     Bytes,
-    Ends,
     Longs,
     Seating,
     Tally,
-    complete,
-    groups,
     is_communication,
-    is_grouped,
 )
 from cubetools.writers.subtrace.otf2_stack import Event, OpenStack, closings
 from cubetools.writers.subtrace.window import Window
@@ -30,7 +24,7 @@ _TALLIES_HELD = 64
 
 @dataclass(frozen=True)
 class Plan:
-    """What to write for one location."""
+    """What to write for one location. Its size does not grow with the window."""
 
     location: int
     order: ByteOrder
@@ -38,50 +32,39 @@ class Plan:
     """Those that hold events of the window."""
     openings: list[Event]
     closings: list[Event]
-    keep: Bools
-    """For each event of the window."""
-
-
-@dataclass(frozen=True)
-class _Draft:
-    """A plan, and the grouped records whose fate depends on other locations."""
-
-    plan: Plan
+    events: int
+    strays: Longs
+    """The numbers in the window of the events that close nothing."""
     before: Tally
-    events: Longs
-    """Where the grouped records are among the window's events."""
-    group: Longs
-    whole: Bools
-    is_end: Bools
-    ends: Ends
-    end_times: Longs
+    communicates: bool
+    """Whether it does so in the window."""
 
 
-def plan_window(trace: Trace, window: Window, workers: Workers) -> list[Plan]:
+Team = list[Plan]
+"""The threads of a process that communicate, and so share its turns; or any other location."""
+
+
+def plan_window(trace: Trace, window: Window, workers: Workers) -> list[list[Team]]:
+    """The teams, in parts for the workers."""
     parts = [part.locations for part in trace.parts(workers.count)]
-    scan = partial(_drafts, trace, window)
-    drafts = list(chain.from_iterable(workers.map(scan, parts, "Finding the window")))
-    met = complete(
-        Ends._make(np.hstack([draft.ends for draft in drafts])),
-        np.concatenate([draft.end_times for draft in drafts]),
-        np.concatenate([draft.whole[draft.is_end] for draft in drafts]),
-        Tally.merged([draft.before for draft in drafts]),
-    )
-    bounds = np.cumsum([len(draft.end_times) for draft in drafts])
-    return list(map(_settled, drafts, np.split(met, bounds[:-1])))
+    of_rank: dict[int, Team] = {}
+    found = []
+    for plans in workers.map(partial(_plans, trace, window), parts, "Finding the window"):
+        teams = []
+        for plan in plans:
+            takes_turns = plan.communicates or len(plan.before.party)
+            rank = trace.locations[plan.location].rank
+            team = of_rank.setdefault(rank, []) if takes_turns else []
+            if not team:
+                teams.append(team)
+            team.append(plan)
+        found.append(teams)
+    return found
 
 
-def _settled(draft: _Draft, met: Bools) -> Plan:
-    is_broken = ~draft.whole
-    is_broken[draft.group[draft.is_end][~met]] = True
-    keep = draft.plan.keep.copy()
-    keep[draft.events[is_broken[draft.group]]] = False
-    return replace(draft.plan, keep=keep)
-
-
-def _drafts(trace: Trace, window: Window, locations: range) -> list[_Draft]:
+def _plans(trace: Trace, window: Window, locations: range) -> list[Plan]:
     seating = Seating(trace)
-    return [_Scan(trace, window, location, seating).draft() for location in locations]
+    return [_Scan(trace, window, location, seating).plan() for location in locations]
 
 
 class _Scan:
@@ -93,27 +76,10 @@ class _Scan:
         self._communicators = self._archive.communicators(location)
         self._ends = partial(seating.ends, trace.locations[location].rank, self._communicators)
         self._tallies: list[Tally] = []
-        self._stray = [np.empty(0, np.bool_)]
-        self._grouped = [np.empty((0, 3 + FIELDS), np.int64)]
-        """Rows of the event's number in the window, its time, its type and its fields."""
 
-    def draft(self) -> _Draft:
-        plan = self._read()
-        grouped = np.concatenate(self._grouped)
-        types, fields = grouped[:, 2].astype(np.uint8), grouped[:, 3:]
-        is_end = is_communication(types)
-        return _Draft(
-            plan,
-            Tally.merged(self._tallies),
-            grouped[:, 0].copy(),
-            *groups(types, fields),
-            is_end,
-            self._ends(types[is_end], fields[is_end]),
-            grouped[is_end, 1],
-        )
-
-    def _read(self) -> Plan:
+    def plan(self) -> Plan:
         stack, openings, chunks, events = OpenStack(), [], range(0), 0
+        strays, communicates = [np.empty(0, np.int64)], False
         order: ByteOrder = "little"
         for chunk in self._archive.chunks(self._location):
             order, (low, high) = chunk.order, self._window.rows(chunk.time)
@@ -124,16 +90,25 @@ class _Scan:
             if not chunks:
                 openings, chunks = stack.openings(), range(chunk.number, chunk.number)
             chunks = range(chunks.start, chunk.number + 1)
-            self._stray.append(stack.follow(chunk.type[low:high], chunk.fields[low:high]))
-            rows = low + np.flatnonzero(is_grouped(chunk.type[low:high]))
-            columns = (chunk.time[rows], chunk.type[rows], chunk.fields[rows])
-            self._grouped.append(np.column_stack((rows - low + events, *columns)))
+            is_stray = stack.follow(chunk.type[low:high], chunk.fields[low:high])
+            strays.append(events + np.flatnonzero(is_stray))
+            communicates |= bool(is_communication(chunk.type[low:high]).any())
             events += high - low
             if high < len(chunk.time):
                 break
         # A location that ended before the window has nothing open in it, whatever leaves it lacks.
         endings = list(closings(stack.openings(), self._thread_in)) if chunks else []
-        return Plan(self._location, order, chunks, openings, endings, ~np.concatenate(self._stray))
+        return Plan(
+            self._location,
+            order,
+            chunks,
+            openings,
+            endings,
+            events,
+            np.concatenate(strays),
+            Tally.merged(self._tallies),
+            communicates,
+        )
 
     def _tally(self, types: Bytes, fields: Longs) -> None:
         rows = np.flatnonzero(is_communication(types))

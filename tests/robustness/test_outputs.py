@@ -1,0 +1,86 @@
+"""Full disks, odd terminals, signals, and outputs that would destroy a measurement."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.paths import FIXTURES
+
+PROFILE = FIXTURES / "tasks/scorep-queens-2t"
+TRACE = FIXTURES / "phases/scorep-two-loops"
+FULL = Path("/dev/full")
+
+
+def process(*words, **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [sys.executable, "-m", "cubetools", *map(str, words)]
+    return subprocess.run(command, check=False, timeout=120, **streams | options)
+
+
+@pytest.mark.skipif(not FULL.exists(), reason="no /dev/full")
+@pytest.mark.parametrize("words", [["--help"], ["tree", PROFILE]])
+def test_a_full_standard_output(words):
+    with FULL.open("w") as full:
+        outcome = process(*words, stdout=full)
+        assert process("tree", "missing", stderr=full).returncode == 2
+    assert outcome.returncode == 2
+    assert outcome.stderr == b"error: standard output: No space left on device.\n"
+
+
+def test_a_closed_pipe_or_output_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    outcome = process("tree", PROFILE, stdout=writer)
+    os.close(writer)
+    assert (outcome.returncode, outcome.stderr) == (-signal.SIGPIPE, b"")
+    assert process("tree", PROFILE, preexec_fn=lambda: os.close(1)).stderr == b""
+
+
+@pytest.mark.parametrize(
+    "words", [["export", PROFILE, "-o", "out.csv"], ["phases", TRACE, "--cut", "out"]]
+)
+def test_a_full_disk_leaves_nothing(tmp_path, words):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512))
+
+    outcome = process(*words, cwd=tmp_path, preexec_fn=limit)
+    assert outcome.returncode == 2
+    assert outcome.stderr.decode() == f"error: Cannot write {words[-1]}: File too large.\n"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_being_terminated_leaves_nothing(tmp_path):
+    script = """
+import pathlib, signal
+from cubetools.cli.main import main
+pathlib.Path.replace = lambda *_: signal.raise_signal(signal.SIGTERM)
+main()
+"""
+    command = [sys.executable, "-c", script, "header", "-o", "out.h"]
+    outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert (outcome.returncode, outcome.stderr) == (-signal.SIGTERM, b"")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_latin_1_terminal(run):
+    latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert b"Karp?Flatt" in process("scaling", FIXTURES / "tables/overflow.csv", env=latin).stdout
+    words = ["tasks", PROFILE, "--creation-cost", "2us", "--format", "json"]
+    printed = process(*words, env=latin).stdout.decode("utf-8")
+    assert "µs" in printed
+    assert json.loads(printed) == json.loads(run(*words).stdout)
+
+
+@pytest.mark.parametrize("member", ["traces/0.evt", "traces/0.def", "profile.cubex"])
+def test_no_part_of_a_measurement_is_overwritten(run, tmp_path, member):
+    copy = shutil.copytree(TRACE, tmp_path / "run")
+    assert run("filter", copy, "-o", copy / member).exit_code == 2
+    assert run("header", "-o", copy / member).exit_code == 2
+    assert (copy / member).read_bytes() == (TRACE / member).read_bytes()
