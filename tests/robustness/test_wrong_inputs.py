@@ -99,6 +99,13 @@ def test_files_cut_short(run, tmp_path, command, source):
     assert statuses - {0} == {2}
 
 
+def test_paraver_labels_cut_short(run, tmp_path):
+    shutil.copytree(FIXTURES / "traces/paraver-ring", "ring")
+    assert run("phases", "ring").stderr == ""
+    os.truncate("ring/ring.pcf", 60)
+    assert "ring.pcf ends in the middle of a line" in run("phases", "ring").stderr
+
+
 def test_a_paraver_head_without_end(run, tmp_path, monkeypatch):
     monkeypatch.setattr("cubetools.readers.paraver.text._MOST_HEAD_LINES", 10)
     header, records = (FIXTURES / "traces/paraver-ring/ring.prv").read_text().split("\n", 1)

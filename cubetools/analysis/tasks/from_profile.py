@@ -165,7 +165,8 @@ class _Taker:
     def _extremes(self, name: str) -> Floats:
         # Where Score-P sums a process's threads, it sums their minima and maxima too.
         if self._profile.has(name) and not self._profile.locations.are_aggregated:
-            return self._profile.totals(name) * self._scale
+            seconds = self._profile.totals(name) * self._scale
+            return np.where(seconds >= 0, seconds, np.nan)
         return np.full(len(self._tree), np.nan)
 
     def _by_thread(self, labels: Ints, groups: int, name: str) -> Floats:

@@ -25,7 +25,8 @@ def read_paraver(path: Path) -> Trace:
     plain = path.with_suffix("") if is_gzipped(path) else path
     pcf, row = plain.with_suffix(".pcf"), plain.with_suffix(".row")
     companions = tuple(each.absolute() for each in (pcf, row) if each.is_file())
-    labels = parse_pcf(_read_text(pcf))
+    pcf_text = _read_text(pcf)
+    labels = parse_pcf(pcf_text)
     source = ParaverSource(
         path=path.absolute(),
         head=head.text,
@@ -41,6 +42,11 @@ def read_paraver(path: Path) -> Trace:
     if not labels.types and not labels.states:
         warnings.append(
             f"{pcf.name} is missing or empty, so calls have no names and counters are left out."
+        )
+    elif not pcf_text.endswith("\n"):
+        warnings.append(
+            f"{pcf.name} ends in the middle of a line. If it was cut short, some calls have no "
+            "names and some counters are left out."
         )
     # A compressed file has a checksum, which shows a cut once it is read.
     if not is_gzipped(path) and (last := _last_time_if_cut(source)) is not None:

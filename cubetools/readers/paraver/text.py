@@ -16,7 +16,7 @@ from cubetools.workers.progress import has_read
 MOST_LOCATIONS = 2**22
 LONGEST_LINE = 2**26
 _MOST_HEAD_BYTES = 2**28
-_MOST_HEAD_LINES = 5_000_000
+_MOST_HEAD_LINES = 2_500_000
 _TAIL_BYTES = 2**20
 _TICKS_PER_SECOND = {b"ns": 10**9, b"us": 10**6, b"ms": 10**3, b"s": 1, None: 10**6}
 _HEADER = re.compile(
