@@ -14,7 +14,7 @@ from cubetools.model.arrays import Floats
 from cubetools.model.region import Region
 
 # Finer differences are beyond a prediction, so the shallowest cut-off this near the best wins.
-_CLOSE_TO_BEST = 0.03
+_CLOSE_TO_BEST = 0.035
 _SPARE_PER_THREAD = 10
 
 
@@ -68,12 +68,14 @@ def choose(prediction: Prediction, target: float) -> Choice:
     first_close = near_best(loss, target)
     chosen = prediction.recorded if loss[prediction.recorded] <= target else first_close
     # Too deep costs more than too shallow, and the cost of a task is the less certain part.
-    last_close = int(np.flatnonzero(loss <= target / 2)[-1])
+    last_close = int(np.flatnonzero(loss <= target / 10)[-1])
     low, high = min(chosen, first_close), max(chosen, last_close)
     return Choice(*(int(cutoffs[at]) for at in (chosen, low, high, prediction.recorded)))
 
 
-def with_tasks_to_spare(choice: Choice, prediction: Prediction, busy_threads: float) -> Choice:
+def with_tasks_to_spare(
+    choice: Choice, prediction: Prediction, busy_threads: float, target: float
+) -> Choice:
     """A few tasks can fit the threads by luck, which the real, larger input will not share.
 
     `busy_threads` is the threads times the rounds.
@@ -81,8 +83,11 @@ def with_tasks_to_spare(choice: Choice, prediction: Prediction, busy_threads: fl
     if choice.cutoff in (choice.current, prediction.cutoffs[0]):
         return choice
     enough = prediction.cutoffs[prediction.tasks > _SPARE_PER_THREAD * busy_threads]
-    deeper = int(np.clip(enough[0], choice.cutoff, choice.high)) if len(enough) else choice.cutoff
-    return replace(choice, cutoff=deeper)
+    affordable = prediction.cutoffs[prediction.relative_time - 1 <= target / 2]
+    deeper = (
+        max(choice.cutoff, int(min(enough[0], affordable[-1]))) if len(enough) else choice.cutoff
+    )
+    return replace(choice, cutoff=deeper, high=max(choice.high, deeper))
 
 
 def with_observed_balance(prediction: Prediction, idle: float, threads: int) -> Prediction:

@@ -30,7 +30,7 @@ def recommendation_finding(recommendation: Recommendation) -> Finding:
     safe = (
         f"safe: {choice.low} to {choice.high}"
         if choice.low < choice.high
-        else "no other is as good"
+        else f"safe: only {choice.low}"
     )
     if choice.cutoff == choice.current and advice.replayed and _is_futile(advice, recommendation):
         return Finding(

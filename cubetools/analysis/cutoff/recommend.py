@@ -126,7 +126,7 @@ def _advise(deepest: _Sighting, alike: list[_Sighting], threads: int, goal: Goal
     choice = choose(prediction, goal.target)
     replayed = None
     if sweep:
-        choice = with_tasks_to_spare(choice, prediction, threads * levels.rounds)
+        choice = with_tasks_to_spare(choice, prediction, threads * levels.rounds, goal.target)
         replayed = sweep.details(prediction, choice.cutoff, threads)
     managing_s = stage.waiting_s.sum() + cost.seconds * levels.tasks.sum()
     stake_s = float(managing_s) / max(census.threads, int(np.count_nonzero(stage.busy_s)))

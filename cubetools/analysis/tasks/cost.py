@@ -22,8 +22,8 @@ _USUAL_TIMER_S = 6e-8
 _CREATION_OVER_TIMER = 4.0
 # An interval between two events averages up to twice the shortest one, before any work.
 _MEAN_OVER_SHORTEST_INTERVAL = 2.0
-# Work that drowns in the timer's cost is still there. It is taken as this share of the reading.
-_UNRESOLVED_SHARE = 0.015
+# Work that drowns in the timer's cost is still there. It was 0.2 to 12 % of the reading.
+_UNRESOLVED_SHARE = 0.06
 
 
 @dataclass(frozen=True)
