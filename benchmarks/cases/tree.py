@@ -17,11 +17,16 @@ for path in sys.argv[1:]:
 """
 
 
+def _calltree(path: Path, target: float | None = None) -> Program:
+    return Program("cube_calltree", ["cube_calltree", "-m", "time", path], target=target)
+
+
 def tree(shape: str, scratch: Scratch) -> Case:
     path, size = profile_inputs.profile(scratch, shape), profile_inputs.shape(scratch, shape)
     peers = [
         python("pycubexr", PYCUBEXR_TOTALS, path, target=0.5),
-        Program("cube_calltree", ["cube_calltree", "-m", "time", path], target=0.5),
+        # It reads the small compressed file in less time than Python needs to start.
+        _calltree(path, target=None if size.compressed else 0.5),
     ]
     if not size.compressed:
         peers.append(python("NumPy floor", NUMPY_FLOOR, path))
@@ -37,7 +42,7 @@ def tree_of_large_compressed(scratch: Scratch) -> Case:
     """Too large for pycubexr, which copies all earlier rows for each one that it unpacks."""
     size = replace(profile_inputs.shape(scratch, "large"), compressed=True)
     path = scratch.made("large-compressed.cubex", partial(profile_inputs.write_profile, size=size))
-    return Case(str(size), [cubetools("tree", path)], most_mb=250)
+    return Case(str(size), [cubetools("tree", path)], [_calltree(path)], most_mb=250)
 
 
 def filter_file(scratch: Scratch) -> Case:
@@ -56,7 +61,7 @@ def small_profiles(scratch: Scratch) -> Case:
     return Case(
         f"{len(paths)} ordinary profiles",
         [python("cubetools.load", _LOAD_EACH, *paths)],
-        [python("pycubexr", PYCUBEXR_TOTALS, *paths, target=0.5)],
+        [python("pycubexr", PYCUBEXR_TOTALS, *paths)],
     )
 
 
