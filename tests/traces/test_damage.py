@@ -101,3 +101,10 @@ def test_mutations_stay_in_bounds(tmp_path_factory):
     assert (done.returncode, done.stderr) == (0, "")
     read, refused = map(int, done.stdout.split())
     assert min(read, refused) > 50
+
+
+def test_an_endless_last_line_is_named(tmp_path):
+    records = (FIXTURES / "traces/paraver-ring/ring.prv").read_bytes()
+    (tmp_path / "ring.prv").write_bytes(records + bytes(2**23))
+    with pytest.raises(InputError, match="ends in a line of more than"):
+        load_trace(tmp_path / "ring.prv")

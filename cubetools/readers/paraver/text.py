@@ -93,6 +93,11 @@ def read_tail(path: Path, head_bytes: int) -> bytes:
     with opened(path) as file:
         start = file.seek(max(path.stat().st_size - _TAIL_BYTES, head_bytes))
         tail = file.read()
+    if start > head_bytes and b"\n" not in tail[:-1]:
+        raise InputError(
+            f"{path} ends in a line of more than {_TAIL_BYTES:,} bytes, so it is damaged. "
+            "Copy the trace again."
+        )
     return tail.partition(b"\n")[2] if start > head_bytes else tail
 
 
