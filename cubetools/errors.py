@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import PurePath
 
 
 class CubetoolsError(Exception):
@@ -14,6 +15,10 @@ class InputError(CubetoolsError):
 
 class OutputError(CubetoolsError):
     """An output file cannot be written."""
+
+
+def cannot_read(path: PurePath | str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror}.")
 
 
 def suggest(wrong: str, known: Iterable[str], most: int = 8) -> str:

@@ -28,6 +28,16 @@ class Category(IntEnum):
         return self.name.lower()
 
 
+CATEGORY_NAMES = {
+    Category.WORK: "work",
+    Category.CREATION: "task creation",
+    Category.WAITING: "waiting",
+    Category.LOCKS: "locks",
+    Category.MPI: "MPI",
+    Category.RUNTIME: "other runtimes",
+    Category.MEASUREMENT: "measurement",
+    Category.IDLE: "idle",
+}
 _ACCELERATORS = frozenset({"cuda", "hip", "opencl", "openacc", "kokkos", "openmp target"})
 _PARADIGMS_BY_NAME = (
     (re.compile(r"MPI_[A-Z]"), "mpi"),

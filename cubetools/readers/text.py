@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from cubetools.errors import InputError
+from cubetools.errors import InputError, cannot_read
 from cubetools.readers.experiment import is_named_like_measurement
 
 
@@ -23,7 +23,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error) from error
 
 
 def read_text(path: Path, most_characters: int) -> str:

@@ -17,7 +17,6 @@ from cubetools.analysis.tasks.assessment import Assessment, Goal
 from cubetools.analysis.tasks.census import Census, Stage
 from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share
 from cubetools.analysis.tasks.recursions import Levels, Recursion
-from cubetools.analysis.tasks.starvation import places
 from cubetools.model.depth_table import DepthTable
 
 # Taking a task from a queue and ending it costs about as much again as creating it.
@@ -73,7 +72,7 @@ def _recommend(sightings: list[_Sighting], goal: Goal, warnings: list[str]) -> R
     threads = goal.threads or max(each.census.threads for each in sightings)
     census, recursion = sightings[0].census, sightings[0].recursion
     regions = [census.constructs[at].region for at in recursion.constructs]
-    blank = Recommendation(regions, places(census, recursion.constructs), threads)
+    blank = Recommendation(regions, census.places(recursion.constructs), threads)
     sound = [each for each in sightings if not each.recursion.flaw]
     if not sound:
         return replace(blank, flaw=recursion.flaw, evidence=recursion.evidence)

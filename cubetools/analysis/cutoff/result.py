@@ -86,16 +86,17 @@ class CutoffResult(Result):
         }
 
     def _summary(self) -> Table:
-        records = [_record(each) for each in self.recommendations]
-        ranges = [record["safe_range"] or (None, None) for record in records]
-        names = ["; ".join(record["constructs"]) for record in records]
+        rows = self.recommendations
+        choices = [each.advice.choice if each.advice else None for each in rows]
+        names = ["; ".join(region.name for region in each.constructs) for each in rows]
+        flaws = [each.flaw.value if each.flaw else None for each in rows]
         columns = [
             Column("constructs", "constructs", Unit.TEXT, names),
-            Column("threads", "threads", Unit.COUNT, [record["threads"] for record in records]),
-            Column("cutoff", "cut-off", Unit.INDEX, [record["cutoff"] for record in records]),
-            Column("safe_low", "from", Unit.INDEX, [low for low, _ in ranges]),
-            Column("safe_high", "to", Unit.INDEX, [high for _, high in ranges]),
-            Column("flaw", "flaw", Unit.TEXT, [record["flaw"] for record in records]),
+            Column("threads", "threads", Unit.COUNT, [each.threads for each in rows]),
+            Column("cutoff", "cut-off", Unit.INDEX, [each and each.cutoff for each in choices]),
+            Column("safe_low", "from", Unit.INDEX, [each and each.low for each in choices]),
+            Column("safe_high", "to", Unit.INDEX, [each and each.high for each in choices]),
+            Column("flaw", "flaw", Unit.TEXT, flaws),
         ]
         return Table("recommendations", "Recommendations", columns, detail=True)
 

@@ -8,19 +8,9 @@ from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.times import Times
 from cubetools.analysis.records import listed
 from cubetools.model.metric_unit import unit_of
-from cubetools.model.region import Category
+from cubetools.model.region import CATEGORY_NAMES, Category
 from cubetools.units import Unit, percent, seconds
 
-NAMES = {
-    Category.WORK: "work",
-    Category.CREATION: "task creation",
-    Category.WAITING: "waiting",
-    Category.LOCKS: "locks",
-    Category.MPI: "MPI",
-    Category.RUNTIME: "other runtimes",
-    Category.MEASUREMENT: "measurement",
-    Category.IDLE: "idle",
-}
 _MANAGEMENT = {Category.CREATION, Category.WAITING, Category.LOCKS, Category.RUNTIME}
 _ACTIONS = {
     Category.CREATION: "Create fewer, larger tasks: `cubetools cutoff` says where to stop.",
@@ -94,7 +84,9 @@ def _headline(times: Times, moved: list[Category]) -> str:
     shrunk = [each for each in moved if change.delta[each] < 0]
 
     def amounts(categories: list[Category]) -> str:
-        return listed([f"{NAMES[c]} by {seconds(abs(change.delta[c]))}" for c in categories])
+        return listed(
+            [f"{CATEGORY_NAMES[c]} by {seconds(abs(change.delta[c]))}" for c in categories]
+        )
 
     def clause(categories: list[Category], verb: str) -> str:
         return amounts(categories).replace(" by ", f" {verb} by ", 1)
@@ -120,7 +112,7 @@ def _headline(times: Times, moved: list[Category]) -> str:
 
 def _shares(times: Times, categories: list[Category]) -> str:
     delta = np.abs(times.categories.delta)
-    return listed([f"{NAMES[each]} ({seconds(delta[each])})" for each in categories])
+    return listed([f"{CATEGORY_NAMES[each]} ({seconds(delta[each])})" for each in categories])
 
 
 def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
@@ -132,8 +124,8 @@ def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
     region = int((by_region * np.sign(times.categories.delta[category])).argmax())
     if by_region[region] * times.categories.delta[category] <= 0:
         return ""
-    name = nodes.tree.regions[region].name
-    return f"The largest change in {NAMES[category]} is {signed(by_region[region])}, in {name}."
+    kind, name = CATEGORY_NAMES[category], nodes.tree.regions[region].name
+    return f"The largest change in {kind} is {signed(by_region[region])}, in {name}."
 
 
 def _action(times: Times, nodes: Nodes, category: Category) -> str:

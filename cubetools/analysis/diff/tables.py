@@ -3,7 +3,6 @@
 import numpy as np
 
 from cubetools.analysis.description import Axis, Column, Figure, Series, Table, Values
-from cubetools.analysis.diff.findings import NAMES
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Times
@@ -11,7 +10,7 @@ from cubetools.model.arrays import Ints
 from cubetools.model.calltree import Kind
 from cubetools.model.metric_unit import unit_of
 from cubetools.model.paths import Paths
-from cubetools.model.region import Category
+from cubetools.model.region import CATEGORY_NAMES, Category
 from cubetools.units import Unit
 
 _KINDS = np.array([kind.name.lower() for kind in Kind], object)
@@ -51,7 +50,7 @@ def categories_table(times: Times) -> Table:
     order = np.array(_used(times))
     columns = [
         Column("category", "", Unit.TEXT, _CATEGORIES[order]),
-        Column("name", "Category", Unit.TEXT, [NAMES[Category(at)] for at in order]),
+        Column("name", "Category", Unit.TEXT, [CATEGORY_NAMES[Category(at)] for at in order]),
         *change_columns(times.categories[order], Unit.SECONDS, "_s"),
     ]
     return Table("categories", "Where the time went, over all locations", columns)
@@ -112,7 +111,9 @@ def tree_table(nodes: Nodes) -> Table:
 def categories_figure(times: Times) -> Figure:
     runs = [f"base: {times.base.layout}", f"other: {times.other.layout}"]
     change, scales = times.categories, times.base.workers != times.other.workers
-    parts: dict[str, Values] = {NAMES[c]: [change.base[c], change.other[c]] for c in _used(times)}
+    parts: dict[str, Values] = {
+        CATEGORY_NAMES[c]: [change.base[c], change.other[c]] for c in _used(times)
+    }
     if times.unrecorded.max() > _VISIBLE * times.total.other[0]:
         parts["idle, unrecorded"] = times.unrecorded
     return Figure(

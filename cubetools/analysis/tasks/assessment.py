@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.chains import span_finding
-from cubetools.analysis.tasks.recursions import Recursion, find_recursions
+from cubetools.analysis.tasks.recursions import Recursion, find_recursions, recursion_of
 from cubetools.analysis.tasks.starvation import idle_amid_plenty, slow_creator
 from cubetools.analysis.tasks.verdicts import Judge, Judgement
 from cubetools.errors import InputError
@@ -47,7 +47,7 @@ class Assessment:
     judgements: Sequence[Judgement]
 
     def recursion_of(self, construct: int) -> Recursion | None:
-        return next((each for each in self.recursions if construct in each.constructs), None)
+        return recursion_of(self.recursions, construct)
 
     def verdict(self, construct: int) -> Finding:
         judgement = self.judgements[construct]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.analysis.records import listed
 from cubetools.analysis.tasks.traced import PERCENTILES, Traced
 from cubetools.model.arrays import Floats
 from cubetools.model.calltree import Parameter
@@ -133,6 +134,11 @@ class Census:
     """If so, every task has a depth, which counts the tasks that it is nested in."""
     traced: Traced | None = None
     """None for a profile, and for a trace whose tasks cannot be followed."""
+
+    def places(self, constructs: Sequence[int]) -> str:
+        """Names up to three constructs, or two and how many more."""
+        names = [self.constructs[at].place for at in constructs]
+        return listed(names, most=3 if len(names) <= 3 else 2)
 
     def stage_of(self, construct: int) -> Stage:
         return next(stage for stage in self.stages if construct in stage.constructs)

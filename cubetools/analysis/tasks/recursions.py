@@ -75,6 +75,10 @@ def _nested_recursions(
     ]
 
 
+def recursion_of(recursions: Sequence[Recursion], construct: int) -> Recursion | None:
+    return next((each for each in recursions if construct in each.constructs), None)
+
+
 def _continues(creator: Construct, created: Construct, is_cyclic: bool) -> bool:
     """Whether the created construct counts on from its creator's depth, or starts its own."""
     if not creator.depths or not created.depths:

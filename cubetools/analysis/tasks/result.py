@@ -11,7 +11,6 @@ from cubetools.analysis.tasks import tables, trace_tables
 from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
 from cubetools.analysis.tasks.census import DEPTH, Census, Flaw
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
-from cubetools.analysis.tasks.starvation import places
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,9 +95,9 @@ def _withheld(assessment: Assessment) -> list[tuple[Finding, Flaw]]:
     found = []
     for flaw in (flaw for flaw in Flaw if flaw.spoils_times):
         if spoiled := [at for at, each in enumerate(census.constructs) if each.flaw is flaw]:
-            found.append((remeasure(flaw, f"No verdict on {places(census, spoiled)}"), flaw))
+            found.append((remeasure(flaw, f"No verdict on {census.places(spoiled)}"), flaw))
     for each in assessment.recursions:
         if each.flaw and not each.flaw.spoils_times:
-            what = f"No table by depth for {places(census, each.constructs)}"
+            what = f"No table by depth for {census.places(each.constructs)}"
             found.append((remeasure(each.flaw, what, each.evidence), each.flaw))
     return found

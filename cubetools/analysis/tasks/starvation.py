@@ -66,7 +66,7 @@ def idle_amid_plenty(
     worst = int(stage.waiting_s.argmax())
     one = f", one of them for {units.percent(stage.waiting_s[worst] / whole[worst])}"
     return Finding(
-        f"Threads wait although tasks abound at {places(census, stage.constructs)}.",
+        f"Threads wait although tasks abound at {census.places(stage.constructs)}.",
         f"They idle for {units.percent(idle)} of their time{one if census.has_threads else ''}, "
         f"beside {units.counted(tasks, 'task')}. A cut-off will not cure that. Either the tasks "
         "depend on one another, or the runtime does not hand them out: in a taskwait, GCC's "
@@ -76,10 +76,3 @@ def idle_amid_plenty(
         evidence="threads",
         tone="problem",
     )
-
-
-def places(census: Census, constructs: Sequence[int], most: int = 3) -> str:
-    names = [census.constructs[at].place for at in constructs]
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

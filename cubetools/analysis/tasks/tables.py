@@ -6,76 +6,76 @@ from typing import Any
 import numpy as np
 
 from cubetools.analysis.description import Axis, Column, Figure, Mark, Series, Table
+from cubetools.analysis.records import Field
 from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import overheads, telling_rows
 from cubetools.analysis.tasks.census import DEPTH, Groups
 from cubetools.analysis.tasks.traced import PERCENTILE_KEYS
 from cubetools.units import Unit
 
-_Heading = tuple[str, str, Unit, bool]
-_CONSTRUCT_HEADINGS: Sequence[_Heading] = (
-    ("name", "", Unit.TEXT, False),
-    ("place", "construct", Unit.TEXT, False),
-    ("file", "", Unit.TEXT, False),
-    ("line", "", Unit.INDEX, False),
-    ("tasks", "tasks", Unit.COUNT, False),
-    ("time_s", "own time", Unit.SECONDS, False),
-    ("mean_s", "mean", Unit.SECONDS, False),
-    ("min_s", "", Unit.SECONDS, False),
-    ("max_s", "", Unit.SECONDS, False),
-    *((key, "", Unit.SECONDS, False) for key in PERCENTILE_KEYS),
-    ("creation_s", "creation", Unit.SECONDS, True),
-    ("waiting_s", "", Unit.SECONDS, False),
-    ("total_s", "", Unit.SECONDS, False),
-    ("creation_cost_s", "", Unit.SECONDS, False),
-    ("creation_cost_source", "", Unit.TEXT, False),
-    ("overhead", "overhead", Unit.FRACTION, False),
-    ("imbalance", "", Unit.RATIO, False),
-    ("verdict", "verdict", Unit.TEXT, False),
-    ("reason", "", Unit.TEXT, False),
-    ("batch", "", Unit.COUNT, False),
-    ("split", "", Unit.COUNT, False),
+_CONSTRUCT_FIELDS: Sequence[Field] = (
+    Field("name", "", Unit.TEXT),
+    Field("place", "construct", Unit.TEXT),
+    Field("file", "", Unit.TEXT),
+    Field("line", "", Unit.INDEX),
+    Field("tasks", "tasks", Unit.COUNT),
+    Field("time_s", "own time", Unit.SECONDS),
+    Field("mean_s", "mean", Unit.SECONDS),
+    Field("min_s", "", Unit.SECONDS),
+    Field("max_s", "", Unit.SECONDS),
+    *(Field(key, "", Unit.SECONDS) for key in PERCENTILE_KEYS),
+    Field("creation_s", "creation", Unit.SECONDS, optional=True),
+    Field("waiting_s", "", Unit.SECONDS),
+    Field("total_s", "", Unit.SECONDS),
+    Field("creation_cost_s", "", Unit.SECONDS),
+    Field("creation_cost_source", "", Unit.TEXT),
+    Field("overhead", "overhead", Unit.FRACTION),
+    Field("imbalance", "", Unit.RATIO),
+    Field("verdict", "verdict", Unit.TEXT),
+    Field("reason", "", Unit.TEXT),
+    Field("batch", "", Unit.COUNT),
+    Field("split", "", Unit.COUNT),
 )
-_SPREAD_HEADINGS: Sequence[_Heading] = (
-    ("place", "construct", Unit.TEXT, False),
-    ("min_s", "shortest", Unit.SECONDS, False),
-    ("max_s", "longest", Unit.SECONDS, False),
-    ("waiting_s", "waiting", Unit.SECONDS, False),
-    ("least_thread_s", "least", Unit.SECONDS, True),
-    ("most_thread_s", "most", Unit.SECONDS, True),
-    ("imbalance", "imbalance", Unit.RATIO, False),
+_SPREAD_FIELDS: Sequence[Field] = (
+    Field("place", "construct", Unit.TEXT),
+    Field("min_s", "shortest", Unit.SECONDS),
+    Field("max_s", "longest", Unit.SECONDS),
+    Field("waiting_s", "waiting", Unit.SECONDS),
+    Field("least_thread_s", "least", Unit.SECONDS, optional=True),
+    Field("most_thread_s", "most", Unit.SECONDS, optional=True),
+    Field("imbalance", "imbalance", Unit.RATIO),
 )
-_GROUP_HEADINGS: Sequence[_Heading] = (
-    ("tasks", "tasks", Unit.COUNT, False),
-    ("time_s", "own time", Unit.SECONDS, False),
-    ("mean_s", "mean", Unit.SECONDS, False),
-    ("min_s", "min", Unit.SECONDS, True),
-    ("max_s", "max", Unit.SECONDS, True),
-    ("creation_s", "", Unit.SECONDS, False),
-    ("waiting_s", "waiting", Unit.SECONDS, True),
-    ("overhead", "overhead", Unit.FRACTION, False),
+_GROUP_FIELDS: Sequence[Field] = (
+    Field("tasks", "tasks", Unit.COUNT),
+    Field("time_s", "own time", Unit.SECONDS),
+    Field("mean_s", "mean", Unit.SECONDS),
+    Field("min_s", "min", Unit.SECONDS, optional=True),
+    Field("max_s", "max", Unit.SECONDS, optional=True),
+    Field("creation_s", "", Unit.SECONDS),
+    Field("waiting_s", "waiting", Unit.SECONDS, optional=True),
+    Field("overhead", "overhead", Unit.FRACTION),
 )
-_TRACED_SPREAD_HEADINGS: Sequence[_Heading] = (
-    *_SPREAD_HEADINGS[:2],
-    ("median_s", "median", Unit.SECONDS, False),
-    ("p90_s", "90 %", Unit.SECONDS, True),
-    _SPREAD_HEADINGS[2],
-    ("waiting_s", "waiting", Unit.SECONDS, True),
-    ("least_thread_s", "", Unit.SECONDS, False),
-    ("most_thread_s", "", Unit.SECONDS, False),
-    _SPREAD_HEADINGS[-1],
+_TRACED_SPREAD_FIELDS: Sequence[Field] = (
+    *_SPREAD_FIELDS[:2],
+    Field("median_s", "median", Unit.SECONDS),
+    Field("p90_s", "90 %", Unit.SECONDS, optional=True),
+    _SPREAD_FIELDS[2],
+    Field("waiting_s", "waiting", Unit.SECONDS, optional=True),
+    Field("least_thread_s", "", Unit.SECONDS),
+    Field("most_thread_s", "", Unit.SECONDS),
+    _SPREAD_FIELDS[-1],
 )
-_TRACED_GROUP_HEADINGS: Sequence[_Heading] = (
-    *_GROUP_HEADINGS[:3],
-    ("min_s", "", Unit.SECONDS, False),
-    ("p10_s", "", Unit.SECONDS, False),
-    ("median_s", "median", Unit.SECONDS, False),
-    ("p90_s", "90 %", Unit.SECONDS, True),
-    ("p99_s", "", Unit.SECONDS, False),
-    _GROUP_HEADINGS[4],
-    ("creation_s", "", Unit.SECONDS, False),
-    ("waiting_s", "", Unit.SECONDS, False),
-    _GROUP_HEADINGS[-1],
+_TRACED_GROUP_FIELDS: Sequence[Field] = (
+    *_GROUP_FIELDS[:3],
+    Field("min_s", "", Unit.SECONDS),
+    Field("p10_s", "", Unit.SECONDS),
+    Field("median_s", "median", Unit.SECONDS),
+    Field("p90_s", "90 %", Unit.SECONDS, optional=True),
+    Field("p99_s", "", Unit.SECONDS),
+    _GROUP_FIELDS[4],
+    Field("creation_s", "", Unit.SECONDS),
+    Field("waiting_s", "", Unit.SECONDS),
+    _GROUP_FIELDS[-1],
 )
 _NO_TAG = "no tag"
 
@@ -154,14 +154,14 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
     yield Table(
         "constructs",
         "Task constructs",
-        _columns(_CONSTRUCT_HEADINGS, records),
+        _columns(_CONSTRUCT_FIELDS, records),
         "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
     )
     is_trace = assessment.census.is_trace
     yield Table(
         "threads",
         "Spread over tasks and threads",
-        _columns(_TRACED_SPREAD_HEADINGS if is_trace else _SPREAD_HEADINGS, records),
+        _columns(_TRACED_SPREAD_FIELDS if is_trace else _SPREAD_FIELDS, records),
         "A task's own time. Imbalance is the busiest thread's own time over the mean thread's."
         if is_trace
         else "Shortest and longest include a task's creating and waiting. Least and most are own "
@@ -184,16 +184,16 @@ def _group_table(assessment: Assessment, by: str) -> Table:
             rows.append({key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)})
         records += [{"name": construct.name, "place": construct.place, **row} for row in rows]
     places = {record["place"] for record in records}
-    headings: list[_Heading] = [
-        ("name", "", Unit.TEXT, False),
-        ("place", "construct" if len(places) > 1 else "", Unit.TEXT, False),
-        (key, by, Unit.INDEX if by == DEPTH else Unit.TEXT, False),
-        *(_TRACED_GROUP_HEADINGS if is_trace else _GROUP_HEADINGS),
+    fields: list[Field] = [
+        Field("name", "", Unit.TEXT),
+        Field("place", "construct" if len(places) > 1 else "", Unit.TEXT),
+        Field(key, by, Unit.INDEX if by == DEPTH else Unit.TEXT),
+        *(_TRACED_GROUP_FIELDS if is_trace else _GROUP_FIELDS),
     ]
     return Table(
         "depths" if by == DEPTH else "groups",
         f"Tasks by {by}" + (f" at {places.pop()}" if len(places) == 1 else ""),
-        _columns(headings, records),
+        _columns(fields, records),
         "Depth is the nesting of tasks: 0 for a task that no other task created."
         if is_trace
         else "Min and max include creating and waiting. "
@@ -202,10 +202,10 @@ def _group_table(assessment: Assessment, by: str) -> Table:
     )
 
 
-def _columns(headings: Sequence[_Heading], records: Sequence[dict[str, Any]]) -> list[Column]:
+def _columns(fields: Sequence[Field], records: Sequence[dict[str, Any]]) -> list[Column]:
     return [
         Column(key, title, unit, [record.get(key) for record in records], optional)
-        for key, title, unit, optional in headings
+        for key, title, unit, optional in fields
     ]
 
 

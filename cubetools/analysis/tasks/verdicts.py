@@ -13,7 +13,7 @@ from cubetools.analysis.tasks.balance import SAMPLES, makespan
 from cubetools.analysis.tasks.census import Census, Construct
 from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, unmeasured_work
 from cubetools.analysis.tasks.graphs import components, sharing
-from cubetools.analysis.tasks.recursions import Recursion
+from cubetools.analysis.tasks.recursions import Recursion, recursion_of
 
 # The share of thread time lost to uneven load at which tasks count as too few.
 _TOLERATED_IDLING = 0.1
@@ -73,23 +73,17 @@ class Judge:
         )
         return Judgement("ok", f"{reason}, and {enough}.", cost, overhead)
 
-    def recursion_of(self, number: int) -> Recursion | None:
-        return next((each for each in self.recursions if number in each.constructs), None)
-
     def _only_starts_others(self, number: int) -> bool:
         construct = self.census.constructs[number]
-        if self.recursion_of(number) or not construct.creates:
+        if recursion_of(self.recursions, number) or not construct.creates:
             return False
         stage = self.census.stage_of(number)
         is_few = 2 * construct.tasks <= sum(construct.creates.values())
         return is_few and construct.total_s * self.threads <= stage.busy_s.sum()
 
-    def _pool(self, number: int) -> list[Construct]:
-        """The constructs whose tasks are ready at the same time as this one's."""
-        return self._pools[number]
-
     @cached_property
     def _pools(self) -> dict[int, list[Construct]]:
+        """For each construct, those whose tasks are ready at the same time as its own."""
         constructs, pools = self.census.constructs, dict[int, list[Construct]]()
         for stage in self.census.stages:
             members = [constructs[at] for at in stage.constructs]
@@ -113,13 +107,13 @@ class Judge:
 
     def _at_once(self, number: int) -> float:
         """The parallelism of a construct's pool. NaN without a trace."""
-        pool = self._pool(number)
+        pool = self._pools[number]
         critical_s = sum(member.critical_s for member in pool)
         return sum(member.time_s for member in pool) / critical_s if critical_s else math.nan
 
     def _round(self, number: int) -> tuple[float, float, float]:
         """The rounds of a construct's pool, and the tasks and the time of one."""
-        pool = self._pool(number)
+        pool = self._pools[number]
         rounds = max(1.0, *(member.rounds for member in pool))
         tasks = max(1.0, sum(member.tasks for member in pool) / rounds)
         return rounds, tasks, sum(member.total_s for member in pool) / rounds
@@ -148,7 +142,7 @@ class Judge:
     def _too_small(self, number: int, reason: str, cost: Cost, overhead: float) -> Judgement:
         construct = self.census.constructs[number]
         stake_s = cost.seconds * construct.tasks / len(construct.time_by_thread)
-        if self.recursion_of(number):
+        if recursion_of(self.recursions, number):
             action = "Cut the recursion off; `cubetools cutoff` says where."
             return Judgement("too small", reason, cost, overhead, action, stake_s)
 
@@ -181,7 +175,7 @@ class Judge:
         )
         ranks = max(1.0, len(construct.time_by_thread) / self.census.threads)
         stake_s = rounds * time_s / ranks / self.threads * idling / (1 - idling)
-        if self.recursion_of(number):
+        if recursion_of(self.recursions, number):
             action = "Create tasks further down; `cubetools cutoff` says how far."
             return Judgement("too few", reason, cost, overhead, action, stake_s)
         piece_s = max(time_s / self.threads / _TASKS_PER_THREAD, cost.seconds / self.target)

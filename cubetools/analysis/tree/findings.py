@@ -10,20 +10,11 @@ from cubetools.analysis.records import listed
 from cubetools.analysis.tree.flat import Flat
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
-from cubetools.model.region import Category
+from cubetools.model.region import CATEGORY_NAMES, Category
 
 _NOTABLE = 0.01
 _LONGEST_NAME = 70
-_CATEGORY_NAMES = {
-    Category.WORK: "work",
-    Category.CREATION: "task creation",
-    Category.WAITING: "waiting",
-    Category.LOCKS: "locks",
-    Category.MPI: "MPI",
-    Category.RUNTIME: "other runtimes",
-    Category.MEASUREMENT: "measurement",
-    Category.IDLE: "idling",
-}
+_CATEGORY_NAMES = CATEGORY_NAMES | {Category.IDLE: "idling"}
 
 
 def where_it_went(view: View, flat: Flat) -> Finding:

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 
 from pycubexr.utils.custom_tarinfo import nti
 
-from cubetools.errors import InputError
+from cubetools.errors import InputError, cannot_read
 from cubetools.readers.cube import limits
 
 ANCHOR = "anchor.xml"
@@ -48,7 +48,7 @@ class Archive:
         try:
             file = io.FileIO(self.source)
         except OSError as error:
-            raise _unreadable(self.path, error) from error
+            raise cannot_read(self.path, error) from error
         if _version(os.fstat(file.fileno())) != self.version:
             file.close()
             raise InputError(f"{self.path} has changed since it was opened. Load it again.")
@@ -74,7 +74,7 @@ def open_archive(path: Path) -> Archive:
             status = os.fstat((unpacked or file).fileno())
             members, is_whole = _list_members(path, unpacked or file, status.st_size)
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise cannot_read(path, error) from error
     if ANCHOR not in members:
         raise _damaged(path, f"it has no {ANCHOR}, which Score-P writes last")
     source = unpacked.name if unpacked else str(path.absolute())
@@ -159,7 +159,3 @@ def _version(status: os.stat_result) -> tuple[int, int]:
 
 def _damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path} is damaged: {cause}. Copy it again, or measure again.")
-
-
-def _unreadable(path: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot read {path}: {error.strerror}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cubetools.errors import InputError
+from cubetools.errors import InputError, cannot_read
 from cubetools.model.trace_otf2 import (
     BYTE_ORDERS,
     HEADER_BYTES,
@@ -23,7 +23,7 @@ def damaged(path: Path | str, cause: str) -> InputError:
 def unreadable(error: OSError, path: Path | str) -> InputError:
     if isinstance(error, FileNotFoundError):
         return InputError(f"{path} is missing. Copy the trace with all of its files.")
-    return InputError(f"Cannot read {path}: {error.strerror}.")
+    return cannot_read(path, error)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
 
-from cubetools.errors import InputError
+from cubetools.errors import InputError, cannot_read
 from cubetools.workers.progress import has_read
 
 MOST_LOCATIONS = 2**22
@@ -51,7 +51,7 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
     except (zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is not a sound gzip file: {error}.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error) from error
 
 
 def read_head(path: Path) -> Head:
