@@ -10,6 +10,7 @@ from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.api.census import Measurement, take_census
 from cubetools.api.inputs import flattened
 from cubetools.errors import InputError
+from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.depth_table import read_depth_table
 from cubetools.readers.experiment import crashed_runs, find_experiments
 from cubetools.readers.table import is_table
@@ -19,8 +20,8 @@ from cubetools.workers import Scheduler, Workers, usable_cores
 def cutoff(
     *inputs: Measurement | Iterable[Measurement],
     threads: int | None = None,
-    target: float = DEFAULT_TARGET,
-    creation_cost: float | None = None,
+    target: float | str = DEFAULT_TARGET,
+    creation_cost: float | str | None = None,
     verify: str | None = None,
     repeats: int = 5,
     jobs: int | None = None,
@@ -31,7 +32,7 @@ def cutoff(
     The inputs are profiles and traces, or one table of tasks by depth. `verify` is a command with
     `{cutoff}` in it, which is timed `repeats` times at the advised cut-off and its neighbours.
     """
-    goal = Goal(threads, target, creation_cost)
+    goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
     given: list[Measurement] = flattened(inputs)
     paths = [each for each in given if isinstance(each, str | PathLike)]
     if tables := [path for path in paths if is_table(path)]:
@@ -48,7 +49,7 @@ def cutoff(
         result = replace(result, warnings=(*result.warnings, *lost))
     else:
         raise InputError("Give a run, or a table of tasks by depth.")
-    return result if verify is None else _verified(result, verify, repeats, target)
+    return result if verify is None else _verified(result, verify, repeats, goal.target)
 
 
 def _verified(result: CutoffResult, command: str, repeats: int, target: float) -> CutoffResult:

@@ -9,6 +9,7 @@ from cubetools.api.inputs import flattened
 from cubetools.api.load import load
 from cubetools.errors import InputError
 from cubetools.model.profile import Profile
+from cubetools.quantities import as_fraction
 from cubetools.readers.experiment import StrPath, crashed_runs, find_experiments
 from cubetools.units import percent
 from cubetools.workers import Workers
@@ -21,7 +22,7 @@ def diff(
     other: Runs,
     *,
     metric: str = "time",
-    fail_above: float | None = None,
+    fail_above: float | str | None = None,
     top: int = 10,
     jobs: int | None = None,
 ) -> DiffResult:
@@ -31,6 +32,7 @@ def diff(
     call paths, of which `top` are shown. With `fail_above`, `threshold_passed` says whether wall
     time rose by more than that fraction.
     """
+    fail_above = as_fraction(fail_above)
     if fail_above is not None and not 0 <= fail_above < math.inf:
         raise InputError(f"The limit is a fraction, such as 0.05 for 5 %, not {fail_above:g}.")
     if top < 0:

@@ -8,6 +8,7 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.model.metric import Metric
 from cubetools.model.profile import Profile
+from cubetools.quantities import as_fraction
 from cubetools.readers.experiment import StrPath
 from cubetools.reporters.csv import table_csv
 from cubetools.units import Unit
@@ -26,7 +27,7 @@ def export(
     *,
     metric: str | Iterable[str] = (),
     by_location: bool = False,
-    min_share: float = 0.0,
+    min_share: float | str = 0.0,
     jobs: int | None = None,
 ) -> Path:
     """Writes a profile as `.csv`, `.parquet`, `.graphml`, `.dot` or `.speedscope.json`.
@@ -42,6 +43,7 @@ def export(
         raise InputError(f"{target}: the ending picks the format. Use {', '.join(endings)}.")
     if by_location and ending not in _TABLES:
         raise InputError(f"{target}: only .csv and .parquet can hold values by location.")
+    min_share = as_fraction(min_share)
     if not 0 <= min_share <= 1:
         raise InputError(f"The share is a fraction, such as 0.01 for 1 %, not {min_share:g}.")
     profile = load(run, jobs=jobs)

@@ -8,6 +8,7 @@ from cubetools.api.load import load
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.model.profile import Profile
+from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.experiment import StrPath
 from cubetools.writers.filter_file import filter_text
 from cubetools.writers.output import whole_output
@@ -21,8 +22,8 @@ def filter(
     run: StrPath | Profile,
     output: StrPath | None = None,
     *,
-    max_time: float = 1e-6,
-    min_share: float = 0.01,
+    max_time: float | str = 1e-6,
+    min_share: float | str = 0.01,
     jobs: int | None = None,
 ) -> FilterResult:
     """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
@@ -30,6 +31,7 @@ def filter(
     A function is short with at most `max_time` seconds of its own per visit, and frequent with at
     least `min_share` of the visits of the busiest process.
     """
+    max_time, min_share = as_seconds(max_time), as_fraction(min_share)
     if not max_time > 0 or not 0 <= min_share <= 1:
         raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
     profile = load(run, jobs=jobs)

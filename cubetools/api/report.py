@@ -10,6 +10,7 @@ from cubetools.api.report_inputs import Inputs, Source
 from cubetools.api.report_plan import Plan
 from cubetools.errors import InputError, OutputError
 from cubetools.file_names import user_path
+from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.experiment import StrPath
 from cubetools.workers import Scheduler, Workers
 from cubetools.writers.output import whole_output
@@ -19,8 +20,8 @@ def report(
     *inputs: Source | Iterable[Source],
     output: StrPath | None = None,
     threads: int | None = None,
-    target: float = DEFAULT_TARGET,
-    creation_cost: float | None = None,
+    target: float | str = DEFAULT_TARGET,
+    creation_cost: float | str | None = None,
     weak: bool | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
@@ -33,7 +34,7 @@ def report(
     page = None if output is None else user_path(output)
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
-    goal, usual = Goal(threads, target, creation_cost), Goal()
+    goal, usual = Goal(threads, as_fraction(target), as_seconds(creation_cost)), Goal()
     options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
     sources: list[Source] = flattened(inputs)
     with Workers.open(jobs, scheduler) as workers:

@@ -4,6 +4,7 @@ from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.census import DEPTH
 from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
 from cubetools.api.census import Measurement, take_census
+from cubetools.quantities import as_fraction, as_seconds
 from cubetools.workers import Scheduler, Workers
 
 
@@ -12,8 +13,8 @@ def tasks(
     *,
     by: str = DEPTH,
     threads: int | None = None,
-    target: float = DEFAULT_TARGET,
-    creation_cost: float | None = None,
+    target: float | str = DEFAULT_TARGET,
+    creation_cost: float | str | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
 ) -> TasksResult:
@@ -22,7 +23,8 @@ def tasks(
     `by` names the tag to group tasks by. `threads` is the team to judge for, `target` the
     overhead that is acceptable, and `creation_cost` replaces the measured seconds per creation.
     """
-    goal, by = Goal(threads, target, creation_cost), by.strip().casefold()
+    goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
+    by = by.strip().casefold()
     with Workers.open(jobs, scheduler) as workers:
         census = take_census(run, workers, by)
     return analyse_tasks(census, goal, by)

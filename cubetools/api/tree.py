@@ -10,6 +10,7 @@ from cubetools.analysis.tree.view import (
 from cubetools.api.load import load
 from cubetools.errors import InputError
 from cubetools.model.profile import Profile
+from cubetools.quantities import as_fraction
 from cubetools.readers.experiment import StrPath
 
 
@@ -25,7 +26,7 @@ def tree(
     hot_path: bool = False,
     spread: bool = False,
     iterations: bool = False,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
     jobs: int | None = None,
 ) -> TreeResult:
     """Where the time, or another metric, went: by call path and by region.
@@ -35,6 +36,7 @@ def tree(
     """
     if flat and (hot_path or spread):
         raise InputError("A flat profile has no call paths, so no hot path and no spread.")
+    threshold = as_fraction(threshold)
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
     profile = load(run, iterations=iterations, jobs=jobs)
