@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from statistics import median
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 _SIGMAS_PER_MEDIAN_DEVIATION = 1.4826
 _ERROR_OF_A_MEDIAN = math.sqrt(math.pi / 2)
@@ -15,22 +18,22 @@ class Repeats:
     def __len__(self) -> int:
         return len(self.times_s)
 
-    @property
+    @cached_property
     def median_s(self) -> float:
-        return median(self.times_s)
+        return _median(np.array(self.times_s))
 
     @property
     def typical(self) -> int:
         """The position of the median run; of two middle ones, the faster."""
         return sorted(range(len(self)), key=self.times_s.__getitem__)[(len(self) - 1) // 2]
 
-    @property
+    @cached_property
     def spread(self) -> float | None:
         """A robust standard deviation, as a fraction of the median."""
         if len(self) < 2:
             return None
         centre = self.median_s
-        deviation = median(abs(time - centre) for time in self.times_s)
+        deviation = _median(np.abs(np.array(self.times_s) - centre))
         return _SIGMAS_PER_MEDIAN_DEVIATION * deviation / centre
 
     @property
@@ -44,3 +47,9 @@ def ratio_noise(one: Repeats, other: Repeats) -> float | None:
     """Two standard errors of the ratio of two medians, as a fraction of that ratio."""
     first, second = one.error, other.error
     return None if first is None or second is None else 2 * math.hypot(first, second)
+
+
+def _median(values: NDArray[np.float64]) -> float:
+    # np.median imports numpy.ma, which takes longer than a small study does.
+    ordered = np.sort(values)
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2

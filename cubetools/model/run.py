@@ -28,6 +28,8 @@ class Run:
     size: float | None = None
     name: RunName = field(default_factory=RunName)
     load: RunLoad | None = None
+    times_s: tuple[float, ...] = ()
+    """Where it stands for a table's repeats, all their times. `time_s` is then their median."""
 
     @classmethod
     def of(cls, load: RunLoad) -> "Run":

@@ -87,8 +87,8 @@ class ScalingSeries:
 def analyse_series(group: Group, serial_time_s: float | None) -> ScalingSeries:
     settings = []
     for runs in grouped(group.runs, lambda run: (run.layout, run.name.variant)).values():
-        repeats = Repeats(tuple(run.time_s for run in runs))
-        settings.append((runs[repeats.typical], repeats))
+        repeats = Repeats(tuple(time for run in runs for time in run.times_s or (run.time_s,)))
+        settings.append((runs[Repeats(tuple(run.time_s for run in runs)).typical], repeats))
     settings.sort(key=lambda each: (each[0].workers, each[1].median_s))
     typical = [run for run, _ in settings]
     baseline = _Baseline(*settings[0], bool(group.weak), _serial_share(typical), serial_time_s)
