@@ -51,7 +51,7 @@ def _call_sites(definitions: _Definitions) -> CallSites:
     caller = np.append(name, 0)[np.append(tree.nearest(is_function), -1)[tree.parent]]
     _, first, site = np.unique(name * len(numbers) + caller, return_index=True, return_inverse=True)
     texts = np.array(list(numbers), object)
-    opens = tree.where(lambda region: region.role == "parallel")
+    opens = tree.where(lambda region: region.is_parallel)
     return CallSites(
         of_node=site,
         names=tuple(texts[name[first]]),

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.model.arrays import Floats, Ints, Mask
+from cubetools.model.categories import path_categories
 from cubetools.model.region import Region
 
 if TYPE_CHECKING:
@@ -75,7 +76,8 @@ class CallTree:
 
     @cached_property
     def category(self) -> Ints:
-        return np.array([region.category for region in self.regions], np.int64)[self.region]
+        """What regions and their callers tell. `Profile.category` also knows the times."""
+        return path_categories(self)
 
     def where(self, test: Callable[[Region], bool]) -> Mask:
         return np.array([test(region) for region in self.regions], bool)[self.region]

@@ -1,12 +1,14 @@
 """Where a profile's values were measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cubetools.model.arrays import Ints, Mask
+
+_MOST_RANGES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,3 +54,24 @@ class Locations:
     def workers(self) -> int:
         """All CPU threads of all ranks."""
         return int(self.threads.sum())
+
+
+def name_workers(ranks: Iterable[int] | None, threads: Iterable[int] | None = None) -> str:
+    """`ranks 0-3 and 7`, `thread 1`, or `rank 2, thread 1`. Give None for what has no number."""
+    named = (("rank", ranks), ("thread", threads))
+    return ", ".join(_numbered(noun, numbers) for noun, numbers in named if numbers is not None)
+
+
+def _numbered(noun: str, numbers: Iterable[int]) -> str:
+    ordered = np.unique(np.fromiter(numbers, np.int64))
+    blocks = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    parts = [
+        part
+        for each in blocks[:_MOST_RANGES]
+        for part in (map(str, each) if len(each) < 3 else [f"{each[0]}-{each[-1]}"])
+    ]
+    if rest := sum(map(len, blocks[_MOST_RANGES:])):
+        parts.append(f"{rest:,} more")
+    if len(parts) > 1:
+        parts[-2:] = [" and ".join(parts[-2:])]
+    return f"{noun}{'s' * (len(ordered) > 1)} {', '.join(parts)}"

@@ -9,6 +9,8 @@ import numpy as np
 from cubetools.model.arrays import Floats, Ints
 
 TICKS = "ticks"
+IDLE_THREADS = "omp_idle_threads"
+"""In Scalasca's summaries. The file counts it as `time` too; a `Profile` does not."""
 BLOCK_VALUES = 1 << 17
 """Few enough that a block is still in the cache when it is reduced."""
 # A minimum or maximum is NaN where there was no visit, and these two pass over NaN.

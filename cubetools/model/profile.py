@@ -15,6 +15,7 @@ from cubetools import units
 from cubetools.errors import InputError, suggest
 from cubetools.model.arrays import Floats, Ints, Mask, combine_into
 from cubetools.model.calltree import CallTree
+from cubetools.model.categories import measured_categories
 from cubetools.model.flaws import flaws_of
 from cubetools.model.locations import Locations
 from cubetools.model.metric import Metric, Rows, SomeColumns
@@ -175,7 +176,7 @@ class Profile:
         if not self.locations.are_aggregated:
             return float(self.by_location(labels, 1).max())
         # Where Score-P summed a process's threads, they share the time in parallel regions.
-        is_shared = self.tree.nearest(self.tree.where(lambda each: each.role == "parallel")) >= 0
+        is_shared = self.tree.nearest(self.tree.where(lambda each: each.is_parallel)) >= 0
         alone, shared = self.by_location(np.where(labels < 0, -1, is_shared), 2)
         return float((alone + shared / np.maximum(self.locations.threads, 1)).max())
 
@@ -184,18 +185,21 @@ class Profile:
         return round(self.totals("visits").sum()) if self.has("visits") else None
 
     @cached_property
+    def category(self) -> Ints:
+        """The `Category` of each node's exclusive time."""
+        return measured_categories(self)
+
+    @cached_property
     def category_totals(self) -> Floats:
         """Time in each `Category`. They add up to the total: work is what the others leave."""
         counted = self.counted
-        sums = np.bincount(
-            self.tree.category[counted], self.times.exclusive[counted], len(Category)
-        )
+        sums = np.bincount(self.category[counted], self.times.exclusive[counted], len(Category))
         sums[Category.WORK] += self.times.inclusive[self.tree.main_roots].sum() - sums.sum()
         return sums.astype(np.float64)
 
     def category_by_location(self) -> Floats:
         """Time as `Category` × locations."""
-        return self.by_location(np.where(self.counted, self.tree.category, -1), len(Category))
+        return self.by_location(np.where(self.counted, self.category, -1), len(Category))
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:

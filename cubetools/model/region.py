@@ -17,10 +17,14 @@ class Category(IntEnum):
     """Waiting to enter a critical, atomic or ordered section, and lock calls."""
     MPI = 4
     RUNTIME = 5
-    """Other parallel libraries on the host: SHMEM, POSIX threads, accelerator calls."""
-    MEASUREMENT = 6
+    """Fork and join, and other parallel libraries: SHMEM, POSIX threads, calls to a device."""
+    IO = 6
+    """File calls, those of MPI included."""
+    STARTUP = 7
+    """Start-up and shutdown: `MPI_Init`, `MPI_Finalize`, and the time outside `main`."""
+    MEASUREMENT = 8
     """Buffer flushes, and time with measurement switched off."""
-    IDLE = 7
+    IDLE = 9
     """Time that a tool booked for an idle thread or device."""
 
     @property
@@ -34,20 +38,37 @@ CATEGORY_NAMES = {
     Category.WAITING: "waiting",
     Category.LOCKS: "locks",
     Category.MPI: "MPI",
-    Category.RUNTIME: "other runtimes",
+    Category.RUNTIME: "runtime",
+    Category.IO: "file I/O",
+    Category.STARTUP: "start-up",
     Category.MEASUREMENT: "measurement",
     Category.IDLE: "idle",
 }
+UNKNOWN = "unknown"
+
 _ACCELERATORS = frozenset({"cuda", "hip", "opencl", "openacc", "kokkos", "openmp target"})
-_PARADIGMS_BY_NAME = (
-    (re.compile(r"MPI_[A-Z]"), "mpi"),
-    (re.compile(r"!\$omp |omp_"), "openmp"),
-    (re.compile(r"shmem_"), "shmem"),
-    (re.compile(r"pthread_"), "pthread"),
-    (re.compile(r"(cuda|cu)[A-Z]"), "cuda"),
-    (re.compile(r"cl[A-Z]"), "opencl"),
+_ROLES_OF_DEVICE_WORK = frozenset({"function", "kernel", "user", "parallel", "phase"})
+_PARADIGM_BY_NAME = re.compile(
+    r"""(?P<mpi>P?MPI_[A-Z]|mpi_[a-z_]+_$)
+    | (?P<openmp>!\$omp\ |omp_|OpenMP\ )
+    | (?P<shmem>shmem_)
+    | (?P<pthread>pthread_|sem_(wait|timedwait|trywait|post)$)
+    | (?P<cuda>(cuda|cu)[A-Z])
+    | (?P<hip>hip[A-Z])
+    | (?P<opencl>cl[A-Z])
+    | (?P<io>(p?(read|write)v?|f(read|write|open|dopen|reopen|close|seek|flush|sync|datasync)
+        |open(at)?|creat|close|lseek|dup[23]?)(64)?$)""",
+    re.VERBOSE,
 )
 _DIRECTIVE = re.compile(r"!\$omp ([a-z ]*[a-z])")
+_ROLES_BY_DIRECTIVE = {
+    "create task": "task create",
+    "create untied task": "task create",
+    "task untied": "untied task",
+    "ibarrier": "implicit barrier",
+    "for": "loop",
+    "do": "loop",
+}
 _OPENMP_CATEGORIES = {
     "task create": Category.CREATION,
     "barrier": Category.WAITING,
@@ -59,44 +80,60 @@ _OPENMP_CATEGORIES = {
     "ordered": Category.LOCKS,
     "flush": Category.LOCKS,
 }
-_ROLES_BY_DIRECTIVE = {
-    "create task": "task create",
-    "create untied task": "task create",
-    "task untied": "untied task",
-    "ibarrier": "implicit barrier",
-    "for": "loop",
-    "do": "loop",
-}
 _CATEGORIES_BY_NAME = {
     "TRACE BUFFER FLUSH": Category.MEASUREMENT,
     "BUFFER FLUSH": Category.MEASUREMENT,
     "MEASUREMENT OFF": Category.MEASUREMENT,
     "COMPUTE IDLE": Category.IDLE,
     "IDLE": Category.IDLE,
+    "WAIT FOR COMMAND QUEUE": Category.RUNTIME,
+    # EZTrace gives its regions no roles.
+    "EZTrace finalize": Category.STARTUP,
+    "OpenMP barrier": Category.WAITING,
+    "OpenMP implicit barrier": Category.WAITING,
+    "OpenMP Task wait": Category.WAITING,
+    "OpenMP Task create": Category.CREATION,
+    "OpenMP Untied Task create": Category.CREATION,
+    "OpenMP acquire mutex": Category.LOCKS,
 }
-_LOCK_CALL = re.compile(r"omp_\w*lock")
-UNKNOWN = "unknown"
+_STARTUP_CALL = re.compile(
+    r"(p?mpi|shmem)_(session_)?(init|init_thread|finalize)_?$|start_pes$", re.IGNORECASE
+)
+_MPI_FILE_CALL = re.compile(r"p?mpi_file_", re.IGNORECASE)
+_LOCK_CALL = re.compile(r"omp_\w*lock|OpenMP .* Lock$|pthread_(mutex|spin|rwlock)_")
+_POLL = re.compile(
+    r"(?i:p?mpi_(test(all|any|some)?|im?probe|request_get_status|win_test|parrived)_?)$"
+    r"|(cuda|cu|hip)(Stream|Event)Query|shmem_\w*test"
+)
+# Where a sampled thread is found while it waits in libgomp, or in LLVM's or Intel's runtime.
+_OPENMP_WAIT = re.compile(r"(gomp|GOMP|__kmpc?)_\w*(barrier|wait)")
+_NAMES_OF_MAIN = frozenset({"main", "MAIN__", "MAIN_", "_QQmain", "__main__:<module>"})
 
 
 @dataclass(frozen=True, slots=True)
 class Region:
     name: str
     paradigm: str = UNKNOWN
-    """As CUBE files spell it: `openmp`, `mpi`, `compiler`, `user`, ..."""
+    """As CUBE files spell it, less the group: `openmp`, `mpi`, `compiler`, `user`, ..."""
     role: str = UNKNOWN
     """As CUBE files spell it: `function`, `task`, `task create`, `implicit barrier`, ..."""
     file: str = ""
     line: int | None = None
     end_line: int | None = None
     mangled_name: str = ""
+    group: str = ""
+    """What follows the paradigm in a profile: a Python module, a wrapped library, `HIP_SYNC`."""
 
     def __post_init__(self) -> None:
-        # Old releases and other tools record neither, but follow the naming conventions.
-        if self.paradigm == UNKNOWN:
-            for pattern, paradigm in _PARADIGMS_BY_NAME:
-                if pattern.match(self.name):
-                    object.__setattr__(self, "paradigm", paradigm)
-                    break
+        if self.paradigm == "compiler":
+            return
+        paradigm, _, group = self.paradigm.partition(":")
+        # Old releases record no paradigm, and EZTrace calls whatever it wraps a user function.
+        is_wrapped = paradigm in ("user", "none") and self.role == "function" and not self.line
+        if paradigm == UNKNOWN or (is_wrapped and not group):
+            paradigm = _paradigm_by_name(self.name) or paradigm
+        object.__setattr__(self, "paradigm", paradigm)
+        object.__setattr__(self, "group", group or self.group)
         if self.role == UNKNOWN and (directive := _DIRECTIVE.match(self.name)):
             object.__setattr__(self, "role", _ROLES_BY_DIRECTIVE.get(directive[1], directive[1]))
 
@@ -105,22 +142,65 @@ class Region:
         return self.role in ("task", "untied task")
 
     @property
+    def is_parallel(self) -> bool:
+        """Whether it is an OpenMP parallel region. A Kokkos kernel has the same role."""
+        return self.role == "parallel" and self.paradigm == "openmp"
+
+    @property
+    def is_program(self) -> bool:
+        """Whether it is Score-P's root: named after the executable or, of old, `PARALLEL`."""
+        is_own = self.paradigm == "measurement" and self.name not in ("TASKS", "TRACE BUFFER FLUSH")
+        return self.role == "artificial" and (is_own or self.name == "PARALLEL")
+
+    @property
+    def is_main(self) -> bool:
+        """Samples do not count: where unwinding fails, they fall outside `main`."""
+        is_named = self.name in _NAMES_OF_MAIN or self.mangled_name in _NAMES_OF_MAIN
+        return (is_named or self.name.startswith("int main(")) and self.paradigm != "sampling"
+
+    @property
+    def is_polling(self) -> bool:
+        """Whether it asks if something is done, and returns at once."""
+        return self.paradigm != "compiler" and bool(_POLL.match(self.name))
+
+    @property
     def category(self) -> Category:
-        if self.paradigm == "compiler":
+        """As far as the region alone tells. Its call path can change that: see `categories.py`."""
+        name, paradigm = self.name, self.paradigm
+        if paradigm == "compiler":
             return Category.WORK
-        if self.paradigm == "openmp":
-            if _LOCK_CALL.match(self.name):
-                return Category.LOCKS
-            return _OPENMP_CATEGORIES.get(self.role, Category.WORK)
-        if self.name in _CATEGORIES_BY_NAME:
-            return _CATEGORIES_BY_NAME[self.name]
+        if name in _CATEGORIES_BY_NAME:
+            return _CATEGORIES_BY_NAME[name]
         if self.role == "artificial":
             return Category.WORK
-        if self.paradigm == "mpi":
-            return Category.MPI
-        if self.paradigm == "shmem" or (self.paradigm == "pthread" and "pthread_" in self.name):
-            return Category.RUNTIME
-        # An accelerator's kernels have the role `function`; they are work.
-        if self.paradigm in _ACCELERATORS and self.role not in ("function", "kernel", "user"):
-            return Category.RUNTIME
-        return Category.WORK
+        if paradigm == "sampling":
+            if _OPENMP_WAIT.match(name):
+                return Category.WAITING
+            # A Fortran program's own `mpi_setup_` looks like a binding of MPI.
+            paradigm = "" if name.endswith("_") else _paradigm_by_name(name)
+        if paradigm in ("mpi", "shmem") and _STARTUP_CALL.match(name):
+            return Category.STARTUP
+        if paradigm == "io" or self.role.startswith("file io"):
+            return Category.IO
+        if paradigm == "mpi":
+            return Category.IO if _MPI_FILE_CALL.match(name) else Category.MPI
+        if paradigm in ("openmp", "pthread") and _LOCK_CALL.match(name):
+            return Category.LOCKS
+        if paradigm == "openmp":
+            return _OPENMP_CATEGORIES.get(self.role, Category.WORK)
+        if paradigm in _ACCELERATORS:
+            return Category.WORK if self._is_device_work(paradigm) else Category.RUNTIME
+        # Score-P gives the paradigm `pthread` to a thread's start routine too.
+        is_thread_call = paradigm == "pthread" and _paradigm_by_name(name) == paradigm
+        return Category.RUNTIME if paradigm == "shmem" or is_thread_call else Category.WORK
+
+    def _is_device_work(self, paradigm: str) -> bool:
+        """A kernel or a range that the user marked, rather than a call to the device's runtime."""
+        if self.role == "kernel" or "_KERNEL" in self.file or "_KERNEL" in self.group:
+            return True
+        return self.role in _ROLES_OF_DEVICE_WORK and _paradigm_by_name(self.name) != paradigm
+
+
+def _paradigm_by_name(name: str) -> str:
+    found = _PARADIGM_BY_NAME.match(name)
+    return found.lastgroup or "" if found else ""

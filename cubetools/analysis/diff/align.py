@@ -57,7 +57,7 @@ def align(base: Sequence[Profile], other: Sequence[Profile]) -> Alignment:
         ids=np.arange(size),
         regions=[Region(name, "any", "any") for name in labels.names],
     )
-    category = merged(np.concatenate([tree.category for tree in trees]))
+    category = merged(np.concatenate([run.category for run in (*base, *other)]))
     return Alignment(union, category, np.split(place, starts[1:-1]))
 
 

@@ -101,7 +101,7 @@ class Layout:
 
     def _caller(self, node: int) -> int:
         """The parent, or -1 at a parallel region."""
-        return -1 if self._tree.region_of(node).role == "parallel" else int(self._tree.parent[node])
+        return -1 if self._tree.region_of(node).is_parallel else int(self._tree.parent[node])
 
     def _new_callers(self, node: int, known: Container[int]) -> list[int]:
         """The node and its callers, from the top, short of the first that is known."""

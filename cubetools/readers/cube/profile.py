@@ -13,6 +13,7 @@ from cubetools.model.profile import Profile
 from cubetools.readers.cube.anchor import Anchor, read_anchor
 from cubetools.readers.cube.archive import Archive, open_archive
 from cubetools.readers.cube.limits import PastLimit
+from cubetools.readers.cube.remapped import as_measured
 from cubetools.readers.cube.rows import MetricRows
 
 _NEVER_ALL_ZERO = ("time", "visits")
@@ -47,7 +48,7 @@ def read_profile(path: Path) -> Profile:
     for name in _THREAD_COUNTS:
         if name in metrics and metrics[name].unit == "threads":
             return _from_thread_sums(profile, archive, name)
-    return profile
+    return as_measured(profile)
 
 
 class _Values:

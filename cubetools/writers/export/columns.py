@@ -58,7 +58,7 @@ def node_columns(selection: Selection, with_paths: bool = True) -> Columns:
         "level": tree.level[nodes],
         "name": tree.names[nodes],
         "kind": _KINDS[tree.kind[nodes]],
-        "category": _CATEGORIES[tree.category[nodes]],
+        "category": _CATEGORIES[profile.category[nodes]],
         "file": np.array([region.file for region in tree.regions], object)[regions],
         "line": np.ma.MaskedArray(lines, lines == 0),
     }
