@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 ByteOrder = Literal["little", "big"]
 
@@ -103,6 +103,31 @@ LAYOUTS: dict[int, str] = dict.fromkeys(BARE, "n") | {
 """The leading fields of a record: `b` is a byte, `n` a size byte and that many bytes."""
 
 
+IdTable = NDArray[np.int64]
+"""Leads from ids to indexes: `id << INDEX_BITS | index`, in rising order.
+
+Ids may lie far apart: EZTrace gives each rank its own share of 2³¹.
+"""
+INDEX_BITS = 31
+INDEX_MASK = 2**INDEX_BITS - 1
+
+
+def id_table(ids: ArrayLike, indexes: ArrayLike) -> IdTable:
+    """Leaves out the ids whose index is -1. Of one that is listed twice, the first counts."""
+    distinct, first = np.unique(np.asarray(ids, np.int64), return_index=True)
+    found = np.asarray(indexes, np.int64)[first]
+    return (distinct << INDEX_BITS | found)[found >= 0]
+
+
+def look_up(table: IdTable, ids: ArrayLike) -> NDArray[np.int64]:
+    """Each id's index, or -1."""
+    wanted = np.asarray(ids, np.int64)
+    if not len(table):
+        return np.full(wanted.shape, -1)
+    entries = table.take(table.searchsorted(wanted << INDEX_BITS), mode="clip")
+    return np.where(entries >> INDEX_BITS == wanted, entries & INDEX_MASK, -1)
+
+
 class Definition(NamedTuple):
     type: int
     body: bytes
@@ -139,8 +164,8 @@ class Archive(Protocol):
     def definitions(self, location: int | None) -> list[Definition]:
         """The location's own definitions, or the global ones."""
 
-    def communicators(self, location: int) -> NDArray[np.int32]:
-        """For each of the location's ids, an index into `Trace.communicators`, or -1."""
+    def communicators(self, location: int) -> IdTable:
+        """From the location's ids to indexes into `Trace.communicators`."""
 
     def chunks(self, location: int, first: int = 0) -> Iterator[Chunk]: ...
 

@@ -14,7 +14,9 @@ from tests.support.paths import FIXTURES, SHARED
 from tests.support.trace_samples import assembled, every_record
 from tests.support.traces import mpi_trace, our_rows, package_rows
 
-RECORDED = [*sorted(FIXTURES.glob("traces/*/*.otf2")), *sorted(SHARED.rglob("*.otf2"))]
+ANCHORS = [*sorted(FIXTURES.glob("traces/*/*.otf2")), *sorted(SHARED.rglob("*.otf2"))]
+# The package's reader refuses EZTrace's repeated definitions: see test_eztrace.py.
+RECORDED = [anchor for anchor in ANCHORS if anchor.name != "eztrace_log.otf2"]
 
 
 def assert_equals_the_package(anchor):

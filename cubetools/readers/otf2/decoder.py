@@ -15,9 +15,12 @@ from cubetools.model.trace_otf2 import (
     BARE,
     FIELDS,
     HEADER_BYTES,
+    INDEX_BITS,
+    INDEX_MASK,
     LAYOUTS,
     LONG,
     MEASUREMENT_OFF,
+    IdTable,
     Record,
 )
 
@@ -95,8 +98,21 @@ def _extent(data: Bytes, position: int, big: bool) -> tuple[int, int]:
 
 
 @inlined
-def _look_up(table: Table, id: int) -> int:
-    return int(table[np.uint64(id)]) if 0 <= id < len(table) else -1
+def _look_up(table: IdTable, id: int) -> int:
+    # Where ids count from 0, each stands in its own place.
+    if 0 <= id < len(table) and table[np.uint64(id)] >> INDEX_BITS == id:
+        return int(table[np.uint64(id)] & INDEX_MASK)
+    low, high = 0, len(table)
+    while low < high:
+        middle = (low + high) // 2
+        entry = table[np.uint64(middle)]
+        if entry >> INDEX_BITS == id:
+            return int(entry & INDEX_MASK)
+        if entry >> INDEX_BITS < id:
+            low = middle + 1
+        else:
+            high = middle
+    return -1
 
 
 @inlined
@@ -215,10 +231,10 @@ def decode(
     clock: Longs,
     time: int,
     latest: int,
-    regions: Table,
-    communicators: Table,
-    contexts: Table,
-    metrics: Table,
+    regions: IdTable,
+    communicators: IdTable,
+    contexts: IdTable,
+    metrics: IdTable,
     members: Table,
     times: Longs,
     kinds: Bytes,
@@ -312,8 +328,8 @@ def decode(
             elif type == Record.TEAM_BEGIN or type == Record.TEAM_END:
                 id, at = _number(data, at, big)
                 kind = Kind.TEAM_BEGIN.value + type - Record.TEAM_BEGIN.value
+                # EZTrace leaves a team undefined if it got fewer threads than it asked for.
                 ref = _look_up(communicators, id)
-                stop = Stop.BAD_ID if ref < 0 <= id else stop
             elif type == Record.FORK or type == Record.OMP_FORK:
                 kind = Kind.FORK.value
                 value, at = _number(data, at + (type == Record.FORK), big)

@@ -1,6 +1,5 @@
 """Turns an archive's global definitions into the model's."""
 
-import collections
 import json
 import os
 import subprocess
@@ -17,9 +16,9 @@ from numpy.typing import NDArray
 from cubetools.errors import CubetoolsError, InputError
 from cubetools.model.region import Region
 from cubetools.model.trace import Communicator, Counter, Location, LocationType, number_locations
+from cubetools.model.trace_otf2 import IdTable, id_table
 from cubetools.readers.otf2.files import check_anchor, damaged, global_definitions
 
-LARGEST_ID = 2**24
 _CHUNK_BYTES = range(2**18, 2**24 + 1)
 
 # CUBE files spell the others as OTF2 does, in lower case and with spaces.
@@ -47,13 +46,13 @@ Dump = dict[str, Any]
 
 
 class Ids(NamedTuple):
-    """For each id that events use, an index into the model's definitions, or -1."""
+    """From the ids that events use to indexes into the model's definitions."""
 
-    regions: NDArray[np.int32]
-    communicators: NDArray[np.int32]
-    contexts: NDArray[np.int32]
+    regions: IdTable
+    communicators: IdTable
+    contexts: IdTable
     """A calling context leads to its region."""
-    metrics: NDArray[np.int32]
+    metrics: IdTable
     """A metric leads to a place in `members`."""
     members: NDArray[np.int32]
     """For each metric the number of its counters, then each one's index."""
@@ -129,6 +128,12 @@ def _interpret(dump: Dump) -> Definitions:
     for kind in ("Region", "Comm", "MetricMember"):
         dump[kind].sort(key=lambda row: row[0])
     locations = _locations(dump, strings)
+    communicators = _communicators(dump, strings, locations)
+    # EZTrace defines a region anew for each rank.
+    regions: dict[Region, int] = {}
+    region_of = {
+        row[0]: regions.setdefault(_region(row, strings), len(regions)) for row in dump["Region"]
+    }
     return Definitions(
         creator=dump["creator"] or "",
         event_chunk_bytes=dump["chunk_bytes"][0],
@@ -136,10 +141,10 @@ def _interpret(dump: Dump) -> Definitions:
         ticks_per_second=dump["ClockProperties"][0][0],
         locations=locations,
         declared_events={row[0]: row[3] for row in dump["Location"]},
-        regions=tuple(_region(row, strings) for row in dump["Region"]),
+        regions=tuple(regions),
         counters=tuple(_counter(row, strings) for row in dump["MetricMember"]),
-        communicators=_communicators(dump, strings, locations),
-        ids=_ids(dump),
+        communicators=tuple(communicators.values()),
+        ids=_ids(dump, region_of, communicators),
     )
 
 
@@ -189,26 +194,32 @@ def _locations(dump: Dump, strings: dict[int, str]) -> tuple[Location, ...]:
 
 def _communicators(
     dump: Dump, strings: dict[int, str], locations: Sequence[Location]
-) -> tuple[Communicator, ...]:
+) -> dict[int, Communicator]:
+    """By id. Where an id is defined twice, the definition with the most members counts.
+
+    EZTrace gives its teams and its files the ids of its first MPI communicators.
+    """
     index = {location.id: number for number, location in enumerate(locations)}
     worlds = {paradigm: [index.get(id, -1) for id in ids] for paradigm, ids in _world(dump).items()}
-    groups: dict[int, tuple[int, ...]] = collections.defaultdict(tuple)
+    groups: dict[int, tuple[int, ...]] = {}
     for ref, _, type, paradigm, flags, ranks in dump["Group"]:
         world = worlds.get(paradigm, [])
         if type == "COMM_GROUP" and max(ranks, default=0) < len(world):
             members = world if flags == "GLOBAL_MEMBERS" else [world[rank] for rank in ranks]
-            groups[ref] = () if -1 in members else tuple(members)
-    return (
-        *(Communicator(strings.get(row[1], ""), groups[row[2]]) for row in dump["Comm"]),
-        *(
-            Communicator(strings.get(row[1], ""), groups[row[2]], groups[row[3]])
-            for row in dump["InterComm"]
-        ),
-    )
+            if -1 not in members and len(members) > len(groups.get(ref, ())):
+                groups[ref] = tuple(members)
+    found: dict[int, Communicator] = {}
+    for ref, name, *sides in [row[:3] for row in dump["Comm"]] + [
+        row[:4] for row in dump["InterComm"]
+    ]:
+        each = Communicator(strings.get(name, ""), *(groups.get(side, ()) for side in sides))
+        if ref not in found or len(each.members) > len(found[ref].members):
+            found[ref] = each
+    return found
 
 
-def _ids(dump: Dump) -> Ids:
-    regions, counters = _positions(dump["Region"]), _positions(dump["MetricMember"])
+def _ids(dump: Dump, regions: dict[int, int], communicators: Iterable[int]) -> Ids:
+    counters = _positions(row[0] for row in dump["MetricMember"])
     members: list[int] = []
     metrics = {}
     for ref, member_refs, *_ in dump["MetricClass"]:
@@ -217,21 +228,16 @@ def _ids(dump: Dump) -> Ids:
     metrics |= {row[0]: metrics[row[1]] for row in dump["MetricInstance"]}
     return Ids(
         _table(regions),
-        _table(_positions(dump["Comm"] + dump["InterComm"])),
+        _table(_positions(communicators)),
         _table({row[0]: regions.get(row[1], -1) for row in dump["CallingContext"]}),
         _table(metrics),
         np.array(members, np.int32),
     )
 
 
-def _positions(rows: Iterable[Sequence[Any]]) -> dict[int, int]:
-    return {row[0]: position for position, row in enumerate(rows)}
+def _positions(ids: Iterable[int]) -> dict[int, int]:
+    return {id: position for position, id in enumerate(ids)}
 
 
-def _table(by_id: dict[int, int]) -> NDArray[np.int32]:
-    largest = max(by_id, default=-1)
-    if largest > LARGEST_ID:
-        raise ValueError(f"it uses the id {largest:,}, and the limit is {LARGEST_ID:,}")
-    table = np.full(largest + 1, -1, np.int32)
-    table[list(by_id)] = list(by_id.values())
-    return table
+def _table(by_id: dict[int, int]) -> IdTable:
+    return id_table(list(by_id), list(by_id.values()))

@@ -6,12 +6,23 @@ locations takes longer than all of their events.
 
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from cubetools.model.trace_otf2 import CLOCK_OFFSET, MAPPING_TABLE, ByteOrder, Definition, number_at
-from cubetools.readers.otf2.decoder import SLACK, Longs, Table, read_numbers
-from cubetools.readers.otf2.definitions import LARGEST_ID, Ids
+from cubetools.model.trace_otf2 import (
+    CLOCK_OFFSET,
+    INDEX_BITS,
+    MAPPING_TABLE,
+    ByteOrder,
+    Definition,
+    IdTable,
+    id_table,
+    look_up,
+    number_at,
+)
+from cubetools.readers.otf2.decoder import SLACK, Longs, read_numbers
+from cubetools.readers.otf2.definitions import Ids
 
 _MAPPED = {3: "regions", 5: "metrics", 6: "communicators", 10: "contexts"}
 _DENSE = 0
@@ -39,15 +50,15 @@ class IdMapper:
 
     def local_ids(self, definitions: Iterable[Definition]) -> Ids:
         """Raises IndexError on a damaged record."""
-        tables = {
+        tables: dict[str, Any] = {
             _MAPPED[body[0]]: self._table(body, order)
             for type, body, order in definitions
             if type == MAPPING_TABLE and body[0] in _MAPPED
         }
         return self._ids._replace(**tables) if tables else self._ids
 
-    def _compose(self, body: bytes, order: ByteOrder) -> Table:
-        known: Table = getattr(self._ids, _MAPPED[body[0]])
+    def _compose(self, body: bytes, order: ByteOrder) -> IdTable:
+        known: IdTable = getattr(self._ids, _MAPPED[body[0]])
         count, position = number_at(body, 1, order)
         dense = body[position] == _DENSE
         if not 0 <= count <= len(body):
@@ -57,11 +68,8 @@ class IdMapper:
         if not read_numbers(padded, position + 1, len(body), order == "big", numbers):
             raise IndexError("a mapping table is longer than its record")
         local, mapped = (np.arange(count), numbers) if dense else (numbers[::2], numbers[1::2])
-        largest = int(local.view(np.uint64).max(initial=0))
-        if largest > LARGEST_ID:
+        if local.view(np.uint64).max(initial=0) >= 2**32:
             raise IndexError("a mapping table has an id that is too large")
-        # An id that the table leaves out is global already. The last entry stands for none.
-        table = np.full(max(largest + 1, len(known)) + 1, -1, np.int32)
-        table[: len(known)] = known
-        table[local] = table[np.minimum(mapped.view(np.uint64), len(known))]
-        return table
+        # An id that the table leaves out is global already.
+        unmapped = known >> INDEX_BITS
+        return id_table(np.r_[local, unmapped], look_up(known, np.r_[mapped, unmapped]))

@@ -10,8 +10,8 @@ import numpy as np
 
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
-from cubetools.model.trace_otf2 import Chunk, Definition
-from cubetools.readers.otf2.decoder import NO_TIME, SLACK, Table, time_span
+from cubetools.model.trace_otf2 import Chunk, Definition, IdTable
+from cubetools.readers.otf2.decoder import NO_TIME, SLACK, time_span
 from cubetools.readers.otf2.definitions import Definitions, Ids, read_definitions
 from cubetools.readers.otf2.events import Folder, Otf2Part, Survey
 from cubetools.readers.otf2.files import (
@@ -66,7 +66,7 @@ class Otf2Source:
         with reading(path):
             return split_definitions(path.read_bytes(), self.definition_chunk_bytes, path)
 
-    def communicators(self, location: int) -> Table:
+    def communicators(self, location: int) -> IdTable:
         id = self.surveys[location][0]
         return self.folder.ids(id, self.definitions(location), IdMapper(self.ids)).communicators
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.model.trace import Trace
-from cubetools.model.trace_otf2 import Record
+from cubetools.model.trace_otf2 import IdTable, Record, look_up
 
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
@@ -97,16 +97,14 @@ class Seating:
         self._trace = trace
         self._seats: dict[int, dict[int, int]] = {}
 
-    def ends(
-        self, rank: int, communicators: NDArray[np.int32], types: Bytes, fields: Longs
-    ) -> Ends:
+    def ends(self, rank: int, communicators: IdTable, types: Bytes, fields: Longs) -> Ends:
         """`communicators` maps the location's ids, as `Archive.communicators` gives it."""
         side = _SIDE[types]
-        ids = np.where((fields[:, 1] >= 0) & (fields[:, 1] < len(communicators)), fields[:, 1], -1)
+        ids = look_up(communicators, fields[:, 1])
         used = np.flatnonzero(np.bincount(ids + 1))
         table = np.zeros((4, used.max(initial=0) + 1), np.int64)
         for place in used.tolist():
-            table[:, place] = self._seat(rank, int(communicators[place - 1]) if place else -1)
+            table[:, place] = self._seat(rank, place - 1)
         context, own, peer_side, members = table.take(ids + 1, axis=1)
         peer, sends, collects = 2 * fields[:, 0] + peer_side, side == _SENDS, side == _COLLECTS
         route = _mix(np.where(sends, own, peer), np.where(sends, peer, own), fields[:, 2])

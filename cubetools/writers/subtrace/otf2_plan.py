@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from cubetools.model.trace import Trace
-from cubetools.model.trace_otf2 import Archive, ByteOrder
+from cubetools.model.trace_otf2 import Archive, ByteOrder, look_up
 from cubetools.workers import Workers
 from cubetools.writers.subtrace.otf2_matching import (
     Bytes,
@@ -118,6 +118,6 @@ class _Scan:
             self._tallies = [Tally.merged(self._tallies)]
 
     def _thread_in(self, team: int) -> int:
-        index = self._communicators[team] if 0 <= team < len(self._communicators) else -1
+        index = int(look_up(self._communicators, team))
         members = self._trace.communicators[index].members if index >= 0 else ()
         return members.index(self._location) if self._location in members else 0
