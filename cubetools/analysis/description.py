@@ -41,7 +41,7 @@ class Column:
     values: Values
     """None and NaN stand for an unknown value."""
     optional: bool = False
-    """Whether a narrow terminal may leave it out."""
+    """Whether a narrow terminal may leave it out. It keeps an index, and what tells rows apart."""
     tells_of_folding: bool = False
     """Whether it holds only for the rows that are shown, and so not on a page, which unfolds."""
 
@@ -54,6 +54,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """Untitled columns `path` and `file` tell apart rows whose `name` and `caller` are equal."""
+
     key: str
     title: str
     columns: Sequence[Column]

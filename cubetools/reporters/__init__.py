@@ -31,9 +31,3 @@ def render_for_notebook(result: Result) -> str:
     from cubetools.reporters.html import fragment
 
     return fragment(result)
-
-
-def shortened(text: str, room: int) -> str:
-    """Without its middle, if it is too long: names often differ only at the end."""
-    tail = (room - 1) // 2
-    return text if len(text) <= room else f"{text[: room - tail - 1]}…{text[len(text) - tail :]}"

@@ -1,14 +1,18 @@
 """A table's rows for the reporters: the visible ones as text, or all of them in batches."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cubetools.analysis.description import Column, Table
+from cubetools.reporters.names import CALLS, telling_places
 from cubetools.units import Unit, counted
 
 GAP = "…"
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 _MOST_INDENTS = 12
 _ROWS_AT_ONCE = 2_000
 
@@ -22,11 +26,20 @@ def printable(text: str) -> str:
 class TextColumn:
     column: Column
     cells: list[str]
-    indents: list[str]
+    levels: list[int]
 
     @property
     def is_text(self) -> bool:
         return self.column.unit is Unit.TEXT
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether it says what a row is about, and not how much was measured."""
+        return self.column.unit in (Unit.TEXT, Unit.INDEX)
+
+    def indents(self, is_narrow: bool = False) -> list[str]:
+        known = {level: _indent(level, is_narrow) for level in set(self.levels)}
+        return [known[level] for level in self.levels]
 
 
 def batches(table: Table) -> Iterator[Table]:
@@ -48,15 +61,49 @@ def text_columns(table: Table, complete: bool = False) -> list[TextColumn]:
         rows.append(int(row))
         following = row + 1
 
+    return columns_at(table, rows)
+
+
+def columns_at(table: Table, rows: Sequence[int | None]) -> list[TextColumn]:
+    """The titled columns, in these rows. None is a gap."""
     titled = [column for column in table.columns if column.title]
     columns = [
-        TextColumn(column, _cells(column, rows, "" if at else GAP), [""] * len(rows))
+        TextColumn(column, _cells(column, rows, "" if at else GAP), [0] * len(rows))
         for at, column in enumerate(titled)
     ]
     if table.levels is not None:
         names = next(column for column in columns if column.is_text)
-        names.indents = [_indent(int(table.levels[row or 0])) for row in rows]
+        names.levels = [int(table.levels[row or 0]) for row in rows]
+    else:
+        _tell_apart(table, rows, columns)
     return columns
+
+
+def _tell_apart(table: Table, rows: Sequence[int | None], columns: list[TextColumn]) -> None:
+    """Rows that would read the same get the caller, or else the file, in which they differ."""
+    hidden = {column.key: column.values for column in table.columns if not column.title}
+    texts = {each.column.key: each.cells for each in columns if each.is_text}
+    has_paths = "path" in hidden and "caller" in texts
+    if "name" not in texts or not (has_paths or "file" in hidden):
+        return
+    alike: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
+    names = (texts[key] for key in ("name", "caller") if key in texts)
+    for at, key in enumerate(zip(*names, strict=True)):
+        if (row := rows[at]) is not None:
+            alike[key][at] = row
+    for group in (group for group in alike.values() if len(group) > 1):
+        if has_paths:
+            from cubetools.model.paths import SEPARATOR
+
+            above = [hidden["path"][row].split(SEPARATOR)[-3::-1] for row in group.values()]
+            for at, callers, places in zip(group, above, telling_places(above), strict=True):
+                chain = [printable(callers[place]) for place in reversed(places)]
+                texts["caller"][at] = CALLS.join([*chain, texts["caller"][at]])
+        else:
+            for at, row in group.items():
+                if file := hidden["file"][row]:
+                    line = hidden["line"][row] if "line" in hidden else None
+                    texts["name"][at] += printable(f" @{file}:{line}" if line else f" @{file}")
 
 
 def notes_under(table: Table, complete: bool = False) -> list[str]:
@@ -68,11 +115,11 @@ def notes_under(table: Table, complete: bool = False) -> list[str]:
     return [table.note, table.folding_note or more]
 
 
-def _cells(column: Column, rows: list[int | None], gap: str) -> list[str]:
+def _cells(column: Column, rows: Sequence[int | None], gap: str) -> list[str]:
     return [gap if row is None else printable(column.unit.show(column.values[row])) for row in rows]
 
 
-def _indent(level: int) -> str:
-    if level <= _MOST_INDENTS:
-        return "· " * level
-    return f"{level}> ".rjust(2 * _MOST_INDENTS + 2)
+def _indent(level: int, is_narrow: bool) -> str:
+    if level > _MOST_INDENTS:
+        return f"{level}> ".rjust((1 if is_narrow else 2) * _MOST_INDENTS + 2)
+    return "·" * level + " " if is_narrow and level else "· " * level

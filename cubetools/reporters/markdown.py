@@ -8,6 +8,7 @@ from tabulate import tabulate
 from cubetools.analysis.description import Finding, Table
 from cubetools.analysis.result import Result
 from cubetools.reporters.cells import notes_under, printable, text_columns
+from cubetools.reporters.names import roomy_names
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -41,10 +42,11 @@ def _finding(finding: Finding) -> str:
 
 def _table(table: Table, complete: bool = False) -> str:
     columns = text_columns(table, complete)
-    cells = [
-        [indent + _literal(cell) for indent, cell in zip(each.indents, each.cells, strict=True)]
-        for each in columns
-    ]
+    cells = []
+    for each in columns:
+        names = roomy_names(each.cells)
+        pairs = zip(each.indents(), each.cells, strict=True)
+        cells.append([indent + _literal(cell if complete else names[cell]) for indent, cell in pairs])
     grid = tabulate(
         list(zip(*cells, strict=True)),
         headers=[_literal(each.column.title) for each in columns],

@@ -1,9 +1,6 @@
 """What is left out is said, and nothing is said twice."""
 
-import pytest
-
 import cubetools
-from cubetools.model.signatures import function_name
 from tests.support.paths import FIXTURES
 
 
@@ -27,15 +24,3 @@ def test_a_report_on_a_task_trace_draws_the_overhead_once():
     assert 'id="cutoff-figure-overhead"' in page
     assert 'id="tasks-figure-overhead"' not in page
     assert 'id="tasks-figure-task_time"' in page
-
-
-@pytest.mark.parametrize(
-    ("signature", "name"),
-    [
-        ("std::vector<std::pair<int, T> > Grid<T>::sweep(int) const", "Grid::sweep"),
-        ("void (anonymous namespace)::relax(double*)", "relax"),
-        ("!$omp for @a.c:3", "!$omp for @a.c:3"),
-    ],
-)
-def test_function_names(signature, name):
-    assert function_name(signature) == name

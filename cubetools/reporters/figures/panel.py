@@ -156,7 +156,7 @@ def _legend_labels(figure: Figure) -> list[str]:
 
 
 def _legend_columns(figure: Figure) -> int:
-    lengths = [len(style.label_text(each)) for each in _legend_labels(figure)]
+    lengths = list(map(len, style.label_texts(_legend_labels(figure))))
     widths = np.array(lengths, int) + _LEGEND_HANDLE_CHARACTERS
     room = _width(figure) * _LEGEND_CHARACTERS_PER_INCH - 16 * (figure.y.unit is Unit.TEXT)
     for rows in range(1, len(widths)):
@@ -170,7 +170,7 @@ def _add_legend(axes: Axes, figure: Figure, handles: dict[str, Any]) -> None:
     labels = [label for label in _legend_labels(figure) if label in handles]
     if not labels:
         return
-    entries = [(handles[label], style.label_text(label)) for label in labels]
+    entries = list(zip((handles[each] for each in labels), style.label_texts(labels), strict=True))
     if len(labels) > _MOST_LEGEND_ENTRIES:
         entries[-1] = Line2D([], [], ls="none"), f"and {len(handles) - len(labels) + 1} more"
     # The legend goes below the ticks and the axis's label, however tall they are.

@@ -10,7 +10,7 @@ from matplotlib import ticker
 
 from cubetools.analysis.description import Axis, Values
 from cubetools.model.arrays import Floats
-from cubetools.reporters.figures.style import label_text
+from cubetools.reporters.figures.style import label_texts
 from cubetools.units import Unit
 
 _PREFIXED = {
@@ -54,7 +54,7 @@ class Scale:
         return numbers
 
     def finish(self, drawn: matplotlib.axis.Axis, is_x: bool) -> None:
-        label = label_text(self.axis.label, 90)
+        (label,) = label_texts([self.axis.label], 90)
         label = label[:1].upper() + label[1:]
         if self.is_text:
             self._name_categories(drawn, is_x)
@@ -98,7 +98,7 @@ class Scale:
         places = range(0, len(self.categories), step)
         is_roomy = is_x or len(names) <= 4
         line = _FOOT_CHARACTERS // max(len(names), 1) if is_x else 20 if is_roomy else 34
-        texts = [label_text(name, 3 * line if is_roomy else line) for name in names]
+        texts = label_texts(names, 3 * line if is_roomy else line)
         drawn.set_ticks(places, [textwrap.fill(text, max(line, 1)) for text in texts])
         drawn.set_tick_params(length=0)
 

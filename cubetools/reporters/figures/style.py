@@ -1,10 +1,10 @@
 """Colours that colour-blind readers can tell apart, each with a shape that survives grey print."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from cubetools.model.signatures import function_name
-from cubetools.reporters import shortened
 from cubetools.reporters.cells import printable
+from cubetools.reporters.names import short_names
 
 INK = "#1f2933"
 GREY = "#66727f"
@@ -45,6 +45,8 @@ SETTINGS: dict[Any, Any] = {
 }
 
 
-def label_text(text: object, room: int = 60) -> str:
-    label = printable(str(text))
-    return label if len(label) <= room else shortened(function_name(label), room)
+def label_texts(texts: Sequence[str], room: int = 60) -> list[str]:
+    """For labels that are seen together."""
+    labels = list(map(printable, texts))
+    short = short_names(dict.fromkeys(labels, room))
+    return [short[label] for label in labels]

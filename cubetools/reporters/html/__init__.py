@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from cubetools.analysis.result import Result
-from cubetools.reporters.html.markup import prose
+from cubetools.reporters.html.markup import as_text, lines, prose
 from cubetools.reporters.html.sections import page_view
 from cubetools.units import seconds
 
@@ -31,9 +31,10 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
+        finalize=as_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"prose": prose, "seconds": seconds}
+    environment.filters |= {"lines": lines, "prose": prose, "seconds": seconds}
     return environment

@@ -8,11 +8,10 @@ import numpy as np
 
 from cubetools.analysis.description import Column, Table
 from cubetools.model.arrays import Ints
-from cubetools.reporters import shortened
-from cubetools.reporters.cells import printable
+from cubetools.reporters.cells import TextColumn, columns_at
+from cubetools.reporters.names import LONGEST_TEXT, roomy_names, without_middle
 from cubetools.units import Unit, count
 
-_LONGEST_TEXT = 400
 _LONGEST_UNWRAPPED = 40
 _CHARACTERS_PER_ROW = 120
 """Of names. Where they are longer, fewer rows fit."""
@@ -28,6 +27,8 @@ class Cell:
     text: str
     order: str
     """The number to sort by, if it is one."""
+    whole: str
+    """The signature, if `text` is short for it."""
 
     @property
     def wraps(self) -> bool:
@@ -70,14 +71,20 @@ def table_view(table: Table, anchor: str, most_rows: int) -> TableView:
     if is_tree or (np.diff(shown) > 0).all():
         kept = np.sort(kept)
     kinds = next((column.values for column in table.columns if column.key == "kind"), None)
+    numbers = kept.tolist()
+    cells = [
+        _cells(each, numbers)
+        for each in columns_at(table, numbers)
+        if not each.column.tells_of_folding
+    ]
     rows = [
         Row(
-            [_cell(column, row) for column in columns],
+            [column[at] for column in cells],
             int(levels[row]),
             str(kinds[row]) if is_tree and kinds is not None else "",
             bool(is_shown[row]),
         )
-        for row in kept.tolist()
+        for at, row in enumerate(numbers)
     ]
     flames = [at for at, column in enumerate(columns) if column.key == _INCLUSIVE]
     return TableView(
@@ -115,17 +122,21 @@ def _heaviest_first(table: Table, levels: Ints) -> Ints:
 
 def _fitting(rows: Ints, texts: list[Column], characters: int) -> Ints:
     lengths = [
-        sum(min(len(str(column.values[row])), _LONGEST_TEXT) for column in texts)
+        sum(min(len(str(column.values[row])), LONGEST_TEXT) for column in texts)
         for row in rows.tolist()
     ]
     return rows[np.cumsum(lengths) <= characters]
 
 
-def _cell(column: Column, row: int) -> Cell:
-    value = column.values[row]
-    text = shortened(printable(column.unit.show(value)), _LONGEST_TEXT)
-    is_number = isinstance(value, Real) and math.isfinite(value)
-    return Cell(text, f"{float(value):.9g}" if is_number else "")
+def _cells(column: TextColumn, rows: list[int]) -> list[Cell]:
+    names = roomy_names(column.cells)
+    cells = []
+    for row, text in zip(rows, column.cells, strict=True):
+        value = column.column.values[row]
+        order = f"{float(value):.9g}" if isinstance(value, Real) and math.isfinite(value) else ""
+        whole = "" if names[text] == text else without_middle(text, LONGEST_TEXT)
+        cells.append(Cell(names[text], order, whole))
+    return cells
 
 
 def _thinned(table: Table, kept: int) -> str:

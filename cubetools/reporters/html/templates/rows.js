@@ -16,7 +16,8 @@ class Rows {
       const texts = Array.from(row.cells, (cell) => cell.textContent.trim());
       const node = { row, position, level, parent, texts, children: [], isOpen: false };
       node.name = texts[this.nameColumn];
-      node.searched = (this.isTree ? node.name : texts.join(" ")).toLowerCase();
+      const wholes = Array.from(row.cells, (cell) => cell.title);
+      node.searched = [...(this.isTree ? [node.name] : texts), ...wholes].join(" ").toLowerCase();
       node.isListed = !row.hidden;
       parent.children.push(node);
       above.push(node);
