@@ -94,4 +94,6 @@ def _excess(columns: list[_Column], width: int, narrower: dict[_Column, int]) ->
 
 
 def _distinct_rows(columns: list[_Column]) -> int:
-    return len(set(zip(*(each.text.cells for each in columns if each.text.names_rows), strict=True)))
+    return len(
+        set(zip(*(each.text.cells for each in columns if each.text.names_rows), strict=True))
+    )

@@ -46,7 +46,9 @@ def _table(table: Table, complete: bool = False) -> str:
     for each in columns:
         names = roomy_names(each.cells)
         pairs = zip(each.indents(), each.cells, strict=True)
-        cells.append([indent + _literal(cell if complete else names[cell]) for indent, cell in pairs])
+        cells.append(
+            [indent + _literal(cell if complete else names[cell]) for indent, cell in pairs]
+        )
     grid = tabulate(
         list(zip(*cells, strict=True)),
         headers=[_literal(each.column.title) for each in columns],

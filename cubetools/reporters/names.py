@@ -15,6 +15,7 @@ _SITE = re.compile(r"(!\$omp )?(?:([^@]+) @)?([^@ ]+)(:[\d|-]+(?: [^@]*)?)")
 # C++'s and Score-P's `::`, Intel Fortran's `_mp_`, and Python's and Fortran's `.` and `:`.
 _SCOPE = re.compile(r"(?:::|_mp_|(?<!\d)\.(?!\w{1,3}$)|:)(?=[^\W\d]|[~<{])")
 _ANONYMOUS = re.compile(r"[<{]|operator\b")
+_ANGLE_OPERATOR = re.compile(r"operator[<=>-]+|->")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+|[*&]")
 _SHORTEST_FILE = 4
 _SHORTEST_STEM = 6
@@ -82,9 +83,18 @@ def _bare(name: str) -> str:
 
 def _calls(name: str) -> list[str]:
     """The names in `solve > norm`. Nested templates have ` > ` too."""
-    parts = name.split(CALLS)
-    is_chain = all(part.count("<") <= part.count(">") for part in parts[:-1])
-    return parts if is_chain else [name]
+    if CALLS not in name:
+        return [name]
+    calls: list[list[str]] = []
+    depth = 0
+    for part in name.split(CALLS):
+        if depth > 0:
+            calls[-1].append(part)
+        else:
+            calls.append([part])
+        brackets = _ANGLE_OPERATOR.sub("", part)
+        depth = max(depth - 1, 0) + brackets.count("<") - brackets.count(">")
+    return [CALLS.join(call) for call in calls]
 
 
 def _fitted(name: str, room: int) -> str:
@@ -92,10 +102,10 @@ def _fitted(name: str, room: int) -> str:
     bare = _bare(name)
     if len(bare) <= room:
         return bare
-    outer, calls, inner = bare.partition(CALLS)
-    if calls and room >= 2 * _SHORTEST_STEM + len(CALLS):
-        outer = _fitted(outer, max(room - len(CALLS) - len(inner), room // 2))
-        return outer + CALLS + _fitted(inner.rpartition(CALLS)[2], room - len(CALLS) - len(outer))
+    outer, *inner = _calls(bare)
+    if inner and (left := room - len(CALLS)) >= 2 * _SHORTEST_STEM:
+        outer = _fitted(outer, max(left - len(inner[-1]), left // 2))
+        return outer + CALLS + _fitted(inner[-1], left - len(outer))
     form = bare
     for form in _shorter_forms(bare, room):
         if len(form) <= room:

@@ -162,7 +162,9 @@ def test_figures_and_pages_tell_instances_apart(tmp_path):
     result = cubetools.tree(write_cube(tmp_path, Node("main", 1.0, 1, calls)))
     labels = [each.get_text() for each in result.figures["top_regions"].axes[0].get_yticklabels()]
     assert set(labels) == {"Grid::sweep [float]", "Grid::sweep [double]", "main"}
-    assert re.search(r'title="[^"]*Grid&lt;float[^"]*">Grid::sweep \[float\]', result.render("html"))
+    assert re.search(
+        r'title="[^"]*Grid&lt;float[^"]*">Grid::sweep \[float\]', result.render("html")
+    )
     assert r"Grid::sweep \[double\]" in result.render("markdown")
 
 
