@@ -12,9 +12,12 @@ import click
 from cubetools import __version__
 from cubetools.cli import commands
 from cubetools.errors import CubetoolsError
+from cubetools.escapes import printable
 
 _UNUSABLE_INPUT = 2
 _INTERRUPTED = 128 + signal.SIGINT
+# What terminals, batch systems and resource limits end a program with.
+_STOPPING = ("SIGHUP", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU")
 
 
 class _Commands(click.Group):
@@ -38,8 +41,6 @@ class _Commands(click.Group):
 
 
 def _complain(error: Exception) -> None:
-    from cubetools.reporters.cells import printable
-
     message = str(error)
     if isinstance(error, OSError):
         message = f"{error.filename or 'standard output'}: {error.strerror or error}."
@@ -54,16 +55,28 @@ def cli() -> None:
     """Answers, with their evidence, from Score-P profiles and traces."""
 
 
+def _is_stopping() -> bool:
+    error = sys.exception()
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
+
+
 def main() -> None:
-    stopped_by = signal.SIGINT
+    stopped_by: int = signal.SIGINT
 
-    def stop(*_: object) -> None:
-        """A batch system's time limit removes half-written output, as Ctrl-C does."""
+    def stop(number: int, _: object) -> None:
+        """Removes half-written output, as Ctrl-C does."""
         nonlocal stopped_by
-        stopped_by = signal.SIGTERM
-        raise KeyboardInterrupt
+        # A hangup comes twice, from the shell and the kernel, and must not cut the removal short.
+        if not _is_stopping():
+            stopped_by = number
+            raise KeyboardInterrupt
 
-    signal.signal(signal.SIGTERM, stop)
+    for each in signal.Signals:
+        # What the caller ignores, as nohup does a hangup, stays ignored.
+        if each.name in _STOPPING and signal.getsignal(each) == signal.SIG_DFL:
+            signal.signal(each, stop)
     if sys.platform != "win32":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):

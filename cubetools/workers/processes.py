@@ -86,7 +86,10 @@ def _serve(
     for end in parents_ends:
         end.close()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # The parent's handlers clean up after the parent.
+    for each in signal.Signals:
+        if callable(signal.getsignal(each)):
+            signal.signal(each, signal.SIG_DFL)
     try:
         for batch in batches:
             pipe.send([function(part) for part in batch])

@@ -56,17 +56,30 @@ def test_a_full_disk_leaves_nothing(tmp_path, words):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_being_terminated_leaves_nothing(tmp_path):
-    script = """
-import pathlib, signal
+def signalled(folder, name, disposition):
+    """Once while the draft is there, and again while it is being removed."""
+    script = f"""
+import pathlib, resource, shutil, signal
 from cubetools.cli.main import main
-pathlib.Path.replace = lambda *_: signal.raise_signal(signal.SIGTERM)
+def after_signal(call):
+    return lambda *given, **named: (signal.raise_signal(signal.{name}), call(*given, **named))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+signal.signal(signal.{name}, signal.{disposition})
+pathlib.Path.replace, shutil.rmtree = map(after_signal, (pathlib.Path.replace, shutil.rmtree))
 main()
 """
-    command = [sys.executable, "-c", script, "header", "-o", "out.h"]
-    outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
-    assert (outcome.returncode, outcome.stderr) == (-signal.SIGTERM, b"")
-    assert list(tmp_path.iterdir()) == []
+    command = [sys.executable, "-c", script, "header", "-o", folder / "out.h"]
+    outcome = subprocess.run(command, capture_output=True, check=False)
+    return outcome.returncode, outcome.stderr, [each.name for each in folder.iterdir()]
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGXCPU"])
+def test_a_signal_leaves_nothing(tmp_path, name):
+    assert signalled(tmp_path, name, "SIG_DFL") == (-signal.Signals[name], b"", [])
+
+
+def test_a_hangup_under_nohup_changes_nothing(tmp_path):
+    assert signalled(tmp_path, "SIGHUP", "SIG_IGN") == (0, b"", ["out.h"])
 
 
 def test_a_latin_1_terminal(run):
