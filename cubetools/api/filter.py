@@ -6,16 +6,15 @@ from cubetools.analysis.filter.choice import short_and_frequent
 from cubetools.analysis.filter.result import FilterResult
 from cubetools.api.load import load
 from cubetools.errors import InputError
-from cubetools.file_names import user_path
+from cubetools.file_names import output_path
 from cubetools.model.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.experiment import StrPath
 from cubetools.writers.filter_file import filter_text
-from cubetools.writers.output import whole_output
+from cubetools.writers.output import output_file
 
 # Score-P keeps a copy of the filter that it applied.
 _APPLIED_FILTER = "scorep.filter"
-_OF_THE_RUN = (_APPLIED_FILTER, "scorep.cfg", "MANIFEST.md", "traces.otf2", "traces.def")
 
 
 def filter(
@@ -41,15 +40,14 @@ def filter(
         total_visits=profile.total_visits or 0,
         max_time=max_time,
         min_share=min_share,
-        output=None if output is None else user_path(output),
+        output=None if output is None else output_path(output),
         warnings=profile.warnings,
     )
-    text = _text(result, profile.path.with_name(_APPLIED_FILTER))
+    applied = profile.path.with_name(_APPLIED_FILTER)
+    text = _text(result, applied)
     if result.output:
-        folder = profile.path.parent
-        inputs = [profile.path, *folder.glob("*.cubex"), *(folder / name for name in _OF_THE_RUN)]
-        with whole_output(result.output, inputs) as draft:
-            draft.write_text(text, encoding="utf-8")
+        with output_file(result.output, [profile.path, applied]) as file:
+            file.write(text.encode())
     return replace(result, text=text)
 
 

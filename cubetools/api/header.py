@@ -1,13 +1,13 @@
-from cubetools.file_names import user_path
+from cubetools.file_names import output_path
 from cubetools.readers.experiment import StrPath
 from cubetools.writers.header import depth_header
-from cubetools.writers.output import whole_output
+from cubetools.writers.output import output_file
 
 
 def header(output: StrPath | None = None) -> str:
     """The C and C++ header that tags tasks with their depth. Given `output`, also writes it."""
     text = depth_header()
     if output is not None:
-        with whole_output(user_path(output)) as draft:
-            draft.write_text(text, "ascii")
+        with output_file(output_path(output)) as file:
+            file.write(text.encode())
     return text

@@ -7,13 +7,13 @@ from cubetools.analysis.phases.analyse import find_phases
 from cubetools.analysis.phases.phase import Cut, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.api.load_trace import open_for
-from cubetools.errors import InputError, OutputError
-from cubetools.file_names import user_path
+from cubetools.errors import InputError
+from cubetools.file_names import output_path
 from cubetools.model.trace import Trace
 from cubetools.readers.experiment import StrPath
 from cubetools.workers import Scheduler, Workers
 from cubetools.workers.progress import showing
-from cubetools.writers.output import whole_output
+from cubetools.writers.output import output_folder
 
 
 def phases(
@@ -32,18 +32,14 @@ def phases(
         opened, workers = open_for(anywhere, trace)
         if cut is None:
             return find_phases(opened, workers)
-        return _find_and_cut(opened, user_path(cut), workers)
+        return _find_and_cut(opened, output_path(cut), workers)
 
 
 def _find_and_cut(opened: Trace, folder: Path, workers: Workers) -> PhasesResult:
-    if folder.is_file():
-        raise OutputError(f"{folder} is a file. Give the name of a new folder for the cut.")
-    with whole_output(folder, [opened.path]) as draft:
+    with output_folder(folder) as draft:
         result = find_phases(opened, workers)
-        # A cluster's workers have working directories of their own.
-        place = draft.absolute()
-        cuts = _write_cuts(opened, result, place, workers)
-    moved = (replace(each, path=folder / each.path.relative_to(place)) for each in cuts)
+        cuts = _write_cuts(opened, result, draft, workers)
+    moved = (replace(each, path=folder / each.path.relative_to(draft)) for each in cuts)
     return replace(result, cuts=tuple(moved))
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from cubetools.analysis.result import Result
 from cubetools.errors import InputError
-from cubetools.file_names import user_path
+from cubetools.file_names import output_path
 from cubetools.reporters import MOST_FIGURES
-from cubetools.writers.output import whole_output
+from cubetools.writers.output import output_file
 
 if TYPE_CHECKING:
     from cubetools.reporters.figures import Picture
@@ -45,6 +45,6 @@ def plot(
     picture = draw(chosen)
     if file is not None:
         content = encode(picture, picture_format(file))
-        with whole_output(user_path(file), inputs) as draft:
-            draft.write_bytes(content)
+        with output_file(output_path(file), inputs) as output:
+            output.write(content)
     return picture

@@ -9,11 +9,11 @@ from cubetools.api.inputs import flattened
 from cubetools.api.report_inputs import Inputs, Source
 from cubetools.api.report_plan import Plan
 from cubetools.errors import InputError, OutputError
-from cubetools.file_names import user_path
+from cubetools.file_names import output_path
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.experiment import StrPath
 from cubetools.workers import Scheduler, Workers
-from cubetools.writers.output import whole_output
+from cubetools.writers.output import is_stream, output_file
 
 
 def report(
@@ -31,8 +31,8 @@ def report(
     The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
     `target` and `creation_cost` go to `tasks` and `cutoff`, and `weak` to `scaling`.
     """
-    page = None if output is None else user_path(output)
-    if page and page.suffix.lower() not in (".html", ".htm"):
+    page = None if output is None else output_path(output)
+    if page and page.suffix.lower() not in (".html", ".htm") and not is_stream(page):
         raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
     goal, usual = Goal(threads, as_fraction(target), as_seconds(creation_cost)), Goal()
     options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
@@ -58,8 +58,8 @@ def report(
         ),
     )
     if page:
-        with whole_output(page, found.argument_of) as draft:
-            draft.write_text(result.render("html"), encoding="utf-8", errors="replace")
+        with output_file(page, found.argument_of) as file:
+            file.write(result.render("html").encode(errors="replace"))
     return result
 
 

@@ -7,6 +7,7 @@ import orjson
 
 from cubetools.analysis.description import Table
 from cubetools.analysis.result import Result
+from cubetools.escapes import printable_json
 from cubetools.reporters.cells import batches
 
 
@@ -51,9 +52,10 @@ def _dumps(value: Any, option: int = 0) -> str:
     # orjson writes NaN and infinity as null, which is our spelling of "unknown".
     option |= orjson.OPT_SERIALIZE_NUMPY
     try:
-        return orjson.dumps(value, option=option).decode()
+        text = orjson.dumps(value, option=option)
     except orjson.JSONEncodeError:
-        return orjson.dumps(_as_unicode(value), option=option).decode()
+        text = orjson.dumps(_as_unicode(value), option=option)
+    return printable_json(text.decode())
 
 
 def _as_unicode(value: Any) -> Any:

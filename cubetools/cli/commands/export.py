@@ -14,6 +14,11 @@ from cubetools.cli.quantities import FRACTION
     help="Its ending picks the format: .csv, .parquet, .graphml, .dot or .speedscope.json.",
 )
 @click.option(
+    "--format",
+    type=click.Choice(["csv", "parquet", "graphml", "dot", "speedscope"], case_sensitive=False),
+    help="For an output with no such ending, as is - for standard output.",
+)
+@click.option(
     "--metric",
     multiple=True,
     help="Write only this metric; may be repeated. The first sizes a DOT or flame graph.",
@@ -30,6 +35,7 @@ from cubetools.cli.quantities import FRACTION
 def command(
     run: str,
     output: str,
+    format: str | None,
     metric: tuple[str, ...],
     by_location: bool,
     min_share: float,
@@ -43,7 +49,9 @@ def command(
     from cubetools.api.load import load
 
     profile = load(run, jobs=jobs)
-    export(profile, output, metric=metric, by_location=by_location, min_share=min_share)
+    export(
+        profile, output, format=format, metric=metric, by_location=by_location, min_share=min_share
+    )
     unreadable = [
         f"{each.name} is left out: {each.unreadable}."
         for each in profile.metrics.values()

@@ -6,6 +6,7 @@ import click
 
 from cubetools.cli.options import jobs_option, prints_result
 from cubetools.cli.quantities import FRACTION, SECONDS
+from cubetools.file_names import is_standard_output, output_path
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -32,11 +33,13 @@ if TYPE_CHECKING:
 )
 @jobs_option
 @prints_result
-def command(run: str, **options: Any) -> Result:
+def command(run: str, output: str | None, **options: Any) -> Result:
     """Write a Score-P filter for short, frequent functions.
 
     RUN is a scorep-* folder or a .cubex file.
     """
     from cubetools.api.filter import filter
 
-    return filter(run, **options)
+    # Advice that followed it there would make the filter unreadable to Score-P.
+    is_printed = output is None or is_standard_output(output_path(output))
+    return filter(run, None if is_printed else output, **options)

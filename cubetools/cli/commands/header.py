@@ -4,9 +4,7 @@ import cubetools
 
 
 @click.command("header")
-@click.option("-o", "--output", metavar="FILE", help="Write it to this file.")
-def command(output: str | None) -> None:
+@click.option("-o", "--output", default="-", metavar="FILE", help="Write it to this file.")
+def command(output: str) -> None:
     """Print the C and C++ header that tags task depths."""
-    text = cubetools.header(output)
-    if output is None:
-        click.echo(text, nl=False)
+    cubetools.header(output)

@@ -2,6 +2,7 @@ import click
 
 from cubetools.cli.options import jobs_option, print_warnings, scheduler_option
 from cubetools.cli.task_options import goal_options
+from cubetools.file_names import is_standard_output, output_path
 
 _HEADLINES = 5
 
@@ -49,6 +50,7 @@ def command(
         f"{part.label}: " * (analyses.count(part.analysis) > 1) + finding.headline
         for finding, part in result.leading[:_HEADLINES]
     ]
-    click.echo("\n".join(map(wrap, [*lines, "", f"Wrote {output}."])))
+    if not is_standard_output(output_path(output)):
+        click.echo("\n".join(map(wrap, [*lines, "", f"Wrote {output}."])))
     inner = [warning for part in result.parts for warning in part.result.warnings]
     print_warnings(dict.fromkeys([*result.warnings, *inner]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,20 +72,36 @@ def node_columns(selection: Selection, with_paths: bool = True) -> Columns:
     return columns
 
 
-def location_columns(selection: Selection) -> Iterator[Columns]:
+class Block(NamedTuple):
+    """Values of one metric, each with the index of its node and of its location."""
+
+    metric: str
+    nodes: Ints
+    locations: Ints
+    exclusive: Floats
+
+
+class ByLocation(NamedTuple):
     """A row for each exclusive value that is not 0, a bounded block at a time."""
+
+    nodes: Columns
+    locations: Columns
+    blocks: Iterator[Block]
+
+
+def location_table(selection: Selection) -> ByLocation:
+    tree, locations = selection.profile.tree, selection.profile.locations
+    return ByLocation(
+        {"id": tree.ids, "name": tree.names, "kind": _KINDS[tree.kind]},
+        {"rank": locations.rank, "thread": locations.thread},
+        _blocks(selection),
+    )
+
+
+def _blocks(selection: Selection) -> Iterator[Block]:
     profile = selection.profile
-    tree, locations = profile.tree, profile.locations
-    is_chosen = np.isin(np.arange(len(tree)), selection.nodes)
+    is_chosen = np.isin(np.arange(len(profile.tree)), selection.nodes)
     for metric in selection.metrics:
         for nodes, block in profile.blocks(metric.name):
             rows, places = np.nonzero(is_chosen[nodes, None] & (np.abs(block) > 0))
-            yield {
-                "id": tree.ids[nodes[rows]],
-                "name": tree.names[nodes[rows]],
-                "kind": _KINDS[tree.kind[nodes[rows]]],
-                "rank": locations.rank[places],
-                "thread": locations.thread[places],
-                "metric": np.array([metric.name], object).repeat(len(rows)),
-                "exclusive": block[rows, places],
-            }
+            yield Block(metric.name, nodes[rows], places, block[rows, places])

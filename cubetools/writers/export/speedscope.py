@@ -1,19 +1,19 @@
 """A flame graph for speedscope. Events, unlike samples, take linear space in a deep tree."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
 
 from cubetools.errors import InputError
+from cubetools.escapes import printable_json
 from cubetools.writers.export.columns import Selection
 
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 _UNITS = {"sec": "seconds", "bytes": "bytes"}
 
 
-def write_speedscope(path: Path, selection: Selection) -> None:
+def write_speedscope(file: BinaryIO, selection: Selection) -> None:
     profile, metric = selection.profile, selection.metrics[0]
     tree = profile.tree
     widths = selection.counted_once()
@@ -54,7 +54,7 @@ def write_speedscope(path: Path, selection: Selection) -> None:
         "shared": {"frames": [_frame(*frame) for frame in frames]},
         "profiles": [flame],
     }
-    path.write_bytes(orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE))
+    file.write(f"{printable_json(orjson.dumps(document).decode())}\n".encode())
 
 
 def _frame(name: str, file: str, line: int | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.model.trace import Trace
 from cubetools.workers import Workers
-from cubetools.writers.output import whole_output
+from cubetools.writers.output import output_folder
 from cubetools.writers.subtrace.window import Window
 
 
@@ -37,8 +37,7 @@ def write_subtrace(
     start, end = max(start, trace.start), min(end, trace.end)
     window = Window(start, end, stop=end + (end == trace.end))
     directory = user_path(directory)
-    with whole_output(directory, inputs=[trace.path]) as draft:
-        draft.mkdir()
+    with output_folder(directory) as draft:
         if trace.format == "otf2":
             from cubetools.writers.subtrace.otf2 import write_otf2
 
