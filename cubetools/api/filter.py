@@ -2,7 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubetools import units
-from cubetools.analysis.filter.choice import short_and_frequent
+from cubetools.analysis.filter.choice import Limits, choose
 from cubetools.analysis.filter.result import FilterResult
 from cubetools.api.load import load
 from cubetools.errors import InputError
@@ -21,25 +21,30 @@ def filter(
     run: StrPath | Profile,
     output: StrPath | None = None,
     *,
-    max_time: float | str = 1e-6,
-    min_share: float | str = 0.01,
+    max_time: float | str | None = None,
+    min_share: float | str | None = None,
     jobs: int | None = None,
 ) -> FilterResult:
     """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
 
-    A function is short with at most `max_time` seconds of its own per visit, and frequent with at
-    least `min_share` of the visits of the busiest process.
+    By default, what measuring costs the run decides. Given either limit, a function goes if it has
+    at most `max_time` seconds of its own per visit (1e-6), and at least `min_share` of the visits
+    of the busiest process (1 %).
     """
-    max_time, min_share = as_seconds(max_time), as_fraction(min_share)
-    if not max_time > 0 or not 0 <= min_share <= 1:
-        raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
+    limits = None
+    if max_time is not None or min_share is not None:
+        limits = Limits(
+            1e-6 if max_time is None else as_seconds(max_time),
+            0.01 if min_share is None else as_fraction(min_share),
+        )
+        if not limits.max_time > 0 or not 0 <= limits.min_share <= 1:
+            raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
     profile = load(run, jobs=jobs)
     result = FilterResult(
         subject=profile.subject,
-        functions=short_and_frequent(profile, max_time, min_share),
+        choice=choose(profile, limits),
         total_visits=profile.total_visits or 0,
-        max_time=max_time,
-        min_share=min_share,
+        limits=limits,
         output=None if output is None else output_path(output),
         warnings=profile.warnings,
     )

@@ -96,14 +96,19 @@ def _tell_apart(table: Table, rows: Sequence[int | None], columns: list[TextColu
             from cubetools.model.paths import SEPARATOR
 
             above = [hidden["path"][row].split(SEPARATOR)[-3::-1] for row in group.values()]
-            for at, callers, places in zip(group, above, telling_places(above), strict=True):
-                chain = [printable(callers[place]) for place in reversed(places)]
+            for at, callers, steps in zip(group, above, telling_places(above), strict=True):
+                chain = [printable(callers[step]) for step in reversed(steps)]
                 texts["caller"][at] = CALLS.join([*chain, texts["caller"][at]])
         else:
-            for at, row in group.items():
-                if file := hidden["file"][row]:
-                    line = hidden["line"][row] if "line" in hidden else None
-                    texts["name"][at] += printable(f" @{file}:{line}" if line else f" @{file}")
+            lines = hidden.get("line")
+            places = {
+                at: f" @{file}" + (f":{lines[row]}" if lines is not None and lines[row] else "")
+                for at, row in group.items()
+                if (file := hidden["file"][row])
+            }
+            if len(set(map(places.get, group))) > 1:
+                for at, place in places.items():
+                    texts["name"][at] += printable(place)
 
 
 def notes_under(table: Table, complete: bool = False) -> list[str]:

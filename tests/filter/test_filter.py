@@ -43,7 +43,7 @@ def brief(name, visits=MILLION, children=(), **more):
 def test_only_short_frequent_user_functions_go(tmp_path, run, run_json):
     calls = [
         brief("getter", 4 * MILLION),
-        Node("slow", 10.0, MILLION),
+        Node("slow", 25.0, MILLION),
         Node("rare", 1e-6, 100),
         brief("poll", children=[brief("MPI_Test", paradigm="mpi")]),
         brief("sampled", paradigm="sampling"),
@@ -61,10 +61,10 @@ def test_only_short_frequent_user_functions_go(tmp_path, run, run_json):
 
 
 def test_the_limits_can_be_moved(tmp_path):
-    main = Node("main", 1.0, 1, [Node("slow", 10.0, MILLION), Node("rare", 1e-6, 100)])
+    main = Node("main", 1.0, 1, [Node("slow", 100.0, MILLION), Node("rare", 1e-6, 100)])
     path = write_cube(tmp_path, main)
     assert "Nothing needs filtering" in cubetools.filter(path).text
-    assert cubetools.filter(path, max_time=1e-4).regions.name.tolist() == ["slow"]
+    assert cubetools.filter(path, max_time=1e-3).regions.name.tolist() == ["slow"]
     assert cubetools.filter(path, min_share=0).regions.name.tolist() == ["rare"]
 
 

@@ -1,10 +1,12 @@
-"""Which functions to filter: scorep-score's rule, less anything that tags a task."""
+"""Which functions to filter: those that distort the profile or flood a trace, and may go."""
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from cubetools.analysis.filter.cost import BYTES_PER_VISIT, TRACE_BUFFER_BYTES, Cost, Costs
 from cubetools.errors import InputError
 from cubetools.model.arrays import Floats, Ints, Mask
 from cubetools.model.calltree import CallTree
@@ -17,6 +19,13 @@ _PLAIN_ROLES = ("function", "loop", "code", UNKNOWN)
 _VALUE_IN_NAME = re.compile(r"(?!operator\b)\w[\w ]*=\s*[-+\w.\"]+")
 _DEPTH_IN_NAME = re.compile(r"depth|level", re.IGNORECASE)
 _SLAB_VALUES = 16 * BLOCK_VALUES
+_NOTICEABLE, DISTORTING = 0.01, 0.05
+"""Shares of the run's time."""
+_SHORT = 10
+"""In costs of a visit."""
+_FLOODING_BYTES_PER_S = 1e6
+_NEGLIGIBLE = 0.1
+"""The part of what is noticeable, and of the trace buffer, that rare functions may keep."""
 
 
 @dataclass(frozen=True)
@@ -26,64 +35,110 @@ class Function:
     region: Region
     visits: float
     time_s: float
-    process_share: float
-    """Its visits on the process that calls it most, over all visits of the busiest process."""
     kept_because: str
     """Why it stays although it is short and frequent, if it does."""
 
 
-def short_and_frequent(profile: Profile, max_time: float, min_share: float) -> list[Function]:
+class Limits(NamedTuple):
+    """The rule of `scorep-score -g`, for a user who sets it."""
+
+    max_time: float
+    min_share: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    functions: list[Function]
     """The most visited first."""
+    visit_cost_s: float
+    before: Cost
+    after: Cost
+
+
+def choose(profile: Profile, limits: Limits | None) -> Choice:
     profile.metric("time")
     if not profile.in_seconds or profile.times.is_difference:
         raise InputError(profile.warnings[0])
-    tree = profile.tree
+    tree, costs = profile.tree, Costs(profile)
     numbers: dict[str, int] = {}
     name_of = [numbers.setdefault(r.mangled_name or r.name, len(numbers)) for r in tree.regions]
     named = np.array(name_of)[tree.region]
     visits = np.bincount(named, profile.totals("visits"), len(numbers))
-    # Impossible times are NaN, which is never short.
     time = np.bincount(named, profile.totals("time"), len(numbers))
+    # Impossible times are NaN, which is never short.
+    per_visit = time / np.where(visits > 0, visits, np.nan)
 
     def anywhere(nodes: Mask) -> Mask:
         return np.bincount(named[nodes], minlength=len(numbers)) > 0
-
-    busiest = _most_on_a_process(profile, np.zeros(len(tree), np.int64), np.zeros(1, np.int64))[0]
-    is_short = (visits > 0) & (time <= max_time * visits) & (visits >= min_share * busiest)
-    candidates = np.flatnonzero(is_short & ~anywhere(~tree.where(_is_plain_user_code)))
-    share = _most_on_a_process(profile, named, candidates) / busiest
 
     reasons = {
         "it tags a depth or carries a parameter": anywhere(_tags(tree)),
         "it leads to parallel constructs or library calls": anywhere(_leads_to_libraries(tree)),
         "a filter file cannot spell its name": np.array([not _can_spell(each) for each in numbers]),
     }
+    is_plain = ~anywhere(~tree.where(_is_plain_user_code))
+    may_go = is_plain & ~np.any(list(reasons.values()), axis=0)
+    is_short = per_visit <= (limits.max_time if limits else _SHORT * costs.visit_s)
+    floods = per_visit <= BYTES_PER_VISIT / _FLOODING_BYTES_PER_S
+    group = np.select([~may_go, is_short, floods], [0, 1, 2], 3)
+    fixed, short, flooding, _ = by_group = costs.visits(group[named], 4)
+    before = costs.of(by_group.sum(axis=0))
+
+    # Longer functions are worth measuring, unless the run or its trace suffers from them.
+    longer = costs.of(flooding)
+    needs_longer = longer.trace_bytes > TRACE_BUFFER_BYTES or (
+        longer.time_share >= _NOTICEABLE and before.time_share >= DISTORTING
+    )
+    if needs_longer and not limits:
+        is_short |= floods
+    candidates = np.flatnonzero(is_short & is_plain)
+    most = np.zeros(len(numbers))
+    most[candidates] = _most_on_a_process(costs, named, candidates)
+    if limits:
+        chosen = (most > 0) & (most * BYTES_PER_VISIT >= limits.min_share * before.trace_bytes)
+    else:
+        is_needed = (
+            needs_longer
+            or costs.of(short).time_share >= _NOTICEABLE
+            or costs.of(short + flooding).trace_bytes > TRACE_BUFFER_BYTES
+        )
+        chosen = is_needed & _frequent(costs, most * may_go)
+        if costs.of(fixed).time_share >= _NOTICEABLE:
+            chosen |= _frequent(costs, most * ~may_go)
+
     regions = dict(zip(name_of, tree.regions, strict=True))
     functions = [
         Function(
             regions[at],
             float(visits[at]),
             float(time[at]),
-            process_share,
             next((reason for reason, applies in reasons.items() if applies[at]), ""),
         )
-        for at, process_share in zip(candidates.tolist(), share.tolist(), strict=True)
-        if process_share >= min_share
+        for at in np.flatnonzero(chosen).tolist()
     ]
-    return sorted(functions, key=lambda function: -function.visits)
+    functions.sort(key=lambda function: -function.visits)
+    (left,) = costs.visits(np.where(chosen & may_go, -1, 0)[named], 1)
+    return Choice(functions, costs.visit_s, before, costs.of(left))
 
 
-def _most_on_a_process(profile: Profile, label: Ints, wanted: Ints) -> Floats:
+def _frequent(costs: Costs, visits: Floats) -> Mask:
+    """All but the rarest, which cost next to nothing even together."""
+    affordable = min(_NOTICEABLE * costs.run_s / costs.visit_s, TRACE_BUFFER_BYTES / BYTES_PER_VISIT)
+    rising = np.sort(visits)
+    rare = int((np.cumsum(rising) <= _NEGLIGIBLE * affordable).sum())
+    return np.asarray(visits >= np.append(rising, np.inf)[rare])
+
+
+def _most_on_a_process(costs: Costs, label: Ints, wanted: Ints) -> Floats:
     """For each wanted label, its nodes' visits on the process that has the most of them."""
-    _, process = np.unique(profile.locations.rank, return_inverse=True)
-    step = max(1, _SLAB_VALUES // len(process))
+    step = max(1, _SLAB_VALUES // len(costs.process))
     most = []
     for start in range(0, len(wanted), step):
         some = wanted[start : start + step]
         group = np.full(label.max() + 1, -1)
         group[some] = np.arange(len(some))
-        by_location = profile.by_location(group[label], len(some), "visits")
-        most += [np.bincount(process, row).max() for row in by_location]
+        by_location = costs.visits(group[label], len(some))
+        most += [np.bincount(costs.process, row).max() for row in by_location]
     return np.array(most, np.float64)
 
 
@@ -107,7 +162,7 @@ def _tags(tree: CallTree) -> Mask:
     # Old releases store a parameter as a child of its region, with no role.
     is_tag[tree.parent[is_value & tree.where(lambda region: region.role == UNKNOWN)]] = True
     names_depth = is_user & tree.where(lambda region: bool(_DEPTH_IN_NAME.search(region.name)))
-    return np.asarray(is_tag[:-1] | is_value | names_depth)
+    return np.asarray(is_tag[:-1] | is_value | (names_depth & tree.in_task))
 
 
 def _can_spell(name: str) -> bool:

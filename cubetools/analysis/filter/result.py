@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools import units
 from cubetools.analysis.description import Description, Finding, Table
-from cubetools.analysis.filter.choice import Function
+from cubetools.analysis.filter.choice import DISTORTING, Choice, Function, Limits
+from cubetools.analysis.filter.cost import MOST_BUFFER_BYTES, TRACE_BUFFER_BYTES
 from cubetools.analysis.records import Field, columns_of, listed
 from cubetools.analysis.result import Result
+from cubetools.model.signatures import function_name
 from cubetools.units import Unit
 
 if TYPE_CHECKING:
@@ -33,17 +35,16 @@ _FIELDS = (
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FilterResult(Result):
     subject: str
-    functions: list[Function]
+    choice: Choice
     total_visits: int
-    max_time: float
-    min_share: float
+    limits: Limits | None
     output: Path | None = None
     text: str = ""
     """The filter file."""
 
     @property
     def excluded(self) -> list[Function]:
-        return [each for each in self.functions if not each.kept_because]
+        return [each for each in self.choice.functions if not each.kept_because]
 
     @property
     def visits_share(self) -> float:
@@ -60,6 +61,11 @@ class FilterResult(Result):
             "total_visits": self.total_visits,
             "removed_visits": self._removed_visits,
             "visits_share": self.visits_share,
+            "visit_cost_s": self.choice.visit_cost_s,
+            "overhead": self.choice.before.time_share,
+            "overhead_filtered": self.choice.after.time_share,
+            "trace_bytes": self.choice.before.trace_bytes,
+            "trace_bytes_filtered": self.choice.after.trace_bytes,
             "regions": self.table("regions").records(),
             "kept": self.table("kept").records(),
             "output": None if self.output is None else str(self.output),
@@ -67,12 +73,12 @@ class FilterResult(Result):
         }
 
     def describe(self) -> Description:
-        kept = [each for each in self.functions if each.kept_because]
+        kept = [each for each in self.choice.functions if each.kept_because]
         why = Field("kept_because", "Because", Unit.TEXT)
         return Description(
             title="Filter",
             subject=self.subject,
-            findings=[self._answer(), *self._exceptions(kept)],
+            findings=[self._answer(), *self._exceptions(kept), *self._trace_memory()],
             tables=[
                 self._table("regions", "Excluded functions", self.excluded),
                 self._table("kept", "Short and frequent, but kept", kept, why),
@@ -86,22 +92,35 @@ class FilterResult(Result):
         return round(sum(each.visits for each in self.excluded))
 
     def _answer(self) -> Finding:
-        rule = (
-            f"at most {units.seconds(self.max_time)} a visit and at least "
-            f"{units.percent(self.min_share)} of the busiest process's visits"
+        choice = self.choice
+        cost = (
+            f"At an estimated {units.seconds(choice.visit_cost_s)} a visit, measuring takes "
+            f"{units.percent(choice.before.time_share)} of the time, and the visits would take "
+            f"{units.size(choice.before.trace_bytes)} of one process's trace."
         )
+        if self.limits:
+            cost = (
+                f"The rule is at most {units.seconds(self.limits.max_time)} a visit and at least "
+                f"{units.percent(self.limits.min_share)} of the busiest process's visits. {cost}"
+            )
         if not self.excluded:
+            if self.limits:
+                return Finding("No function that can be left out meets your limits.", cost)
+            if choice.before.time_share < DISTORTING:
+                return Finding("Nothing needs filtering.", cost, tone="fine")
             return Finding(
-                "Nothing needs filtering.",
-                f"No function that can be left out has {rule}.",
-                tone="fine",
+                "A filter would not help, though measuring slows this run.",
+                f"{cost} Most visits are of regions that must stay, such as parallel constructs, "
+                "library calls and their callers.",
             )
         time = units.seconds(sum(each.time_s for each in self.excluded))
         name = shlex.quote(str(self.output)) if self.output else "THIS_FILE"
         return Finding(
             f"Excluding {units.counted(len(self.excluded), 'function')} removes "
             f"{units.percent(self.visits_share)} of the {self.total_visits:,} visits.",
-            f"Each has {rule}. Their {time} will count towards their callers.",
+            f"{cost} The filter leaves {units.percent(choice.after.time_share)} and "
+            f"{units.size(choice.after.trace_bytes)}. The excluded {time} will count towards the "
+            "callers.",
             "Measure again with the filter. Building with it removes more of the overhead.",
             f"export SCOREP_FILTERING_FILE={name}\nscorep --instrument-filter={name} ...",
             evidence="regions",
@@ -110,8 +129,17 @@ class FilterResult(Result):
 
     def _exceptions(self, kept: list[Function]) -> Iterator[Finding]:
         for reason in dict.fromkeys(each.kept_because for each in kept):
-            names = [each.region.name for each in kept if each.kept_because == reason]
-            yield Finding(f"Kept, since {reason}: {listed(names, 3)}.", evidence="kept")
+            names = [function_name(f.region.name) for f in kept if f.kept_because == reason]
+            yield Finding(f"Kept, since {reason}: {listed(list(dict.fromkeys(names)), 3)}.", evidence="kept")
+
+    def _trace_memory(self) -> Iterator[Finding]:
+        if (size := self.choice.after.trace_bytes) > TRACE_BUFFER_BYTES:
+            yield Finding(
+                "A trace would not fit Score-P's default buffer.",
+                f"Set SCOREP_TOTAL_MEMORY well above {units.size(size)} for it."
+                if size < MOST_BUFFER_BYTES
+                else "Nor would it fit the largest one: trace a shorter run.",
+            )
 
     def _table(self, key: str, title: str, functions: list[Function], *more: Field) -> Table:
         records = [

@@ -18,18 +18,14 @@ if TYPE_CHECKING:
 @click.option(
     "--max-time",
     type=SECONDS,
-    default=1e-6,
-    show_default=True,
     metavar="SECONDS",
-    help="A function is short with at most this much time of its own per visit.",
+    help="Exclude by fixed limits: at most this much own time per visit (1us).",
 )
 @click.option(
     "--min-share",
     type=FRACTION,
-    default="1%",
-    show_default=True,
     metavar="FRACTION",
-    help="It is frequent with at least this share of the busiest process's visits.",
+    help="Exclude by fixed limits: at least this share of the busiest process's visits (1%).",
 )
 @jobs_option
 @prints_result
