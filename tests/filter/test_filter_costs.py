@@ -69,7 +69,9 @@ def test_the_estimate_matches_a_run_with_and_without_a_filter(shared):
     )
     found = before.to_dict()
     assert found["overhead"] == pytest.approx(1 - 12.4 / 40.4, abs=0.05)
-    assert found["total_visits"] - found["removed_visits"] == pytest.approx(after.total_visits, 0.01)
+    assert found["total_visits"] - found["removed_visits"] == pytest.approx(
+        after.total_visits, 0.01
+    )
     assert after.findings[0].headline == FINE
 
 

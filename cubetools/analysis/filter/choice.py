@@ -123,7 +123,9 @@ def choose(profile: Profile, limits: Limits | None) -> Choice:
 
 def _frequent(costs: Costs, visits: Floats) -> Mask:
     """All but the rarest, which cost next to nothing even together."""
-    affordable = min(_NOTICEABLE * costs.run_s / costs.visit_s, TRACE_BUFFER_BYTES / BYTES_PER_VISIT)
+    affordable = min(
+        _NOTICEABLE * costs.run_s / costs.visit_s, TRACE_BUFFER_BYTES / BYTES_PER_VISIT
+    )
     rising = np.sort(visits)
     rare = int((np.cumsum(rising) <= _NEGLIGIBLE * affordable).sum())
     return np.asarray(visits >= np.append(rising, np.inf)[rare])

@@ -130,7 +130,9 @@ class FilterResult(Result):
     def _exceptions(self, kept: list[Function]) -> Iterator[Finding]:
         for reason in dict.fromkeys(each.kept_because for each in kept):
             names = [function_name(f.region.name) for f in kept if f.kept_because == reason]
-            yield Finding(f"Kept, since {reason}: {listed(list(dict.fromkeys(names)), 3)}.", evidence="kept")
+            yield Finding(
+                f"Kept, since {reason}: {listed(list(dict.fromkeys(names)), 3)}.", evidence="kept"
+            )
 
     def _trace_memory(self) -> Iterator[Finding]:
         if (size := self.choice.after.trace_bytes) > TRACE_BUFFER_BYTES:
