@@ -1,5 +1,6 @@
-"""`scaling` on studies of 500 profiles, against a loop that only loads them."""
+"""`scaling` on studies of 500 profiles, against a loop that only loads them, and on a table."""
 
+import random
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,7 @@ _RUNS = 500
 _CALL_PATHS = 300
 _RANKS = (1, 2, 4, 8, 16)
 _THREADS = 4
+_TABLE_BYTES = 20_000_000
 _ONLY_LOAD = """
 import pathlib, sys
 from pycubexr import CubexParser
@@ -50,7 +52,24 @@ def study(
     )
 
 
-CASES = {
+def _write_table(size: int, table: Path) -> None:
+    noise = random.Random(0)
+    with table.open("w") as file:
+        written = file.write("compiler,run,nprocs,elapsed_sec\n")
+        while written < size:
+            compiler, ranks = noise.choice(("gcc", "icx")), noise.choice(_RANKS)
+            time_s = (10 + 90 / ranks) * noise.uniform(0.95, 1.05)
+            written += file.write(f"{compiler},{written},{ranks},{time_s:.6f}\n")
+
+
+def large_table(scratch: Scratch) -> Case:
+    size = scratch.scaled(_TABLE_BYTES)
+    table = scratch.made("times.csv", partial(_write_table, size))
+    about = f"a table of {size / 1e6:g} MB"
+    return Case(about, [cubetools("scaling", table)], most_s=3, most_mb=400)
+
+
+CASES = {"scaling-table": large_table} | {
     name: partial(study, name, about, make, target)
     for name, about, make, target in (
         ("scaling", f"{_CALL_PATHS} call paths on 4 to 64 locations", _write_ordinary, 0.5),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,12 +17,16 @@ if TYPE_CHECKING:
     import matplotlib.figure
     import pandas as pd
 
+    from cubetools.model.table_columns import TableColumns
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(ABC):
     """Subclasses are dataclasses with these same options, and define `describe` and `data`."""
 
     warnings: tuple[str, ...] = ()
+    table_columns: tuple[TableColumns, ...] = ()
+    """For each input that is a table, which columns were used and which ignored."""
 
     # Set by `cubetools.api`, since an analysis may not import a reporter.
     renderer: ClassVar[Callable[[Result, str, str | None], str]]
@@ -44,7 +48,10 @@ class Result(ABC):
 
     @cached_property
     def description(self) -> Description:
-        return self.describe()
+        own = self.describe()
+        if said := [each.sentence for each in self.table_columns if each.sentence]:
+            return replace(own, subject=" ".join([own.subject.removesuffix(".") + ".", *said]))
+        return own
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -10,6 +10,7 @@ from cubetools.errors import InputError
 from cubetools.readers.experiment import StrPath
 from cubetools.readers.lscpu import read_node
 from cubetools.readers.placements import read_placements
+from cubetools.readers.table import Named
 from cubetools.workers import Scheduler, Workers
 
 
@@ -20,6 +21,7 @@ def contention(
     lscpu: StrPath | None = None,
     ranks: int | None = None,
     architecture: Architecture | None = None,
+    columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
 ) -> ContentionResult | ContentionPlan:
@@ -27,6 +29,7 @@ def contention(
 
     With `plan`, it gives instead the placements to run with `ranks` ranks, on the node that the
     saved output of `lscpu -p` describes, or on this one. `architecture` picks the resources' names.
+    `columns` names the table's columns, as in `{"seconds": "wall"}`.
     """
     if architecture not in (None, "uma", "numa"):
         raise InputError(f"The architecture is 'uma' or 'numa', not {architecture!r}.")
@@ -36,16 +39,17 @@ def contention(
         raise InputError("Give a table of placements, or ask for one with --plan.")
     if lscpu or ranks:
         raise InputError("--lscpu and --ranks belong to --plan. A table gives its own ranks.")
-    runs, rows = read_placements(table)
+    runs, used, remarks = read_placements(table, columns)
     with Workers.open(jobs, scheduler) as workers:
         loads = load_runs([run.folder for run in runs if run.folder], workers)
-    applications = tuple(compare_placements(rows.path, runs, loads, architecture))
+    applications = tuple(compare_placements(used.path, runs, loads, architecture))
     of_profiles = (warning for load in loads.values() for warning in load.warnings)
     unfilled = [str(run.line) for run in runs if not (run.time_s or run.folder)]
-    skipped = [f"{rows.path} has no time on line {listed(unfilled)}."] if unfilled else []
-    warnings = (*rows.warnings, *skipped, *of_profiles, *noise_warnings(applications))
+    skipped = [f"{used.path} has no time on line {listed(unfilled)}."] if unfilled else []
+    warnings = (*remarks, *skipped, *of_profiles, *noise_warnings(applications))
     return ContentionResult(
         applications=applications,
         architecture=architecture,
+        table_columns=(used,),
         warnings=tuple(dict.fromkeys(warnings)),
     )

@@ -13,7 +13,7 @@ from cubetools.errors import InputError
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.depth_table import read_depth_table
 from cubetools.readers.experiment import crashed_runs, find_experiments
-from cubetools.readers.table import is_table
+from cubetools.readers.table import Named, is_table
 from cubetools.workers import Scheduler, Workers, usable_cores
 
 
@@ -24,6 +24,7 @@ def cutoff(
     creation_cost: float | str | None = None,
     verify: str | None = None,
     repeats: int = 5,
+    columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
 ) -> CutoffResult:
@@ -31,6 +32,7 @@ def cutoff(
 
     The inputs are profiles and traces, or one table of tasks by depth. `verify` is a command with
     `{cutoff}` in it, which is timed `repeats` times at the advised cut-off and its neighbours.
+    `columns` names a table's columns, as in `{"depth": "d"}`.
     """
     goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
     given: list[Measurement] = flattened(inputs)
@@ -38,7 +40,7 @@ def cutoff(
     if tables := [path for path in paths if is_table(path)]:
         if len(given) > 1:
             raise InputError(f"{tables[0]} is a table. Give either one table, or runs.")
-        result = analyse_table(read_depth_table(tables[0]), goal)
+        result = analyse_table(read_depth_table(tables[0], columns), goal)
     elif given:
         runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]
         runs += [experiment.path for path in paths for experiment in find_experiments(path)]

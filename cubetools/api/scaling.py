@@ -14,12 +14,15 @@ from cubetools.api.run_loads import load_runs
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.model.profile import Profile
+from cubetools.model.repeats import Repeats
 from cubetools.model.run import Run, RunName
 from cubetools.model.run_load import RunLoad, run_load
+from cubetools.model.table_columns import TableColumns
+from cubetools.quantities import as_fraction, as_seconds
 from cubetools.readers.experiment import StrPath, crashed_runs, find_experiments
 from cubetools.readers.run_name import read_run_name
-from cubetools.readers.scaling_table import is_scaling_table, read_scaling_table
-from cubetools.readers.table import is_table
+from cubetools.readers.scaling_table import TimedSetting, read_scaling_table
+from cubetools.readers.table import Named, is_table
 from cubetools.workers import Scheduler, Workers
 
 Source = StrPath | Profile
@@ -28,10 +31,11 @@ Source = StrPath | Profile
 def scaling(
     *runs: Source | Iterable[Source],
     weak: bool | None = None,
-    efficiency: float = 0.8,
-    serial_time: float | None = None,
+    efficiency: float | str = 0.8,
+    serial_time: float | str | None = None,
     sizes: Sequence[float] | None = None,
     size_parameter: str | None = None,
+    columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
 ) -> ScalingResult:
@@ -39,14 +43,16 @@ def scaling(
 
     A series is `weak` by default where its size grows with its workers. `sizes` gives one problem
     size for each of `runs`; `size_parameter` names it in folder names. `efficiency` is the one to
-    keep, and `serial_time` the seconds of the best serial program.
+    keep, and `serial_time` the seconds of the best serial program. `columns` names a table's
+    columns, as in `{"seconds": "wall", "ignore": ["host"]}`.
     """
+    efficiency, serial_time = as_fraction(efficiency), as_seconds(serial_time)
     sources: list[Source] = flattened(runs)
     _check_options(len(sources), efficiency, serial_time, sizes)
     warnings: list[str] = []
     sized = [(source, sizes[at] if sizes else None) for at, source in enumerate(sources)]
     with Workers.open(jobs, scheduler) as workers:
-        study = _read_study(sized, workers, warnings)
+        study, used = _read_study(sized, columns, workers, warnings)
     groups = into_series(study, weak, size_parameter)
     if serial_time and len(groups) > 1:
         raise InputError(
@@ -56,7 +62,10 @@ def scaling(
     warnings += [warning for run in study if run.load for warning in run.load.warnings]
     warnings += series_warnings(series)
     return ScalingResult(
-        series=series, efficiency=efficiency, warnings=tuple(dict.fromkeys(warnings))
+        series=series,
+        efficiency=efficiency,
+        table_columns=tuple(used),
+        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 
@@ -74,24 +83,29 @@ def _check_options(
 
 
 def _read_study(
-    sources: list[tuple[Source, float | None]], workers: Workers, warnings: list[str]
-) -> list[Run]:
+    sources: list[tuple[Source, float | None]],
+    columns: Named | None,
+    workers: Workers,
+    warnings: list[str],
+) -> tuple[list[Run], list[TableColumns]]:
     study: list[Run] = []
+    used = []
     # A run that is named twice must not count as its own repeat.
     profiles: dict[Path, tuple[Path, float | None]] = {}
     for source, size in sources:
         if isinstance(source, Profile):
             study.append(_named(run_load(load(source, jobs=workers.jobs)), size))
-        elif is_table(source) or _is_oddly_named_table(Path(source)):
-            study += _from_table(source, size, workers, warnings)
+        elif is_table(source):
+            settings, use, remarks = read_scaling_table(source, columns)
+            study += _from_table(source, settings, size, workers)
+            used.append(use)
+            warnings += remarks
         else:
             profiles |= {path.resolve(): (path, size) for path in _profiles(source, warnings)}
+    if columns and not used:
+        raise InputError("--column names the columns of a table, and no input is one.")
     loads = load_runs([path for path, _ in profiles.values()], workers)
-    return study + [_named(loads[path], size) for path, size in profiles.values()]
-
-
-def _is_oddly_named_table(path: Path) -> bool:
-    return path.suffix.lower() != ".cubex" and path.is_file() and is_scaling_table(path)
+    return study + [_named(loads[path], size) for path, size in profiles.values()], used
 
 
 def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
@@ -111,22 +125,21 @@ def _named(run: RunLoad, size: float | None) -> Run:
 
 
 def _from_table(
-    path: StrPath, size: float | None, workers: Workers, warnings: list[str]
+    path: StrPath, rows: list[TimedSetting], size: float | None, workers: Workers
 ) -> list[Run]:
-    rows, remarks = read_scaling_table(path)
-    warnings += remarks
     loads = load_runs([row.folder for row in rows if row.folder], workers)
     # Two tables may use the same names for different series.
     table = str(Path(path).with_suffix(""))
     runs = []
     for row in rows:
+        time_s = Repeats(row.times_s).median_s if row.times_s else None
         if row.folder:
             run = Run.of(loads[row.folder])
         else:
-            assert row.time_s and row.workers
-            run = Run(row.time_s, row.workers, row.ranks, row.threads)
+            assert time_s and row.workers
+            run = Run(time_s, row.workers, row.ranks, row.threads, times_s=row.times_s)
         name = RunName(folder=table, variant=f"{row.per_node:g} per node" if row.per_node else "")
-        time_s = row.time_s or run.time_s
+        time_s = time_s or run.time_s
         runs.append(
             replace(run, series=row.series, name=name, size=row.size or size, time_s=time_s)
         )

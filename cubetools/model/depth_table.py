@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cubetools.model.arrays import Floats, Ints
+from cubetools.model.table_columns import TableColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +18,4 @@ class DepthTable:
     creation_s: float | None = None
     """The mean time to create one task, if the table has it."""
     warnings: tuple[str, ...] = ()
+    columns: tuple[TableColumns, ...] = ()

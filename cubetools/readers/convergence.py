@@ -9,29 +9,31 @@ from statistics import median
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.model.convergence import Level, Refinements
+from cubetools.model.table_columns import TableColumns
 from cubetools.readers.experiment import StrPath
 from cubetools.readers.petsc import is_petsc_log, parse_petsc_log
 from cubetools.readers.table import (
     MOST_CHARACTERS,
     TIME_ALIASES,
     Kind,
+    Named,
     Rows,
     Wanted,
     has_columns,
     parse_table,
 )
-from cubetools.readers.table_series import series_names
+from cubetools.readers.table_series import find_series
 from cubetools.readers.text import checked_text, open_text
 
 COLUMNS = (
     Wanted(
         "dofs",
         Kind.WHOLE,
-        ("dof", "ndofs", "ndof", "degrees of freedom", "unknowns", "size", "problem size", "n"),
+        ("dof", "degrees of freedom", "unknowns", "size", "problem size", "n"),
         positive=True,
     ),
     Wanted("error", Kind.NUMBER, ("err", "l2 error", "error l2", "errors", "e"), blanks=True),
-    Wanted("time_s", Kind.SECONDS, ("solve time", *TIME_ALIASES), positive=True),
+    Wanted("time_s", Kind.RUN_TIME, ("solve time", *TIME_ALIASES), positive=True),
     Wanted(
         "method",
         Kind.LABEL,
@@ -56,8 +58,10 @@ def is_convergence_study(path: StrPath) -> bool:
         return False
 
 
-def read_refinements(path: StrPath) -> tuple[list[Refinements], tuple[str, ...]]:
-    """The series in a file, and warnings."""
+def read_refinements(
+    path: StrPath, named: Named | None = None
+) -> tuple[list[Refinements], list[TableColumns], list[str]]:
+    """The series in a file, the columns that gave them if it is a table, and warnings."""
     place = user_path(path)
     if place.is_dir():
         raise InputError(f"{place} is a folder. Name the logs in it, as in {place / '*.csv'}")
@@ -66,16 +70,17 @@ def read_refinements(path: StrPath) -> tuple[list[Refinements], tuple[str, ...]]
         if is_petsc_log(head):
             sources = (io.StringIO(head), file)
             lines = chain(*(iter(partial(each.readline, _LONGEST_LINE), "") for each in sources))
-            return parse_petsc_log(place, head, lines), ()
+            return parse_petsc_log(place, head, lines), [], []
         text = checked_text(place, head + file.read(MOST_CHARACTERS), MOST_CHARACTERS)
-    rows = parse_table(place, text, COLUMNS)
-    return _from_table(rows)
+    rows = parse_table(place, text, COLUMNS, named)
+    settings = [rows.cells_of(name).codes for name in ("field", "dofs") if name in rows]
+    methods, columns = find_series(rows, ["method"], settings, default="")
+    return _from_table(rows, list(map(methods.text, range(len(rows))))), [columns], rows.warnings
 
 
-def _from_table(rows: Rows) -> tuple[list[Refinements], tuple[str, ...]]:
+def _from_table(rows: Rows, methods: list[str]) -> list[Refinements]:
     fields = [int(name) if name.isdecimal() else name for name in rows.get("field", "0")]
     settings = list(zip(fields, rows["dofs"], strict=True))
-    methods = series_names(rows, ["method"], settings, rows["time_s"], default="")
     series: dict[tuple[str, int | str], dict[float, list[int]]] = defaultdict(dict)
     for row, (method, (field, dofs)) in enumerate(zip(methods, settings, strict=True)):
         series[method, field].setdefault(dofs, []).append(row)
@@ -86,12 +91,11 @@ def _from_table(rows: Rows) -> tuple[list[Refinements], tuple[str, ...]]:
     repeats = (each for by_size in series.values() for each in by_size.values())
     times = ([rows["time_s"][row] for row in each] for each in repeats)
     if any(max(each) > _SAME_TIME * min(each) for each in times):
-        return studies, (
-            *rows.warnings,
+        rows.warnings.append(
             f"{rows.path}: rows of one size count as repeats, but their times differ widely. "
-            "If they are different methods, name them in a column 'method'.",
+            "If they are different methods, name them in a column 'method'."
         )
-    return studies, rows.warnings
+    return studies
 
 
 def _level(rows: Rows, repeats: list[int]) -> Level:

@@ -5,20 +5,20 @@ import numpy as np
 from cubetools.errors import InputError
 from cubetools.model.depth_table import DepthTable
 from cubetools.readers.experiment import StrPath
-from cubetools.readers.table import TIME_ALIASES, Kind, Wanted, read_table
+from cubetools.readers.table import Kind, Named, Wanted, read_table
 
 DEPTH_COLUMNS = (
     Wanted("depth", Kind.WHOLE, ("depth level", "level", "recursion depth", "recursion level")),
-    Wanted("tasks", Kind.WHOLE, ("task count", "count", "visits", "instances")),
-    Wanted("mean_s", Kind.SECONDS, ("mean time", "mean own time", "average time"), required=False),
-    Wanted("time_s", Kind.SECONDS, ("own time", "sum", "total", *TIME_ALIASES), required=False),
-    Wanted("creation_s", Kind.SECONDS, ("creation time", "total creation time"), required=False),
+    Wanted("tasks", Kind.WHOLE, ("count", "visits", "instances")),
+    Wanted("mean_s", Kind.SECONDS, ("mean own time",), required=False),
+    Wanted("time_s", Kind.SECONDS, ("own time", "sum", "total"), required=False),
+    Wanted("creation_s", Kind.SECONDS, required=False),
 )
 _MOST_DEPTH = 10**9
 
 
-def read_depth_table(path: StrPath) -> DepthTable:
-    rows = read_table(path, DEPTH_COLUMNS)
+def read_depth_table(path: StrPath, named: Named | None = None) -> DepthTable:
+    rows = read_table(path, DEPTH_COLUMNS, named)
     if "time_s" not in rows and "mean_s" not in rows:
         raise InputError(
             f"{rows.path} has no column time_s, with the own time of each depth's tasks."
@@ -39,4 +39,6 @@ def read_depth_table(path: StrPath) -> DepthTable:
     if not time_s.sum() > 0:
         raise InputError(f"{rows.path}: every time is 0. Give the own time of each depth's tasks.")
     creation_s = sum(rows["creation_s"]) / float(tasks.sum()) if "creation_s" in rows else None
-    return DepthTable(rows.path, depths, tasks, time_s, creation_s, rows.warnings)
+    return DepthTable(
+        rows.path, depths, tasks, time_s, creation_s, tuple(rows.warnings), (rows.use(),)
+    )

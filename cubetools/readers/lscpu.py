@@ -18,7 +18,9 @@ _LEVELS = ("L3", "L2")
 _COLUMNS = (
     Wanted("CPU", Kind.WHOLE),
     # An offline CPU has a number, and nothing else.
-    *(Wanted(name, Kind.WHOLE, blanks=True) for name in ("Core", "Socket")),
+    Wanted("Core", Kind.WHOLE, blanks=True),
+    # Where an Arm machine's firmware names no sockets, lscpu has clusters in their place.
+    Wanted("Socket", Kind.WHOLE, ("Cluster",), blanks=True),
     *(Wanted(name, Kind.WHOLE, required=False, blanks=True) for name in ("Node", *_LEVELS)),
 )
 _HOW_TO_SAVE = "Save `lscpu -p > node.txt` on a compute node, and give that file."

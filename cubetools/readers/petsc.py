@@ -139,7 +139,7 @@ def _csv_records(path: Path, lines: Iterable[str]) -> tuple[list[_Record], int |
     rows = parse_table(path, kept.getvalue(), _CSV_COLUMNS)
     slots = [[rows.get(f"{name}{slot}") for slot in _SLOTS] for name in ("dof", "e")]
     records = []
-    for row, line_number in enumerate(rows.lines):
+    for row, line_number in enumerate(rows.lines.tolist()):
         dofs, errors = ([column[row] for column in columns] for columns in slots)
         if dofs[0] and (dofs[-1] is None or (dofs[-1] == _UNUSED and errors[-1] is None)):
             raise _cut_short(path, f"line {line_number} lacks some of its 8 sizes and 8 errors")
@@ -151,7 +151,7 @@ def _csv_records(path: Path, lines: Iterable[str]) -> tuple[list[_Record], int |
             )
     # The header's last cell is no heading, but the number of ranks.
     return records, next(
-        (int(cell) for cell in rows.others if re.fullmatch(r"\d{1,9}", cell)), None
+        (int(cell) for cell in rows.header.cells if re.fullmatch(r"\d{1,9}", cell)), None
     )
 
 

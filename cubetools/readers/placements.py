@@ -1,12 +1,13 @@
 """Reads a table of placements."""
 
 from cubetools.model.placement import PlacedRun, Placement
+from cubetools.model.table_columns import TableColumns
 from cubetools.readers.experiment import StrPath
-from cubetools.readers.table import Kind, Rows, Wanted, has_columns, read_table
-from cubetools.readers.table_runs import RUN_COLUMNS, times_and_folders
-from cubetools.readers.table_series import series_names
+from cubetools.readers.table import Kind, Named, Wanted, has_columns, read_table
+from cubetools.readers.table_runs import RUN_COLUMNS, run_folders
+from cubetools.readers.table_series import find_series
 
-_RANKS = ("total ranks", "mpi ranks", "processes", "procs", "tasks", "ntasks", "np")
+_RANKS = ("mpi ranks", "processes", "procs", "tasks", "np")
 COLUMNS = (
     Wanted(
         "sockets", Kind.WHOLE, ("sockets per node", "sockets node", "socket", "s"), positive=True
@@ -33,23 +34,27 @@ def is_placement_table(path: StrPath) -> bool:
     return has_columns(path, COLUMNS)
 
 
-def read_placements(path: StrPath) -> tuple[list[PlacedRun], Rows]:
-    rows = read_table(path, COLUMNS)
+def read_placements(
+    path: StrPath, named: Named | None = None
+) -> tuple[list[PlacedRun], TableColumns, list[str]]:
+    """The runs, the columns that gave them, and warnings."""
+    rows = read_table(path, COLUMNS, named)
     placements = list(map(Placement, rows["sockets"], rows["caches"], rows["ranks_per_cache"]))
-    times, folders = times_and_folders(rows)
+    times, folders = rows.get("seconds"), run_folders(rows)
     machines, ranks, nodes = rows.get("machine", ""), rows.get("ranks"), rows.get("nodes")
     labels = ["application", "machine"] if len(set(machines)) > 1 else ["application"]
-    names = series_names(rows, labels, placements, times, default=rows.path.stem)
+    settings = [rows.cells_of(name).codes for name in Placement._fields]
+    series, columns = find_series(rows, labels, settings, default=rows.path.stem)
     runs = [
         PlacedRun(
-            line=rows.lines[row],
-            application=names[row],
+            line=int(rows.lines[row]),
+            application=series.text(row),
             machine=machines[row],
             placement=placement,
             ranks=ranks[row] or (nodes[row] and nodes[row] * placement.ranks_per_node),
             time_s=times[row],
-            folder=folders[row],
+            folder=folders.get(row),
         )
         for row, placement in enumerate(placements)
     ]
-    return runs, rows
+    return runs, columns, rows.warnings

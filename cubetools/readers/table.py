@@ -4,132 +4,187 @@ rows = read_table(path, [Wanted("depth", Kind.WHOLE), Wanted("time_s", Kind.SECO
 rows["depth"], rows["time_s"], rows.where(0), rows.warnings
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cubetools.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.errors import InputError, suggest
 from cubetools.file_names import user_path
-from cubetools.readers.experiment import StrPath, is_named_like_measurement
-from cubetools.readers.table_cells import Cells, short
-from cubetools.readers.table_columns import TIME_ALIASES, Heading, Kind, Wanted
-from cubetools.readers.table_layout import Header, Row, data_rows, find_header
-from cubetools.readers.table_numbers import (
-    SECONDS_PER_UNIT,
-    fold,
-    proven_marks,
+from cubetools.model.table_columns import TableColumns
+from cubetools.readers.experiment import StrPath, has_started, is_named_like_measurement
+from cubetools.readers.table_cells import ColumnReader, as_labels
+from cubetools.readers.table_choice import choose, no_column
+from cubetools.readers.table_columns import (
+    TIME_ALIASES,
+    Kind,
+    Named,
+    Wanted,
+    by_role,
+    is_among,
 )
-from cubetools.readers.text import read_text
+from cubetools.readers.table_grid import Cells, Indices
+from cubetools.readers.table_layout import HEAD_CHARACTERS, Header, data_rows, find_header
+from cubetools.readers.table_numbers import SECONDS_PER_UNIT, fold
+from cubetools.readers.text import open_text, read_text
 
-__all__ = ["TIME_ALIASES", "Kind", "Rows", "Wanted", "has_columns", "is_table", "read_table"]
+__all__ = ["TIME_ALIASES", "Kind", "Named", "Rows", "Wanted", "is_table", "read_table"]
 
-MOST_CHARACTERS = 20_000_000
+MOST_CHARACTERS = 100_000_000
 _ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
 # These cannot be read, but deserve the message that says how to save them.
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
+_IN_EVERY_TABLE = Wanted("seconds", Kind.RUN_TIME, (*TIME_ALIASES, "folder", "depth"))
 
 
 @dataclass(frozen=True)
 class Rows:
     path: Path
-    lines: list[int]
-    columns: dict[str, list[Any]]
+    header: Header
+    lines: Indices
+    cells: list[Cells]
+    """Under each of the header's cells."""
+    wanted: dict[str, Wanted]
+    positions: dict[str, int]
     """By wanted name. An optional column that is absent or empty is not here."""
-    headings: dict[str, str]
-    """Each column's heading as the file spells it."""
-    others: dict[str, list[str]]
-    """The columns that nobody asked for, as text, by heading."""
-    warnings: tuple[str, ...]
+    arrays: dict[str, NDArray[Any]]
+    """By wanted name, with NaN or None where a row has no value."""
+    warnings: list[str]
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.columns
+        return name in self.arrays
 
     def __getitem__(self, name: str) -> list[Any]:
         return self.columns[name]
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        return {name: self.at(name, np.arange(len(self))) for name in self.arrays}
+
+    def at(self, name: str, rows: Indices) -> list[Any]:
+        """A column's values in some rows, as Python's own, with None where there is none."""
+        values: list[Any] = self.arrays[name][rows].tolist() if name in self else [None] * len(rows)
+        is_whole = self.wanted[name].kind is Kind.WHOLE and name in self
+        return [None if each != each else int(each) if is_whole else each for each in values]
 
     def get(self, name: str, default: Any = None) -> list[Any]:
         """An optional column, with the default in every row if it is absent."""
         return self.columns.get(name, [default] * len(self))
 
+    def cells_of(self, name: str) -> Cells:
+        return self.cells[self.positions[name]]
+
+    def varies(self, name: str) -> bool:
+        return name in self and self.cells_of(name).distinct > 1
+
+    def drop(self, name: str) -> None:
+        """Leaves a column to be judged like any that nobody asked for."""
+        self.arrays.pop(name, None)
+        self.positions.pop(name, None)
+
     def where(self, row: int) -> str:
         """The start of a message about a row."""
         return f"{self.path}, line {self.lines[row]}"
 
+    def use(self, series: Sequence[int] = ()) -> TableColumns:
+        """What became of each column, given the positions of those that make series."""
+        texts, used = self.header.cells, {*self.positions.values(), *series}
+        return TableColumns(
+            self.path,
+            {name: texts[position] for name, position in self.positions.items()},
+            tuple(texts[position] for position in series),
+            tuple(text for position, text in enumerate(texts) if text and position not in used),
+        )
+
 
 def is_table(path: StrPath) -> bool:
-    """Whether a path is named like a table, or is a pipe."""
+    """Whether a path is named like a table, is a pipe, or is a file with a table's header."""
     place = user_path(path)
-    is_named = place.suffix.lower() in _ENDINGS + _SPREADSHEETS
-    is_piped = place.is_fifo() and not is_named_like_measurement(place)
-    return is_piped or (is_named and not place.is_dir())
+    if is_named_like_measurement(place) or place.is_dir():
+        return False
+    is_in_run = has_started(place.parent)
+    if place.suffix.lower() in _ENDINGS + _SPREADSHEETS or place.is_fifo():
+        return not (is_in_run and place.name == "MANIFEST.md")
+    # Scalasca's scorep.score and Extrae's .pcf have such headers too, but stand for their run.
+    is_own = place.suffix in (".pcf", ".row") or (is_in_run and place.name.startswith("sco"))
+    return place.is_file() and not is_own and has_columns(place, [_IN_EVERY_TABLE])
+
+
+def column_names(path: StrPath, wanted: Sequence[Wanted]) -> set[str]:
+    """Which of the columns a file's header has. None, if it is no table."""
+    place = user_path(path)
+    try:
+        with open_text(place) as file:
+            head = file.read(HEAD_CHARACTERS)
+        header = find_header(place, head, wanted, {})
+    except InputError:
+        return set()
+    # Prose has such words too, but no numbers or paths below them.
+    below = "".join(head.split("\n")[header.line :][:5])
+    return set(header.headings) if re.search(r"[\d/]|scorep", below) else set()
 
 
 def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:
     """Whether a file is a table with all the required columns."""
+    return column_names(path, wanted) >= {each.name for each in wanted if each.required}
+
+
+def read_table(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> Rows:
     place = user_path(path)
-    try:
-        return not find_header(place, read_text(place, MOST_CHARACTERS), wanted).missing(wanted)
-    except InputError:
-        return False
+    return parse_table(place, read_text(place, MOST_CHARACTERS), wanted, named)
 
 
-def read_table(path: StrPath, wanted: Sequence[Wanted]) -> Rows:
-    place = user_path(path)
-    return parse_table(place, read_text(place, MOST_CHARACTERS), wanted)
-
-
-def parse_table(path: Path, text: str, wanted: Sequence[Wanted]) -> Rows:
+def parse_table(
+    path: Path, text: str, wanted: Sequence[Wanted], named: Named | None = None
+) -> Rows:
     """For a caller that has read the file already."""
-    header = find_header(path, text, wanted)
-    _check_header(path, header, wanted)
+    roles = by_role(named, wanted)
+    header = find_header(path, text, wanted, roles)
+    for typed in (each for headings in roles.values() for each in headings):
+        if not any(is_among(cell, [typed], header.cells) for cell in header.cells):
+            raise InputError(f"{path} has no column {typed!r}. {suggest(typed, header.cells)}")
+    if missing := header.missing(wanted):
+        raise no_column(path, header, missing[0], ",".join(e.name for e in wanted if e.required))
     warnings: list[str] = []
-    rows = data_rows(path, text, header, warnings)
-    found = {each: header.headings[each.name][0] for each in wanted if each.name in header.headings}
-    units = rows.pop(0) if rows and _is_units_row(rows[0], found) else Row(0, [])
-    if not rows:
+    lines, cells = data_rows(path, text, header, warnings)
+    units = [""] * len(cells)
+    if len(lines) and _is_units_row([column.text(0) for column in cells], header, wanted):
+        units = [column.text(0) for column in cells]
+        lines, cells = lines[1:], [column.only(np.arange(1, len(lines))) for column in cells]
+    if not len(lines):
         raise InputError(f"{path} has a header but no rows.")
 
-    cells = [Cells(path, rows, each, heading, units) for each, heading in found.items()]
-    cells = [column for column in cells if column.wanted.required or not column.is_empty]
-    marks = proven_marks(reading for column in cells for reading in column.readings)
-    used = {heading.position for heading in found.values()}
+    found = {each: at.position for each in wanted if (at := choose(path, header, each, cells))}
+    for each, position in found.items():
+        if each.kind is Kind.LABEL:
+            cells[position] = as_labels(path, cells[position], warnings)
+    readers = {
+        each.name: ColumnReader(path, lines, cells[at], each, header.cells[at], units[at])
+        for each, at in found.items()
+    }
+    marks = {mark for reader in readers.values() for mark in reader.proven_marks}
     return Rows(
         path=path,
-        lines=[row.line for row in rows],
-        columns={
-            each.wanted.name: each.values(marks, header.separator, warnings) for each in cells
-        },
-        headings={column.wanted.name: column.heading.text for column in cells},
-        others={
-            heading: [row.cell(position) for row in rows]
-            for position, heading in enumerate(header.row.cells)
-            if heading and position not in used
-        },
-        warnings=tuple(warnings),
+        header=header,
+        lines=lines,
+        cells=cells,
+        wanted={each.name: each for each in wanted},
+        positions={each.name: position for each, position in found.items()},
+        arrays={name: reader.values(marks, header.separator) for name, reader in readers.items()},
+        warnings=warnings,
     )
 
 
-def _check_header(path: Path, header: Header, wanted: Sequence[Wanted]) -> None:
-    if missing := header.missing(wanted):
-        needed = ",".join(each.name for each in wanted if each.required)
-        seen = ", ".join(cell for cell in header.row.cells if cell)
-        raise InputError(
-            f"{path} has no column {missing[0].name!r}: line "
-            f"{header.row.line} reads {short(seen)}. The header must name {needed}."
-        )
-    for name, headings in header.headings.items():
-        if len(headings) > 1:
-            raise InputError(
-                f"{path}, line {header.row.line}: {headings[0].text!r} and {headings[1].text!r} "
-                f"could both be the column {name!r}. Rename one."
-            )
-
-
-def _is_units_row(row: Row, found: dict[Wanted, Heading]) -> bool:
-    cells = [fold(row.cell(at.position)) for each, at in found.items() if not each.kind.is_text]
+def _is_units_row(row: list[str], header: Header, wanted: Sequence[Wanted]) -> bool:
+    numeric = (header.headings.get(each.name, []) for each in wanted if not each.kind.is_text)
+    cells = [fold(row[heading.position]) for headings in numeric for heading in headings]
     names_unit = any(cell in SECONDS_PER_UNIT or cell.startswith(("(", "[")) for cell in cells)
     return names_unit and not any(cell[:1].isdigit() for cell in cells)

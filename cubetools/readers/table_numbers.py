@@ -3,8 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 SECONDS_PER_UNIT = {
     name: scale
@@ -30,53 +29,63 @@ _WITH_UNIT = re.compile(r"(.*[\d.]) ?([^\W\d]+)\.?")
 # As Slurm and GNU time print it. A bare 1:30 could be hours or minutes, and does not match.
 _CLOCK = re.compile(r"(?:(?:(\d+)-)?(\d+):|(?=.*[.,]))(\d+):([0-5]\d(?:[.,]\d+)?)")
 _SHELL_TIME = re.compile(r"()(?:(\d+)h ?)?(\d+)m(?:in)? ?(\d+(?:[.,]\d+)?) ?s")
+_PLAIN = re.compile(r"(\d{1,15})(?:\.(\d{1,20}))?", re.ASCII)
+_SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([kmg])|(\d{1,9})\^(\d)|\d{1,9}(?: ?[x×*] ?\d{1,9}){1,3}")
 _LONGEST_NUMBER = 60
 
 
-@dataclass(frozen=True)
-class Readings:
+class Reading(NamedTuple):
     """What a cell means if the decimal mark is a point, and if it is a comma."""
 
-    by_mark: dict[str, float]
+    point: float = math.nan
+    comma: float = math.nan
     has_unit: bool = False
-
-    @property
-    def is_ambiguous(self) -> bool:
-        return len(set(self.by_mark.values())) > 1
 
 
 def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def read_number(cell: str) -> Readings:
+def read_number(cell: str) -> Reading:
+    if plain := _PLAIN.fullmatch(cell):  # The common case, five times faster.
+        whole, decimals = plain.groups("")
+        is_grouped = len(decimals) == 3 and len(whole) <= 3 and whole[0] != "0"
+        return Reading(
+            float(cell), float(whole + decimals) if is_grouped or not decimals else math.nan
+        )
     text = fold(cell).replace("−", "-")
-    by_mark = {}
-    for mark, pattern in _WITH_DECIMAL_MARK.items():
-        if len(text) <= _LONGEST_NUMBER and pattern.fullmatch(text):
-            plain = re.sub(rf"[^\ded{mark}+-]", "", text).replace(mark, ".").replace("d", "e")
-            if math.isfinite(float(plain)):
-                by_mark[mark] = float(plain)
-    return Readings(by_mark)
+    return Reading(_with_mark(text, "."), _with_mark(text, ","))
 
 
-def read_duration(cell: str) -> Readings:
+def _with_mark(text: str, mark: str) -> float:
+    if len(text) > _LONGEST_NUMBER or not _WITH_DECIMAL_MARK[mark].fullmatch(text):
+        return math.nan
+    value = float(re.sub(rf"[^\ded{mark}+-]", "", text).replace(mark, ".").replace("d", "e"))
+    return value if math.isfinite(value) else math.nan
+
+
+def read_size(cell: str) -> Reading:
+    if not (size := _SIZE.fullmatch(cell.lower())):
+        return read_number(cell)
+    if size[2]:
+        value = float(size[1]) * 1000 ** " kmg".index(size[2])
+    else:
+        factors = [size[3]] * int(size[4]) if size[3] else re.findall(r"\d+", cell)
+        value = math.prod(map(float, factors))
+    return Reading(value, value)
+
+
+def read_duration(cell: str) -> Reading:
     """In seconds if the cell names its unit, else as written."""
-    text = fold(cell)
-    if len(text) > _LONGEST_NUMBER:
-        return Readings({})
+    if _PLAIN.fullmatch(cell) or len(text := fold(cell)) > _LONGEST_NUMBER:
+        return read_number(cell)
     if clock := _CLOCK.fullmatch(text) or _SHELL_TIME.fullmatch(text):
         days, hours, minutes, rest = (
             float(part.replace(",", ".") or 0) for part in clock.groups("")
         )
-        return Readings(dict.fromkeys(".,", ((days * 24 + hours) * 60 + minutes) * 60 + rest), True)
+        seconds = ((days * 24 + hours) * 60 + minutes) * 60 + rest
+        return Reading(seconds, seconds, True)
     if (split := _WITH_UNIT.fullmatch(text)) and split[2] in SECONDS_PER_UNIT:
-        scale = SECONDS_PER_UNIT[split[2]]
-        by_mark = read_number(split[1]).by_mark
-        return Readings({mark: value * scale for mark, value in by_mark.items()}, True)
+        scale, number = SECONDS_PER_UNIT[split[2]], read_number(split[1])
+        return Reading(number.point * scale, number.comma * scale, True)
     return read_number(text)
-
-
-def proven_marks(cells: Iterable[Readings]) -> set[str]:
-    """The decimal marks that some cell cannot be read without."""
-    return {mark for cell in cells if len(cell.by_mark) == 1 for mark in cell.by_mark}

@@ -1,47 +1,45 @@
 """The columns of a table that give each run's time, or the Score-P folder that holds it."""
 
-import os
 from pathlib import Path
 
+import numpy as np
+
 from cubetools.errors import InputError
-from cubetools.file_names import user_path
 from cubetools.readers.table import TIME_ALIASES, Kind, Rows, Wanted
+from cubetools.readers.table_cells import is_blank
+from cubetools.readers.table_choice import existing_path, no_column
 
 _FOLDER_ALIASES = ("path", "profile", "directory", "dir", "experiment", "scorep", "run")
 RUN_COLUMNS = (
-    Wanted(
-        "seconds", Kind.SECONDS_OR_TEXT, TIME_ALIASES, required=False, positive=True, blanks=True
-    ),
-    Wanted("folder", Kind.TEXT, _FOLDER_ALIASES, required=False, blanks=True),
+    Wanted("seconds", Kind.RUN_TIME, TIME_ALIASES, required=False, positive=True, blanks=True),
+    Wanted("folder", Kind.FOLDER, _FOLDER_ALIASES, required=False, blanks=True),
 )
 
 
-def times_and_folders(rows: Rows) -> tuple[list[float | None], list[Path | None]]:
-    """A row may have either, both or, if its run is still to come, neither."""
-    times: list[float | None] = []
-    folders: list[Path | None] = []
-    # Under the heading `run`, people also count or name their repeats.
-    may_be_names = rows.headings.get("folder", "").casefold() == "run"
-    for row, (time, folder) in enumerate(zip(rows.get("seconds"), rows.get("folder"), strict=True)):
-        if isinstance(time, str):
-            time, folder = None, time
-        place = _existing(rows.path, folder) if folder else None
-        if folder and not place and not (time and may_be_names):
+def run_folders(rows: Rows) -> dict[int, Path]:
+    """By row. A row may have a time, a folder, both or, if its run is still to come, neither."""
+    named: dict[int, str] = {}
+    if "folder" in rows:
+        named = {row: text for row, text in enumerate(rows.arrays["folder"]) if text}
+    elif "seconds" not in rows:
+        if not (offered := rows.header.headings.get("folder")) or rows.header.cells[1:]:
+            raise no_column(rows.path, rows.header, RUN_COLUMNS[0], "seconds, or a Score-P folder")
+        named = {0: rows.cells[offered[0].position].text(0)}
+    has_time = np.isfinite(rows.arrays.get("seconds", np.full(len(rows), np.nan)))
+    for row in np.flatnonzero(~has_time).tolist() if "seconds" in rows else ():
+        if not is_blank(text := rows.cells_of("seconds").text(row)):
+            named[row] = text
+    folders = {}
+    for row, text in sorted(named.items()):
+        if not (place := existing_path(rows.path, text)):
             raise InputError(
-                f"{rows.where(row)}: {folder[:80]!r} is neither a time, such as 12.5 or 0:01:30, "
+                f"{rows.where(row)}: {text[:80]!r} is neither a time, such as 12.5 or 0:01:30, "
                 "nor a Score-P folder that exists beside the table."
             )
-        times.append(time)
-        folders.append(None if time and may_be_names and folder and folder.isdigit() else place)
-    if not any(times) and not any(folders):
+        folders[row] = place
+    if not has_time.any() and not folders:
         raise InputError(
             f"{rows.path} has no times. Give each row its time or its Score-P folder, in a "
             "column named 'seconds'."
         )
-    return times, folders
-
-
-def _existing(table: Path, text: str) -> Path | None:
-    # Unlike Path's own methods, these two accept any text.
-    named = user_path(text)
-    return next((each for each in (table.parent / named, named) if os.path.exists(each)), None)  # noqa: PTH110
+    return folders

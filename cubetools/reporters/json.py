@@ -18,6 +18,8 @@ def render(result: Result, table: str | None = None) -> str:
 def pieces(result: Result, table: str | None = None) -> Iterator[str]:
     """The text, a part at a time. A `Table` among the result's keys is a list of its rows."""
     data = {table: result.table(table)} if table else result.data()
+    if result.table_columns:
+        data = {**data, "table_columns": [each.data() for each in result.table_columns]}
     findings = [
         {
             "headline": finding.headline,

@@ -88,7 +88,7 @@ def test_what_cannot_be_read_is_named(read, text, message):
 
 
 def test_rows_know_their_lines(read):
-    assert read('title\n\nname,tasks,time\n"a\nb",1,1\n\nc,2,1\n').lines == [4, 7]
+    assert read('title\n\nname,tasks,time\n"a\nb",1,1\n\nc,2,1\n').lines.tolist() == [4, 7]
 
 
 def test_spellings_of_a_label_become_the_commonest(read):
@@ -107,8 +107,8 @@ def test_a_row_that_is_commented_out_is_reported(read):
 
 
 def test_an_oversized_table_is_refused(read):
-    with pytest.raises(InputError, match="limit of 20 MB"):
-        read("tasks,time\n" + "1,1\n" * 5_000_000)
+    with pytest.raises(InputError, match="limit of 100 MB"):
+        read("tasks,time\n" + "1,1\n" * 25_000_000)
 
 
 def test_a_pipe_is_a_table(tmp_path):

@@ -196,4 +196,5 @@ def analyse_table(table: DepthTable, goal: Goal) -> CutoffResult:
         subject=f"{table.path.name}: {units.counted(table.tasks.sum(), 'task')}",
         recommendations=[from_table(table, goal.threads, cost, goal.target)],
         warnings=table.warnings,
+        table_columns=table.columns,
     )

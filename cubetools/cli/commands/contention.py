@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cubetools.cli.options import jobs_option, prints_result, scheduler_option
+from cubetools.cli.table_options import column_option
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     type=click.Choice(["uma", "numa"], case_sensitive=False),
     help="Name the resources for this kind of node. By default, both names are given.",
 )
+@column_option
 @jobs_option
 @scheduler_option
 @prints_result

@@ -6,6 +6,7 @@ import click
 
 import cubetools
 from cubetools.cli.options import jobs_option, prints_result, scheduler_option
+from cubetools.cli.table_options import column_option
 from cubetools.cli.task_options import goal_options
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     help="Time this shell command, with {cutoff} filled in, around the advised cut-off.",
 )
 @click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
+@column_option
 @jobs_option
 @scheduler_option
 @prints_result

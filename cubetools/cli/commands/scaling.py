@@ -6,6 +6,7 @@ import click
 
 from cubetools.cli.options import jobs_option, prints_result, scheduler_option
 from cubetools.cli.quantities import FRACTION, SECONDS
+from cubetools.cli.table_options import column_option
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -42,6 +43,7 @@ def _numbers(text: str) -> list[float]:
     metavar="NAME",
     help="The problem size in folder names, such as rows in app.p4.rows100.r1.",
 )
+@column_option
 @jobs_option
 @scheduler_option
 @prints_result

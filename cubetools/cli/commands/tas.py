@@ -1,10 +1,11 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cubetools.cli.options import prints_result
+from cubetools.cli.table_options import column_option
 
 if TYPE_CHECKING:
     from cubetools.analysis.result import Result
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
     metavar="ERROR",
     help="The error to reach, such as 1e-6. By default, the smallest that all methods reach.",
 )
+@column_option
 @prints_result
-def command(logs: tuple[str, ...], dim: int | None, accuracy: float | None) -> Result:
+def command(logs: tuple[str, ...], **options: Any) -> Result:
     """Say how fast each solver converges, and which reaches an accuracy first.
 
     A LOG is what PETSc writes with -log_view :log.csv:ascii_csv or
@@ -33,4 +35,4 @@ def command(logs: tuple[str, ...], dim: int | None, accuracy: float | None) -> R
     """
     from cubetools.api.tas import tas
 
-    return tas(*logs, dim=dim, accuracy=accuracy)
+    return tas(*logs, **options)
