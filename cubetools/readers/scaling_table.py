@@ -13,7 +13,7 @@ from cubetools.readers.table_choice import no_column
 from cubetools.readers.table_columns import Match, words
 from cubetools.readers.table_grid import Indices, combined, groups
 from cubetools.readers.table_runs import RUN_COLUMNS, run_folders
-from cubetools.readers.table_series import find_series, is_setting, is_whole
+from cubetools.readers.table_series import find_series, is_setting
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -172,7 +172,7 @@ def _layout(
 def _hint_at_size(rows: Rows, columns: TableColumns, firsts: Indices, workers: list[int]) -> None:
     """Points out an ignored column that grows as a weak study's size does."""
     for heading, cells in zip(rows.header.cells, rows.cells, strict=True):
-        if heading in columns.ignored and is_setting(heading, cells) and is_whole(cells):
+        if heading in columns.ignored and is_setting(heading, cells) and cells.is_whole:
             shares = np.array([float(cells.text(row) or 0) for row in firsts])
             shares /= np.maximum(workers, 1)
             if 1 < shares.min() > 0.9 * shares.max() and len(set(workers)) > 1:

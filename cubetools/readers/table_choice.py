@@ -22,6 +22,14 @@ _SAMPLED_CELLS = 50
 
 def choose(path: Path, header: Header, wanted: Wanted, columns: list[Cells]) -> Heading | None:
     offered = header.headings.get(wanted.name, [])
+    if wanted.kind is Kind.RUN_TIME:  # A bare `Total` of whole numbers more likely counts workers.
+        offered = [
+            each
+            for each in offered
+            if each.match is not Match.LOOSE
+            or words(each.text) != ("total",)
+            or not columns[each.position].is_whole
+        ]
     fitting = [each for each in offered if _holds(wanted.kind, columns[each.position], path)]
     if not fitting:
         # Its cells are then refused one by one, which says more than a missing column would.
@@ -76,7 +84,7 @@ def _holds(kind: Kind, cells: Cells, table: Path) -> bool:
     if kind is Kind.FOLDER:
         return any(not text.isdigit() and _is_run(existing_path(table, text)) for text in sample)
     if len(cells.numbers):
-        return kind is not Kind.WHOLE or not (cells.numbers % 1).any()
+        return kind is not Kind.WHOLE or cells.is_whole
     if kind.is_text:
         return bool(sample)
     read = read_duration if kind.is_time else read_size

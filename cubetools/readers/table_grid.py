@@ -47,6 +47,10 @@ class Cells:
     def distinct(self) -> int:
         return len(self.texts) + len(self.numbers)
 
+    @property
+    def is_whole(self) -> bool:
+        return all(map(str.isdecimal, filter(None, self.texts))) and not (self.numbers % 1).any()
+
     def text(self, row: int) -> str:
         beyond = self.codes[row] - len(self.texts)
         return self.texts[self.codes[row]] if beyond < 0 else f"{self.numbers[beyond]:.15g}"

@@ -50,7 +50,7 @@ def find_series(
     others = [at for at, text in enumerate(headings) if text and at not in skipped]
     splitting = []
     # Text comes first, since it gives better names than the numbers that go with it.
-    for at in sorted(others, key=lambda at: is_numeric(rows.cells[at])):
+    for at in sorted(others, key=lambda at: _is_numeric(rows.cells[at])):
         cells = rows.cells[at]
         if at in chosen or _makes_series(rows, at, series, setting):
             cells = as_labels(rows.path, cells, rows.warnings)
@@ -64,14 +64,10 @@ def find_series(
     return Cells(names, series), rows.use(splitting)
 
 
-def is_numeric(cells: Cells) -> bool:
+def _is_numeric(cells: Cells) -> bool:
     readings = (read_duration(text.rstrip("%x× ")) for text in cells.texts if not is_blank(text))
     sample = (each for each, _ in zip(readings, range(_MOST_LEVELS), strict=False))
     return len(cells.numbers) > 0 or all(e.point == e.point or e.comma == e.comma for e in sample)
-
-
-def is_whole(cells: Cells) -> bool:
-    return all(map(str.isdigit, filter(None, cells.texts))) and not (cells.numbers % 1).any()
 
 
 def is_setting(heading: str, cells: Cells) -> bool:
@@ -82,9 +78,9 @@ def is_setting(heading: str, cells: Cells) -> bool:
     sample = list(filter(None, cells.texts[:_MOST_LEVELS]))
     if sample and all(map(_NAMES_A_REPEAT.fullmatch, sample)):
         return False
-    if not is_numeric(cells):
+    if not _is_numeric(cells):
         return True
-    if own[0] in _NUMBERS_ITERATIONS and is_whole(cells):
+    if own[0] in _NUMBERS_ITERATIONS and cells.is_whole:
         numbers = [*map(float, filter(None, cells.texts)), *cells.numbers]
         return min(numbers) > 1 or max(numbers) - min(numbers) >= len(numbers)
     is_output = (is_timing(heading) and len(heading) > 1) or not _OUTPUTS.isdisjoint(own)
@@ -96,8 +92,8 @@ def _makes_series(rows: Rows, position: int, series: Indices, setting: Indices) 
     heading, cells = rows.header.cells[position], rows.cells[position]
     if not is_setting(heading, cells):
         return False
-    is_text = not is_numeric(cells)
-    is_exact = is_text or is_whole(cells)
+    is_text = not _is_numeric(cells)
+    is_exact = is_text or cells.is_whole
     split, unsplit_points = combined([series, cells.codes]), combined([series, setting]).max()
     points = combined([split, setting])
     parts_repeats = points.max() > unsplit_points

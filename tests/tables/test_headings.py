@@ -92,6 +92,11 @@ def test_what_is_not_the_run_time(study, heading):
     assert curves(study(f"threads,{heading},elapsed", rows)) == {"times": TIMES}
 
 
+def test_a_total_of_workers_is_no_time(study):
+    with pytest.raises(InputError, match="no column 'seconds'"):
+        study("MPI,OMP,Total", [(1, 2, 2), (2, 2, 4)])
+
+
 def test_one_of_several_parts_is_not_taken_for_the_whole(study):
     with pytest.raises(InputError, match="--column seconds=solve_time or"):
         study("ranks,solve_time,comm_time", [(1, 9, 1), (2, 5, 2)])
