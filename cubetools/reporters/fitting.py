@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cubetools.reporters.cells import TextColumn, printable
-from cubetools.reporters.names import short_names, without_middle
+from cubetools.reporters.names import fitting_names, short_names, without_middle
 
 _READABLE_NAME = 28
 _SHORTEST_NAME = 8
@@ -28,7 +28,7 @@ class _Column:
     @cached_property
     def bare(self) -> list[str]:
         """The cells without signatures."""
-        names = short_names(dict.fromkeys(self.text.cells, self.most), whole_up_to=0)
+        names = short_names(dict.fromkeys(self.text.cells, self.most))
         return [names[cell] for cell in self.text.cells]
 
     def needs(self, cells: Sequence[str], longest: int) -> int:
@@ -43,9 +43,7 @@ class _Column:
             rooms: dict[str, int] = {}
             for indent, cell in zip(self.indents, cells, strict=True):
                 rooms[cell] = min(self.width - len(indent), rooms.get(cell, self.width))
-            # A column shows all signatures or none.
-            is_roomy = all(len(cell) <= room for cell, room in rooms.items())
-            names = short_names(rooms, None if is_roomy else 0)
+            names = fitting_names(rooms)
             cells = [indent + names[cell] for indent, cell in zip(self.indents, cells, strict=True)]
         return FittedColumn(without_middle(self.title, self.width), cells, self.text.is_text)
 

@@ -21,15 +21,15 @@ _SHORTEST_FILE = 4
 _SHORTEST_STEM = 6
 
 
-def short_names(rooms: Mapping[str, int], whole_up_to: int | None = None) -> dict[str, str]:
+def short_names(rooms: Mapping[str, int], whole_up_to: int = 0) -> dict[str, str]:
     """A text for each name that fits the name's room and is no other name's text.
 
-    A signature that is longer than its room, or than `whole_up_to`, is reduced to the function's
-    name. Where that loses what tells names apart, the words that do follow: `max [double]`.
+    A signature that is longer than `whole_up_to` is reduced to the function's name. Where that
+    loses what tells names apart, the words that do follow: `max [double]`.
     """
 
     def is_whole(name: str) -> bool:
-        return len(name) <= min(rooms[name], len(name) if whole_up_to is None else whole_up_to)
+        return len(name) <= min(rooms[name], whole_up_to)
 
     texts = {name: name for name in rooms}
     if all(map(is_whole, rooms)):
@@ -47,6 +47,12 @@ def short_names(rooms: Mapping[str, int], whole_up_to: int | None = None) -> dic
             if not is_whole(name):
                 texts[name] = _with_hint(name, rooms[name], own, places)
     return _numbered(texts, rooms)
+
+
+def fitting_names(rooms: Mapping[str, int]) -> dict[str, str]:
+    """For names that are seen together: all keep their signatures, or none."""
+    is_roomy = all(len(name) <= room for name, room in rooms.items())
+    return {name: name for name in rooms} if is_roomy else short_names(rooms)
 
 
 def roomy_names(names: Iterable[str]) -> dict[str, str]:
@@ -78,13 +84,11 @@ def without_middle(text: str, room: int) -> str:
 
 
 def _bare(name: str) -> str:
-    return CALLS.join(map(function_name, _calls(name)))
+    return CALLS.join(map(function_name, _calls(name))) if CALLS in name else function_name(name)
 
 
 def _calls(name: str) -> list[str]:
     """The names in `solve > norm`. Nested templates have ` > ` too."""
-    if CALLS not in name:
-        return [name]
     calls: list[list[str]] = []
     depth = 0
     for part in name.split(CALLS):
@@ -114,7 +118,7 @@ def _fitted(name: str, room: int) -> str:
 
 
 def _shorter_forms(name: str, room: int) -> Iterator[str]:
-    if site := _SITE.fullmatch(name):
+    if ":" in name and (site := _SITE.fullmatch(name)):
         prefix, construct, path, line = site.groups("")
         file, construct = path.rpartition("/")[2], construct and f"{construct} @"
         yield f"{prefix}{construct}{file}{line}"
@@ -139,18 +143,20 @@ def _words(name: str) -> list[str]:
 
 
 def _with_hint(name: str, room: int, words: list[str], places: list[int]) -> str:
-    text = _fitted(name, room)
-    end_of_name = words.index("") if places else 0
-    hint = ""
+    text, hint = _fitted(name, room), ""
+    most = min(room - min(len(text), _SHORTEST_STEM), max(room // 2 + 3, room - len(text))) - 3
+    if not places or most < 1:
+        return text
+    end_of_name = words.index("")
     # The hint takes room from the name, which may hide more of it.
     for _ in range(2):
         visible = set(_WORD.findall(text))
-        lost = [words[at] for at in places if at > end_of_name or words[at] not in visible]
-        if not any(lost) or (most := room - min(len(text), _SHORTEST_STEM, room) - 3) < 1:
+        lost = (words[at] for at in places if at > end_of_name or words[at] not in visible)
+        telling = " ".join(filter(None, lost))
+        if telling:
+            hint = f" [{telling if len(telling) <= most else _last_words(telling, most)}]"
+        if len(text) + len(hint) <= room:
             break
-        most = min(most, max(room // 2, room - len(_fitted(name, room)) - 3))
-        hint = " ".join(filter(None, lost))
-        hint = f" [{hint if len(hint) <= most else _last_words(hint, most)}]"
         text = _fitted(name, room - len(hint))
     return text + hint
 

@@ -110,7 +110,7 @@ NAMES = st.lists(st.sampled_from([*PIECES, "!$omp ", " @", ":7", "x" * 20, "…"
 
 @given(st.dictionaries(NAMES, st.integers(8, 40)))
 def test_any_names_fit_and_stay_distinct(rooms):
-    texts = short_names(rooms)
+    texts = short_names(rooms, whole_up_to=40)
     assert len(set(texts.values())) == len(rooms)
     for name, room in rooms.items():
         assert len(texts[name]) <= room

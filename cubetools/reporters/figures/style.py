@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cubetools.reporters.cells import printable
-from cubetools.reporters.names import short_names
+from cubetools.reporters.names import fitting_names
 
 INK = "#1f2933"
 GREY = "#66727f"
@@ -48,5 +48,5 @@ SETTINGS: dict[Any, Any] = {
 def label_texts(texts: Sequence[str], room: int = 60) -> list[str]:
     """For labels that are seen together."""
     labels = list(map(printable, texts))
-    short = short_names(dict.fromkeys(labels, room))
+    short = fitting_names(dict.fromkeys(labels, room))
     return [short[label] for label in labels]
