@@ -1,25 +1,17 @@
 """A table's rows for the reporters: the visible ones as text, or all of them in batches."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cubetools.analysis.description import Column, Table
+from cubetools.escapes import printable
 from cubetools.reporters.names import CALLS, telling_places
 from cubetools.units import Unit, counted
 
 GAP = "…"
-_CONTROL = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _MOST_INDENTS = 12
 _ROWS_AT_ONCE = 2_000
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, which would steer a terminal, and undecodable bytes."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 @dataclass

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from cubetools.reporters.cells import TextColumn, printable
+from cubetools.escapes import printable
+from cubetools.reporters.cells import TextColumn
 from cubetools.reporters.names import fitting_names, short_names, without_middle
 
 _READABLE_NAME = 28

@@ -7,7 +7,8 @@ from tabulate import tabulate
 
 from cubetools.analysis.description import Finding, Table
 from cubetools.analysis.result import Result
-from cubetools.reporters.cells import notes_under, printable, text_columns
+from cubetools.escapes import printable
+from cubetools.reporters.cells import notes_under, text_columns
 from cubetools.reporters.names import roomy_names
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")

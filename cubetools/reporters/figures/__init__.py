@@ -13,7 +13,7 @@ import matplotlib.figure
 import matplotlib.style
 
 from cubetools.analysis.description import Figure
-from cubetools.reporters.cells import printable
+from cubetools.escapes import printable
 from cubetools.reporters.figures.panel import draw_panel, is_wide, panel_inches, readable
 from cubetools.reporters.figures.style import SETTINGS
 

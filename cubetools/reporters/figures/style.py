@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cubetools.reporters.cells import printable
+from cubetools.escapes import printable
 from cubetools.reporters.names import fitting_names
 
 INK = "#1f2933"

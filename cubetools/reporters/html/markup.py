@@ -4,7 +4,7 @@ import re
 
 from markupsafe import Markup, escape
 
-from cubetools.reporters.cells import printable
+from cubetools.escapes import printable
 
 _CODE = re.compile(r"`([^`]+)`")
 _UNIT = re.compile(r"(?<=\d) (?=%|[nµm]?s\b)")
