@@ -1,5 +1,6 @@
 """The entry point. It finds the commands, and turns errors into a message and an exit status."""
 
+import gc
 import io
 import pkgutil
 import signal
@@ -16,6 +17,7 @@ from cubetools.escapes import printable
 
 _UNUSABLE_INPUT = 2
 _INTERRUPTED = 128 + signal.SIGINT
+_PIPE_CLOSED = 141  # 128 + SIGPIPE, which Windows does not define
 # What terminals, batch systems and resource limits end a program with.
 _STOPPING = ("SIGHUP", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU")
 
@@ -35,6 +37,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             raise click.exceptions.Exit(_INTERRUPTED) from None
+        except BrokenPipeError:
+            raise click.exceptions.Exit(_PIPE_CLOSED) from None
         except (CubetoolsError, OSError) as error:
             _complain(error)
             raise click.exceptions.Exit(_UNUSABLE_INPUT) from None
@@ -77,8 +81,6 @@ def main() -> None:
         # What the caller ignores, as nohup does a hangup, stays ignored.
         if each.name in _STOPPING and signal.getsignal(each) == signal.SIG_DFL:
             signal.signal(each, stop)
-    if sys.platform != "win32":
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -87,8 +89,13 @@ def main() -> None:
         _complain(error)
         sys.exit(_UNUSABLE_INPUT)
     except SystemExit as leaving:
-        if leaving.code == _INTERRUPTED:
-            # This waits for no thread, and tells a shell to leave its loop too.
-            signal.signal(stopped_by, signal.SIG_DFL)
-            signal.raise_signal(stopped_by)
-        raise
+        if leaving.code not in (_INTERRUPTED, _PIPE_CLOSED):
+            raise
+        if leaving.code == _PIPE_CLOSED:
+            stopped_by = signal.SIGPIPE
+    # The unpacked copy of a gzipped input goes when its profile is collected.
+    gc.collect()
+    # This waits for no thread, and tells a shell to leave its loop too.
+    signal.signal(stopped_by, signal.SIG_DFL)
+    signal.raise_signal(stopped_by)
+    sys.exit(128 + stopped_by)  # A container's first process is not ended by a signal.

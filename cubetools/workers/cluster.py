@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import os
 import pickle
-import signal
-import threading
 import time
 import warnings
 import zlib
@@ -52,7 +50,6 @@ def connected(scheduler: Scheduler) -> Iterator[Cluster]:
         yield scheduler
         return
     with ExitStack() as cleanup:
-        cleanup.enter_context(_surviving_closed_sockets())
         if isinstance(scheduler, Client):
             client = scheduler
         elif isinstance(scheduler, str | os.PathLike):
@@ -108,16 +105,6 @@ def _cause(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     return getattr(error, "strerror", None) or str(error).rstrip(".") or "no reply"
-
-
-@contextmanager
-def _surviving_closed_sockets() -> Iterator[None]:
-    """The command line lets SIGPIPE end it, which a lost connection must not do in silence."""
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-            restore.callback(signal.signal, signal.SIGPIPE, before)
-        yield
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,8 @@ def output_folder(target: Path) -> Iterator[Path]:
 def _naming(target: Path) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise  # Its reader has had enough, which needs no message.
     except OSError as error:
         raise OutputError(f"Cannot write {target}: {error.strerror or error}.") from error
 

@@ -1,5 +1,6 @@
 """Full disks, odd terminals, signals, and outputs that would destroy a measurement."""
 
+import gzip
 import json
 import os
 import resource
@@ -97,3 +98,15 @@ def test_no_part_of_a_measurement_is_overwritten(run, tmp_path, member):
     assert run("filter", copy, "-o", copy / member).exit_code == 2
     assert run("header", "-o", copy / member).exit_code == 2
     assert (copy / member).read_bytes() == (TRACE / member).read_bytes()
+
+
+@pytest.mark.parametrize("words", [["tree"], ["export", "-o", "-", "--format", "csv"]])
+def test_a_closed_pipe_leaves_no_unpacked_copy(tmp_path, words):
+    packed = tmp_path / "profile.cubex.gz"
+    packed.write_bytes(gzip.compress((PROFILE / "profile.cubex").read_bytes()))
+    reader, writer = os.pipe()
+    os.close(reader)
+    outcome = process(*words, packed, stdout=writer, env=os.environ | {"TMPDIR": str(tmp_path)})
+    os.close(writer)
+    assert (outcome.returncode, outcome.stderr) == (-signal.SIGPIPE, b"")
+    assert list(tmp_path.iterdir()) == [packed]
