@@ -18,7 +18,7 @@ from cubetools.readers.cube.markup import are_distinct
 Bytes = NDArray[np.uint8]
 
 _FORMAT_AT = len(INDEX_HEADER) + 6
-_DENSE = b"\3"
+_SPARSE, _DENSE = b"\1", b"\3"
 _TABLE_AT = len(ZDATA_HEADER) + 8
 _ENTRY_BYTES = 24
 
@@ -42,6 +42,9 @@ def read_index(archive: Archive, stem: str, cnodes: int) -> Index:
     byte_order: Literal["<", ">"] = "<" if is_little else ">"
     if raw[_FORMAT_AT:] == _DENSE:
         return Index(byte_order, np.arange(cnodes))
+    # CubeLib leaves out the count if there is no row.
+    if raw[_FORMAT_AT:] == _SPARSE:
+        return Index(byte_order, np.empty(0, np.int64))
     listed = raw[_FORMAT_AT + 1 :]
     if len(listed) != 4 + 4 * int.from_bytes(listed[:4], "little" if is_little else "big"):
         raise archive.damaged(f"{name} is not a whole index")
