@@ -47,7 +47,9 @@ def cutoff(
         with Workers.open(jobs, scheduler) as workers:
             censuses = [take_census(run, workers) for run in runs]
         result = analyse_runs(censuses, goal)
-        lost = [f"{run} crashed, and was left out." for path in paths for run in crashed_runs(path)]
+        lost = [
+            f"{run} has no result, and is left out." for path in paths for run in crashed_runs(path)
+        ]
         result = replace(result, warnings=(*result.warnings, *lost))
     else:
         raise InputError("Give a run, or a table of tasks by depth.")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.readers.experiment import StrPath, find_experiment
+from cubetools.readers.faults import stand_in
 from cubetools.workers import Scheduler, Workers
 
 
@@ -27,17 +27,13 @@ def open_for(workers: Workers, trace: StrPath | Trace) -> tuple[Trace, Workers]:
 
 
 def _read(trace: StrPath, workers: Workers) -> Trace:
-    experiment = find_experiment(trace)
-    if not experiment.traces and experiment.path.is_file() and experiment.path.suffix != ".cubex":
-        raise InputError(
-            f"{experiment.path} is not a trace. Give a scorep-* folder, "
-            "or an .otf2, .prv or .prv.gz file."
-        )
-    path = experiment.trace
+    path = find_experiment(trace).trace
     if path.suffix.lower() == ".otf2":
         from cubetools.readers.otf2.reader import read_otf2
 
         return read_otf2(path, workers)
+    if error := stand_in(path):
+        raise error
     from cubetools.readers.paraver.reader import read_paraver
 
     return read_paraver(path)

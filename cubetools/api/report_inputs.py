@@ -26,6 +26,7 @@ from cubetools.readers.placements import is_placement_table
 from cubetools.readers.scaling_table import is_scaling_table
 from cubetools.readers.table import MOST_CHARACTERS, has_columns, is_table
 from cubetools.readers.text import read_text
+from cubetools.readers.unfinished import no_result
 from cubetools.units import counted
 from cubetools.workers import Workers
 
@@ -95,7 +96,7 @@ class Inputs:
             raise InputError(failures[0].reason)
         crashed = crashed_runs(path) if experiments[0].path != path else []
         self.unusable += failures
-        self.unusable += [Omission("all", str(each), f"{each} crashed.") for each in crashed]
+        self.unusable += [Omission("all", str(each), str(no_result(each))) for each in crashed]
 
     def _add_loose_tables(self, folder: Path) -> bool:
         files = sorted(each for each in folder.iterdir() if each.is_file() and each.suffix != ".md")

@@ -38,8 +38,8 @@ def _flaws_of_time(profile: Profile) -> Iterator[str]:
         )
     if times.is_difference:
         yield (
-            f"{profile.path} has negative times: it is the difference of two profiles, or it is "
-            "damaged."
+            f"{profile.path} has negative times, as the difference of two profiles has. To compare "
+            "runs, give both to `cubetools diff`."
         )
     if times.impossible.any():
         broken = times.impossible & (tree.kind == Kind.TASK)
@@ -51,6 +51,7 @@ def _flaws_of_time(profile: Profile) -> Iterator[str]:
     if times.excess and times.excess > _HARMLESS_EXCESS * times.inclusive[tree.main_roots].sum():
         amount = f", by {units.seconds(times.excess)} in all" if profile.in_seconds else ""
         yield (
-            f"In {profile.path}, some call paths take longer than their callers{amount}, so the "
-            "file may be damaged. Those callers' exclusive time counts as 0."
+            f"In {profile.path}, some call paths take longer than their callers{amount}, as in a "
+            "difference of two profiles or a faulty measurement. Those callers' exclusive time "
+            "counts as 0."
         )

@@ -1,19 +1,31 @@
 """Finds the profile and the trace that a path stands for."""
 
+import re
+import stat
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from cubetools.errors import InputError
+from cubetools.errors import InputError, cannot_read
 from cubetools.file_names import user_path
+from cubetools.readers.faults import packed, stand_in
+from cubetools.readers.unfinished import no_result
 
 StrPath = str | PathLike[str]
 
 # Score-P's own profile is the measurement; Scalasca derives the others from it or from a trace.
-_PROFILE_NAMES = ("profile.cubex", "summary.cubex", "trace.cubex", "scout.cubex")
-_PROFILE_ENDINGS = (".cubex",)
+_PROFILE_NAMES = tuple(
+    f"{stem}.cubex{gz}" for stem in ("profile", "summary", "trace", "scout") for gz in ("", ".gz")
+)
+_PROFILE_ENDINGS = (".cubex", ".cubex.gz")
 _TRACE_ENDINGS = (".otf2", ".prv", ".prv.gz")
 _START_OF_RUN_FILES = ("scorep.cfg", "MANIFEST.md")
+# What Score-P and Scalasca leave beside their results.
+_NOTE_OF_RUN = re.compile(
+    r"MANIFEST\.md|scorep\.(cfg|filter|log|score)|scout\.(log|err)|trace\.stat|.+\.\d+\.core"
+)
+_OTF2_LOCAL_FILE = re.compile(r"\d+\.(evt|def|snap)")
+_OTF2_GLOBAL_FILE = re.compile(r"(.+?)(\.def|\.marker|\.\d+\.thumb)")
 
 
 class NoMeasurementError(InputError):
@@ -30,22 +42,48 @@ class Experiment:
 
     @property
     def profile(self) -> Path:
-        if not self.profiles:
+        """Where a trace was named, it is the profile of the same run."""
+        profiles = self.profiles or self._whole_run().profiles
+        if not profiles:
             raise InputError(
-                f"{self.path} has a trace but no profile. Measure with "
+                f"{self.path} has a trace but no profile. Measure with Score-P and "
                 "SCOREP_ENABLE_PROFILING=true, or analyse the trace with `cubetools phases`."
             )
-        by_name = {path.name: path for path in self.profiles}
+        by_name = {path.name: path for path in profiles}
         usual = [by_name[name] for name in _PROFILE_NAMES if name in by_name]
-        return usual[0] if usual else self._only(self.profiles, "profiles")
+        return usual[0] if usual else self._only(profiles, "profiles")
 
     @property
     def trace(self) -> Path:
-        if not self.traces:
-            raise InputError(
-                f"{self.path} has a profile but no trace. Measure with SCOREP_ENABLE_TRACING=true."
+        """Where a profile was named, it is the trace of the same run."""
+        if traces := self.traces or self._whole_run().traces:
+            return self._only(traces, "traces")
+        if not self.path.is_dir() and not is_named_like_measurement(self.path):
+            raise stand_in(self.path) or InputError(
+                f"{self.path} is not a trace. Give a scorep-* folder, "
+                "or an .otf2, .prv or .prv.gz file."
             )
-        return self._only(self.traces, "traces")
+        raise InputError(
+            f"{self.path} has a profile but no trace. Measure with SCOREP_ENABLE_TRACING=true."
+        )
+
+    @property
+    def is_one_run(self) -> bool:
+        """Whether a folder is a run's own, rather than one of runs."""
+        return bool(self.traces) or any(each.name in _PROFILE_NAMES for each in self.profiles)
+
+    def _whole_run(self) -> "Experiment":
+        """With the named file's neighbours, if their names show that one run wrote them all."""
+        if self.path.is_dir() or not self.path.name.endswith((*_PROFILE_ENDINGS, ".otf2")):
+            return self
+        folder = _in_folder(self.path.parent)
+        traces = tuple(each for each in folder.traces if each.name == "traces.otf2")
+        # SCOREP_PROFILING_BASE_NAME renames the one profile of a run.
+        is_renamed = len(folder.profiles) == 1 and has_started(folder.path)
+        profiles = tuple(
+            each for each in folder.profiles if each.name in _PROFILE_NAMES or is_renamed
+        )
+        return Experiment(self.path, profiles, traces) if self.path in profiles + traces else self
 
     def _only(self, candidates: tuple[Path, ...], what: str) -> Path:
         if len(candidates) > 1:
@@ -65,31 +103,40 @@ def find_experiment(path: StrPath) -> Experiment:
 def find_experiments(path: StrPath) -> list[Experiment]:
     """The run at a path or, for a folder of runs, each run in it. There is at least one."""
     place = user_path(path)
-    if not place.exists():
-        raise InputError(f"{place} does not exist.")
-    if not place.is_dir():
-        if not place.is_file():
-            raise InputError(f"{place} is not a regular file. Give a run's folder or its file.")
+    try:
+        mode = place.stat().st_mode
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(f"{place} does not exist.") from error
+    except OSError as error:
+        raise cannot_read(place, error) from error
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise InputError(f"{place} is not a regular file. Give a run's folder or its file.")
+    if whole := _whole_of(place):
+        return find_experiments(whole)
+    if stat.S_ISREG(mode):
+        if refusal := packed([place]):
+            raise refusal
         if place.name.lower().endswith(_TRACE_ENDINGS):
             return [Experiment(place, traces=(place,))]
         return [Experiment(place, profiles=(place,))]
 
     own = _in_folder(place)
-    if own.traces or any(profile.name in _PROFILE_NAMES for profile in own.profiles):
+    if own.is_one_run:
         return [own]
     if not own.profiles and has_started(place):
-        raise InputError(_crashed(place))
+        results = (each for each in _visible(place) if is_named_like_measurement(Path(each.stem)))
+        raise packed(results) or no_result(place)
     folders = [folder for folder in _visible(place) if folder.is_dir()]
     found = [Experiment(profile, profiles=(profile,)) for profile in own.profiles]
     found += [inner for inner in map(_in_folder, folders) if inner.profiles or inner.traces]
     if found:
         return found
     if crashed := crashed_runs(place):
-        raise InputError(_crashed(crashed[0]))
-    raise NoMeasurementError(
-        f"{place} holds no measurement. Give a scorep-* folder, a .cubex profile, "
-        "or an .otf2 or .prv trace."
+        raise no_result(crashed[0])
+    advice = packed(_visible(place)) or (
+        "Give a scorep-* folder, a .cubex profile, or an .otf2 or .prv trace."
     )
+    raise NoMeasurementError(f"{place} holds no measurement. {advice}")
 
 
 def crashed_runs(path: StrPath) -> list[Path]:
@@ -109,6 +156,29 @@ def has_started(folder: Path) -> bool:
     return any((folder / name).exists() for name in _START_OF_RUN_FILES)
 
 
+def _whole_of(part: Path) -> Path | None:
+    """For a file or folder that is no use alone, the run or the trace that it belongs to."""
+    if part.is_dir():
+        anchor = Path(f"{part}.otf2" if part.name not in ("", "..") else f"{part.resolve()}.otf2")
+        return _run_of(anchor) if anchor.is_file() and not _in_folder(part).is_one_run else None
+    if _OTF2_LOCAL_FILE.fullmatch(part.name) and (whole := _whole_of(part.parent)):
+        return whole
+    if found := _OTF2_GLOBAL_FILE.fullmatch(part.name):
+        traces = [part.with_name(f"{found[1]}.otf2")]
+    elif part.suffix in (".pcf", ".row"):
+        traces = [part.with_suffix(".prv"), part.with_suffix(".prv.gz")]
+    else:
+        is_note = _NOTE_OF_RUN.fullmatch(part.name)
+        is_in_run = is_note and (has_started(part.parent) or _in_folder(part.parent).is_one_run)
+        return part.parent if is_in_run else None
+    return next((_run_of(trace) for trace in traces if trace.is_file()), None)
+
+
+def _run_of(trace: Path) -> Path:
+    """Its folder, unless that holds other traces too."""
+    return trace.parent if _in_folder(trace.parent).traces == (trace,) else trace
+
+
 def _visible(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -117,19 +187,14 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _in_folder(folder: Path) -> Experiment:
-    paths = _visible(folder)
+    listed = _visible(folder)
+    # `gzip -k` leaves a second copy.
+    copies = {f"{path.name}.gz" for path in listed}
+    paths = [path for path in listed if path.name not in copies]
     return Experiment(
         folder,
         profiles=tuple(path for path in paths if path.name.lower().endswith(_PROFILE_ENDINGS)),
         traces=tuple(path for path in paths if path.name.lower().endswith(_TRACE_ENDINGS)),
-    )
-
-
-def _crashed(folder: Path) -> str:
-    return (
-        f"{folder} has no profile and no trace: the run crashed or has not ended. Measure again "
-        "with SCOREP_TOTAL_MEMORY=3900M, and tag depths with `cubetools header`: a parameter "
-        "on a task itself crashes Score-P."
     )
 
 

@@ -28,7 +28,7 @@ _LONGEST_COUNT = 16
 
 def read_run_name(path: Path, counts: Collection[int]) -> RunName:
     """`counts` are the run's ranks, threads and workers, which its name may repeat."""
-    place = path.absolute()
+    place = path.absolute().with_name(re.sub(r"(?i)(?<=\.cubex)\.gz$", "", path.absolute().name))
     if place.suffix.lower() == ".cubex":
         is_usual = place.stem in ("profile", "summary", "trace", "scout")
         place = place.parent if is_usual else place.with_suffix("")

@@ -81,7 +81,7 @@ def test_a_location_that_lost_its_events_brings_a_warning(copy):
 
 def test_other_files_are_not_taken_for_traces(copy):
     with pytest.raises(InputError, match="is not a trace"):
-        load_trace(copy / "traces.def")
+        load_trace(FIXTURES / "tables/overflow.csv")
     with pytest.raises(InputError, match="no trace"):
         load_trace(FIXTURES / "tasks/scorep-fib-1t")
 

@@ -6,10 +6,17 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cubetools.errors import InputError
 from cubetools.model.locations import Locations
 from cubetools.readers.cube import limits
 from cubetools.readers.cube.archive import ANCHOR, GZIP_MAGIC, Archive
-from cubetools.readers.cube.markup import Span, attributes, remembering, without_comments
+from cubetools.readers.cube.markup import (
+    NothingRecorded,
+    Span,
+    attributes,
+    remembering,
+    without_comments,
+)
 from cubetools.readers.cube.metrics import StoredMetric, parse_metrics
 from cubetools.readers.cube.program import Program, parse_program
 from cubetools.readers.cube.system import parse_system
@@ -48,6 +55,11 @@ def read_anchor(archive: Archive) -> Anchor:
         )
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise archive.damaged(f"{ANCHOR} cannot be gunzipped ({error})") from error
+    except NothingRecorded as error:
+        raise InputError(
+            f"{archive.path} has no {error}, so nothing was recorded. Check the instrumentation "
+            "and the filter."
+        ) from error
     except KeyError as error:
         raise archive.damaged(f"in {ANCHOR}, a tag lacks its {error.args[0].decode()}") from error
     except ValueError as error:

@@ -16,6 +16,7 @@ from pycubexr.utils.custom_tarinfo import nti
 
 from cubetools.errors import InputError, cannot_read
 from cubetools.readers.cube import limits
+from cubetools.readers.faults import damaged, incomplete, stand_in, unpack_first
 
 ANCHOR = "anchor.xml"
 GZIP_MAGIC = b"\x1f\x8b"
@@ -62,7 +63,7 @@ class Archive:
             return file.read(left if size is None else min(size, left))
 
     def damaged(self, cause: str) -> InputError:
-        return _damaged(self.path, cause)
+        return damaged(self.path, cause)
 
 
 def open_archive(path: Path) -> Archive:
@@ -76,7 +77,9 @@ def open_archive(path: Path) -> Archive:
     except OSError as error:
         raise cannot_read(path, error) from error
     if ANCHOR not in members:
-        raise _damaged(path, f"it has no {ANCHOR}, which Score-P writes last")
+        if is_whole and not any(name.endswith((".data", ".index")) for name in members):
+            raise unpack_first(path, "tar -xf")
+        raise incomplete(path, f"it has no {ANCHOR}, which Score-P writes last")
     source = unpacked.name if unpacked else str(path.absolute())
     return Archive(path, members, is_whole, source, _version(status), unpacked)
 
@@ -102,9 +105,9 @@ def _list_members(path: Path, file: IO[bytes], length: int) -> tuple[dict[str, M
         name = header[:100].partition(b"\0")[0].rpartition(b"/")[2].decode(errors="replace")
         size, pax_size = pax_size or _size(header), None
         if size < 0:
-            raise _damaged(path, f"its archive has a broken header at byte {offset - _BLOCK:,}")
+            raise damaged(path, f"its archive has a broken header at byte {offset - _BLOCK:,}")
         if offset + size > length:
-            raise _damaged(path, f"it is cut short in {name}")
+            raise incomplete(path, f"it is cut short in {name}")
         kind = header[156:157]
         # A member of 8 GB or more has its size in a header of its own.
         if kind == b"x" and (found := _PAX_SIZE.search(file.read(min(size, _BLOCK)))):
@@ -132,9 +135,9 @@ def _check_kind(path: Path, start: bytes) -> None:
     if start.startswith(b"<?xml") and b'<cube version="3' in start:
         raise InputError(f"{path} is a CUBE3 profile. Convert it with CubeLib's cube3to4.")
     if not start:
-        raise _damaged(path, "it is empty")
+        raise incomplete(path, "it is empty")
     if len(start) < _BLOCK or _size(start) < 0:
-        raise InputError(
+        raise stand_in(path) or InputError(
             f"{path} is not a CUBE4 profile. Give a scorep-* folder or its profile.cubex."
         )
 
@@ -147,15 +150,13 @@ def _gunzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
                 copy.write(piece)
                 most = limits.GZIPPED_FILE_BYTES
                 limits.check(copy.tell(), most, "gzipped bytes", "Unpack it with gunzip.")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise _damaged(path, f"it cannot be gunzipped ({error})") from error
+    except EOFError as error:
+        raise incomplete(path, "it is cut short, and cannot be gunzipped") from error
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise damaged(path, f"it cannot be gunzipped ({error})") from error
     copy.flush()
     return copy
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
-
-
-def _damaged(path: Path, cause: str) -> InputError:
-    return InputError(f"{path} is damaged: {cause}. Copy it again, or measure again.")

@@ -15,7 +15,7 @@ DEPTH = 100_000
 LOCATIONS = 2_500_000
 
 SMALLER_TREE = "Measure again with a filter, or with a lower SCOREP_PROFILING_MAX_CALLPATH_DEPTH."
-FEWER_LOCATIONS = "Measure again with SCOREP_PROFILING_FORMAT=thread_sum."
+FEWER_LOCATIONS = "Measure on fewer ranks or threads."
 
 
 class PastLimit(Exception):

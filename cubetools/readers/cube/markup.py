@@ -28,6 +28,10 @@ _CHUNK_BYTES = 1 << 20
 _REMEMBERED_BYTES = 1 << 20
 
 
+class NothingRecorded(Exception):
+    """The definitions are sound, but lack what its text names."""
+
+
 class Span(NamedTuple):
     """A part of the text, which is not copied until it is needed."""
 

@@ -134,6 +134,9 @@ def _with_thread_counts(
     for _, block in counts:
         np.maximum(most, block.max(axis=0), out=most)
     if not 1 <= most.max() < 2**31:
-        raise archive.damaged("it holds sums over threads, but not how many there were")
+        raise InputError(
+            f"{archive.path} holds sums over threads, but not how many there were. If cube_diff "
+            "wrote it, give its two inputs to `cubetools diff`."
+        )
     threads = np.where(locations.is_cpu, most, 0).astype(np.int64)
     return replace(profile, locations=replace(locations, threads=threads))

@@ -12,6 +12,7 @@ from cubetools.readers.cube import limits
 from cubetools.readers.cube.markup import (
     ATTRIBUTE,
     NUMBER,
+    NothingRecorded,
     Span,
     are_distinct,
     attributes,
@@ -80,7 +81,7 @@ def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Para
         columns.append((numbers(ids), numbers(callees), level))
         count, depth = count + len(ids), after[-1]
     if not count:
-        raise ValueError("there is no call path, so nothing was recorded")
+        raise NothingRecorded("call path")
     all_ids, all_callees, level = np.concatenate(columns, axis=1)
     if depth or not are_distinct(all_ids):
         raise ValueError("the call paths are not each defined once and whole")

@@ -9,6 +9,7 @@ from cubetools.model.arrays import Ints
 from cubetools.model.locations import Locations
 from cubetools.readers.cube.markup import (
     NUMBER,
+    NothingRecorded,
     Span,
     are_distinct,
     excerpt,
@@ -23,6 +24,8 @@ _GROUP_OR_LOCATION = re.compile(rb"<(?:(locationgroup|process)|location|thread)\
 _RANK = re.compile(rb"<rank>\s*(\d{1,18})\s*</rank>")
 _CREATOR = re.compile(rb'key="Creating location group"\s+value="([^"]*)"')
 _ACCELERATOR = b"<type>accelerator</type>"
+# CubeLib's cube_part marks the processes whose times it took out.
+_VOID_PROCESS = b"&lt;VOID&gt;</name>"
 
 
 @remembering
@@ -45,14 +48,15 @@ def parse_system(section: Span) -> Locations:
         ids.append(numbers(digits))
         closed += chunk.count(b"</locationgroup>") or chunk.count(b"</process>")
     if not records:
-        raise ValueError("there is no location, so nothing was recorded")
+        raise NothingRecorded("location")
     all_ids = np.concatenate(ids)
     if closed != len(groups) or starts[:1] != [0] or not are_distinct(all_ids):
         raise ValueError("the processes and their locations are not each defined once and whole")
 
     group = np.array(starts).searchsorted(np.arange(len(records)), "right") - 1
     rank = _ranks(groups)[group]
-    is_cpu = np.array([record[1] for record in records], np.int64)
+    is_void = np.array([_VOID_PROCESS in body for body in groups])
+    is_cpu = np.array([record[1] for record in records], np.int64) * ~is_void[group]
     order = np.argsort(all_ids)
     columns = np.array([rank, _threads(rank, is_cpu), is_cpu]).take(order, axis=1)
     columns.flags.writeable = False

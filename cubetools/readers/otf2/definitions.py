@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +18,8 @@ from cubetools.errors import CubetoolsError, InputError
 from cubetools.model.region import Region
 from cubetools.model.trace import Communicator, Counter, Location, LocationType, number_locations
 from cubetools.model.trace_otf2 import IdTable, id_table
-from cubetools.readers.otf2.files import check_anchor, damaged, global_definitions
+from cubetools.readers.faults import damaged
+from cubetools.readers.otf2.files import check_anchor, global_definitions
 
 _CHUNK_BYTES = range(2**18, 2**24 + 1)
 
@@ -30,6 +32,14 @@ _CUBE_WORDS = {
     "COLL_ALL2ALL": "all2all",
     "COLL_OTHER": "other collective",
     "MEASUREMENT_SYSTEM": "measurement",
+}
+# Score-P's paradigms that OTF2 calls NONE. What is left of them is `libwrap`.
+_PARADIGMS_BY_ROLE = {
+    "file io": "io",
+    "file io metadata": "io",
+    "allocate": "memory",
+    "deallocate": "memory",
+    "reallocate": "memory",
 }
 _LOCATION_TYPES: dict[str, LocationType] = {
     "GPU": "gpu",
@@ -90,25 +100,34 @@ def read_definitions(anchor: Path) -> Definitions:
         raise damaged(global_definitions(anchor), str(cause)) from error
 
 
-def _dump(anchor: Path) -> Dump:
-    library = find_spec("_otf2")
-    if library is None or library.origin is None:
+def _package_folder() -> str:
+    """Where the newest `otf2` is installed. `module load scorep` puts an older one before it."""
+    installed = list(distributions(name="otf2"))
+    if not installed:
         raise CubetoolsError("Reading OTF2 needs the otf2 package: pip install otf2.")
+    newest = max(installed, key=lambda each: [*map(int, re.findall(r"\d+", each.version)[:3])])
+    return str(newest.locate_file(""))
+
+
+def _dump(anchor: Path) -> Dump:
     program = Path(__file__).with_name("dump_definitions.py")
     size = global_definitions(anchor).stat().st_size
     done = subprocess.run(
         [sys.executable, "-S", "-P", program, anchor.absolute(), str(size)],
-        env=os.environ | {"PYTHONPATH": str(Path(library.origin).parents[1])},
+        env=os.environ | {"PYTHONPATH": _package_folder()},
         stdin=subprocess.DEVNULL,
         capture_output=True,
     )
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines()
         causes = [line.rpartition(": ")[2] for line in lines if line.startswith("[OTF2]")]
+        if any(line.startswith(("ImportError", "ModuleNotFound", "OSError")) for line in lines):
+            raise CubetoolsError(f"The otf2 package does not load ({lines[-1]}). Install it again.")
         cause = (causes or lines[-1:] or ["it crashed"])[0].rstrip(".!")
         raise InputError(
             f"The OTF2 library cannot read {anchor} or {global_definitions(anchor).name} "
-            f"({cause}). Copy the trace again, or measure again."
+            f"({cause}). If a newer OTF2 wrote them, upgrade the otf2 package. If not, copy the "
+            "trace again."
         )
     dump: Dump = json.loads(done.stdout)
     return dump
@@ -129,10 +148,17 @@ def _interpret(dump: Dump) -> Definitions:
         dump[kind].sort(key=lambda row: row[0])
     locations = _locations(dump, strings)
     communicators = _communicators(dump, strings, locations)
+    groups = {
+        region: strings.get(name, "")
+        for _, name, type, _, _, members in dump["Group"]
+        if type == "REGIONS"
+        for region in members
+    }
     # EZTrace defines a region anew for each rank.
     regions: dict[Region, int] = {}
     region_of = {
-        row[0]: regions.setdefault(_region(row, strings), len(regions)) for row in dump["Region"]
+        row[0]: regions.setdefault(_region(row, strings, groups.get(row[0], "")), len(regions))
+        for row in dump["Region"]
     }
     return Definitions(
         creator=dump["creator"] or "",
@@ -148,11 +174,13 @@ def _interpret(dump: Dump) -> Definitions:
     )
 
 
-def _region(row: Sequence[Any], strings: dict[int, str]) -> Region:
+def _region(row: Sequence[Any], strings: dict[int, str], group: str) -> Region:
     _, name, mangled_name, _, role, paradigm, _, file, line, end_line = row
     paradigm, role = (
         _CUBE_WORDS.get(word, word.lower().replace("_", " ")) for word in (paradigm, role)
     )
+    if paradigm == "none":
+        paradigm = _PARADIGMS_BY_ROLE.get(role, "libwrap" if role == "wrapper" else paradigm)
     return Region(
         strings[name],
         paradigm,
@@ -161,6 +189,7 @@ def _region(row: Sequence[Any], strings: dict[int, str]) -> Region:
         line=line or None,
         end_line=end_line or None,
         mangled_name=strings.get(mangled_name, ""),
+        group=group if group != strings.get(file) else "",
     )
 
 

@@ -19,6 +19,7 @@ from cubetools.model.trace_otf2 import (
     Definition,
     Record,
 )
+from cubetools.readers.faults import damaged
 from cubetools.readers.otf2.decoder import (
     NO_TIME,
     SLACK,
@@ -30,7 +31,13 @@ from cubetools.readers.otf2.decoder import (
     time_span,
 )
 from cubetools.readers.otf2.definitions import Ids
-from cubetools.readers.otf2.files import CUT_SHORT, damaged, reading, split_definitions, unreadable
+from cubetools.readers.otf2.files import (
+    cut_short,
+    malformed,
+    reading,
+    split_definitions,
+    unreadable,
+)
 from cubetools.readers.otf2.local import IdMapper, clock_offsets
 from cubetools.workers.progress import has_read
 
@@ -38,9 +45,8 @@ from cubetools.workers.progress import has_read
 BATCH_ROWS = 2**15
 
 _CAUSES = {
-    Stop.END_OF_CHUNK: CUT_SHORT,
     Stop.END_OF_FILE: "it goes on after its end",
-    Stop.OVERRUN: "it is cut short, or a record is too long",
+    Stop.OVERRUN: "a record is too long",
     Stop.BAD_RECORD: "a record is malformed",
     Stop.BAD_TIME: "its timestamps are out of order",
     Stop.BAD_ID: "an event refers to something that is not defined",
@@ -79,13 +85,15 @@ class _EventFile(FileIO):
         size = os.preadv(self.fileno(), [room], chunk * self._chunk_bytes)
         has_read(size)
         if size <= HEADER_BYTES:
-            raise damaged(str(self.name), CUT_SHORT if self.size else "it is empty")
+            raise cut_short(str(self.name), "it is cut short" if self.size else "it is empty")
         if room[0] != Record.CHUNK_HEADER or room[1] not in BYTE_ORDERS:
-            raise damaged(str(self.name), "a chunk has no header")
+            raise malformed(str(self.name), "a chunk has no header")
         big = BYTE_ORDERS[room[1]] == "big"
         return _Header(size, big, *struct.unpack_from(">qq" if big else "<qq", room, 2))
 
     def check(self, stop: int, chunk: int) -> None:
+        if chunk == self.last_chunk and stop in (Stop.END_OF_CHUNK, Stop.OVERRUN):
+            raise cut_short(str(self.name))
         if stop != (Stop.END_OF_FILE if chunk == self.last_chunk else Stop.END_OF_CHUNK):
             raise damaged(str(self.name), _CAUSES[Stop(stop)])
 

@@ -12,12 +12,15 @@ from cubetools.model.trace_otf2 import (
     Definition,
     Record,
 )
+from cubetools.readers.faults import damaged, incomplete, stand_in
 
-CUT_SHORT = "it is cut short"
+
+def cut_short(path: Path | str, cause: str = "it is cut short") -> InputError:
+    return stand_in(path) or incomplete(path, cause)
 
 
-def damaged(path: Path | str, cause: str) -> InputError:
-    return InputError(f"{path} is damaged: {cause}. Copy the trace again, or measure again.")
+def malformed(path: Path | str, cause: str) -> InputError:
+    return stand_in(path) or damaged(path, cause)
 
 
 def unreadable(error: OSError, path: Path | str) -> InputError:
@@ -41,15 +44,18 @@ def global_definitions(anchor: Path) -> Path:
 def check_anchor(anchor: Path) -> None:
     """Names the common faults, which the C library reports badly or not at all."""
     with reading(anchor), anchor.open("rb") as file:
-        if file.read(7)[2:] != b"OTF2\0":
-            raise InputError(
-                f"{anchor} is not the anchor file of an OTF2 trace, or has been emptied. "
-                "Give the traces.otf2 that Score-P wrote."
-            )
+        start = file.read(7)
+    if not start:
+        raise incomplete(anchor, "it is empty")
+    if start[2:] != b"OTF2\0":
+        raise stand_in(anchor) or InputError(
+            f"{anchor} is not the anchor file of an OTF2 trace. "
+            "Give the traces.otf2 that Score-P wrote."
+        )
     path = global_definitions(anchor)
     with reading(path):
         if not path.read_bytes().rstrip(b"\0").endswith(b"\2\1"):
-            raise damaged(path, CUT_SHORT)
+            raise cut_short(path)
 
 
 def split_definitions(data: bytes, chunk_bytes: int, path: Path | str) -> list[Definition]:
@@ -68,7 +74,7 @@ def split_definitions(data: bytes, chunk_bytes: int, path: Path | str) -> list[D
             if type == Record.END_OF_FILE:
                 return found
     except KeyError:
-        raise damaged(path, "a chunk has no header") from None
+        raise malformed(path, "a chunk has no header") from None
     except IndexError:
         pass
-    raise damaged(path, CUT_SHORT)
+    raise cut_short(path)

@@ -1,0 +1,56 @@
+"""Says why a measurement's file cannot be read. Damage is only one of the causes."""
+
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from cubetools.errors import InputError
+
+_TAR_ENDINGS = (".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst")
+_UNPACKERS = {".zip": "unzip", ".7z": "7z x", ".bz2": "bunzip2", ".xz": "unxz", ".zst": "unzstd"}
+_STAND_INS = {
+    b"version https://git-lfs.": "is a Git LFS pointer. Fetch the file with `git lfs pull`",
+    b"/annex/objects/": "is a git-annex pointer. Fetch the file with `git annex get`",
+    b"<!doctype html": "is a web page. Download the raw file instead",
+    b"<html": "is a web page. Download the raw file instead",
+}
+
+
+def damaged(path: Path | str, cause: str) -> InputError:
+    return InputError(f"{path} is damaged: {cause}. Copy it again, or measure again.")
+
+
+def incomplete(path: Path | str, cause: str = "it is cut short") -> InputError:
+    return InputError(
+        f"{path} is incomplete: {cause}. If it is still being written or copied, wait. "
+        "If not, check the disk quota, then copy it again or repeat the run."
+    )
+
+
+def stand_in(path: Path | str) -> InputError | None:
+    """The error for a file that a clone or a download left in place of the real one."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        start = file.read(64).lstrip().lower()
+        for mark, what in _STAND_INS.items():
+            if start.startswith(mark):
+                return InputError(f"{path} {what}.")
+    return None
+
+
+def packed(paths: Iterable[Path]) -> InputError | None:
+    """The error for the first that is named like an archive or a compressed file."""
+    for path in paths:
+        name = Path(path.name.lower())
+        is_compressed_tar = name.stem.endswith(".tar") and name.suffix in (".gz", *_UNPACKERS)
+        if name.suffix in _TAR_ENDINGS or is_compressed_tar:
+            return unpack_first(path, "tar -xf")
+        if name.suffix in _UNPACKERS:
+            return unpack_first(path, _UNPACKERS[name.suffix])
+        if name.suffixes[-2:] == [".otf2", ".gz"]:
+            return unpack_first(path.parent, "gunzip -r")
+    return None
+
+
+def unpack_first(path: Path, command: str) -> InputError:
+    return InputError(f"{path} is packed. Unpack it first: {command} {shlex.quote(str(path))}")
