@@ -38,7 +38,9 @@ def path_categories(tree: CallTree) -> Ints:
     outermost = np.flatnonzero(is_outermost)
     mains = [at for at in outermost.tolist() if tree.region_of(at).is_main]
     starts = category == Category.STARTUP
-    starts[outermost] |= [_is_initialiser(tree, at, bool(mains)) for at in outermost.tolist()]
+    starts[outermost] |= np.array(
+        [_is_initialiser(tree, at, bool(mains)) for at in outermost.tolist()], bool
+    )
     if starts.any():
         category[(tree.nearest(starts) >= 0) & (category != Category.MEASUREMENT)] = (
             Category.STARTUP

@@ -16,6 +16,8 @@ def normalise(stored: CallTree) -> tuple[CallTree, Ints]:
     is_task = stored.where(lambda region: region.is_task)
     is_root = np.where(stored.parent < 0, is_task, is_holder[stored.parent])
     is_leaf = np.bincount(stored.parent + 1, minlength=len(stored) + 1)[1:] == 0
+    # `cube_cut -r` at a task makes roots of its stubs too.
+    is_root &= ~((stored.parent < 0) & is_leaf & np.isin(stored.region, stored.region[~is_leaf]))
     has_tree = np.bincount(stored.region[is_root], minlength=len(stored.regions)) > 0
     kind = np.full(len(stored), Kind.REGION.value)
     kind[is_leaf & has_tree[stored.region]] = Kind.STUB.value
@@ -45,4 +47,6 @@ def normalise(stored: CallTree) -> tuple[CallTree, Ints]:
 
 
 def _holds_task_trees(region: Region) -> bool:
-    return region.name == "TASKS" and region.role in ("artificial", UNKNOWN)
+    # `cube_canonize -c` writes names in lower case. A program named so has another paradigm.
+    is_named = region.name == "TASKS" or (region.name, region.paradigm) == ("tasks", "openmp")
+    return is_named and region.role in ("artificial", UNKNOWN)

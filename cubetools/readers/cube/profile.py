@@ -13,7 +13,7 @@ from cubetools.model.profile import Profile
 from cubetools.readers.cube.anchor import Anchor, read_anchor
 from cubetools.readers.cube.archive import Archive, open_archive
 from cubetools.readers.cube.limits import PastLimit
-from cubetools.readers.cube.remapped import as_measured
+from cubetools.readers.cube.remapped import as_measured, with_roots_own_time
 from cubetools.readers.cube.rows import MetricRows
 
 _NEVER_ALL_ZERO = ("time", "visits")
@@ -45,10 +45,13 @@ def read_profile(path: Path) -> Profile:
     )
     if all(name in metrics and anchor.metrics[name].is_tuple for name in _NEVER_ALL_ZERO):
         return _from_thread_tuples(profile, archive, values)
+    profile = as_measured(profile)
+    if anchor.program.tasks_under_root:
+        profile = with_roots_own_time(profile)
     for name in _THREAD_COUNTS:
         if name in metrics and metrics[name].unit == "threads":
             return _from_thread_sums(profile, archive, name)
-    return as_measured(profile)
+    return profile
 
 
 class _Values:

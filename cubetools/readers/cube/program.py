@@ -39,6 +39,8 @@ class Program:
     """The node, or -1, for each row of an exclusive metric."""
     by_family: Ints
     """The same for an inclusive one: a root, then the children of each of its nodes in turn."""
+    tasks_under_root: bool
+    """Whether the file has `TASKS` as a child of the root."""
 
 
 @remembering
@@ -52,7 +54,7 @@ def parse_program(section: Span) -> Program:
     by_family = depth_first[np.argsort(np.where(level, stored.parent, stored.root), kind="stable")]
     for array in (tree.parent, tree.level, tree.region, tree.kind, tree.ids):
         array.flags.writeable = False
-    return Program(tree, depth_first, by_family)
+    return Program(tree, depth_first, by_family, bool(level[depth_first < 0].any()))
 
 
 def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Parameter]]]:

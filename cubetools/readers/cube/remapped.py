@@ -29,6 +29,20 @@ def as_measured(summary: Profile) -> Profile:
     return replace(summary, rows=_Measured(summary, has_idle_threads, root_has_tasks))
 
 
+def with_roots_own_time(profile: Profile) -> Profile:
+    """CubeLib makes times exclusive by taking `TASKS` from the root, whose time never had it."""
+    if not profile.has("time") or profile.metrics["time"].stored_inclusive:
+        return profile
+    time = profile.rows(profile.metrics["time"])
+    in_tasks = sum(
+        block.sum(axis=0) for _, block in time.scan(np.flatnonzero(profile.tree.in_task))
+    )
+    restored = _Difference(time, lambda nodes: -np.outer(nodes == 0, in_tasks))
+    return replace(
+        profile, rows=lambda metric: restored if metric.name == "time" else profile.rows(metric)
+    )
+
+
 def _root_counts_tasks(summary: Profile) -> bool:
     is_task = summary.tree.kind == Kind.TASK
     if not is_task.any() or summary.tree.in_task[0]:
