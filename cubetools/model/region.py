@@ -96,6 +96,10 @@ _CATEGORIES_BY_NAME = {
     "OpenMP Untied Task create": Category.CREATION,
     "OpenMP acquire mutex": Category.LOCKS,
 }
+# For Paraver's states and calls that belong to no one paradigm.
+_CATEGORIES_BY_ROLE = {
+    each.key: each for each in (Category.RUNTIME, Category.STARTUP, Category.MEASUREMENT)
+}
 _STARTUP_CALL = re.compile(
     r"(p?mpi|shmem)_(session_)?(init|init_thread|finalize)_?$|start_pes$", re.IGNORECASE
 )
@@ -171,6 +175,8 @@ class Region:
             return Category.WORK
         if name in _CATEGORIES_BY_NAME:
             return _CATEGORIES_BY_NAME[name]
+        if self.role in _CATEGORIES_BY_ROLE:
+            return _CATEGORIES_BY_ROLE[self.role]
         if self.role == "artificial":
             return Category.WORK
         if paradigm == "sampling":

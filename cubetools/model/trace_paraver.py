@@ -7,7 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from cubetools.model.region import Region
+
 STATE, EVENTS, MESSAGE = -1, -2, -3
+RUNNING_STATE = Region("Running", "user", "code")
+"""The work that no call explains."""
 
 
 class EventType(NamedTuple):

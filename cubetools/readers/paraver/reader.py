@@ -12,6 +12,7 @@ from cubetools.errors import InputError
 from cubetools.model.trace import Communicator, Location, LocationType, Trace, number_locations
 from cubetools.model.trace_paraver import STATE
 from cubetools.readers.paraver.events import ParaverSource, empty_tokens
+from cubetools.readers.paraver.extrae import DEVICE_ROWS
 from cubetools.readers.paraver.labels import build_vocabulary, parse_pcf, parse_row
 from cubetools.readers.paraver.text import Head, is_gzipped, opened, read_head, read_tail
 from cubetools.readers.paraver.tokenizer import Longs
@@ -112,9 +113,7 @@ def _locations(head: Head, names: list[str]) -> tuple[Location, ...]:
     ]
     if len(names) != len(threads):
         names = [name for name, _ in threads]
-    types: list[LocationType] = [
-        "gpu" if name.startswith(("CUDA", "GPU")) else "cpu" for name in names
-    ]
+    types: list[LocationType] = ["gpu" if name.startswith(DEVICE_ROWS) else "cpu" for name in names]
     return number_locations(
         zip(names, (rank for _, rank in threads), types, range(len(names)), strict=True)
     )

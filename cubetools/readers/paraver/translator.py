@@ -2,6 +2,7 @@
 
 Calls form the stack. The state is shown as one more region on top of it, where it says something
 that the calls do not: when no call is open, or when a thread that seems to work is not running.
+Extrae does not write the state Idle, so a gap between two states is that.
 """
 
 from enum import IntEnum
@@ -11,11 +12,11 @@ import numpy as np
 from cubetools.model.kernels import inlined, kernel
 from cubetools.model.trace import Columns, Kind
 from cubetools.model.trace_paraver import MESSAGE, STATE, Tokens
-from cubetools.readers.paraver.labels import RUNNING, Meanings
+from cubetools.readers.paraver.extrae import IDLE, IO, NOT_CREATED, RUNNING, TRACING_DISABLED
+from cubetools.readers.paraver.labels import Meanings
 from cubetools.readers.paraver.tokenizer import Ints, Longs, find_sorted
 
-_FLUSH = 1  # its place among the known types
-_SPARE_ROWS = 8
+_SPARE_ROWS = 12
 
 
 class Stop(IntEnum):
@@ -27,7 +28,7 @@ class Stop(IntEnum):
 
 
 # A location's memory is a row of numbers: these, then how often each type of event is open.
-NOW, STATE_REGION, STATE_END, IS_RUNNING, IS_SHOWN, IS_FLUSHING, DEPTH, OPEN = range(8)
+NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING, DEPTH, OPEN = range(8)
 
 
 @inlined
@@ -48,7 +49,9 @@ def _region(meanings: Meanings, type: int, value: int) -> int:
 def _hide_state(memory: Longs, time: int, columns: Columns, row: int) -> int:
     if memory[IS_SHOWN]:
         memory[IS_SHOWN] = False
-        return _emit(columns, row, time, Kind.LEAVE, memory[STATE_REGION], 0)
+        row = _emit(columns, row, time, Kind.LEAVE, memory[STATE_REGION], 0)
+        if memory[STATE_NUMBER] == TRACING_DISABLED:
+            row = _emit(columns, row, time, Kind.MEASUREMENT_ON, -1, 0)
     return row
 
 
@@ -57,20 +60,35 @@ def _advance(
     memory: Longs, stack: Ints, time: int, meanings: Meanings, columns: Columns, row: int
 ) -> int:
     """Only when time moves on is it known what all the records of the last instant add up to."""
-    now, depth = memory[NOW], memory[DEPTH]
+    now, depth, state = memory[NOW], memory[DEPTH], memory[STATE_NUMBER]
     if memory[IS_FLUSHING]:
         row = _emit(columns, row, now, Kind.FLUSH, -1, time)
     if (
         not memory[IS_SHOWN]
         and memory[STATE_END] > now
-        and (depth == 0 or (not memory[IS_RUNNING] and meanings.is_work[stack[depth - 1, 0]]))
+        and (depth == 0 or (state != RUNNING and meanings.is_work[stack[depth - 1, 0]]))
+        # A flush has the state of the program's own I/O.
+        and not (memory[IS_FLUSHING] and state == IO)
     ):
         memory[IS_SHOWN] = True
+        if state == TRACING_DISABLED:
+            row = _emit(columns, row, now, Kind.MEASUREMENT_OFF, -1, 0)
         row = _emit(columns, row, now, Kind.ENTER, memory[STATE_REGION], 0)
     if memory[STATE_END] <= time:
         row = _hide_state(memory, memory[STATE_END], columns, row)
     memory[NOW] = time
     return row
+
+
+@inlined
+def _idle(
+    memory: Longs, stack: Ints, since: int, meanings: Meanings, columns: Columns, row: int
+) -> int:
+    if memory[DEPTH] and not meanings.is_work[stack[memory[DEPTH] - 1, 0]]:
+        return row
+    idle = _region(meanings, len(meanings.nests), IDLE)
+    row = _emit(columns, row, since, Kind.ENTER, idle, 0)
+    return _emit(columns, row, memory[NOW], Kind.LEAVE, idle, 0)
 
 
 @inlined
@@ -117,19 +135,23 @@ def translate(
         if time < memory[NOW] and what != MESSAGE:
             return Stop.UNSORTED.value, done, row, records
         if time > memory[NOW]:
+            now = memory[NOW]
             row = _advance(memory, stack, time, meanings, columns, row)
+            if 0 < memory[STATE_END] < time:
+                row = _idle(memory, stack, max(now, memory[STATE_END]), meanings, columns, row)
         if what == STATE:
-            if tokens.extra[token] > time:
+            # Until a thread is created it has no events, as in OTF2.
+            if tokens.extra[token] > time and (value != NOT_CREATED or memory[STATE_END]):
                 row = _hide_state(memory, time, columns, row)
                 memory[STATE_REGION] = _region(meanings, len(meanings.nests), value)
                 memory[STATE_END] = min(tokens.extra[token], end)
-                memory[IS_RUNNING] = value == RUNNING
+                memory[STATE_NUMBER] = value
         elif what == MESSAGE:
             row = _emit(columns, row, memory[NOW], Kind.SEND, -1, value)
             columns.number[row - 1] = tokens.extra[token]
         elif what < 0:
             continue
-        elif what == _FLUSH:
+        elif what == meanings.flush:
             memory[IS_FLUSHING] = value != 0
         elif meanings.counter[what] >= 0:
             row = _emit(columns, row, time, Kind.METRIC, meanings.counter[what], 0)
