@@ -206,7 +206,7 @@ def clog(run):
         (flush, "flushing"),
         (switch_off, "measurement off"),
         (preempt, "preemption"),
-        (clog, "clogged network"),
+        (clog, "stall"),
     ],
 )
 def test_perturbed_regions_are_reported_and_left_out(disturb, cause):

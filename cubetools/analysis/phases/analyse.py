@@ -1,7 +1,7 @@
 """The whole analysis of a trace: the order of calls first, then the signals for what is left."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from cubetools.analysis.phases.measure import Gauge
 from cubetools.analysis.phases.phase import Phase
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.analysis.phases.sequence import SMALLEST_SHARE
-from cubetools.analysis.phases.signals import SEARCHED, find_perturbations, sample_signals
+from cubetools.analysis.phases.signals import SEARCHED, STALL, find_perturbations, sample_signals
 from cubetools.analysis.phases.structure import find_structure
 from cubetools.analysis.phases.timeline import Timeline, busiest_regions, read_timeline
 from cubetools.analysis.phases.witness import Testimony, hear
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
+from cubetools.model.trace_paraver import RUNNING_STATE
 from cubetools.workers import Workers
 
 _WORTH_REREADING = 0.02
@@ -39,7 +40,7 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
     testimonies = _testimonies(trace, roles, workers)
     loops = _loops_in_calls(trace, testimonies)
     spent = sum((each.spent for each in testimonies), np.zeros(len(trace.regions)))
-    regions = busiest_regions(np.where(roles.ignored, np.inf, spent))
+    regions = busiest_regions(np.where(_is_running(trace), np.inf, spent))
     grid = Grid(duration, loops)
     timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
     perturbations, perturbed = find_perturbations(trace, timeline, grid.samples, loops)
@@ -49,19 +50,29 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
     is_recursive = any(each.is_recursive for each in testimonies)
     search = _SignalSearch(signals, perturbed, grid.samples, trace.ticks_per_second)
     further = [] if is_recursive else search.beside(loops)
-    if further or _has_missed(timeline, regions):
-        grid = Grid(duration, sorted(loops + further, key=lambda loop: loop.start))
+    stalls = [each for each in perturbations if STALL in each.cause]
+    if further or stalls or _has_missed(timeline, regions):
+        marks = [trace.tick(at) - trace.start for s in stalls for at in (s.start_s, s.end_s)]
+        grid = Grid(duration, sorted(loops + further, key=lambda loop: loop.start), marks)
         regions = busiest_regions(timeline.spent)
         timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
 
+    gauge = Gauge(trace, timeline, grid, signals["computing"], perturbed)
+    categories = gauge.categories(0, duration)
+    ranks = {each.rank for each in compress(trace.locations, timeline.is_active)}
     return PhasesResult(
         path=trace.path,
         duration_s=trace.duration_s,
         events=timeline.events,
         locations=len(trace.locations),
         size=trace.size,
-        phases=_phases(Gauge(trace, timeline, grid, signals["computing"], perturbed)),
-        perturbations=tuple(perturbations),
+        phases=_phases(gauge),
+        categories=categories,
+        startup_s=categories["startup"] / len(ranks) if categories else 0.0,
+        balance=gauge.balance(0, duration),
+        perturbations=tuple(
+            gauge.threads.with_waiters(each) if each in stalls else each for each in perturbations
+        ),
         samples={"time_s": grid.samples[:-1] / trace.ticks_per_second, **signals},
         warnings=trace.warnings,
     )
@@ -70,12 +81,17 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
 def _testimonies(trace: Trace, roles: Roles, workers: Workers) -> list[Testimony]:
     first, others = witnesses(trace)
     testimonies = hear(trace, first, roles, workers)
-    if roles.ignored.any() and not any(each.spent.any() for each in testimonies):
+    if RUNNING_STATE in trace.regions and not any(each.spent.any() for each in testimonies):
         # A Paraver trace may have nothing but the bursts in which its threads run.
-        testimonies = hear(trace, first, roles._replace(ignored=roles.ignored & False), workers)
+        ignored = roles.ignored & ~_is_running(trace)
+        testimonies = hear(trace, first, roles._replace(ignored=ignored), workers)
     if not any(each.loops for each in testimonies):
         testimonies += hear(trace, others, roles, workers)
     return testimonies
+
+
+def _is_running(trace: Trace) -> Flags:
+    return np.array([region == RUNNING_STATE for region in trace.regions], np.bool_)
 
 
 def _loops_in_calls(trace: Trace, testimonies: list[Testimony]) -> list[Loop]:

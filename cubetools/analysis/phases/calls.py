@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Flags, Ints, Span
 from cubetools.model.kernels import inlined, kernel
-from cubetools.model.region import Category
+from cubetools.model.region import Category, Region
 from cubetools.model.trace import Batch, Kind, Trace
+from cubetools.model.trace_paraver import RUNNING_STATE
 
 MOST_PATHS = 1 << 14
 """Call paths beyond this many share the number 0."""
@@ -65,6 +66,11 @@ class Calls:
         return own
 
 
+def is_filler(region: Region) -> bool:
+    """Whether a tool adds it between the program's calls."""
+    return region == RUNNING_STATE or region.category in (Category.MEASUREMENT, Category.IDLE)
+
+
 class Roles(NamedTuple):
     """Flags by region."""
 
@@ -81,10 +87,9 @@ class Roles(NamedTuple):
 
     @classmethod
     def of(cls, trace: Trace) -> Roles:
-        between = "Running" if trace.format == "paraver" else None
         rows = [
             (
-                each.category == Category.MEASUREMENT or each.name == between,
+                is_filler(each),
                 each.role.startswith("file io") or bool(_OUTPUT.search(each.name)),
                 each.name in ("MPI_Barrier", "MPI_Reduce"),
                 each.paradigm == "openmp" and each.role in _DEALERS,

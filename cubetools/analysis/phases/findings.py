@@ -7,7 +7,7 @@ import numpy as np
 
 from cubetools.analysis.description import Finding
 from cubetools.analysis.phases.arrays import MOST
-from cubetools.analysis.phases.phase import Cut, Perturbation, Phase, longest_loops
+from cubetools.analysis.phases.phase import Balance, Cut, Perturbation, Phase, longest_loops
 from cubetools.analysis.phases.rhythm import is_gradual
 from cubetools.analysis.phases.selection import ACCEPTABLE_ERROR
 from cubetools.units import count, counted, percent, ratio, seconds, size
@@ -21,7 +21,7 @@ _CLEARLY_BETTER = 0.02
 _REMEDIES = {
     "flushing": "Raise SCOREP_TOTAL_MEMORY or Extrae's buffer size, or filter small functions.",
     "preemption": "Unless those are system calls, pin the threads and use an idle node.",
-    "clogged network": "Measure again to see whether other jobs caused the stall.",
+    "stall": "The trace does not show why. Measure again to see whether it recurs.",
 }
 
 
@@ -84,6 +84,8 @@ def _representative(phase: Phase) -> str:
         return ""
     first, last = window.first_iteration, window.first_iteration + window.iterations - 1
     which = f"Iterations {count(first)} to {count(last)}" if last > first else f"Iteration {first}"
+    if window.error is None:
+        return "No fewer than all its unperturbed iterations stand for it."
     error = f"an error of {percent(window.error)}"
     if window.error > ACCEPTABLE_ERROR:
         return f"No unperturbed window stands for it well. The best has {error}: {which.lower()}."
@@ -107,18 +109,53 @@ def on_perturbations(found: Sequence[Perturbation], run_s: float) -> Iterator[Fi
     if not found:
         return
     lost_s = sum(each.end_s - each.start_s for each in found)
+    stalls = [each for each in found if each.waiting]
     causes = sorted({cause for each in found for cause in each.cause.split(", ")})
     yield Finding(
         f"{percent(lost_s / run_s)} of the run is perturbed, in "
         f"{counted(len(found), 'region')}: {', '.join(causes)}.",
-        "Periods, the loops' time shares and their windows leave out the iterations it touches.",
+        " ".join(
+            [
+                *map(_stall, sorted(stalls, key=lambda each: each.start_s - each.end_s)[:1]),
+                "Periods, the loops' time shares and their windows leave out the iterations it "
+                "touches.",
+            ]
+        ),
         " ".join(_REMEDIES[cause] for cause in causes if cause in _REMEDIES),
         evidence="perturbed",
         tone="problem" if any(cause in _REMEDIES for cause in causes) else "note",
     )
 
 
+def _stall(stall: Perturbation) -> str:
+    others = f", and {stall.not_waiting} did not" if stall.not_waiting else ""
+    return (
+        f"From {seconds(stall.start_s)}, no message arrived and nobody computed for "
+        f"{seconds(stall.end_s - stall.start_s)}: {stall.waiting} waited in MPI{others}."
+    )
+
+
+def on_startup(startup_s: float, run_s: float, balance: Balance | None) -> Iterator[Finding]:
+    if startup_s >= _WORTH_SAYING * run_s:
+        yield Finding(
+            f"Start-up and shutdown take {seconds(startup_s)}, {percent(startup_s / run_s)} of "
+            "the run.",
+            f"The rest has {_factors(balance)}, with most work on {balance.overloaded}."
+            if balance and balance.imbalance >= _IMBALANCED
+            else "They count in no imbalance or efficiency.",
+            evidence="time_shares",
+        )
+
+
+def _factors(balance: Balance) -> str:
+    text = f"a load balance of {percent(1 / balance.imbalance)}"
+    if balance.communication_efficiency is None:
+        return text
+    return f"{text} and a communication efficiency of {percent(balance.communication_efficiency)}"
+
+
 def on_losses(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
+    """The run's time is that without start-up and shutdown."""
     outermost = {number: phase for number, phase in phases.items() if "." not in number}
     losses = [
         finding
@@ -134,11 +171,13 @@ def _imbalance(number: str, phase: Phase) -> Finding | None:
     if balance is None or balance.imbalance < _IMBALANCED:
         return None
     is_serial = balance.imbalance >= _SERIAL * balance.threads
+    verb = "works" if balance.overloaded == balance.busiest else "work up to"
     return Finding(
         f"Phase {number} is serial: {balance.busiest} does nearly all the work."
         if is_serial
-        else f"Phase {number} is imbalanced: {balance.busiest} works "
+        else f"Phase {number} is imbalanced: {balance.overloaded} {verb} "
         f"{ratio(balance.imbalance)} the mean.",
+        f"It has {_factors(balance)}." if balance.communication_efficiency else "",
         action=f"Sharing its work out evenly could win up to {seconds(balance.excess_s)}.",
         stake_s=balance.excess_s,
         evidence="phases",

@@ -18,12 +18,13 @@ SAMPLES_PER_PERIOD = 32
 class Grid:
     """Times are ticks from the start of the trace."""
 
-    def __init__(self, duration: int, loops: Sequence[Loop]) -> None:
+    def __init__(self, duration: int, loops: Sequence[Loop], marks: Sequence[int] = ()) -> None:
+        """Further marks must be among the even samples."""
         self.loops = loops
         self.samples = _even(0, duration, SIGNAL_SAMPLES)
         everything = list(_with_inner(loops))
         ends = [time for loop in everything for time in (loop.start, loop.end)]
-        self.marks: Ints = _sorted_set(np.array([0, duration, *ends]))
+        self.marks: Ints = _sorted_set(np.array([0, duration, *ends, *marks]))
         extra = [self.resolved(loop).bounds for loop in everything]
         extra += [self.close_up(loop) for loop in loops]
         self.edges: Ints = _sorted_set(np.concatenate([self.samples, *extra]))

@@ -9,6 +9,7 @@ import numpy as np
 
 from cubetools.analysis.phases import rhythm, tally
 from cubetools.analysis.phases.arrays import Flags, Floats, Ints, robust_sigma, running_total
+from cubetools.analysis.phases.balance import Threads
 from cubetools.analysis.phases.grid import Grid
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.matching import typicality
@@ -33,6 +34,7 @@ from cubetools.analysis.phases.selection import (
 )
 from cubetools.analysis.phases.signals import SEARCHED, sample_signals
 from cubetools.analysis.phases.timeline import Timeline
+from cubetools.model.region import Category
 from cubetools.model.trace import Trace
 
 TRIED_PERIODS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
@@ -40,6 +42,7 @@ _SLOW = np.log(1.25)
 _SLOW_SCATTERS = 4.5
 _SAMPLES_TO_MATCH = 8
 _PERIODS_SHOWN = 4.5
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,16 @@ class Gauge:
     """Both by the grid's even samples."""
 
     def aperiodic(self, start: int, end: int) -> Phase:
+        categories = self.categories(start, end)
+        # The scraps of work beside MPI_Init or MPI_Finalize have no balance to speak of.
+        is_startup = categories and categories["work"] < _NEGLIGIBLE * categories["startup"]
         return Phase(
             "aperiodic",
             self._seconds(start),
             self._seconds(end),
             self._shares(self.timeline.time_between([start, end])[0]),
-            self._balance(start, end),
+            categories,
+            None if is_startup else self.balance(start, end),
         )
 
     def periodic(self, loop: Loop) -> Phase:
@@ -73,7 +80,8 @@ class Gauge:
             self._seconds(loop.start),
             self._seconds(loop.end),
             self._shares(times[usable].sum(axis=0)),
-            self._balance(loop.start, loop.end),
+            self.categories(loop.start, loop.end),
+            self.balance(loop.start, loop.end),
             period_s=self._seconds(self._period(loop)),
             iterations=loop.iterations,
             representative=self._representative(resolved, times, clean),
@@ -84,12 +92,12 @@ class Gauge:
             slow_excess_s=excess,
             source=loop.source,
             marker=self.trace.regions[loop.marker].name if loop.marker >= 0 else None,
-            witness=self._name(loop.location) if loop.location >= 0 else None,
+            witness=self.threads.name([loop.location]) if loop.location >= 0 else None,
             iterations_range=loop.trips,
             extra_steps=tuple(
                 (self.trace.regions[region].name, every) for region, every in loop.extra_steps
             ),
-            elsewhere=tuple((self._name(location), count) for location, count in loop.elsewhere),
+            elsewhere=tuple((self.threads.name([at]), count) for at, count in loop.elsewhere),
         )
         if loop not in self.grid.loops:
             return phase
@@ -102,22 +110,24 @@ class Gauge:
             trial_basis="regions" if counters is None else "counters",
         )
 
+    @cached_property
+    def threads(self) -> Threads:
+        return Threads(self.trace, self.timeline)
+
+    def categories(self, start: int, end: int) -> dict[str, float] | None:
+        if not self.timeline.is_active.any():
+            return None
+        ticks = self.timeline.by_category(start, end)
+        return {category.key: self._seconds(ticks[category]) for category in Category}
+
+    def balance(self, start: int, end: int) -> Balance | None:
+        # Others wait for a location that flushes, which says nothing of the program.
+        by_tool = self.timeline.totals[:, tally.FLUSHING : tally.SWITCHED_OFF + 1]
+        held_up = self.timeline.between([start, end], by_tool).sum()
+        return self.threads.balance(start, end, held_up > _NEGLIGIBLE * (end - start))
+
     def _seconds(self, ticks: float) -> float:
         return float(ticks / self.trace.ticks_per_second)
-
-    def _name(self, at: int) -> str:
-        location = self.trace.locations[at]
-        if location.type != "cpu":
-            return location.name
-        rank, thread = f"rank {location.rank}", f"thread {location.thread}"
-        has_ranks, has_threads = self._levels
-        return f"{rank} {thread}" if has_ranks and has_threads else rank if has_ranks else thread
-
-    @cached_property
-    def _levels(self) -> tuple[bool, bool]:
-        """Whether there are several ranks, and whether any has several threads."""
-        threads = [each for each in self.trace.locations if each.type == "cpu"]
-        return len({each.rank for each in threads}) > 1, any(each.thread for each in threads)
 
     def _clean(self, bounds: Ints | Floats) -> Flags:
         """Which of the stretches between the bounds no perturbed region touches."""
@@ -138,17 +148,6 @@ class Gauge:
             if times[at] >= 0.5
         )
 
-    def _balance(self, start: int, end: int) -> Balance | None:
-        """Among the processor threads. An accelerator's stream is no peer of theirs."""
-        is_thread = np.array([location.type == "cpu" for location in self.trace.locations])
-        threads = np.flatnonzero(is_thread & self.timeline.is_active)
-        loads = self.timeline.load(start, end)[threads]
-        if not loads.any():
-            return None
-        most, mean = loads.max(), loads.mean()
-        busiest = self._name(threads[loads.argmax()])
-        return Balance(float(most / mean), busiest, self._seconds(most - mean), len(threads))
-
     def _slow_iterations(
         self, loop: Loop, resolved: Loop, times: Floats
     ) -> tuple[tuple[SlowIteration, ...], float]:
@@ -156,7 +155,10 @@ class Gauge:
         logs = rhythm.logarithm(durations)
         above = rhythm.deviations(logs)
         scatter = rhythm.scatter(logs) if len(logs) >= 8 else robust_sigma(above)
-        slow = np.flatnonzero(above > max(_SLOW, _SLOW_SCATTERS * scatter))
+        is_slow = above > max(_SLOW, _SLOW_SCATTERS * scatter)
+        # To wait for a rank that is still in MPI_Init is part of the start-up.
+        starting = np.diff(loop.bounds.clip(max=self.timeline.ready.max()))
+        slow = np.flatnonzero(is_slow & (starting < np.diff(loop.bounds) / 2))
         factors, clean = np.exp(above[slow]), self._clean(loop.bounds)[slow]
         rows = np.searchsorted(resolved.numbers, loop.numbers[slow], side="right") - 1
         regions = np.argmax(
@@ -183,13 +185,14 @@ class Gauge:
         usable = clean if clean.any() else None
         window = representative_window(times, usable, fits, np.diff(loop.numbers))
         first, last = window.first, window.first + window.count
+        is_whole = window.count == np.count_nonzero(clean if clean.any() else ~clean)
         return Representative(
             self._seconds(loop.bounds[first]),
             self._seconds(loop.bounds[last]),
-            window.error,
+            None if is_whole else window.error,
             int(loop.numbers[first]),
             int(loop.numbers[last] - loop.numbers[first]),
-            window.length_error,
+            None if is_whole else window.length_error,
             perturbed=usable is None,
         )
 

@@ -17,6 +17,9 @@ class Perturbation:
     start_s: float
     end_s: float
     cause: str
+    waiting: str = ""
+    not_waiting: str = ""
+    """Of a stall: who was in MPI for most of it, and which other ranks were not."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,24 @@ class Balance:
     imbalance: float
     """The largest useful time of a location over the mean."""
     busiest: str
+    overloaded: str
+    """All whose useful time is nearer to the largest than to the mean."""
     excess_s: float
     """The largest useful time less the mean."""
     threads: int
+    communication_efficiency: float | None
+    parallel_efficiency: float | None
+
+
+def balance_data(balance: Balance | None) -> dict[str, Any]:
+    return {
+        "load_imbalance": balance and balance.imbalance,
+        "busiest_location": balance and balance.busiest,
+        "overloaded_locations": balance and balance.overloaded,
+        "load_balance": balance and 1 / balance.imbalance,
+        "communication_efficiency": balance and balance.communication_efficiency,
+        "parallel_efficiency": balance and balance.parallel_efficiency,
+    }
 
 
 @dataclass(frozen=True)
@@ -64,10 +82,11 @@ class SlowIteration:
 class Representative:
     start_s: float
     end_s: float
-    error: float
+    error: float | None
+    """None if it is all that there is to compare it with."""
     first_iteration: int
     iterations: int
-    duration_error: float
+    duration_error: float | None
     perturbed: bool
     """True only where every iteration of the loop is."""
 
@@ -118,6 +137,8 @@ class Phase:
     start_s: float
     end_s: float
     shares: tuple[Share, ...] = field(repr=False)
+    categories: dict[str, float] | None = field(repr=False)
+    """Seconds over all locations."""
     balance: Balance | None = field(repr=False)
     period_s: float | None = None
     iterations: int | None = None
@@ -170,8 +191,8 @@ class Phase:
             "signal_period_s": spectrum and spectrum.period_s,
             "signal_correlation": spectrum and spectrum.correlation,
             "time_shares": self.shares,
-            "load_imbalance": self.balance and self.balance.imbalance,
-            "busiest_location": self.balance and self.balance.busiest,
+            "categories": self.categories,
+            **balance_data(self.balance),
             "slow_iterations": self.slow_iterations,
             "multiplexing_slice_s": self.period_s,
             "simpoints": self.simpoints,

@@ -11,7 +11,14 @@ from cubetools import units
 from cubetools.analysis.description import Description
 from cubetools.analysis.phases import figures, findings, tables
 from cubetools.analysis.phases.arrays import Floats
-from cubetools.analysis.phases.phase import Cut, Perturbation, Phase, numbered
+from cubetools.analysis.phases.phase import (
+    Balance,
+    Cut,
+    Perturbation,
+    Phase,
+    balance_data,
+    numbered,
+)
 from cubetools.analysis.result import Result
 
 if TYPE_CHECKING:
@@ -28,6 +35,11 @@ class PhasesResult(Result):
     """The bytes of the trace's files."""
     phases: tuple[Phase, ...]
     """In time order, from the first event to the last."""
+    categories: dict[str, float] | None
+    """Seconds over all locations. None if the trace has neither regions nor states."""
+    startup_s: float
+    """What start-up and shutdown take on the mean process."""
+    balance: Balance | None
     perturbations: tuple[Perturbation, ...]
     samples: dict[str, Floats]
     """The signals by name, and `time_s`."""
@@ -56,8 +68,11 @@ class PhasesResult(Result):
             "events": self.events,
             "locations": self.locations,
             "bytes": self.size,
+            "categories": self.categories,
+            **balance_data(self.balance),
             "perturbed": self.perturbed,
             "perturbed_causes": [each.cause for each in self.perturbations],
+            "stalls": [each for each in self.perturbations if each.waiting],
             "phases": [phase.data() for phase in self.phases],
             "cuts": [
                 {"phase": cut.phase, "path": str(cut.path), "bytes": cut.size, "events": cut.events}
@@ -78,7 +93,8 @@ class PhasesResult(Result):
                 *findings.on_structure(phases, self.duration_s, bool(self.cuts)),
                 *findings.on_cuts(self.cuts, self.size, self.events),
                 *findings.on_perturbations(self.perturbations, self.duration_s),
-                *findings.on_losses(phases, self.duration_s),
+                *findings.on_losses(phases, self.duration_s - self.startup_s),
+                *findings.on_startup(self.startup_s, self.duration_s, self.balance),
                 *findings.on_uses(phases),
             ],
             tables=tables.describe(phases, self.perturbations, self.samples),

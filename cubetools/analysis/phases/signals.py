@@ -8,10 +8,13 @@ from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.morphology import DIAMETER, closing, opening
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.analysis.phases.timeline import Timeline
+from cubetools.model.region import Category
 from cubetools.model.trace import Trace
 
 SEARCHED = ("computing", "calls_per_s", "burst_s")
 """The signals in which a period is sought, in that order."""
+STALL = "stall"
+_BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)
 _ROUNDING = 1e-6
 _LONG_STALL = 0.01
 _STALL_OVER_FLIGHT = 20
@@ -59,7 +62,7 @@ def find_perturbations(
     is_in_loop = np.searchsorted(ends, edges[:-1], side="right") % 2 == 1
     inferred = {
         "preemption": is_in_loop & (sums[cell.PREEMPTED] > _ROUNDING * ticks),
-        "clogged network": _clogged(sums, timeline.between(edges, timeline.useful) / ticks),
+        STALL: _stalled(sums, timeline.between(edges, timeline.total_of(*_BUSY)) / ticks),
     }
     # What goes on for most of a run is the program's way of working, not a disturbance.
     causes |= {cause: marks for cause, marks in inferred.items() if marks.mean() < _NO_EXCEPTION}
@@ -77,17 +80,17 @@ def find_perturbations(
     return found, covered
 
 
-def _clogged(sums: Floats, computing: Floats) -> Flags:
-    """Where messages are under way but no bandwidth shows, and nobody is too busy to receive."""
-    clogged = np.zeros(len(computing), np.bool_)
+def _stalled(sums: Floats, busy: Floats) -> Flags:
+    """Where messages are under way but none arrives, and nobody is too busy to receive."""
+    stalled = np.zeros(len(busy), np.bool_)
     received = sums[cell.RECEIVED]
     if not received.any():
-        return clogged
+        return stalled
     under_way = np.maximum(np.cumsum(sums[cell.SENT] - received), 0)
     # Little's law gives the mean time that a message is under way.
     flight = under_way.sum() / received.sum()
-    for start, end in runs((under_way > 0.5) & (received < 0.5) & (computing < 0.05)):
-        clogged[start:end] = end - start >= max(
-            _LONG_STALL * len(clogged), _STALL_OVER_FLIGHT * flight
+    for start, end in runs((under_way > 0.5) & (received < 0.5) & (busy < 0.05)):
+        stalled[start:end] = end - start >= max(
+            _LONG_STALL * len(stalled), _STALL_OVER_FLIGHT * flight
         )
-    return clogged
+    return stalled

@@ -1,6 +1,7 @@
 """The tables of `phases`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def describe(
 ) -> list[Table]:
     return [
         _phases(phases),
+        _categories(phases),
         _time_shares(phases),
         _perturbed(perturbations),
         _slow_iterations(phases),
@@ -58,25 +60,50 @@ def _phases(phases: dict[str, Phase]) -> Table:
         ("iterations", "Iterations", Unit.COUNT),
         ("period_s", "Period", Unit.SECONDS),
         ("load_imbalance", "Imbalance", Unit.RATIO),
+        ("busiest_location", "Busiest", Unit.TEXT),
         ("slow_iterations", "Slow", Unit.COUNT),
         ("representative_start_s", "", Unit.SECONDS),
         ("representative_end_s", "", Unit.SECONDS),
         ("representative_error", "", Unit.FRACTION),
+        ("communication_efficiency", "", Unit.FRACTION),
+        ("parallel_efficiency", "", Unit.FRACTION),
     ]
     rows = []
     for number, phase in phases.items():
-        window = phase.representative
+        window, balance = phase.representative, phase.balance
         rows.append(
             (
                 *(number, phase.kind, phase.start_s, phase.end_s, phase.iterations, phase.period_s),
-                phase.balance and phase.balance.imbalance,
+                balance and balance.imbalance,
+                balance and balance.busiest,
                 window and len(phase.slow_iterations),
                 *((window.start_s, window.end_s, window.error) if window else (None,) * 3),
+                balance and balance.communication_efficiency,
+                balance and balance.parallel_efficiency,
             )
         )
     has_inner = any("." in number for number in phases)
     note = "An inner loop is shown in one typical iteration of the loop around it."
-    return Table("phases", "Phases", _columns(headings, rows), note if has_inner else "")
+    columns = [replace(each, optional=each.key == "kind") for each in _columns(headings, rows)]
+    return Table("phases", "Phases", columns, note if has_inner else "")
+
+
+def _categories(phases: dict[str, Phase]) -> Table:
+    headings = [
+        _PHASE,
+        ("category", "Category", Unit.TEXT),
+        ("time_s", "Time", Unit.SECONDS),
+        ("share", "Share", Unit.FRACTION),
+    ]
+    rows = [
+        (number, category, time_s, time_s / sum(phase.categories.values()))
+        for number, phase in phases.items()
+        if phase.categories
+        for category, time_s in phase.categories.items()
+        if time_s
+    ]
+    title = "Time by category (over all locations)"
+    return Table("categories", title, _columns(headings, rows), detail=True)
 
 
 def _time_shares(phases: dict[str, Phase]) -> Table:

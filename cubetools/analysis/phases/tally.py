@@ -1,22 +1,60 @@
-"""The kernel that adds one location's events to a table of time cells."""
+"""The kernel that adds one location's events to a table of time cells.
 
-from typing import NamedTuple
+A moment belongs to the innermost region, unless the events around it say more: see `Unnamed`.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.phases.arrays import Flags, Floats, Ints
+from cubetools.analysis.phases.arrays import Floats, Ints
 from cubetools.model.kernels import inlined, kernel
+from cubetools.model.task_graph import Records
 from cubetools.model.trace import Kind
+from cubetools.model.trace_otf2 import Record
 
 # The table's first columns. Counters follow, and then regions.
 BURST, CALLS, SENT, BYTES, RECEIVED, FLUSHING, SWITCHED_OFF, PREEMPTED = range(8)
 FIRST_COUNTER = 8
 ACCUMULATED, DELTA, ABSOLUTE = range(3)
 
-# A location's state.
-CLOCK, ROW, DEPTH, USEFUL, MARK, BURST_START, BURST_ROW, OFF_SINCE, STARTED, HAS_CALLED = range(10)
-STATE = 10
+# The accounts of a location's own time. Start-up and measurement are apart.
+USEFUL, COMMUNICATING, IN_FILES, OTHERWISE, APART = range(5)
+
+
+class Unnamed(IntEnum):
+    """Time that no region explains. These are numbered like regions, and come after them."""
+
+    OUTSIDE = 0
+    IDLE = 1
+    BEFORE_AND_AFTER = 2
+    FORK_AND_JOIN = 3
+    MEASUREMENT = 4
+    BETWEEN_MPI_POLLS = 5
+    BETWEEN_OTHER_POLLS = 6
+
+
+class Meaning(IntEnum):
+    """What entering a region means beyond its own time."""
+
+    CALL = 0
+    FILLER = 1
+    """A tool's name for the time between the program's calls."""
+    MAIN = 2
+    STARTUP = 3
+    POLL = 4
+    PARALLEL = 5
+
+
+_FIELDS = (
+    "clock row depth mark current booked burst_start burst_row off_since first "
+    "is_started has_called has_main main_depth startup startup_depth ready forks teams "
+    "poll poll_start poll_end poll_row flush_start flush_end useful_at_flush"
+)
+STATE = np.dtype([(name, "i8") for name in _FIELDS.split()])
+"""A location's state. `booked` took its latest time, and `ready` is when MPI_Init returned."""
 # A counter's state on one location.
 _READING, _TIME, _ROW, _USEFUL, _TOTAL, _TICKS, _SEEN = range(7)
 COUNTER_STATE = 7
@@ -24,8 +62,11 @@ COUNTER_STATE = 7
 STACK = 256
 """A deeper stack keeps its innermost calls."""
 _SEARCHED = 64
+_NEVER = 2**62
 _SLOW_CYCLES = 0.5
 _WORKING = 0.9
+# Where functions are not recorded, a longer gap than so many polls may hide any work.
+_POLLS_IN_A_GAP = 10
 
 
 class Layout(NamedTuple):
@@ -34,10 +75,14 @@ class Layout(NamedTuple):
     origin: int
     edges: Ints
     marks: Ints
-    """The times at which each location's useful time so far is noted."""
+    """The times at which each location's accounts are noted."""
     column_of: NDArray[np.int32]
-    """By region. Two more entries stand for a main thread and any other outside all regions."""
-    is_useful: Flags
+    account_of: NDArray[np.uint8]
+    meaning_of: NDArray[np.uint8]
+    """These three are by region, and the first two go on with the `Unnamed`."""
+    unnamed: int
+    """The number of the first of those."""
+    has_parallel_regions: bool
     counter_columns: NDArray[np.int32]
     counter_modes: NDArray[np.int32]
     cycles: int
@@ -56,15 +101,19 @@ class Sums(NamedTuple):
 class Own(NamedTuple):
     """What one location keeps from batch to batch. It starts as zeros."""
 
-    state: Ints
+    state: Records
+    """One `STATE`."""
     stack: NDArray[np.int32]
     counters: Floats
-    loads: Floats
-    """Its useful ticks up to each mark."""
+    accounts: Ints
+    loads: Ints
+    """Its accounts but the last, up to each mark."""
+    is_main_thread: bool
+    expects_main: bool
 
 
-Events = tuple[Ints, NDArray[np.uint8], NDArray[np.int32], Ints, Floats]
-"""A batch's time, kind, ref, value and reading."""
+Events = tuple[Ints, NDArray[np.uint8], NDArray[np.int32], NDArray[np.int32], Ints, Floats]
+"""A batch's time, kind, ref, index, value and reading."""
 
 
 @inlined
@@ -139,80 +188,247 @@ def _depth_after_leaving(stack: NDArray[np.int32], depth: int, region: int) -> i
 
 
 @inlined
-def _switch(sums: Sums, edges: Ints, state: Ints, is_on: bool, now: int) -> None:
-    since = state[OFF_SINCE]
+def _switch(sums: Sums, edges: Ints, state: Any, is_on: bool, now: int) -> None:
+    since = state.off_since
     if is_on and since >= 0:
         _spread(sums, edges, SWITCHED_OFF, _row_at(edges, 0, since), since, now, 1.0)
     if is_on or since < 0:
-        state[OFF_SINCE] = -1 if is_on else now
+        state.off_since = -1 if is_on else now
 
 
 @inlined
-def _add_events(events: Events, outside: int, layout: Layout, sums: Sums, own: Own) -> None:
-    times, kinds, refs, values, readings = events
-    edges, marks, area, state, stack = layout.edges, layout.marks, sums.area, own.state, own.stack
-    clock, row, depth, useful = state[CLOCK], state[ROW], state[DEPTH], state[USEFUL]
-    burst_start, burst_row, mark = state[BURST_START], state[BURST_ROW], state[MARK]
-    current = stack[depth & (STACK - 1)] if depth else outside
-    working, has_called = layout.is_useful[current], state[HAS_CALLED]
+def _book(layout: Layout, sums: Sums, own: Own, region: int, row: int, start: int, end: int) -> int:
+    """Gives a region the time from the location's clock on. Returns the cell in which it ends."""
+    # Unsigned indexes spare the test for negative ones, in what runs for every event.
+    at, cell = np.uint64(region), np.uint64(row)
+    state, account, marks = own.state[0], layout.account_of[at], layout.marks
+    last, column = row, layout.column_of[at]
+    if end < layout.edges[cell + np.uint64(1)]:
+        sums.area[cell, np.uint64(column)] += end - start
+    else:
+        last = _spread(sums, layout.edges, column, row, start, end, 1.0)
+    while last != row and state.mark < len(marks) and marks[state.mark] <= end:
+        for each in range(APART):
+            since = (marks[state.mark] - start) * (each == account)
+            own.loads[state.mark, each] = own.accounts[each] + since
+        state.mark += 1
+    sums.spent[at] += end - start
+    own.accounts[account] += end - start
+    state.booked = region
+    return last
+
+
+@inlined
+def _rebook(layout: Layout, sums: Sums, own: Own, to: int, row: int, start: int, end: int) -> None:
+    """Moves the location's latest time to another region, now that it is known for what it is."""
+    state = own.state[0]
+    for region, sign in ((state.booked, -1), (to, 1)):
+        account, mark = layout.account_of[region], state.mark - 1
+        _spread(sums, layout.edges, layout.column_of[region], row, start, end, float(sign))
+        sums.spent[region] += sign * (end - start)
+        own.accounts[account] += sign * (end - start)
+        while account != APART and mark >= 0 and layout.marks[mark] > start:
+            own.loads[mark, account] += sign * (layout.marks[mark] - start)
+            mark -= 1
+
+
+@inlined
+def _outside(layout: Layout, own: Own) -> int:
+    return layout.unnamed + (Unnamed.OUTSIDE.value if own.is_main_thread else Unnamed.IDLE.value)
+
+
+@inlined
+def _innermost(layout: Layout, own: Own, depth: int) -> int:
+    state = own.state[0]
+    if state.startup_depth:
+        return int(state.startup)
+    if own.expects_main and not state.main_depth:
+        return layout.unnamed + Unnamed.BEFORE_AND_AFTER.value
+    return int(own.stack[depth & (STACK - 1)]) if depth else _outside(layout, own)
+
+
+@inlined
+def _plain_from(own: Own) -> int:
+    """The depth from which an ordinary call changes nothing but the stack. Most events are such."""
+    state = own.state[0]
+    is_apart = state.startup_depth or (own.expects_main and not state.main_depth)
+    return _NEVER if is_apart or state.poll >= 0 or state.flush_end else int(state.main_depth)
+
+
+@inlined
+def _settle_flush(sums: Sums, edges: Ints, state: Any) -> None:
+    """The last flush has turned out to hold the program up."""
+    start = state.flush_start
+    _spread(sums, edges, FLUSHING, _row_at(edges, 0, start), start, state.flush_end, 1.0)
+    state.flush_start = state.flush_end = 0
+
+
+@inlined
+def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool:
+    """Whether the time since a poll that completed nothing was spent waiting for this one."""
+    gap = now - state.poll_end
+    if state.poll != region or gap <= 0 or layout.account_of[state.booked] != USEFUL:
+        return False
+    return bool(state.main_depth or gap <= _POLLS_IN_A_GAP * (state.poll_end - state.poll_start))
+
+
+@inlined
+def _add_events(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
+    times, kinds, refs, indexes, values, readings = events
+    edges, area, state, stack = layout.edges, sums.area, own.state[0], own.stack
+    clock, row, depth, current = state.clock, state.row, state.depth, state.current
+    burst_start, burst_row = state.burst_start, state.burst_row
+    working = layout.account_of[current] == USEFUL
+    forking = layout.unnamed + Unnamed.FORK_AND_JOIN.value
+    outside, plain_from = _outside(layout, own), _plain_from(own)
 
     for at in range(len(times)):
-        now, kind = times[at] - layout.origin, kinds[at]
+        now, kind, ref = times[at] - layout.origin, kinds[at], refs[at]
         if now > clock:
-            before = row
-            row = _spread(sums, edges, layout.column_of[current], row, clock, now, 1.0)
-            while row != before and mark < len(marks) and marks[mark] <= now:
-                own.loads[mark] = useful + working * (marks[mark] - clock)
-                mark += 1
-            sums.spent[current] += now - clock
-            useful += working * (now - clock)
-            clock = now
+            row, clock = _book(layout, sums, own, current, row, clock, now), now
 
-        if kind == Kind.ENTER or (kind == Kind.SAMPLE and refs[at] >= 0):
-            area[row, CALLS] += 1
-            has_called = 1
-            depth += kind == Kind.ENTER
-            current = refs[at]
-            if kind == Kind.ENTER:
-                stack[depth & (STACK - 1)] = current
-        elif kind == Kind.LEAVE:
-            depth = _depth_after_leaving(stack, depth, refs[at])
+        is_plain = kind <= Kind.LEAVE and layout.meaning_of[np.uint32(ref)] == Meaning.CALL
+        if is_plain and kind == Kind.ENTER and depth >= plain_from:
+            area[np.uint64(row), CALLS] += 1
+            depth += 1
+            current = stack[depth & (STACK - 1)] = ref
+        elif is_plain and depth > plain_from and stack[depth & (STACK - 1)] == ref:
+            depth -= 1
             current = stack[depth & (STACK - 1)] if depth else outside
+        elif kind == Kind.ENTER:
+            area[row, CALLS] += 1
+            depth += 1
+            stack[depth & (STACK - 1)] = ref
+            meaning = layout.meaning_of[ref]
+            if meaning == Meaning.CALL or meaning == Meaning.PARALLEL:
+                state.poll = -1
+            elif meaning == Meaning.POLL:
+                if _is_polling_again(layout, state, ref, clock):
+                    is_mpi = layout.account_of[ref] == COMMUNICATING
+                    gap = layout.unnamed + Unnamed.BETWEEN_OTHER_POLLS.value - is_mpi
+                    _rebook(layout, sums, own, gap, state.poll_row, state.poll_end, clock)
+                    burst_start, burst_row = clock, row
+                state.poll, state.poll_start, state.poll_end = ref, clock, edges[-1]
+            elif layout.account_of[ref] != USEFUL or meaning == Meaning.MAIN:
+                state.poll = -1
+                if meaning == Meaning.MAIN and not state.main_depth:
+                    state.has_main, state.main_depth = 1, depth
+                elif meaning == Meaning.STARTUP and not state.startup_depth:
+                    state.startup, state.startup_depth = ref, depth
+            current = _innermost(layout, own, depth)
+            has_flushed = state.flush_end and meaning != Meaning.FILLER
+            if has_flushed and layout.account_of[current] != APART:
+                _settle_flush(sums, edges, state)
+            plain_from = _plain_from(own)
+        elif kind == Kind.LEAVE:
+            depth = _depth_after_leaving(stack, depth, ref)
+            if depth < state.startup_depth:
+                state.startup_depth, state.ready = 0, state.ready if state.ready else clock
+            if depth < state.main_depth:
+                state.main_depth = 0
+            current, meaning = _innermost(layout, own, depth), layout.meaning_of[ref]
+            if meaning == Meaning.POLL:
+                state.poll_end, state.poll_row = clock, row
+            elif meaning != Meaning.FILLER:
+                state.poll = -1
+                is_joining = meaning == Meaning.PARALLEL and (state.forks or state.teams)
+                if is_joining and layout.account_of[current] != APART:
+                    current = forking
+            plain_from = _plain_from(own)
+        elif kind == Kind.SAMPLE and ref >= 0:
+            area[row, CALLS] += 1
+            current, state.poll = _innermost(layout, own, depth), -1
+            # A library's inner functions have names that say nothing.
+            if layout.account_of[current] == USEFUL or not (depth or own.expects_main):
+                current = ref
         elif kind == Kind.SEND:
             area[row, SENT] += 1
             area[row, BYTES] += values[at]
         elif kind == Kind.RECEIVE:
             area[row, RECEIVED] += 1
+            state.poll = -1
         elif kind == Kind.METRIC:
-            _read_counter(layout, sums, own, refs[at], readings[at], now, useful)
+            _read_counter(layout, sums, own, ref, readings[at], clock, own.accounts[USEFUL])
+        elif kind == Kind.OTHER:
+            if indexes[at] == Record.ISEND_COMPLETE or indexes[at] == Record.ICOLLECTIVE_COMPLETE:
+                state.poll = -1
+        elif Kind.FORK <= kind <= Kind.TEAM_END and layout.has_parallel_regions:
+            state.forks = max(state.forks + (kind == Kind.FORK) - (kind == Kind.JOIN), 0)
+            state.teams += (kind == Kind.TEAM_BEGIN) - (kind == Kind.TEAM_END and state.teams > 0)
+            current, state.poll = _innermost(layout, own, depth), -1
+            is_over = kind == Kind.JOIN or (kind == Kind.TEAM_END and not state.forks)
+            if not is_over and layout.account_of[current] != APART:
+                current = forking
         elif kind == Kind.FLUSH:
-            end = min(max(values[at] - layout.origin, now), edges[-1])
-            _spread(sums, edges, FLUSHING, row, now, end, 1.0)
-            useful -= working * (end - now)
-        elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:
-            _switch(sums, edges, state, kind == Kind.MEASUREMENT_ON, now)
+            end = min(values[at] - layout.origin, edges[-1])
+            if end > clock:
+                if state.flush_end and state.flush_end < clock:
+                    _settle_flush(sums, edges, state)
+                if not state.startup_depth and (state.main_depth or not own.expects_main):
+                    state.flush_start = state.flush_start if state.flush_end else clock
+                    state.flush_end, state.useful_at_flush = end, own.accounts[USEFUL]
+                flush = layout.unnamed + Unnamed.MEASUREMENT.value
+                row, clock, state.poll = _book(layout, sums, own, flush, row, clock, end), end, -1
+                plain_from = _plain_from(own)
+        elif kind == Kind.MEASUREMENT_OFF:
+            _switch(sums, edges, state, False, clock)
+            current, state.poll = layout.unnamed + Unnamed.MEASUREMENT.value, -1
+        elif kind == Kind.MEASUREMENT_ON:
+            _switch(sums, edges, state, True, clock)
+            current = _innermost(layout, own, depth)
 
-        if layout.is_useful[current] != working:
+        if (layout.account_of[np.uint64(current)] == USEFUL) != working:
             if working:
-                _spread(sums, edges, BURST, burst_row, burst_start, now, float(now - burst_start))
-            burst_start, burst_row, working = now, row, not working
+                length = float(clock - burst_start)
+                _spread(sums, edges, BURST, burst_row, burst_start, clock, length)
+            burst_start, burst_row, working = clock, row, not working
 
-    state[CLOCK], state[ROW], state[DEPTH], state[USEFUL] = clock, row, depth, useful
-    state[BURST_START], state[BURST_ROW], state[MARK] = burst_start, burst_row, mark
-    state[HAS_CALLED] = has_called
+    state.clock, state.row, state.depth, state.current = clock, row, depth, current
+    state.burst_start, state.burst_row = burst_start, burst_row
 
 
 @kernel
-def tally(events: Events, outside: int, layout: Layout, sums: Sums, own: Own) -> None:
-    """Adds a batch. `outside` stands for the location's time outside all regions."""
-    state = own.state
-    if len(events[0]) and not state[STARTED]:
-        state[STARTED], state[OFF_SINCE] = 1, -1
-        state[CLOCK] = state[BURST_START] = events[0][0] - layout.origin
-        state[ROW] = state[BURST_ROW] = _row_at(layout.edges, 0, state[CLOCK])
-        while state[MARK] < len(layout.marks) and layout.marks[state[MARK]] <= state[CLOCK]:
-            state[MARK] += 1
-    _add_events(events, outside, layout, sums, own)
+def tally(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
+    """Adds a batch. A location that only reads counters is idle throughout."""
+    state, (times, kinds) = own.state[0], events[:2]
+    if len(times) and not state.is_started:
+        state.is_started, state.off_since, state.poll = 1, -1, -1
+        state.first = state.clock = state.burst_start = times[0] - layout.origin
+        state.row = state.burst_row = _row_at(layout.edges, 0, state.clock)
+        state.current = state.booked = layout.unnamed + Unnamed.IDLE.value
+        while state.mark < len(layout.marks) and layout.marks[state.mark] <= state.clock:
+            state.mark += 1
+    for at in range(0 if state.has_called else len(kinds)):
+        if kinds[at] == Kind.ENTER or kinds[at] == Kind.SAMPLE:
+            state.has_called, state.current = 1, _innermost(layout, own, 0)
+            if state.booked == layout.unnamed + Unnamed.IDLE.value:
+                row = _row_at(layout.edges, 0, state.first)
+                _rebook(layout, sums, own, state.current, row, state.first, state.clock)
+            break
+    _add_events(events, layout, sums, own)
+
+
+@kernel
+def close(layout: Layout, sums: Sums, own: Own, threads: int) -> None:
+    """Settles what only a location's end shows. Its process has so many threads."""
+    state, edges = own.state[0], layout.edges
+    shutdown = layout.unnamed + Unnamed.BEFORE_AND_AFTER.value
+    if state.flush_end:
+        # No call followed. At exit, Extrae's main thread goes on to write the others' buffers.
+        work = own.accounts[USEFUL] - state.useful_at_flush
+        if work > threads * (state.flush_end - state.flush_start) + layout.shortest_preemption:
+            _settle_flush(sums, edges, state)
+        elif work and work == state.clock - state.flush_end:
+            row = _row_at(edges, 0, state.flush_end)
+            _rebook(layout, sums, own, shutdown, row, state.flush_end, state.clock)
+    if own.is_main_thread and (state.has_main or state.ready):
+        column = layout.column_of[shutdown]
+        _spread(sums, edges, column, 0, 0, state.first, 1.0)
+        if not state.depth:
+            _spread(sums, edges, column, state.row, state.clock, edges[-1], 1.0)
+    for mark in range(state.mark, len(layout.marks)):
+        for account in range(APART):
+            own.loads[mark, account] = own.accounts[account]
 
 
 @kernel

@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike
 
 from cubetools.analysis.phases import tally as cell
 from cubetools.analysis.phases.arrays import Flags, Floats, Ints, running_total
+from cubetools.analysis.phases.calls import is_filler
 from cubetools.analysis.phases.morphology import DIAMETER
-from cubetools.model.region import Category
+from cubetools.analysis.phases.tally import Meaning, Unnamed
+from cubetools.model.region import CATEGORY_NAMES, Category, Region
+from cubetools.model.task_graph import Records
 from cubetools.model.trace import Part, Trace
 from cubetools.workers import Workers
 
@@ -24,14 +27,27 @@ _FEWEST_FOLDS = 8
 _TIME_SLICE_S = 1e-3
 _CYCLES = re.compile(r"PAPI_TOT_CYC|(?:^|:)(?:cpu[-_])?cycles\b", re.IGNORECASE)
 _MODES = {"accumulated": cell.ACCUMULATED, "delta": cell.DELTA, "absolute": cell.ABSOLUTE}
-_GROUPS = (
-    ("(other work)", Category.WORK),
-    ("(other MPI)", Category.MPI),
-    ("(other runtime)", Category.RUNTIME),
-    ("(outside any region)", Category.WORK),
-    ("(idle)", Category.IDLE),
-)
-_OTHER_WORK, _OTHER_MPI, _OTHER_RUNTIME, _OUTSIDE, _IDLE = range(5)
+_UNNAMED = {
+    Unnamed.OUTSIDE: ("(outside any region)", Category.WORK),
+    Unnamed.IDLE: ("(idle)", Category.IDLE),
+    Unnamed.BEFORE_AND_AFTER: ("(before and after the program)", Category.STARTUP),
+    Unnamed.FORK_AND_JOIN: ("(fork and join)", Category.RUNTIME),
+    Unnamed.MEASUREMENT: ("(flush or measurement off)", Category.MEASUREMENT),
+    Unnamed.BETWEEN_MPI_POLLS: ("(between polls)", Category.MPI),
+    Unnamed.BETWEEN_OTHER_POLLS: ("(between polls)", Category.RUNTIME),
+}
+_NEEDS = {
+    Unnamed.FORK_AND_JOIN: Meaning.PARALLEL,
+    Unnamed.BETWEEN_MPI_POLLS: Meaning.POLL,
+    Unnamed.BETWEEN_OTHER_POLLS: Meaning.POLL,
+}
+_ACCOUNTS = {
+    Category.WORK: cell.USEFUL,
+    Category.MPI: cell.COMMUNICATING,
+    Category.IO: cell.IN_FILES,
+    Category.STARTUP: cell.APART,
+    Category.MEASUREMENT: cell.APART,
+}
 
 
 @dataclass(frozen=True)
@@ -47,8 +63,10 @@ class Timeline:
     spent: Floats
     """The ticks of every region, whether or not it has a column."""
     marks: Ints
-    loads: Floats
-    """The useful ticks of each location up to each mark."""
+    loads: Ints
+    """By location, mark and account: the ticks up to there."""
+    ready: Ints
+    """When each location came back from MPI_Init or the like, or 0."""
     is_active: Flags
     """Which locations have made any call."""
     events: int
@@ -59,9 +77,16 @@ class Timeline:
 
     @cached_property
     def useful(self) -> Floats:
-        is_work = np.array([category == Category.WORK for category in self.categories])
-        useful: Floats = self.totals[:, self.regions][:, is_work].sum(axis=1)
-        return useful
+        return self.total_of(Category.WORK)
+
+    def total_of(self, *categories: Category) -> Floats:
+        is_wanted = np.isin(self.categories, categories)
+        total: Floats = np.einsum("ij,j->i", self.totals[:, self.regions], is_wanted.astype(float))
+        return total
+
+    def by_category(self, start: int, end: int) -> Floats:
+        ticks = np.bincount(self.categories, self.time_between([start, end])[0], len(Category))
+        return ticks.round().astype(np.float64)
 
     def time_between(self, times: ArrayLike) -> Floats:
         """A row of ticks by region for each stretch from one of the times to the next."""
@@ -77,18 +102,27 @@ class Timeline:
             values += (part * (totals[rows + 1] - values).T).T
         return np.diff(values, axis=0)
 
-    def load(self, start: int, end: int) -> Floats:
+    def load(self, start: int, end: int) -> Ints:
         first, last = np.searchsorted(self.marks, [start, end])
-        loads: Floats = np.maximum(self.loads[:, last] - self.loads[:, first], 0)
+        loads: Ints = np.maximum(self.loads[:, last] - self.loads[:, first], 0)
         return loads
+
+
+@dataclass(frozen=True)
+class _Threads:
+    """By location."""
+
+    is_main: Flags
+    has_main: Flags
+    in_process: Ints
 
 
 @dataclass(frozen=True)
 class _Fold:
     area: Floats
     spent: Floats
-    loads: list[Floats]
-    is_active: list[Flags]
+    loads: list[Ints]
+    states: list[Records]
     events: int
 
 
@@ -101,12 +135,21 @@ def busiest_regions(spent: Ints | Floats) -> list[int]:
 
 
 def read_timeline(
-    trace: Trace, edges: Ints, marks: Ints, regions: list[int], workers: Workers
+    trace: Trace,
+    edges: Ints,
+    marks: Ints,
+    regions: list[int],
+    workers: Workers,
+    has_main: Flags | None = None,
 ) -> Timeline:
     """Reads all events. The marks must be among the edges."""
     counters = _chosen_counters(trace)
-    layout = _layout(trace, edges, marks, regions, counters)
+    layout, columns = _layout(trace, edges, marks, regions, counters)
     is_main = np.array([each.type == "cpu" and each.thread == 0 for each in trace.locations])
+    ranks = np.array([each.rank for each in trace.locations])
+    if has_main is None:
+        has_main = is_main & (layout.meaning_of == Meaning.MAIN).any()
+    threads = _Threads(is_main, has_main, np.bincount(ranks)[ranks])
     # Each fold costs a table, so there are no more of them than keep the workers busy.
     parts = trace.parts(workers.count)
     count = min(len(parts), max(workers.count, _FEWEST_FOLDS))
@@ -114,27 +157,31 @@ def read_timeline(
         parts[at * len(parts) // count : (at + 1) * len(parts) // count] for at in range(count)
     ]
     area = np.zeros((len(edges) - 1, int(layout.column_of.max()) + 1))
-    spent, loads, active, events = np.zeros(len(layout.column_of)), [], [], 0
-    for fold in workers.map(partial(_fold, layout, is_main), bundles, "Reading events"):
+    spent, loads, ends, events = np.zeros(len(layout.column_of)), [], [], 0
+    for fold in workers.map(partial(_fold, layout, threads), bundles, "Reading events"):
         area += fold.area
         spent += fold.spent
         loads += fold.loads
-        active += fold.is_active
+        ends += fold.states
         events += fold.events
 
-    is_active = np.concatenate(active)
+    states = np.concatenate(ends)
+    is_active, entered_main = states["has_called"] > 0, states["has_main"] > 0
+    if (has_main & is_active & ~entered_main).any():
+        # `main` is defined, but not every process has recorded it.
+        return read_timeline(trace, edges, marks, regions, workers, has_main & entered_main)
     busy = area[:, cell.FIRST_COUNTER + len(counters) : -1].sum(axis=1)
     area[:, -1] = np.maximum(is_active.sum() * np.diff(edges) - busy, 0)
-    kinds = [(trace.regions[at].name, trace.regions[at].category) for at in regions] + [*_GROUPS]
     return Timeline(
         edges,
         running_total(area),
-        [name for name, _ in kinds],
-        [category for _, category in kinds],
+        [name for name, _ in columns],
+        [category for _, category in columns],
         counters,
         spent[: len(trace.regions)],
         marks,
         np.concatenate(loads),
+        states["ready"],
         is_active,
         events,
     )
@@ -149,48 +196,78 @@ def _chosen_counters(trace: Trace) -> list[int]:
 
 def _layout(
     trace: Trace, edges: Ints, marks: Ints, regions: list[int], counters: list[int]
-) -> cell.Layout:
-    first_region = cell.FIRST_COUNTER + len(counters)
+) -> tuple[cell.Layout, list[tuple[str, Category]]]:
+    """With the name and category of each column of time. The last is for idling."""
     categories = [region.category for region in trace.regions]
-    group_of = {Category.WORK: _OTHER_WORK, Category.MPI: _OTHER_MPI, Category.IDLE: _IDLE}
-    groups = [group_of.get(category, _OTHER_RUNTIME) for category in categories] + [_OUTSIDE, _IDLE]
-    column_of = np.array(groups, np.int32) + np.int32(first_region + len(regions))
-    column_of[regions] = first_region + np.arange(len(regions))
+    labels = [(f"(other {CATEGORY_NAMES[category]})", category) for category in categories]
+    for at in regions:
+        labels[at] = trace.regions[at].name, categories[at]
+    meanings = [_meaning(*each) for each in zip(trace.regions, categories, strict=True)]
+    idle = _UNNAMED[Unnamed.IDLE]
+    # Every column costs time, so none is made for what cannot happen.
+    possible = {None, *meanings}
+    labels += [_UNNAMED[each] if _NEEDS.get(each) in possible else idle for each in Unnamed]
+    labels = [idle if category == Category.IDLE else (name, category) for name, category in labels]
+    columns = [*dict.fromkeys(label for label in labels if label != idle), idle]
+    column_of = {label: at for at, label in enumerate(columns, cell.FIRST_COUNTER + len(counters))}
     counter_columns = np.full(len(trace.metrics), -1, np.int32)
     counter_columns[counters] = cell.FIRST_COUNTER + np.arange(len(counters))
-    return cell.Layout(
+    layout = cell.Layout(
         origin=int(trace.start),
         edges=edges,
         marks=marks,
-        column_of=column_of,
-        is_useful=np.array([category == Category.WORK for category in categories] + [True, False]),
+        column_of=np.array([column_of[label] for label in labels], np.int32),
+        account_of=np.array([_ACCOUNTS.get(each, cell.OTHERWISE) for _, each in labels], np.uint8),
+        meaning_of=np.array(meanings, np.uint8),
+        unnamed=len(trace.regions),
+        has_parallel_regions=Meaning.PARALLEL in meanings,
         counter_columns=counter_columns,
         counter_modes=np.array([_MODES[metric.mode] for metric in trace.metrics], np.int32),
         cycles=next((at for at in counters if _CYCLES.search(trace.metrics[at].name)), -1),
         shortest_preemption=int(max(DIAMETER * edges[-1], _TIME_SLICE_S * trace.ticks_per_second)),
     )
+    return layout, columns
 
 
-def _fold(layout: cell.Layout, is_main: Flags, parts: Sequence[Part]) -> _Fold:
+def _meaning(region: Region, category: Category) -> Meaning:
+    if category == Category.STARTUP:
+        return Meaning.STARTUP
+    if region.is_main:
+        return Meaning.MAIN
+    if region.is_polling:
+        return Meaning.POLL
+    if region.is_parallel:
+        return Meaning.PARALLEL
+    return Meaning.FILLER if is_filler(region) else Meaning.CALL
+
+
+def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fold:
     shape = len(layout.edges) - 1, int(layout.column_of.max()) + 1
     sums = cell.Sums(np.zeros(shape), np.zeros(shape), np.zeros(len(layout.column_of)))
     counters = np.count_nonzero(layout.counter_columns >= 0)
-    idle = len(layout.column_of) - 1
-    all_loads, all_active, events = [], [], 0
+    all_loads, all_states, events = [], [], 0
     for part in parts:
         first, count = part.locations.start, len(part.locations)
-        states = np.zeros((count, cell.STATE), np.int64)
-        stacks = np.zeros((count, cell.STACK), np.int32)
-        readings = np.zeros((count, counters, cell.COUNTER_STATE))
-        loads = np.zeros((count, len(layout.marks)))
+        states = np.zeros(count, cell.STATE)
+        loads = np.zeros((count, len(layout.marks), cell.APART), np.int64)
+        owns: dict[int, cell.Own] = {}
         for batch in part.batches():
-            at, events = batch.location - first, events + batch.records
-            columns = batch.time, batch.kind, batch.ref, batch.value, batch.reading
-            own = cell.Own(states[at], stacks[at], readings[at], loads[at])
-            cell.tally(columns, idle - int(is_main[batch.location]), layout, sums, own)
-        unreached = np.arange(len(layout.marks)) >= states[:, cell.MARK, None]
-        all_loads.append(np.where(unreached, states[:, cell.USEFUL, None], loads))
-        is_main_thread = is_main[first : first + count] & (states[:, cell.STARTED] > 0)
-        all_active.append((states[:, cell.HAS_CALLED] > 0) | is_main_thread)
+            location, events = batch.location, events + batch.records
+            if location not in owns:
+                owns[location] = cell.Own(
+                    states[location - first :][:1],
+                    np.zeros(cell.STACK, np.int32),
+                    np.zeros((counters, cell.COUNTER_STATE)),
+                    np.zeros(cell.APART + 1, np.int64),
+                    loads[location - first],
+                    bool(threads.is_main[location]),
+                    bool(threads.has_main[location]),
+                )
+            columns = batch.time, batch.kind, batch.ref, batch.index, batch.value, batch.reading
+            cell.tally(columns, layout, sums, owns[location])
+        for location, own in owns.items():
+            cell.close(layout, sums, own, int(threads.in_process[location]))
+        all_loads.append(loads)
+        all_states.append(states)
     cell.integrate(sums.area, sums.level, layout.edges)
-    return _Fold(sums.area, sums.spent, all_loads, all_active, events)
+    return _Fold(sums.area, sums.spent, all_loads, all_states, events)

@@ -76,12 +76,7 @@ def trace_census(trace: Trace, workers: Workers) -> Census:
 
 
 def _subject(trace: Trace, ranks: int, threads: int) -> str:
-    # Beside those for pauses and flushes, Score-P has one such region, named after the program.
-    named = (
-        region.name
-        for region in trace.regions
-        if region.role == "artificial" and region.paradigm != "openmp" and not region.category
-    )
+    named = (region.name for region in trace.regions if region.is_program)
     where = [units.counted(ranks, "rank")] * (ranks > 1) + [units.counted(threads, "thread")]
     return f"a trace of {next(named, trace.path.absolute().parent.name)} on {' × '.join(where)}"
 
