@@ -124,7 +124,9 @@ def look_up(table: IdTable, ids: ArrayLike) -> NDArray[np.int64]:
     wanted = np.asarray(ids, np.int64)
     if not len(table):
         return np.full(wanted.shape, -1)
-    entries = table.take(table.searchsorted(wanted << INDEX_BITS), mode="clip")
+    counts_from_0 = table[-1] >> INDEX_BITS == len(table) - 1
+    places = wanted if counts_from_0 else table.searchsorted(wanted << INDEX_BITS)
+    entries = table.take(places, mode="clip")
     return np.where(entries >> INDEX_BITS == wanted, entries & INDEX_MASK, -1)
 
 

@@ -71,5 +71,9 @@ class IdMapper:
         if local.view(np.uint64).max(initial=0) >= 2**32:
             raise IndexError("a mapping table has an id that is too large")
         # An id that the table leaves out is global already.
+        if dense:
+            found = look_up(known, mapped)
+            rest = known[known.searchsorted(count << INDEX_BITS) :]
+            return np.concatenate([(local << INDEX_BITS | found)[found >= 0], rest])
         unmapped = known >> INDEX_BITS
         return id_table(np.r_[local, unmapped], look_up(known, np.r_[mapped, unmapped]))
