@@ -19,6 +19,7 @@ from cubetools.errors import InputError
 from cubetools.model.calltree import Kind
 from cubetools.model.profile import Profile
 from cubetools.model.trace import Trace
+from cubetools.readers.run_name import read_run_name
 
 if TYPE_CHECKING:
     from cubetools.analysis.scaling.series import ScalingSeries
@@ -80,13 +81,22 @@ class Plan:
         sides = self._two_sides(runs)
         # Before and after a change are no repeats, and what matters is the efficiency after it.
         is_change = len({side[0].locations.workers for side in sides}) == 1
-        all_series = self._scaling(sides[-1] if is_change else runs)
-        if sides:
-            if not any(series.weak for series in all_series):
-                self._diff(*sides)
-            detailed = [_median(side) for side in sides]
+        all_series = () if is_change else self._scaling(runs)
+        is_weak = any(series.weak or series.looks_weak for series in all_series)
+        if not sides:
+            self._in_detail(runs, self._study(runs, all_series) or [_median(runs)], traced)
+        elif is_weak or self._diff(*sides):
+            if is_change:
+                self._scaling(sides[-1])
+            self._in_detail(runs, [_median(side) for side in sides], traced)
         else:
-            detailed = self._study(runs, all_series) or [_median(runs)]
+            is_growth = len(set(map(_size, runs))) > 1
+            for some in ([runs] if is_growth else sides) * is_change:
+                self._scaling(some)
+            for side in sides:
+                self._in_detail(side, [_median(side)], traced)
+
+    def _in_detail(self, runs: list[Profile], detailed: list[Profile], traced: set[Path]) -> None:
         for run in detailed:
             self._run("tree", [run])
         if others := len(runs) - len(detailed):
@@ -99,7 +109,8 @@ class Plan:
             self._tasks(largest, with_tasks)
 
     def _scaling(self, runs: list[Profile]) -> Sequence[ScalingSeries]:
-        if not any(run.in_seconds and run.locations.workers > 1 for run in runs):
+        is_parallel = any(run.locations.workers > 1 for run in runs)
+        if not runs[0].in_seconds or not (is_parallel or len(set(map(_size, runs))) > 1):
             return ()
         # Profiles that are open stay on this machine, so a cluster gets their files.
         travel = self.inputs.workers.cluster and self.inputs.opened_here >= set(_files(runs))
@@ -127,13 +138,24 @@ class Plan:
             largest += ends[-1:]
         return largest
 
-    def _diff(self, base: list[Profile], other: list[Profile]) -> None:
+    def _diff(self, base: list[Profile], other: list[Profile]) -> bool:
+        """False, and no section, where names or calls show that the inputs were not the same."""
         named = [
             self.inputs.argument_of[side[0].path] if len(side) > 1 else _short(side[0].path)
             for side in (base, other)
         ]
         label = " → ".join(path.name for path in named)
-        self._run("diff", [base, other], label=label, words=named)
+        sizes = _size(base[0]), _size(other[0])
+        if None not in sizes and sizes[0] != sizes[1]:
+            reason = f"The runs have the sizes {sizes[0]:g} and {sizes[1]:g}."
+        else:
+            result = self._run("diff", [base, other], label=label, words=named)
+            if not (result and getattr(result, "changed_calls", None)):
+                return True
+            found = result.findings[0]
+            reason = f"{found.headline} {found.reason} See {self.parts.pop().command}."
+        self.left_out.append(Omission("diff", label, reason))
+        return False
 
     def _tables(self) -> None:
         tables = self.inputs.tables
@@ -188,6 +210,11 @@ class Plan:
         if len(files) > 2 and sum(each in arguments for each in named.values()) == len(files):
             return list(arguments)
         return [file if file.suffix == ".otf2" else _short(file) for file in files]
+
+
+def _size(run: Profile) -> float | None:
+    parameters = read_run_name(run.path, ()).parameters
+    return next((value for key, value in parameters.items() if "size" in key.lower()), None)
 
 
 def _flags(options: dict[str, Any]) -> Iterator[str]:

@@ -41,7 +41,9 @@ def tree(
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
     profile = load(run, iterations=iterations, jobs=jobs)
     chosen = choose_locations(profile, ranks, threads)
-    view = View(chosen, choose_metric(chosen, metric), choose_subtrees(chosen, root))
+    view = View(
+        chosen, choose_metric(chosen, metric), choose_subtrees(chosen, root), profile.category
+    )
     return TreeResult(
         profile=profile,
         view=view,

@@ -6,57 +6,50 @@ from functools import lru_cache
 import numpy as np
 
 from cubetools.model.arrays import Ints, Mask
-from cubetools.model.calltree import CallTree
+from cubetools.model.calltree import CallTree, Definitions
+from cubetools.model.region import Category
+
+_COLLECTIVES = ("barrier", "all2all", "all2one", "one2all", "other collective")
 
 
 @dataclass(frozen=True, eq=False)
 class CallSites:
     of_node: Ints
+    in_parallel: Mask
+    """By node, as is `is_parallel`: whether it is in a parallel region or a task."""
+    is_parallel: Mask
     names: tuple[str, ...]
-    """By site, as are `callers` and `category`."""
+    """By site, as are the rest. A pair whose call paths differ in category is several sites."""
     callers: tuple[str, ...]
     category: Ints
-    in_parallel: Mask
-    """By node: whether it is in a parallel region or a task."""
-    has_parallel_regions: bool
+    is_collective: Mask
+    in_task: Mask
 
 
-@dataclass(frozen=True, eq=False)
-class _Definitions:
-    """Equal where two trees share their definitions, as the runs of one program mostly do."""
-
-    tree: CallTree
-
-    def __hash__(self) -> int:
-        return id(self.tree.parent)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Definitions) and all(
-            getattr(self.tree, name) is getattr(other.tree, name)
-            for name in ("parent", "region", "regions", "kind")
-        )
-
-
-def call_sites(tree: CallTree) -> CallSites:
-    return _call_sites(_Definitions(tree))
+def call_sites(tree: CallTree, category: Ints) -> CallSites:
+    return _call_sites(Definitions(tree), category.astype(np.uint8).tobytes())
 
 
 @lru_cache(maxsize=4)
-def _call_sites(definitions: _Definitions) -> CallSites:
-    tree = definitions.tree
+def _call_sites(definitions: Definitions, categories: bytes) -> CallSites:
+    tree, category = definitions.tree, np.frombuffer(categories, np.uint8).astype(np.int64)
     numbers = {"": 0}
     named = [numbers.setdefault(region.name, len(numbers)) for region in tree.regions]
     name = np.array(named)[tree.region]
     is_function = (tree.parent >= 0) & ~tree.where(lambda region: region.paradigm == "openmp")
     caller = np.append(name, 0)[np.append(tree.nearest(is_function), -1)[tree.parent]]
-    _, first, site = np.unique(name * len(numbers) + caller, return_index=True, return_inverse=True)
+    keys = (name * len(numbers) + caller) * len(Category) + category
+    _, first, site = np.unique(keys, return_index=True, return_inverse=True)
     texts = np.array(list(numbers), object)
-    opens = tree.where(lambda region: region.is_parallel)
+    is_parallel = tree.where(lambda region: region.is_parallel)
+    is_collective = tree.where(lambda each: each.paradigm == "mpi" and each.role in _COLLECTIVES)
     return CallSites(
         of_node=site,
+        in_parallel=(tree.nearest(is_parallel) >= 0) | tree.in_task,
+        is_parallel=is_parallel,
         names=tuple(texts[name[first]]),
         callers=tuple(texts[caller[first]]),
-        category=tree.category[first],
-        in_parallel=(tree.nearest(opens) >= 0) | tree.in_task,
-        has_parallel_regions=bool(opens.any()),
+        category=category[first],
+        is_collective=is_collective[first],
+        in_task=np.bincount(site, tree.construct >= 0) > 0,
     )

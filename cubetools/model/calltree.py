@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.categories import path_categories
 from cubetools.model.region import Region
 
 if TYPE_CHECKING:
@@ -73,11 +72,6 @@ class CallTree:
         for node, parameters in self.parameters.items():
             names[node] += "".join(f" {key}={value}" for key, value in parameters.items())
         return names
-
-    @cached_property
-    def category(self) -> Ints:
-        """What regions and their callers tell. `Profile.category` also knows the times."""
-        return path_categories(self)
 
     def where(self, test: Callable[[Region], bool]) -> Mask:
         return np.array([test(region) for region in self.regions], bool)[self.region]
@@ -168,3 +162,19 @@ class CallTree:
             "region": self.region_of(node),
             "parameters": dict(self.parameters.get(node, {})),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class Definitions:
+    """A key for caches. Equal where two trees share their arrays, as runs of one program do."""
+
+    tree: CallTree
+
+    def __hash__(self) -> int:
+        return id(self.tree.parent)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Definitions) and all(
+            getattr(self.tree, name) is getattr(other.tree, name)
+            for name in ("parent", "region", "regions", "kind")
+        )

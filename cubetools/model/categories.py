@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cubetools.model.arrays import Floats, Ints, Mask
+from cubetools.model.calltree import CallTree, Definitions
 from cubetools.model.region import Category, Region
 
 if TYPE_CHECKING:
-    from cubetools.model.calltree import CallTree
     from cubetools.model.profile import Profile
 
 _LONGEST_POLLING_GAP_S = 2e-6
@@ -25,7 +26,16 @@ _LIBRARIES = (Category.MPI, Category.RUNTIME, Category.IO, Category.WAITING)
 _INITIALISERS = ("_GLOBAL__sub_I_", "_GLOBAL__I_", "_GLOBAL__sub_D_", "__sti__")
 
 
-def path_categories(tree: CallTree) -> Ints:
+@lru_cache(maxsize=4)
+def _classify(definitions: Definitions) -> tuple[Ints, Mask, Mask]:
+    tree = definitions.tree
+    category = _path_categories(tree)
+    category.flags.writeable = False
+    is_parallel = tree.where(lambda region: region.is_parallel)
+    return category, is_parallel, tree.where(lambda region: region.is_polling)
+
+
+def _path_categories(tree: CallTree) -> Ints:
     """What regions and their callers tell, without any measured value."""
     category = np.array([region.category for region in tree.regions], np.int64)[tree.region]
     # A sampled library shows its inner functions, whose names say nothing.
@@ -62,19 +72,18 @@ def _is_initialiser(tree: CallTree, node: int, has_main: bool) -> bool:
     )
 
 
-def measured_categories(profile: Profile) -> Ints:
+def categories_of(profile: Profile) -> Ints:
     """Score-P books fork and join, and the gaps of a polling loop, as the caller's own time.
 
     A profile cannot split that time. It is no work where these calls explain all of it.
     """
-    tree, category = profile.tree, profile.tree.category
-    is_parallel = tree.where(lambda region: region.is_parallel)
-    is_poll = tree.where(lambda region: region.is_polling)
+    tree = profile.tree
+    category, is_parallel, is_poll = _classify(Definitions(tree))
     is_timed = profile.in_seconds and profile.has("visits")
     if not (is_parallel.any() or is_poll.any()) or not is_timed or profile.times.is_difference:
         return category
     own, visits = profile.times.exclusive, profile.totals("visits")
-    forks_s = _most_for_forks(profile, is_parallel, visits)
+    forks_s = _most_for_forks(profile, is_parallel, category == Category.WAITING)
     polls_s = tree.children_sum(visits * is_poll) * _LONGEST_POLLING_GAP_S
     polls_mpi = tree.children_sum(visits * (is_poll & (category == Category.MPI))) > 0
     overhead = np.where(polls_mpi & (polls_s > forks_s), Category.MPI, Category.RUNTIME)
@@ -82,11 +91,11 @@ def measured_categories(profile: Profile) -> Ints:
     return np.where(is_explained, overhead, category)
 
 
-def _most_for_forks(profile: Profile, is_parallel: Mask, visits: Floats) -> Floats:
+def _most_for_forks(profile: Profile, is_parallel: Mask, is_waiting: Mask) -> Floats:
     """For each node, how long forking and joining its parallel regions can have taken."""
-    tree = profile.tree
+    tree, visits = profile.tree, profile.totals("visits")
     region = tree.nearest(is_parallel)
-    in_barrier = (tree.category == Category.WAITING) & (region >= 0)
+    in_barrier = is_waiting & (region >= 0)
     waited_s, barriers = (
         np.bincount(region[in_barrier], values[in_barrier], len(tree))
         for values in (profile.times.exclusive, visits)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cubetools.model.arrays import Ints, Mask
+from cubetools.model.arrays import Floats, Ints, Mask
 
 _MOST_RANGES = 5
 
@@ -54,6 +54,23 @@ class Locations:
     def workers(self) -> int:
         """All CPU threads of all ranks."""
         return int(self.threads.sum())
+
+    def name(self, chosen: Mask) -> str:
+        """`ranks 0-3`, `thread 1`, `thread 0 of every rank`, or `rank 2, thread 1`."""
+        ranks, threads = np.unique(self.rank[chosen]), np.unique(self.thread[chosen])
+        if self.ranks == 1:
+            return name_workers(None, threads)
+        if self.are_aggregated or len(threads) == self.threads_per_rank:
+            return name_workers(ranks)
+        if len(ranks) == self.ranks:
+            return f"{name_workers(None, threads)} of every rank"
+        return name_workers(ranks, threads)
+
+
+def overloaded(loads: Floats) -> Mask:
+    """Those above the widest gap between the loads that lies above their mean, or around it."""
+    falling = np.sort(loads)[::-1][: (loads > loads.mean()).sum() + 1]
+    return loads >= float(falling[np.diff(falling).argmin() if len(falling) > 1 else 0])
 
 
 def name_workers(ranks: Iterable[int] | None, threads: Iterable[int] | None = None) -> str:

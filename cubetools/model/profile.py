@@ -15,7 +15,7 @@ from cubetools import units
 from cubetools.errors import InputError, suggest
 from cubetools.model.arrays import Floats, Ints, Mask, combine_into
 from cubetools.model.calltree import CallTree
-from cubetools.model.categories import measured_categories
+from cubetools.model.categories import categories_of
 from cubetools.model.flaws import flaws_of
 from cubetools.model.locations import Locations
 from cubetools.model.metric import Metric, Rows, SomeColumns
@@ -61,7 +61,10 @@ class Profile:
     def subject(self) -> str:
         """What ran where: `queens on 2 threads`."""
         largest = np.bincount(self.tree.root, ~self.tree.in_task).argmax()
-        program = self.tree.region_of(int(largest)).name
+        root = self.tree.region_of(int(largest))
+        # Before it had a root for the program, Score-P made one of each outermost call.
+        is_call = root.category not in (Category.WORK, Category.MEASUREMENT)
+        program = "the program" if is_call and len(self.tree.main_roots) > 1 else root.name
         ranks, threads = self.locations.ranks, self.locations.threads_per_rank
         if ranks <= 1:
             return f"{program} on {units.counted(threads, 'thread')}"
@@ -170,15 +173,24 @@ class Profile:
     @cached_property
     def wall_time_s(self) -> float | None:
         """The time of the location that was measured longest."""
-        if not self.in_seconds:
-            return None
-        labels = np.where(self.tree.in_task, -1, 0)
+        return float(self._elapsed(~self.tree.in_task).max()) if self.in_seconds else None
+
+    @cached_property
+    def run_time_s(self) -> float | None:
+        """The wall time without start-up and shutdown, on which efficiencies rest."""
+        if not self.in_seconds or not (is_startup := self.category == Category.STARTUP).any():
+            return self.wall_time_s
+        elapsed = self._elapsed(~self.tree.in_task & ~is_startup)
+        return float(elapsed[self.locations.is_cpu].max(initial=0)) or self.wall_time_s
+
+    def _elapsed(self, nodes: Mask) -> Floats:
+        labels = np.where(nodes, 0, -1)
         if not self.locations.are_aggregated:
-            return float(self.by_location(labels, 1).max())
+            return np.asarray(self.by_location(labels, 1)[0])
         # Where Score-P summed a process's threads, they share the time in parallel regions.
         is_shared = self.tree.nearest(self.tree.where(lambda each: each.is_parallel)) >= 0
-        alone, shared = self.by_location(np.where(labels < 0, -1, is_shared), 2)
-        return float((alone + shared / np.maximum(self.locations.threads, 1)).max())
+        alone, shared = self.by_location(np.where(nodes, is_shared, -1), 2)
+        return np.asarray(alone + shared / np.maximum(self.locations.threads, 1))
 
     @property
     def total_visits(self) -> int | None:
@@ -187,7 +199,7 @@ class Profile:
     @cached_property
     def category(self) -> Ints:
         """The `Category` of each node's exclusive time."""
-        return measured_categories(self)
+        return categories_of(self)
 
     @cached_property
     def category_totals(self) -> Floats:

@@ -15,6 +15,8 @@ class RunName:
     """How the run was placed or measured, such as `4 per node`."""
     folder: str = ""
     """The stem of the folder that holds the run."""
+    number: int | None = None
+    """A small one without a word: a repeat in `app-2`, but a size in `app-24` beside `app-12`."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,14 @@ class Run:
     size: float | None = None
     name: RunName = field(default_factory=RunName)
     load: RunLoad | None = None
+    steps: int | None = None
+    """Set where the runs of its series differ in their time steps."""
     times_s: tuple[float, ...] = ()
     """Where it stands for a table's repeats, all their times. `time_s` is then their median."""
 
     @classmethod
     def of(cls, load: RunLoad) -> "Run":
-        return cls(load.wall_time_s, load.workers, load.ranks, load.threads, load=load)
+        return cls(load.time_s, load.workers, load.ranks, load.threads, load=load)
 
     @property
     def layout(self) -> tuple[int, int, int]:

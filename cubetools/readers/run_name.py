@@ -48,7 +48,10 @@ def read_run_name(path: Path, counts: Collection[int]) -> RunName:
         )
         return RunName(scalasca["program"], {}, ", ".join(filter(None, variant)), folder)
     prefix, parameters = _pairs(place.name)
-    return RunName(_stem(prefix, counts), parameters, folder=folder)
+    words = re.findall(r"[^\W_]+", _REPEAT_OR_DATE.sub("", prefix))
+    small = [int(word) for word in words if word.isdecimal() and _is_count(word, ())]
+    number = next((each for each in reversed(small) if each not in counts), None)
+    return RunName(_stem(prefix, counts), parameters, folder=folder, number=number)
 
 
 def _pairs(name: str) -> tuple[str, dict[str, float]]:

@@ -60,6 +60,8 @@ def test_counters_match_pycubexr_location_by_location(shared, name):
         for metric in cube.all_metrics():
             ours = profile.metrics[metric.name]
             matrix = np.nan_to_num(profile.values(ours.name, ours.stored_inclusive))
+            if ours.name == "time" and profile.has("omp_idle_threads"):
+                matrix += profile.values("omp_idle_threads", inclusive=True)
             # pycubexr finds no ghost metric, and keeps the minima that were never set.
             if matrix.any() and not ours.per_visit:
                 if f"{metric.id}.index" not in cube._tar_file_members():

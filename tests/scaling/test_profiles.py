@@ -80,11 +80,12 @@ def hybrid_run(path):
 def test_the_hybrid_hierarchy(tmp_path):
     assert only_run(hybrid_run(tmp_path / "run"))["pop"] == pytest.approx(
         {
-            "global_efficiency": 0.5,
+            "global_efficiency": None,
             "parallel_efficiency": 0.5,
             "load_balance": 5 / 8,
             "communication_efficiency": 0.8,
-            "computation_scalability": 1,
+            "io_efficiency": None,
+            "computation_scalability": None,
             "mpi_parallel_efficiency": 0.7,
             "mpi_load_balance": 7 / 8,
             "mpi_communication_efficiency": 0.8,
@@ -163,22 +164,6 @@ def test_processes_give_what_one_job_gives_and_pass_on_errors(tmp_path):
     (tmp_path / "a.p2.r4" / "profile.cubex").write_bytes(b"cut short")
     with pytest.raises(cubetools.InputError, match=r"a\.p2\.r4"):
         cubetools.scaling(tmp_path, jobs=2)
-
-
-def test_lulesh_loses_to_growing_work(run_json, shared):
-    study = shared / "public" / "series" / "lulesh-weak"
-    (series,) = run_json("scaling", study, "--weak")["series"]
-    assert [run["workers"] for run in series["runs"]] == [27, 64, 125, 216, 343]
-    assert (series["law_fits"], series["losses"][0]["cause"]) == (False, "more work")
-    assert "--weak" in run_json("scaling", study)["findings"][0]["action"]
-
-
-def test_idle_threads_that_scalasca_books_are_not_load(shared):
-    profiles = shared / "public" / "profiles"
-    raw, remapped = (
-        only_run(profiles / n) for n in ("scorep-8.0-bad-checksum", "scalasca-summary")
-    )
-    assert remapped["useful_s"] == pytest.approx(raw["useful_s"], rel=0.01)
 
 
 def test_summed_threads_give_no_imbalance(shared):

@@ -96,7 +96,7 @@ def test_spread(solver):
     row = result.nodes.iloc[4]
     assert [row[key] for key in ("min", "mean", "max", "max_rank")] == [20, 35, 50, 1]
     assert result.findings[1].headline.startswith(
-        "kernel has the most uneven work: 50.0 s on rank 1"
+        "kernel has the most uneven work: up to 50.0 s on rank 1"
     )
 
 

@@ -130,7 +130,7 @@ def _application(
     for run in runs:
         if run.folder:
             profiles.setdefault(run.placement, []).append(loads[run.folder])
-        if time_s := run.time_s or (run.folder and loads[run.folder].wall_time_s):
+        if time_s := run.time_s or (run.folder and loads[run.folder].time_s):
             seconds.setdefault(run.placement, []).append(time_s)
     times = {placement: Repeats(tuple(seconds[placement])) for placement in sorted(seconds)}
 

@@ -7,19 +7,30 @@ from cubetools.analysis.description import Finding
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.times import Times
 from cubetools.analysis.records import listed
+from cubetools.model.call_counts import ChangedCalls
+from cubetools.model.locations import name_workers, overloaded
 from cubetools.model.metric_unit import unit_of
+from cubetools.model.profile import Profile
 from cubetools.model.region import CATEGORY_NAMES, Category
+from cubetools.model.signatures import function_name
 from cubetools.units import Unit, percent, seconds
 
 _MANAGEMENT = {Category.CREATION, Category.WAITING, Category.LOCKS, Category.RUNTIME}
 _ACTIONS = {
     Category.CREATION: "Create fewer, larger tasks: `cubetools cutoff` says where to stop.",
-    Category.WAITING: "Threads ran out of work. Spread it more evenly, or synchronise less often.",
+    Category.WAITING: "Uneven totals of work do not explain it. Synchronise less often, or balance "
+    "each step.",
     Category.LOCKS: "Threads queue for a lock. Shorten the protected part, or use a reduction.",
-    Category.MPI: "Ranks wait for each other or for the network. `cubetools scaling` tells "
-    "imbalance from communication.",
+    Category.MPI: "Uneven totals of work do not explain it. The ranks wait for others that are "
+    "slower in some steps, or for the data. Only a trace tells which.",
     Category.MEASUREMENT: "That is Score-P's own time. Raise SCOREP_TOTAL_MEMORY, or record "
     "less with `cubetools filter`.",
+}
+_WHILE_IDLE = {
+    Category.WORK: ("serial work", "Parallelise more of it; `cubetools scaling` names it."),
+    Category.RUNTIME: ("fork and join", "Enter fewer, larger parallel regions."),
+    Category.MPI: ("MPI calls", "Overlap them with work, or use more ranks and fewer threads."),
+    Category.IO: ("file I/O", "Overlap it with work."),
 }
 _NEGLIGIBLE = 0.01
 """Of the total time."""
@@ -36,10 +47,12 @@ def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
         f"Summed over all locations, time went from {seconds(total.base[0])} to "
         f"{seconds(total.other[0])}."
     )
+    if abs(startup_s := times.categories.delta[Category.STARTUP]) > _NEGLIGIBLE * total.base[0]:
+        sums += f" Of that change, {signed(startup_s)} is start-up, which is left out here."
     if not moved:
         return _same_categories(times, nodes, sums)
     grown = [category for category in moved if times.categories.delta[category] > 0]
-    is_worse = bool(grown) and total.delta[0] > 0
+    is_worse = bool(grown) and _extra_s(times) > 0
     return Finding(
         _headline(times, moved),
         f"{sums} {_largest_within(moved[0], times, nodes)}".strip(),
@@ -50,18 +63,24 @@ def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
     )
 
 
+def _extra_s(times: Times) -> float:
+    return float(times.total.delta[0] - times.categories.delta[Category.STARTUP])
+
+
 def _same_categories(times: Times, nodes: Nodes, sums: str) -> Finding:
     noise = "" if np.isnan(times.total.noise[0]) else " and by more than its noise"
     reason = f"{sums} No category changed by more than {percent(_NEGLIGIBLE)} of that{noise}."
     change = nodes.exclusive
-    shifts = np.where(change.is_noise, 0, np.nan_to_num(change.delta))
+    is_left_out = change.is_noise | (nodes.category == Category.STARTUP)
+    shifts = np.where(is_left_out, 0, np.nan_to_num(change.delta))
     if nodes.metric.name != "time" or np.abs(shifts).max() <= _NEGLIGIBLE * times.total.base[0]:
         headline = "Each category took the same time in both runs."
         return Finding(headline, reason, evidence="categories", tone="fine")
     node = np.abs(shifts).argmax()
+    name = function_name(nodes.tree.names[node])
     return Finding(
         "Each category took the same time, but time moved between call paths.",
-        f"{reason} The largest change is {signed(shifts[node])}, in {nodes.tree.names[node]}.",
+        f"{reason} The largest change is {signed(shifts[node])}, in {name}.",
         evidence="nodes",
     )
 
@@ -70,7 +89,8 @@ def _moved(times: Times) -> list[Category]:
     """The categories whose change is worth a word, the largest first."""
     change = times.categories
     size = np.where(change.is_noise, 0, np.abs(change.delta))
-    smaller = min(times.total.base[0], times.total.other[0])
+    size[Category.STARTUP] = 0
+    smaller = min(side.sum() - side[Category.STARTUP] for side in (change.base, change.other))
     matters = (size > _NEGLIGIBLE * abs(smaller)) & (size >= _WORTH_NAMING * size.sum())
     slight = size[Category.WORK] <= _SAME_WORK * change.base[Category.WORK]
     if slight and size[Category.WORK] <= size.sum() / 4:
@@ -99,7 +119,7 @@ def _headline(times: Times, moved: list[Category]) -> str:
         verb = "grew" if grown else "shrank"
         return f"The work stayed the same and management {verb}: {amounts(moved)}."
     clauses = [clause(grown, "grew"), clause(shrunk, "shrank")]
-    extra = times.total.delta[0]
+    extra = _extra_s(times)
     changes = "; ".join(filter(None, clauses if extra > 0 else clauses[::-1]))
     if same_work:
         return f"The work stayed the same, but {changes}."
@@ -124,7 +144,7 @@ def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
     region = int((by_region * np.sign(times.categories.delta[category])).argmax())
     if by_region[region] * times.categories.delta[category] <= 0:
         return ""
-    kind, name = CATEGORY_NAMES[category], nodes.tree.regions[region].name
+    kind, name = CATEGORY_NAMES[category], function_name(nodes.tree.regions[region].name)
     return f"The largest change in {kind} is {signed(by_region[region])}, in {name}."
 
 
@@ -134,6 +154,8 @@ def _action(times: Times, nodes: Nodes, category: Category) -> str:
             "Waiting holds both idling and the scheduling of tasks. `cubetools tasks` says "
             "whether they are too few or too small."
         )
+    if category in (Category.WAITING, Category.MPI):
+        return _who_is_awaited(times.other.typical, category, times.categories.delta[category])
     if category is Category.WORK and times.other.workers > times.base.workers:
         return (
             "If both runs had the same input, the same work got slower: look for shared caches, "
@@ -142,14 +164,65 @@ def _action(times: Times, nodes: Nodes, category: Category) -> str:
     return _ACTIONS.get(category, "Start with the call paths that changed most.")
 
 
+def _who_is_awaited(run: Profile, category: Category, extra_s: float) -> str:
+    """Names those with the most work, if that explains most of the extra waiting."""
+    if run.locations.are_aggregated:
+        return "Score-P merged the threads, so it is unknown who waits for whom."
+    locations = run.locations.only(cpus := np.flatnonzero(run.locations.is_cpu))
+    is_busy = run.counted & np.isin(run.category, (Category.WORK, Category.IO))
+    if category is Category.WAITING:
+        is_busy &= run.tree.nearest(run.tree.where(lambda region: region.is_parallel)) >= 0
+    load = run.by_location(np.where(is_busy, 0, -1), 1)[0, cpus]
+    most = np.zeros(locations.rank.max() + 1)
+    np.maximum.at(most, locations.rank, load)
+    if category is Category.WAITING:
+        behind = most[locations.rank] - load
+        explained_s, worst = behind.sum(), locations.rank[behind.argmax()]
+        in_team = locations.rank == worst
+        who = locations.name(in_team & (load >= load[in_team][overloaded(load[in_team])].min()))
+    else:
+        ranks = np.unique(locations.rank)
+        explained_s = (most.max() - most[ranks]).sum()
+        who = name_workers(ranks[overloaded(most[ranks])])
+    if explained_s < extra_s / 2:
+        return _ACTIONS[category]
+    return f"The others wait for {who}, with the most work. `cubetools scaling` says where."
+
+
 def _stake(times: Times) -> float | None:
     """With other workers the input may be larger too, so only what is not work counts."""
     if times.base.workers == times.other.workers:
-        stake = float(times.wall.delta[0])
+        stake = float(times.run.delta[0])
     else:
-        overhead = times.total.delta[0] - times.categories.delta[Category.WORK]
+        overhead = _extra_s(times) - times.categories.delta[Category.WORK]
         stake = float(overhead) / times.other.workers
     return stake if stake > 0 else None
+
+
+def other_input(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
+    work = times.categories[np.array([Category.WORK])]
+    return Finding(
+        "The runs did different amounts of work, as with another input.",
+        f"{function_name(nodes.tree.regions[calls.region].name)} is called "
+        f"{units.count(calls.base)} and {units.count(calls.other)} times, and the work follows, "
+        f"from {seconds(work.base[0])} to {seconds(work.other[0])}.",
+        "The change is a gain or a loss only if both runs solve the same problem.",
+        evidence="nodes",
+    )
+
+
+def startup(times: Times) -> list[Finding]:
+    wall, run = times.wall, times.run
+    base_s, other_s = wall.base[0] - run.base[0], wall.other[0] - run.other[0]
+    if max(base_s / (wall.base[0] or 1), other_s / (wall.other[0] or 1)) < _WORTH_NAMING:
+        return []
+    return [
+        Finding(
+            f"Start-up and shutdown take {seconds(base_s)}, then {seconds(other_s)}.",
+            f"Without them, the run goes from {seconds(run.base[0])} to {seconds(run.other[0])}.",
+            evidence="totals",
+        )
+    ]
 
 
 def wall_time(times: Times) -> Finding:
@@ -163,8 +236,10 @@ def wall_time(times: Times) -> Finding:
         headline = f"Wall time {verb}{by} from {seconds(base)} to {seconds(other)}."
     reasons = []
     if times.base.workers != times.other.workers and base > 0 and other > 0:
+        speedup = units.ratio(times.run.base[0] / times.run.other[0])
+        lead = "That" if speedup == units.ratio(base / other) else "Without start-up, that"
         reasons.append(
-            f"That is a speedup of {units.ratio(base / other)} from "
+            f"{lead} is a speedup of {speedup} from "
             f"{units.count(times.base.workers)} to {units.counted(times.other.workers, 'worker')}."
         )
     if np.isnan(wall.noise[0]):
@@ -176,17 +251,18 @@ def wall_time(times: Times) -> Finding:
 
 def idle_workers(times: Times) -> list[Finding]:
     """Threads record nothing outside parallel regions, so serial parts show in no category."""
-    unrecorded = times.unrecorded
-    available = times.wall.other[0] * times.other.workers
-    extra = unrecorded[1] - unrecorded[0]
+    unrecorded = times.unrecorded[np.array(list(_WHILE_IDLE))]
+    available, extra = times.run.other[0] * times.other.workers, unrecorded.delta.sum()
     if not extra > _MUCH_IDLE * available:
         return []
+    what, action = list(_WHILE_IDLE.values())[unrecorded.delta.argmax()]
     return [
         Finding(
-            f"Threads stood idle outside parallel regions for {seconds(extra)} more.",
-            f"They were idle for {percent(unrecorded[1] / available)} of the time that they had. "
-            "Score-P records nothing for them there, so no category holds it.",
-            "Parallelise more of the serial part; `cubetools scaling` gives its share.",
+            f"Threads stood idle outside parallel regions for {seconds(extra)} more, most of it "
+            f"during {what} on thread 0.",
+            f"They were idle for {percent(unrecorded.other.sum() / available)} of the time that "
+            "they had. Score-P records nothing for them there, so no category holds it.",
+            action,
             stake_s=float(extra) / times.other.workers,
             evidence="totals",
             tone="problem",
@@ -207,7 +283,9 @@ def one_sided(nodes: Nodes) -> list[Finding]:
             was = "was" if count == 1 else "were"
             clauses.append(f"{units.counted(count, 'call path')} with {show(held)} {was} {word}")
             node = np.nanargmax(np.where(which, values, -np.inf))
-            largest.append(f"The largest {word} one ends in {nodes.tree.names[node]}.")
+            largest.append(
+                f"The largest {word} one ends in {function_name(nodes.tree.names[node])}."
+            )
     return [Finding(f"{listed(clauses)}.", " ".join(largest), evidence="nodes")] if clauses else []
 
 
@@ -218,7 +296,9 @@ def metric_change(nodes: Nodes) -> Finding:
     largest = f"The largest change is {signed(change.delta[node], unit)}, in "
     return Finding(
         f"The metric {nodes.metric.name} went from {unit.show(base)} to {unit.show(other)}.",
-        f"{largest}{nodes.tree.names[node]}." if change.delta[node] else "No call path changed.",
+        f"{largest}{function_name(nodes.tree.names[node])}."
+        if change.delta[node]
+        else "No call path changed.",
         evidence="nodes",
     )
 

@@ -6,14 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cubetools.analysis.description import Description, Finding
 from cubetools.analysis.diff import findings, tables
-from cubetools.analysis.diff.align import align
+from cubetools.analysis.diff.align import Alignment, align
 from cubetools.analysis.diff.constructs import Record, compare_constructs, construct_tables
 from cubetools.analysis.diff.nodes import Nodes, compare_nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Side, Times, compare_times
 from cubetools.analysis.result import Result
+from cubetools.model.call_counts import ChangedCalls, changed_calls
 from cubetools.model.profile import Profile
 from cubetools.model.region import Category
 from cubetools.units import Unit
@@ -31,6 +34,8 @@ class DiffResult(Result):
     task_constructs: Sequence[Record]
     fail_above: float | None
     top: int
+    changed_calls: ChangedCalls | None
+    """Set where the calls show that the runs did different amounts of work."""
 
     @property
     def categories(self) -> pd.DataFrame:
@@ -82,8 +87,10 @@ class DiffResult(Result):
             found.append(findings.metric_change(nodes))
         if times.are_known:
             causes = [findings.where_the_time_went(times, nodes), *findings.idle_workers(times)]
+            if self.changed_calls:
+                causes = [findings.other_input(times, nodes, self.changed_calls)]
             found += sorted(causes, key=lambda finding: -(finding.stake_s or 0))
-            found.append(findings.wall_time(times))
+            found += [findings.wall_time(times), *findings.startup(times)]
         return found + findings.one_sided(nodes)
 
     def data(self) -> dict[str, Any]:
@@ -94,6 +101,7 @@ class DiffResult(Result):
             "other": _side(times.other, times.base),
             "wall_time": _records(times.wall)[0],
             "total_time": _records(times.total)[0],
+            "run_time": _records(times.run)[0],
             "fail_above": self.fail_above,
             "failed": self.threshold_passed,
             "categories": {each.key: categories[each] for each in Category},
@@ -142,8 +150,28 @@ def compare(
         task_constructs=constructs,
         fail_above=fail_above,
         top=top,
+        changed_calls=_changed_calls(runs, alignment, times),
         warnings=tuple(dict.fromkeys(found)),
     )
+
+
+def _changed_calls(
+    runs: Sequence[Profile], alignment: Alignment, times: Times
+) -> ChangedCalls | None:
+    if not times.are_known or not all(run.has("visits") for run in runs):
+        return None
+    sums = np.zeros((2, len(runs), len(alignment.tree.regions)))
+    for at, run in enumerate(runs):
+        is_work = run.counted & (run.category == Category.WORK)
+        regions = alignment.tree.region[alignment.places[at][is_work]]
+        for kind, name in enumerate(("visits", "time")):
+            sums[kind, at] = np.bincount(regions, run.totals(name)[is_work], sums.shape[2])
+    visits, work_s = (
+        np.array([each.base, each.other]) for each in map(times.repeats.compare, sums)
+    )
+    base, other = runs[0].locations, runs[-1].locations
+    scales = (other.ranks / max(base.ranks, 1), times.other.workers / times.base.workers)
+    return changed_calls(visits, work_s, scales)
 
 
 def _doubts(times: Times, nodes: Nodes) -> Iterator[str]:

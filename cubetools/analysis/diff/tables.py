@@ -114,8 +114,9 @@ def categories_figure(times: Times) -> Figure:
     parts: dict[str, Values] = {
         CATEGORY_NAMES[c]: [change.base[c], change.other[c]] for c in _used(times)
     }
-    if times.unrecorded.max() > _VISIBLE * times.total.other[0]:
-        parts["idle, unrecorded"] = times.unrecorded
+    unrecorded = [times.unrecorded.base.sum(), times.unrecorded.other.sum()]
+    if max(unrecorded) > _VISIBLE * times.total.other[0]:
+        parts["idle, unrecorded"] = unrecorded
     return Figure(
         "categories",
         "Where the time went in both runs",

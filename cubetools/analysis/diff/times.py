@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +37,10 @@ class Side:
         return self.runs[0].subject.rpartition(" on ")[2]
 
     @property
+    def typical(self) -> Profile:
+        return self.runs[int(np.argsort(self.wall_times)[(len(self.runs) - 1) // 2])]
+
+    @property
     def wall_times(self) -> Floats:
         return np.array([run.wall_time_s for run in self.runs], float)
 
@@ -46,6 +51,8 @@ class Times:
     other: Side
     repeats: Repeats
     wall: Change
+    run: Change
+    """The wall time without start-up and shutdown."""
     total: Change
     categories: Change
 
@@ -53,13 +60,11 @@ class Times:
     def are_known(self) -> bool:
         return bool(np.isfinite(self.wall.delta).all())
 
-    @property
-    def unrecorded(self) -> Floats:
-        """On both sides, the time of threads outside parallel regions, where none is recorded."""
-        walls, totals = (np.r_[each.base, each.other] for each in (self.wall, self.total))
-        sides = self.base, self.other
-        missing = np.maximum(walls * [side.workers for side in sides] - totals, 0)
-        return np.where([side.runs[0].locations.threads_per_rank > 1 for side in sides], missing, 0)
+    @cached_property
+    def unrecorded(self) -> Change:
+        """The time of threads outside parallel regions, by the `Category` of their master's."""
+        runs = (*self.base.runs, *self.other.runs)
+        return self.repeats.compare(np.array([_unrecorded(run) for run in runs]))
 
     def exceeds(self, limit: float) -> bool:
         """Whether the median wall time rose by more than this fraction."""
@@ -71,18 +76,28 @@ class Times:
         return self.exceeds(limit) and bool(least > limit or not self.wall.is_noise[0])
 
 
+def _unrecorded(run: Profile) -> Floats:
+    tree, others = run.tree, run.locations.workers / max(run.locations.ranks, 1) - 1
+    is_parallel = tree.where(lambda region: region.is_parallel) if others > 0 else np.zeros(1, bool)
+    if not (is_parallel.any() and run.in_seconds):
+        return np.zeros(len(Category))
+    is_serial = (tree.nearest(is_parallel) < 0) & ~tree.in_task
+    on_masters = run.by_location(np.where(is_serial, run.category, -1), len(Category))
+    return np.asarray(others * on_masters[:, run.locations.thread == 0].sum(axis=1))
+
+
 def compare_times(base: Side, other: Side) -> Times:
     walls = np.concatenate([base.wall_times, other.wall_times])
     repeats = Repeats.of(walls, len(base.runs))
     unknown = np.full(len(Category), np.nan)
-    categories = np.array(
-        [run.category_totals if run.in_seconds else unknown for run in (*base.runs, *other.runs)]
-    )
+    runs = (*base.runs, *other.runs)
+    categories = np.array([run.category_totals if run.in_seconds else unknown for run in runs])
     return Times(
         base,
         other,
         repeats,
         wall=repeats.compare(walls[:, None]),
+        run=repeats.compare(np.array([[run.run_time_s] for run in runs], float)),
         total=repeats.compare(categories.sum(axis=1, keepdims=True)),
         categories=repeats.compare(categories),
     )

@@ -16,6 +16,7 @@ class Pop:
     parallel_efficiency: float
     load_balance: float | None
     communication_efficiency: float | None
+    io_efficiency: float | None
     computation_scalability: float | None
     mpi_parallel_efficiency: float | None
     mpi_load_balance: float | None
@@ -33,6 +34,8 @@ class Balance:
     """What the run would gain if all workers had the mean load."""
     serial_s: float | None
     """The part of that gain which is work outside parallel regions."""
+    busiest_rank: int | None = None
+    busiest_thread: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class RegionBalance:
     imbalance: float
     balance_gain_s: float
     is_serial: bool
+    max_rank: int
+    max_thread: int
 
 
 def _over(top: float | None, bottom: float | None) -> float | None:
@@ -58,25 +63,30 @@ def _mean_and_most(load: RunLoad) -> tuple[float, float | None]:
 def pop(load: RunLoad, ideal_useful_s: float | None) -> Pop:
     """`ideal_useful_s` is the useful time that the baseline's workers would need for this run."""
     mean, most = _mean_and_most(load)
-    parallel = mean / load.wall_time_s
-    balance, communication = _over(mean, most), _over(most, load.wall_time_s)
+    if load.workers == 1 and ideal_useful_s is None:
+        most = None  # There is nobody to be out of balance with, or to communicate with.
+    with_io = most and float((load.useful_s + load.io_s).max())
+    parallel = mean / load.time_s
+    balance = _over(mean, most)
+    communication = _over(with_io, load.time_s) if load.knows_waiting or load.workers == 1 else None
     scalability = _over(ideal_useful_s, mean * load.workers)
     outside = load.outside_mpi_s
-    mpi_parallel = float(outside.mean()) / load.wall_time_s
     mpi_balance = _over(float(outside.mean()), float(outside.max()))
-    mpi_communication = float(outside.max()) / load.wall_time_s
+    mpi_communication = float(outside.max()) / load.time_s if load.knows_waiting else None
+    mpi_parallel = float(outside.mean()) / load.time_s
+    io = _over(most, with_io) if load.io_s.any() else None
+    mpi = (mpi_parallel, mpi_balance, mpi_communication)
+    omp = map(_over, (parallel / (io or 1), balance, communication), mpi)
+    unmeasured = (None, None, None)
     return Pop(
-        global_efficiency=scalability and parallel * scalability,
-        parallel_efficiency=parallel,
-        load_balance=balance,
-        communication_efficiency=communication,
-        computation_scalability=scalability,
-        mpi_parallel_efficiency=mpi_parallel,
-        mpi_load_balance=mpi_balance,
-        mpi_communication_efficiency=mpi_communication,
-        omp_parallel_efficiency=_over(parallel, mpi_parallel),
-        omp_load_balance=_over(balance, mpi_balance),
-        omp_communication_efficiency=_over(communication, mpi_communication),
+        scalability and parallel * scalability,
+        parallel,
+        balance,
+        communication,
+        io,
+        scalability,
+        *(mpi if load.ranks > 1 else unmeasured),
+        *(omp if load.uses_openmp else unmeasured),
     )
 
 
@@ -84,9 +94,11 @@ def balance(load: RunLoad) -> Balance:
     mean, most = _mean_and_most(load)
     if most is None or not mean:
         return Balance(None, None, None)
-    serial_s = float(load.serial_s[load.useful_s.argmax()]) * (1 - 1 / load.threads)
+    busiest = load.useful_s.argmax()
+    serial_s = float(load.serial_s[busiest]) * (1 - 1 / load.threads)
     gain_s = max(0.0, most - mean)
-    return Balance(most / mean, gain_s, min(serial_s, gain_s))
+    rank, thread = int(load.locations.rank[busiest]), int(load.locations.thread[busiest])
+    return Balance(most / mean, gain_s, min(serial_s, gain_s), rank, thread)
 
 
 def region_balance(load: RunLoad) -> list[RegionBalance]:
@@ -106,6 +118,8 @@ def region_balance(load: RunLoad) -> list[RegionBalance]:
             imbalance=float(regions.max_s[at] / regions.mean_s[at]),
             balance_gain_s=float(gain[at]),
             is_serial=bool(is_serial[at]),
+            max_rank=int(load.locations.rank[regions.max_at[at]]),
+            max_thread=int(load.locations.thread[regions.max_at[at]]),
         )
         for at in work[np.argsort(-gain[work], kind="stable")]
     ]

@@ -16,6 +16,7 @@ _POP_CURVES = {
     "global_efficiency": "Global efficiency",
     "load_balance": "Load balance",
     "communication_efficiency": "Communication",
+    "io_efficiency": "File I/O",
     "computation_scalability": "Computation",
 }
 
@@ -23,6 +24,8 @@ _POP_CURVES = {
 def figures_of(study: Sequence[ScalingSeries], efficiency: float) -> Iterator[Figure]:
     if curves := [series for series in study if len(series.fastest) > 1]:
         yield _speedup(curves)
+    if over_size := [series for series in study if series.parameter]:
+        yield _growth(over_size)
     for number, series in enumerate(study[:_MOST_SERIES_IN_DETAIL]):
         suffix = f"_{number + 1}" if number else ""
         if len(series.fastest) > 1 and all(point.pop for point in series.fastest):
@@ -57,6 +60,22 @@ def _speedup(study: Sequence[ScalingSeries]) -> Figure:
     )
 
 
+def _growth(study: Sequence[ScalingSeries]) -> Figure:
+    curves = [
+        Series(
+            series.name,
+            [point.run.size for point in series.points],
+            [point.time_s for point in series.points],
+            "joined points",
+        )
+        for series in study
+    ]
+    size, time = Axis(study[0].parameter, log=True), Axis("Time", Unit.SECONDS, log=True)
+    return Figure(
+        "growth", "Time by size", size, time, curves, caption="The slope is the exponent."
+    )
+
+
 def _pop(series: ScalingSeries, efficiency: float, key: str) -> Figure:
     workers = [point.workers for point in series.fastest]
     values = {
@@ -74,7 +93,7 @@ def _pop(series: ScalingSeries, efficiency: float, key: str) -> Figure:
             if None not in y
         ],
         marks=[Mark("Goal", efficiency, axis="y")],
-        caption="Global efficiency is the product of the other three, so the lowest is to blame.",
+        caption="Global efficiency is the product of the others, so the lowest is to blame.",
     )
 
 
@@ -94,7 +113,7 @@ def _load(name: str, load: RunLoad, key: str) -> Figure:
         curves,
         marks=[
             Mark("Mean", float(load.useful_s.mean()), axis="y"),
-            *([Mark("Run time", load.wall_time_s, axis="y")] if load.knows_threads else []),
+            *([Mark("Run time", load.time_s, axis="y")] if load.knows_threads else []),
         ],
-        caption="Waiting, MPI and creating tasks are not useful time.",
+        caption="Waiting, MPI, file I/O and creating tasks are not useful time.",
     )

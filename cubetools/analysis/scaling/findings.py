@@ -1,81 +1,99 @@
-"""What a series says in words: how far it scales, and why no further."""
+"""What a series says in words: how far it scales."""
 
 from collections.abc import Iterator
 from itertools import groupby
 
 from cubetools.analysis.description import Finding
 from cubetools.analysis.records import listed
-from cubetools.analysis.scaling.efficiency import RegionBalance, region_balance
+from cubetools.analysis.scaling import causes
+from cubetools.analysis.scaling.efficiency import Pop
+from cubetools.analysis.scaling.growth import Growth
 from cubetools.analysis.scaling.laws import Fit
-from cubetools.analysis.scaling.losses import IMBALANCE, MORE_WORK, SERIAL, Loss
 from cubetools.analysis.scaling.series import Point, ScalingSeries
-from cubetools.model.region import Category
-from cubetools.model.run_load import RunLoad
-from cubetools.model.signatures import function_name
 from cubetools.units import count, counted, number, percent, ratio, seconds
 
-_WORTH_SAYING = 0.05
-"""As a share of the run's time."""
-_WORTH_NAMING = 0.1
-"""As a share of what is lost."""
-_ADVICE = {
-    SERIAL: "Parallelise {}, or overlap it with the parallel work.",
-    IMBALANCE: "Share out the work in {} more evenly.",
-    MORE_WORK: "The work in {} grows with the workers. Look for work that each worker "
-    "repeats, for more iterations, and for shared memory bandwidth (`cubetools contention`).",
-    "mpi": "Call {} less often, send less, or overlap it with work.",
-    "waiting": "Even the busiest thread waits in {}. Remove barriers, or balance each step.",
-    "creation": "Create fewer, larger tasks: see `cubetools cutoff`.",
-    "locks": "Take {} less often, or reduce into private copies.",
-    "measurement": "The measurement itself costs this. Filter it with `cubetools filter`.",
-}
-_OVERHEADS = {
-    Category.CREATION: "creating tasks",
-    Category.WAITING: "waiting in OpenMP",
-    Category.LOCKS: "waiting for locks",
-    Category.MPI: "in MPI",
-    Category.RUNTIME: "in other runtimes",
-    Category.MEASUREMENT: "in the measurement system",
-}
+_SAME_EXPONENT = 0.2
+_NO_OVERHEAD = 0.99
 
 
 def findings_of(series: ScalingSeries, efficiency: float) -> Iterator[Finding]:
     last = series.fastest[-1]
+    if series.growth:
+        yield _growth(series, series.growth)
     if len(series.fastest) > 1:
         yield _verdict(series, efficiency)
-        yield from _losses(series)
-    elif last.pop and last.run.load:
-        yield _one_run(series.name, last, last.run.load, efficiency)
-    else:
+        yield from causes.largest_loss(series)
+    elif last.run.load and not last.pop:
+        yield Finding(
+            f"Only the library calls of {series.name} were recorded, so its efficiency is unknown.",
+            action="Build it with `scorep --compiler`, and measure again.",
+        )
+    elif last.run.load and last.pop and (last.workers > 1 or _has_overhead(last.pop, series)):
+        yield from causes.one_run(series.name, last, last.run.load, efficiency)
+    elif not series.growth:
         yield Finding(
             f"{series.name} ran on {counted(last.workers, 'worker')} only, and has no speedup.",
             action="Time it on at least three numbers of workers.",
         )
-    yield from _layouts(series)
+    if not series.growth:
+        yield from _layouts(series)
     if last.run.load:
-        yield from _imbalance(series, last, last.run.load)
+        yield from causes.imbalance(series, last, last.run.load)
+        yield from causes.startup(series, last.run.load)
 
 
-def _named(each: Loss | RegionBalance) -> str:
-    path = [each.region] if each.caller in ("", each.region) else [each.caller, each.region]
-    return " > ".join(map(function_name, path))
+def _has_overhead(pop: Pop, series: ScalingSeries) -> bool:
+    """Whether one worker's efficiency is worth a word: alone, it is trivially 100 %."""
+    return pop.parallel_efficiency < _NO_OVERHEAD and not series.growth
+
+
+def _growth(series: ScalingSeries, growth: Growth) -> Finding:
+    first, last, size = series.points[0], series.points[-1], series.parameter
+    times = (
+        f"From {size} {first.run.size:g} to {last.run.size:g} on "
+        f"{counted(last.workers, 'worker')}, it goes from {seconds(first.time_s)} to "
+        f"{seconds(last.time_s)}."
+    )
+    if growth.exponent is None:
+        best = min(series.points, key=lambda point: point.time_s)
+        return Finding(
+            f"{series.name} is fastest with {size} {best.run.size:g}: {seconds(best.time_s)}.",
+            reason=f"No power of {size} describes its time. {times}",
+            evidence="growth",
+        )
+    if abs(growth.last_exponent - growth.exponent) > _SAME_EXPONENT:
+        times += f" Between the two largest, the exponent is {growth.last_exponent:.2f}."
+    headline = f"The time of {series.name} goes with {size} to the power of {growth.exponent:.2f}."
+    return Finding(headline, reason=times, evidence="growth")
+
+
+def _times(first: Point, last: Point) -> str:
+    whole = f"from {seconds(first.time_s)} to {seconds(last.time_s)}"
+    if not (first.run.steps and last.run.steps):
+        return f"The time goes {whole}."
+    return (
+        f"The runs take {count(first.run.steps)} and {count(last.run.steps)} steps, so they are "
+        f"compared per step, which goes from {seconds(first.time_s / first.run.steps)} to "
+        f"{seconds(last.time_s / last.run.steps)}. The whole run goes {whole}."
+    )
 
 
 def _verdict(series: ScalingSeries, efficiency: float) -> Finding:
     first, last = series.fastest[0], series.fastest[-1]
     span = f"from {count(first.workers)} to {count(last.workers)} workers"
-    times = f"The time goes from {seconds(first.time_s)} to {seconds(last.time_s)}."
+    times, per_step = _times(first, last), " per step" if last.run.steps else ""
     if series.looks_weak:
         return Finding(
-            f"{series.name} gets a speedup of {number(last.speedup)} {span}, if its problem "
-            "stayed the same.",
-            reason=f"{times} Its useful work grows about as fast as the workers.",
-            action="If the problem grew too, this is a weak study: add --weak.",
+            f"{series.name} is {percent(last.speedup)} efficient{per_step} {span}, if its problem "
+            "grew with them.",
+            reason=f"{times} Its useful work grows about as fast as the workers. If its problem "
+            f"stayed the same, it gets a speedup of only {number(last.speedup)}.",
+            action="If the problem grew too, add --weak; if not, --strong.",
             evidence="speedup",
-            tone="problem",
         )
     kind = "scaled speedup" if series.weak else "speedup"
     gain = f"a {kind} of {number(last.speedup)} {span}, {percent(last.efficiency)} efficient"
+    gain += per_step
     best = max(series.fastest, key=lambda point: point.efficiency)
     if best.superlinear and not (series.fit and series.fit.holds):
         counts = listed([count(each.workers) for each in series.fastest if each.superlinear])
@@ -145,50 +163,6 @@ def _how_many(series: ScalingSeries, efficiency: float) -> str:
     return f"To keep {goal} efficiency, use at most {count(measured)} workers."
 
 
-def _losses(series: ScalingSeries) -> Iterator[Finding]:
-    last = series.fastest[-1]
-    if not series.losses or series.looks_weak or series.lost_s < _WORTH_SAYING * last.time_s:
-        return
-    top, *rest = series.losses
-    others = [
-        f"{_named(each)} ({seconds(each.loss_s)}, {each.cause})"
-        for each in rest[:3]
-        if each.loss_s > _WORTH_NAMING * series.lost_s
-    ]
-    yield Finding(
-        f"{_named(top)} costs {series.name} most: {seconds(top.loss_s)} on {count(last.workers)} "
-        f"workers ({top.cause}).",
-        reason=f"The run takes {seconds(series.lost_s)} longer than its ideal."
-        + (f" Next: {listed(others)}." if others else ""),
-        action="Starting and ending MPI costs the same in a longer run. Measure one of real length."
-        if top.region.startswith(("MPI_Init", "MPI_Finalize"))
-        else _ADVICE.get(top.cause, "").format(_named(top)),
-        stake_s=top.loss_s,
-        evidence="losses",
-        tone="problem",
-    )
-
-
-def _one_run(name: str, point: Point, load: RunLoad, efficiency: float) -> Finding:
-    assert point.pop
-    parts = [
-        f"{percent(load.category_s[category] / load.wall_time_s)} {words}"
-        for category, words in _OVERHEADS.items()
-        if load.category_s[category] >= 0.01 * load.wall_time_s
-    ]
-    if (idle := 1 - load.category_s.sum() / load.wall_time_s) >= 0.01:
-        parts.append(f"{percent(idle)} idle")
-    is_creating = load.category_s[Category.CREATION] > _WORTH_SAYING * load.wall_time_s
-    return Finding(
-        f"{name} spends {percent(point.pop.parallel_efficiency)} of the time of its "
-        f"{counted(load.workers, 'worker')} on useful work.",
-        reason=f"The rest is {listed(parts)}." if parts else "",
-        action=_ADVICE["creation"] if is_creating else "",
-        evidence="pop",
-        tone="fine" if point.pop.parallel_efficiency >= efficiency else "problem",
-    )
-
-
 def _layouts(series: ScalingSeries) -> Iterator[Finding]:
     alike = [list(points) for _, points in groupby(series.points, lambda point: point.workers)]
     if rivals := [each for each in alike if len(each) > 1]:
@@ -205,32 +179,3 @@ def _layout(point: Point) -> str:
     run = point.run
     layout = f"{counted(run.ranks or 1, 'rank')} × {counted(run.threads or 1, 'thread')}"
     return ", ".join(filter(None, (layout if run.ranks or run.threads else "", run.name.variant)))
-
-
-def _imbalance(series: ScalingSeries, point: Point, load: RunLoad) -> Iterator[Finding]:
-    imbalance = point.balance.load_imbalance
-    gain_s, serial_s = point.balance.balance_gain_s or 0.0, point.balance.serial_s or 0.0
-    if imbalance is None or gain_s < _WORTH_SAYING * load.wall_time_s:
-        return
-    regions = region_balance(load)
-    is_serial = serial_s > gain_s / 2
-    worst = next((each for each in regions if each.is_serial == is_serial), regions[0])
-    cause = SERIAL if is_serial else IMBALANCE
-    told = series.losses[0] if series.losses and not series.looks_weak else None
-    if told and told.region == worst.region and told.cause in (SERIAL, IMBALANCE):
-        return
-    where = (
-        f"{seconds(serial_s)} of that is serial work, most of it in {_named(worst)}."
-        if is_serial
-        else f"{_named(worst)} is the most uneven: {seconds(worst.max_s)} on one worker, "
-        f"{seconds(worst.mean_s)} on average."
-    )
-    yield Finding(
-        f"{series.name} has a load imbalance of {number(imbalance)} on {count(point.workers)} "
-        f"workers: even loads would win {seconds(gain_s)} of {seconds(load.wall_time_s)}.",
-        reason=where,
-        action=_ADVICE[cause].format(_named(worst)),
-        stake_s=gain_s,
-        evidence="imbalance",
-        tone="problem",
-    )

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TypeVar
 
+from cubetools.analysis.scaling.steps import changed_work, count_steps
 from cubetools.errors import InputError, suggest
 from cubetools.model.region import Category
 from cubetools.model.run import Run
@@ -27,6 +29,8 @@ _HINTS: tuple[tuple[Callable[[Run], str], Callable[[Iterable[bool]], bool]], ...
 _SAME_PROGRAM = 0.5
 _PROPORTIONAL = 1.15
 _WEAK_GROWTH = 0.7
+_ANOTHER_INPUT = 1.5
+"""As a factor in the calls. Repeats of a randomised search differ by less."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Group:
     runs: Sequence[Run]
     weak: bool | None = None
     """None where it is taken for strong, because nothing says otherwise."""
+    parameter: str = ""
+    """Set where that size varies, and the workers do not."""
 
     @property
     def name(self) -> str:
@@ -59,7 +65,8 @@ def into_series(runs: Sequence[Run], weak: bool | None, size_parameter: str | No
     for hint, enough in _HINTS:
         groups = [part for each in groups for part in _by_hint(each, hint, enough)]
     groups = [part for each in groups for part in _by_parameters(each, weak, size_parameter)]
-    return [part for each in groups for part in _by_size(each, weak)]
+    groups = [_with_steps(part) for each in groups for part in _by_size(each, weak)]
+    return [part for each in groups for part in _by_input(each)]
 
 
 def work_grows_with_workers(runs: Sequence[Run]) -> bool:
@@ -67,8 +74,11 @@ def work_grows_with_workers(runs: Sequence[Run]) -> bool:
     first, last = (pick(runs, key=lambda run: run.workers) for pick in (min, max))
     if not (first.load and last.load) or last.workers == first.workers:
         return False
-    least = first.load.useful_s.sum() * (last.workers / first.workers) ** _WEAK_GROWTH
-    return bool(last.load.useful_s.sum() > least)
+    steps, scale = (last.steps or 1) / (first.steps or 1), last.workers / first.workers
+    before_s, after_s = steps * first.load.useful_s.sum(), last.load.useful_s.sum()
+    # Where overheads take nearly all of the time, the little work that there is says nothing.
+    lost_s = last.workers * last.load.time_s - steps * first.workers * first.load.time_s
+    return bool(after_s > before_s * scale**_WEAK_GROWTH and after_s - before_s > lost_s / 4)
 
 
 def size_follows_workers(runs: Sequence[Run]) -> bool:
@@ -133,34 +143,54 @@ def _by_hint(
 
 
 def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) -> Iterator[Group]:
-    runs = group.runs
+    runs = _with_numbers_as_parameter(group.runs)
     keys = [key for key in runs[0].name.parameters if all(key in r.name.parameters for r in runs)]
     is_growing = bool(weak) or work_grows_with_workers(runs)
     free = [key for key in keys if _describes_input(runs, key, is_growing)]
-    varying = [key for key in free if len({run.name.parameters.get(key) for run in runs}) > 1]
+    values_of = {key: {run.name.parameters[key] for run in runs} for key in free}
+    varying = [key for key in free if len(values_of[key]) > 1]
     named = (key for name in _SIZE_PARAMETERS for key in varying if key.lower() == name)
     following = (key for key in varying if _follows_workers(runs, key))
     size = size_parameter or next(named, None) or next(following, None)
+    # Two values may be versions, as in `gcc12` and `gcc13`. More are a curve.
+    is_curve = len(varying) == len(_counts(runs)) == 1 and len(values_of[varying[0]]) > 2
+    size = size or (varying[0] if is_curve and min(values_of[varying[0]]) > 0 else "")
     size = size or next((key for key in free if key.lower() in _SIZE_PARAMETERS), "")
     others = [key for key in varying if key != size and not _follows_workers(runs, key)]
     sized = [replace(run, size=run.size or run.name.parameters.get(size)) for run in runs]
     parts = grouped(sized, lambda run: tuple(run.name.parameters.get(key, 0.0) for key in others))
     for values in sorted(parts):
         labels = (f"{key}={value:g}" for key, value in zip(others, values, strict=True))
-        yield Group((*group.labels, *labels), parts[values])
+        yield Group((*group.labels, *labels), parts[values], parameter=size)
+
+
+def _with_numbers_as_parameter(runs: Sequence[Run]) -> Sequence[Run]:
+    """Repeats are numbered from the start, though some may be missing."""
+    numbers = {run.name.number for run in runs if run.name.number is not None}
+    if max(numbers, default=0) <= 2 * len(numbers) or any(run.name.number is None for run in runs):
+        return runs
+    names = (
+        replace(r.name, parameters={**r.name.parameters, "n": r.name.number or 0}) for r in runs
+    )
+    return [replace(run, name=name) for run, name in zip(runs, names, strict=True)]
 
 
 def _describes_input(runs: Sequence[Run], key: str, is_growing: bool) -> bool:
-    """False for a parameter that only counts workers, or that numbers the runs."""
-    if key.lower() in _WORKER_PARAMETERS or "size" in key.lower():
-        return "size" in key.lower()
-    values = [run.name.parameters.get(key) for run in runs]
+    """False for a parameter that only counts workers."""
+    values = [run.name.parameters[key] for run in runs]
+    settings = {(run.layout, value) for run, value in zip(runs, values, strict=True)}
+    if "size" in key.lower():
+        return True
+    if len(settings) > (layouts := len({run.layout for run in runs})):
+        # A value that no other layout shares, nor any other run, is the number of a job.
+        return layouts == 1 or len(set(values)) < len(runs) or key.lower() in _SIZE_PARAMETERS
+    if key.lower() in _WORKER_PARAMETERS:
+        return False
     if _follows_workers(runs, key):
         # An `n` that doubles with the workers may be the size, or the nodes. The work tells.
         sized = [replace(run, size=value) for run, value in zip(runs, values, strict=True)]
         return is_growing and size_follows_workers(sized)
-    counts_workers = all(value in run.layout for run, value in zip(runs, values, strict=True))
-    return not counts_workers and len(set(values)) < len(runs)
+    return not all(value in layout for layout, value in settings)
 
 
 def _follows_workers(runs: Sequence[Run], key: str) -> bool:
@@ -171,6 +201,7 @@ def _follows_workers(runs: Sequence[Run], key: str) -> bool:
 
 def _by_size(group: Group, weak: bool | None) -> list[Group]:
     by_size = grouped(group.runs, lambda run: run.size or 0.0)
+    parameter, group = group.parameter or "size", replace(group, parameter="")
     if len(by_size) == 1:
         return [replace(group, weak=weak)]
     has_one_size_each = len({(run.workers, run.size) for run in group.runs}) == len(
@@ -178,6 +209,14 @@ def _by_size(group: Group, weak: bool | None) -> list[Group]:
     )
     if has_one_size_each and (weak or (weak is None and size_follows_workers(group.runs))):
         return [replace(group, weak=True)]
+    # Sizes that ran with one layout only have no speedup, but together show the growth.
+    lone = [part for size, part in by_size.items() if size and len({r.layout for r in part}) == 1]
+    for runs in grouped(chain.from_iterable(lone), lambda run: run.layout).values():
+        if len(sizes := {run.size for run in runs}) > 1:
+            rest = [run for run in group.runs if run.size not in sizes]
+            others = _by_size(Group(group.labels, rest, None, parameter), weak) if rest else []
+            labels = (*group.labels, f"workers={runs[0].workers}" if rest else "")
+            return [Group(labels, runs, parameter=parameter), *others]
     # In a full grid, the size must be each worker's; else a weak series runs along a diagonal.
     if weak and any(_counts(part) != _counts(group.runs) for part in by_size.values()):
         shares = grouped(group.runs, lambda run: float(f"{(run.size or 0) / run.workers:.3g}"))
@@ -189,3 +228,33 @@ def _by_size(group: Group, weak: bool | None) -> list[Group]:
         Group((*group.labels, f"size={size:.15g}" if size else ""), by_size[size], weak)
         for size in sorted(by_size)
     ]
+
+
+def _with_steps(group: Group) -> Group:
+    loads = [run.load for run in group.runs if run.load]
+    if len(loads) < len(group.runs) or not (steps := count_steps(loads, group.weak)):
+        return group
+    counted = zip(group.runs, steps, strict=True)
+    return replace(group, runs=[replace(run, steps=each) for run, each in counted])
+
+
+def _by_input(group: Group) -> list[Group]:
+    """Keeps apart runs whose calls show other inputs, where neither names nor the user tell."""
+    runs = group.runs
+    is_told = group.weak is not None or group.parameter or runs[0].series or runs[0].steps
+    if is_told or not all(run.load for run in runs) or work_grows_with_workers(runs):
+        return [group]
+    parts: list[list[Run]] = []
+    for run in runs:
+        if alike := next((part for part in parts if _is_same_input(part[0], run)), None):
+            alike.append(run)
+        else:
+            parts.append([run])
+    if len(parts) == 1:
+        return [group]
+    return [Group((*group.labels, f"input {at}"), part) for at, part in enumerate(parts, 1)]
+
+
+def _is_same_input(one: Run, other: Run) -> bool:
+    change = one.load and other.load and changed_work(one.load, other.load)
+    return not change or change.factor < _ANOTHER_INPUT

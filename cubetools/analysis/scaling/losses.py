@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cubetools.model.region import Category
 from cubetools.model.run_load import RunLoad, is_construct
 
-SERIAL, IMBALANCE, MORE_WORK = "serial", "imbalance", "more work"
+SERIAL, IMBALANCE, MORE_WORK, FORK_AND_JOIN = "serial", "imbalance", "more work", "fork and join"
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Loss:
     caller: str
     """The function under which most of it is lost."""
     cause: str
-    """`serial`, `imbalance`, `more work`, or the category of an overhead such as `mpi`."""
+    """`serial`, `imbalance`, `more work`, `fork and join`, or a category such as `mpi`."""
     time_s: float
     ideal_s: float
     loss_s: float
@@ -25,9 +25,10 @@ class _Times:
     busiest_s: float = 0.0
     mean_s: float = 0.0
     serial_s: float = 0.0
+    forks: float = 0.0
 
 
-def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: float) -> list[Loss]:
+def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: float, weak: bool) -> list[Loss]:
     """Ideally, each region would take `ideal_share` of its time in the baseline."""
     by_function = baseline.uses_openmp != run.uses_openmp
     before, after = (_by_region(load, run.program, by_function) for load in (baseline, run))
@@ -37,9 +38,13 @@ def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: float) -> list[L
         old, new = before.get(key, _Times()), after.get(key, _Times())
         ideal_s = ideal_share * old.busiest_s
         loss_s = new.busiest_s - ideal_s
-        if category != Category.WORK:
+        if category == Category.STARTUP:
+            continue
+        if category == Category.RUNTIME and new.forks:
+            cause = FORK_AND_JOIN
+        elif category != Category.WORK:
             cause = Category(category).key
-        elif ideal_share < 1 and _is_serial(run, new):
+        elif not weak and _is_serial(run, new):
             cause = SERIAL
         else:
             has_grown = abs(new.mean_s - ideal_share * old.mean_s) > abs(loss_s) / 2
@@ -75,4 +80,5 @@ def _by_region(
         times.busiest_s += float(regions.busiest_s[at])
         times.mean_s += float(regions.mean_s[at])
         times.serial_s += float(regions.serial_s[at])
+        times.forks += float(regions.forks[at])
     return found

@@ -12,7 +12,8 @@ def law_record(series: ScalingSeries, efficiency: float) -> dict[str, Any]:
     low, high = fit.interval if fit and fit.interval else (None, None)
     return {
         "name": series.name,
-        "scaling": "weak" if series.weak else "strong",
+        "scaling": "size" if series.parameter else "weak" if series.weak else "strong",
+        "growth_exponent": series.growth and series.growth.exponent,
         "law": fit and fit.law,
         "law_fits": fit and fit.holds,
         "objection": fit and (fit.objection or None),
@@ -21,7 +22,9 @@ def law_record(series: ScalingSeries, efficiency: float) -> dict[str, Any]:
         "serial_fraction_high": high,
         "misfit": fit and fit.misfit,
         "speedup_limit": fit and fit.limit,
-        "max_workers_measured": series.most_efficient_workers(efficiency),
+        "max_workers_measured": series.most_efficient_workers(efficiency)
+        if series.points[0].has_baseline
+        else None,
         "max_workers_by_law": fit and fit.most_workers(efficiency),
     }
 
@@ -36,11 +39,14 @@ def run_record(point: Point) -> dict[str, Any]:
         "variant": run.name.variant or None,
         "path": str(run.load.path) if run.load else None,
         "time_s": point.time_s,
+        "startup_s": run.load and run.load.wall_time_s - run.load.time_s,
+        "steps": run.steps,
+        "time_per_step_s": run.steps and point.time_s / run.steps,
         "repeats": len(point.repeats),
         "spread": point.repeats.spread,
-        "speedup": point.speedup,
-        "efficiency": point.efficiency,
-        "weak_efficiency": point.weak_efficiency,
+        "speedup": point.speedup if point.has_baseline else None,
+        "efficiency": point.efficiency if point.has_baseline else None,
+        "weak_efficiency": point.weak_efficiency if point.has_baseline else None,
         "serial_efficiency": point.serial_efficiency,
         "karp_flatt": point.karp_flatt,
         "superlinear": point.superlinear,

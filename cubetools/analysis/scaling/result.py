@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.description import Description
@@ -51,7 +52,7 @@ class ScalingResult(Result):
 
     def describe(self) -> Description:
         runs = sum(len(point.repeats) for each in self.series for point in each.points)
-        curves = [each for each in self.series if len(each.fastest) > 1]
+        curves = [each for each in self.series if len(each.fastest) > 1 and not each.looks_weak]
         kinds = listed(sorted({"weak" if each.weak else "strong" for each in curves}))
         subject = counted(runs, "run")
         subject += f" in {len(self.series)} series" if len(self.series) > 1 else ""
@@ -65,6 +66,16 @@ class ScalingResult(Result):
 
 
 def series_warnings(study: Sequence[ScalingSeries]) -> Iterator[str]:
+    lone = sorted(
+        (run.workers, run.size)
+        for series in study
+        if len(series.points) == 1 and (run := series.points[0].run).size
+    )
+    if len(lone) > 1 and all(a[0] < b[0] and a[1] < b[1] for a, b in pairwise(lone)):
+        yield (
+            "The size grows with the workers, but not in step, so each size is a series of its "
+            "own. If this is a weak study, add --weak."
+        )
     for series in study:
         points = series.points
         if unlike := [

@@ -1,7 +1,7 @@
 """Speedup and efficiency along one series of runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -14,6 +14,7 @@ from cubetools.analysis.scaling.grouping import (
     size_follows_workers,
     work_grows_with_workers,
 )
+from cubetools.analysis.scaling.growth import Growth, fit_growth
 from cubetools.analysis.scaling.laws import Fit, Law, fit_law, serial_fraction
 from cubetools.analysis.scaling.losses import Loss, region_losses
 from cubetools.model.repeats import Repeats, ratio_noise
@@ -37,6 +38,8 @@ class Point:
     superlinear: bool
     balance: Balance
     pop: Pop | None
+    has_baseline: bool
+    """False where no run of its size is there to compare with, so that it has no speedup."""
 
     @property
     def workers(self) -> int:
@@ -52,32 +55,39 @@ class ScalingSeries:
     name: str
     weak: bool
     points: tuple[Point, ...]
-    """By rising workers and then rising time, so that the first is the baseline."""
+    """By rising workers and then rising time, so that the first is the baseline; or by size."""
     fit: Fit | None
     looks_weak: bool
     """Whether a series that was taken for strong has the growing work of a weak one."""
     is_fair: bool
     """False where a weak series' size does not keep step with its workers."""
+    parameter: str = ""
+    """The name of the size, in a series over it. That has one number of workers, and `growth`."""
+    growth: Growth | None = None
 
     @cached_property
     def fastest(self) -> list[Point]:
-        """The best layout for each number of workers."""
-        return _fastest(self.points)
+        """The best layout for each number of workers. Of a series over size, the largest."""
+        return [self.points[-1]] if self.parameter else _fastest(self.points)
+
+    @property
+    def _ideal_share(self) -> float:
+        """Of the baseline's time, what the largest run would ideally take."""
+        first, last = self.fastest[0].run, self.fastest[-1].run
+        steps = (last.steps or 1) / (first.steps or 1)
+        return steps * (1 if self.weak else first.workers / last.workers)
 
     @cached_property
     def losses(self) -> list[Loss]:
         first, last = self.fastest[0].run, self.fastest[-1].run
         if not (first.load and last.load) or first is last:
             return []
-        return region_losses(
-            first.load, last.load, 1 if self.weak else first.workers / last.workers
-        )
+        return region_losses(first.load, last.load, self._ideal_share, self.weak)
 
     @property
     def lost_s(self) -> float:
         """At the largest run, against ideal scaling."""
-        first, last = self.fastest[0], self.fastest[-1]
-        return last.time_s - first.time_s * (1 if self.weak else first.workers / last.workers)
+        return self.fastest[-1].time_s - self.fastest[0].time_s * self._ideal_share
 
     def most_efficient_workers(self, efficiency: float) -> int:
         """The largest measured count that keeps an efficiency."""
@@ -85,23 +95,41 @@ class ScalingSeries:
 
 
 def analyse_series(group: Group, serial_time_s: float | None) -> ScalingSeries:
-    settings = []
-    for runs in grouped(group.runs, lambda run: (run.layout, run.name.variant)).values():
-        repeats = Repeats(tuple(time for run in runs for time in run.times_s or (run.time_s,)))
-        settings.append((runs[Repeats(tuple(run.time_s for run in runs)).typical], repeats))
-    settings.sort(key=lambda each: (each[0].workers, each[1].median_s))
+    by_size = bool(group.parameter)
+    alike = grouped(group.runs, lambda run: run.size if by_size else (run.layout, run.name.variant))
+    settings = list(map(_setting, alike.values()))
+    if by_size:
+        return _over_size(group, sorted(settings, key=lambda each: each[0].size or 0))
+    settings.sort(key=lambda each: (each[0].workers, each[1].median_s / (each[0].steps or 1)))
     typical = [run for run, _ in settings]
     baseline = _Baseline(*settings[0], bool(group.weak), _serial_share(typical), serial_time_s)
-    points = tuple(baseline.point(*setting) for setting in settings)
+    points = tuple(baseline.point(*setting, len(settings) > 1) for setting in settings)
     is_fair = not group.weak or size_follows_workers(group.runs)
+    looks_weak = group.weak is None and work_grows_with_workers(typical)
+    if looks_weak:
+        points = tuple(replace(point, weak_efficiency=point.speedup) for point in points)
     return ScalingSeries(
         name=group.name,
         weak=baseline.weak,
         points=points,
         fit=_fit(baseline.law, _fastest(points)) if is_fair else None,
-        looks_weak=group.weak is None and work_grows_with_workers(typical),
+        looks_weak=looks_weak,
         is_fair=is_fair,
     )
+
+
+def _setting(runs: list[Run]) -> tuple[Run, Repeats]:
+    """The median repeat, and the times of all as if they had taken its number of steps."""
+    run = runs[Repeats(tuple(each.time_s / (each.steps or 1) for each in runs)).typical]
+    if run.steps:
+        return run, Repeats(tuple(each.time_s * run.steps / (each.steps or 1) for each in runs))
+    return run, Repeats(tuple(time for each in runs for time in each.times_s or (each.time_s,)))
+
+
+def _over_size(group: Group, settings: list[tuple[Run, Repeats]]) -> ScalingSeries:
+    points = tuple(_Baseline(*each, False, 0.0, None).point(*each, False) for each in settings)
+    growth = fit_growth([each.run.size or 0 for each in points], [each.time_s for each in points])
+    return ScalingSeries(group.name, False, points, None, False, True, group.parameter, growth)
 
 
 def _fastest(points: Sequence[Point]) -> list[Point]:
@@ -141,17 +169,20 @@ class _Baseline:
     def law(self) -> Law:
         return "gustafson" if self.weak else "amdahl"
 
-    def point(self, run: Run, repeats: Repeats) -> Point:
+    def point(self, run: Run, repeats: Repeats, has_baseline: bool) -> Point:
         scale = run.workers / self.run.workers
         # How many times the baseline's work this run does.
         growth = 1 + (scale - 1) * (1 - self.serial_share) if self.weak else 1.0
-        time_ratio = self.repeats.median_s / repeats.median_s
+        steps = (run.steps or 1) / (self.run.steps or 1)
+        time_ratio = steps * self.repeats.median_s / repeats.median_s
         speedup = growth * time_ratio
         alpha = (
             None if self.weak else serial_fraction("amdahl", self.run.workers, run.workers, speedup)
         )
         noise = max(_LEAST_NOISE, ratio_noise(self.repeats, repeats) or 0.0)
-        ideal_useful_s = growth * float(self.run.load.useful_s.sum()) if self.run.load else None
+        is_shared = has_baseline or run.workers > 1
+        load = self.run.load if has_baseline else None
+        ideal_useful_s = growth * steps * float(load.useful_s.sum()) if load else None
         return Point(
             run=run,
             repeats=repeats,
@@ -159,9 +190,10 @@ class _Baseline:
             efficiency=speedup / scale,
             weak_efficiency=time_ratio if self.weak else None,
             serial_efficiency=self.serial_time_s
-            and growth * self.serial_time_s / (run.workers * repeats.median_s),
+            and growth * steps * self.serial_time_s / (run.workers * repeats.median_s),
             karp_flatt=max(0.0, alpha) if alpha is not None and alpha > -1e-9 else None,
             superlinear=speedup / scale > 1 + noise,
-            balance=balance(run.load) if run.load else Balance(None, None, None),
-            pop=pop(run.load, ideal_useful_s) if run.load else None,
+            balance=balance(run.load) if run.load and is_shared else Balance(None, None, None),
+            pop=pop(run.load, ideal_useful_s) if run.load and run.load.knows_work else None,
+            has_baseline=has_baseline,
         )

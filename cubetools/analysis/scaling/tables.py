@@ -11,8 +11,8 @@ from cubetools.analysis.scaling.series import ScalingSeries
 from cubetools.units import Unit
 
 _SHOWN_REGIONS = 5
-_VISIBLE = 0.005
-"""As a share of the run's time."""
+_VISIBLE, _NOTABLE = 0.005, 0.05
+"""As shares of the run's time."""
 _WORKERS = Field("workers", "Workers", Unit.COUNT)
 _REGION = (Field("region", "Region", Unit.TEXT), Field("caller", "Called from", Unit.TEXT, True))
 
@@ -32,12 +32,19 @@ def _passes_one(records: Sequence[dict[str, Any]], key: str) -> bool:
     return any(record[key] not in (1, None) for record in records)
 
 
+def _size(study: Sequence[ScalingSeries]) -> Field:
+    sizes = [point.run.size or 0 for series in study if series.parameter for point in series.points]
+    are_whole = all(size == round(size) for size in sizes)
+    return Field("size", "Size" if sizes else "", Unit.COUNT if are_whole else Unit.NUMBER)
+
+
 def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
-    records = [
+    records: list[dict[str, Any]] = [
         {"series": series.name} | run_record(point) for series in study for point in series.points
     ]
     is_hybrid = _passes_one(records, "ranks") and _passes_one(records, "threads")
     has_variants = any(len({p.run.name.variant for p in each.points}) > 1 for each in study)
+    has_startup = any((each["startup_s"] or 0) > _NOTABLE * each["time_s"] for each in records)
     has_repeats = _passes_one(records, "repeats")
     columns = columns_of(
         records,
@@ -45,7 +52,10 @@ def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
         _WORKERS,
         Field("ranks", "Ranks" if is_hybrid else "", Unit.COUNT),
         Field("threads", "", Unit.COUNT),
+        _size(study),
         Field("time_s", "Time", Unit.SECONDS),
+        Field("startup_s", "Start-up" if has_startup else "", Unit.SECONDS, optional=True),
+        Field("steps", "Steps", Unit.COUNT),
         Field("speedup", "Speedup", Unit.NUMBER),
         Field("efficiency", "Efficiency", Unit.FRACTION),
         Field("serial_efficiency", "Over serial", Unit.FRACTION),
@@ -54,10 +64,11 @@ def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
         Field("repeats", "Repeats" if has_repeats else "", Unit.COUNT, optional=True),
         Field("spread", "Spread", Unit.FRACTION, optional=True),
         Field("variant", "Variant" if has_variants else "", Unit.TEXT, optional=True),
-        Field("size", "", Unit.NUMBER),
         Field("weak_efficiency", "", Unit.FRACTION),
         Field("superlinear", "", Unit.TEXT),
         Field("balance_gain_s", "", Unit.SECONDS),
+        Field("busiest_rank", "", Unit.INDEX),
+        Field("busiest_thread", "", Unit.INDEX),
     )
     is_weak = any(series.weak for series in study)
     note = "In a weak series, the speedup counts the larger problem." if is_weak else ""
@@ -80,10 +91,12 @@ def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
         name,
         _WORKERS,
         Field("ranks", "", Unit.COUNT),
+        _size(study),
         Field("global_efficiency", "Global", Unit.FRACTION),
         Field("parallel_efficiency", "Parallel", Unit.FRACTION),
         Field("load_balance", "Balance", Unit.FRACTION),
         Field("communication_efficiency", "Communication", Unit.FRACTION),
+        Field("io_efficiency", "I/O", Unit.FRACTION),
         Field("computation_scalability", "Computation", Unit.FRACTION),
     )
     factors = {
@@ -104,18 +117,23 @@ def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
     )
     loads = (point.run.load for series in study for point in series.points)
     is_hybrid = any(load and load.ranks > 1 and load.threads > 1 for load in loads)
+    io = " × I/O" if any(record["io_efficiency"] for record in records) else ""
+    is_compared = any(record["global_efficiency"] for record in records)
     return [
         Table(
             "pop",
             "POP efficiencies",
             overall,
-            "Global = parallel × computation. Parallel = balance × communication.",
+            "Global = parallel × computation. " * is_compared
+            + f"Parallel = balance × communication{io}.",
+            detail=not any(record["load_balance"] or is_compared for record in records)
+            and all(record["workers"] == 1 for record in records),
         ),
         Table(
             "pop_hybrid",
             "POP efficiencies of MPI and OpenMP",
             hybrid,
-            "Parallel = MPI × OMP. Each is its load balance (LB) × its communication.",
+            f"Parallel = MPI × OMP{io}. Each is its load balance (LB) × its communication.",
             detail=not is_hybrid,
         ),
     ]
@@ -155,17 +173,21 @@ def _imbalance(study: Sequence[ScalingSeries], name: Field) -> Table:
     loads = [(series, series.fastest[-1].run.load) for series in study]
     rankings = [(series, region_balance(load)) for series, load in loads if load]
     records, shown = _ranked(rankings, "balance_gain_s")
+    has_ranks = any(load and load.ranks > 1 for _, load in loads)
+    has_threads = any(load and load.threads > 1 for _, load in loads)
     columns = columns_of(
         records,
         name,
         *_REGION,
         Field("mean_s", "Mean", Unit.SECONDS),
         Field("max_s", "Max", Unit.SECONDS),
-        Field("imbalance", "Imbalance", Unit.NUMBER),
-        Field("balance_gain_s", "Balance wins", Unit.SECONDS),
+        Field("max_rank", "Rank" if has_ranks else "", Unit.INDEX),
+        Field("max_thread", "Thread" if has_threads else "", Unit.INDEX),
+        Field("imbalance", "Imbalance", Unit.NUMBER, optional=True),
+        Field("balance_gain_s", "Gain", Unit.SECONDS),
         Field("is_serial", "", Unit.TEXT),
     )
-    title = "Load imbalance in the largest run"
+    title = "Load imbalance in the largest run, and what balance would gain"
     return Table("imbalance", title, columns, shown=shown, detail=not shown)
 
 
@@ -174,6 +196,7 @@ def _laws(study: Sequence[ScalingSeries], efficiency: float) -> Table:
         [law_record(series, efficiency) for series in study],
         Field("name", "Series", Unit.TEXT),
         Field("law", "Law", Unit.TEXT),
+        Field("growth_exponent", "Exponent", Unit.NUMBER),
         Field("law_fits", "", Unit.TEXT),
         Field("serial_fraction", "Serial", Unit.FRACTION),
         Field("serial_fraction_low", "From", Unit.FRACTION),

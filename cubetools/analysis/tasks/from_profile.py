@@ -36,11 +36,11 @@ class _Taker:
         self._profile, self._tree = profile, profile.tree
         tree = profile.tree
         self._visits = profile.totals("visits")
-        self._layout = Layout(tree, self._visits, profile.locations.threads_per_rank)
+        self._layout = Layout(profile)
         self._scale = 1.0 if profile.in_seconds else np.nan
         self._time = profile.totals("time") * self._scale
         self._shortest, self._longest = (self._extremes(name) for name in ("min_time", "max_time"))
-        managing = np.isin(tree.category, (Category.CREATION, Category.WAITING))
+        managing = np.isin(profile.category, (Category.CREATION, Category.WAITING))
         self._is_own = ~managing & (tree.kind != Kind.STUB)
         # A node's time is cut once by its own enter, and again by each call that it makes.
         self._intervals = self._visits + tree.children_sum(self._visits)

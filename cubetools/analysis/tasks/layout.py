@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cubetools.analysis.tasks.graphs import components, origins_first, reachable_from_each, sharing
-from cubetools.model.arrays import Floats, Ints
-from cubetools.model.calltree import CallTree, Kind
+from cubetools.model.arrays import Ints
+from cubetools.model.calltree import Kind
+from cubetools.model.profile import Profile
 from cubetools.model.region import Category, Region
 
 _DIRECTIVE = re.compile(r"^!\$omp (?:create )?(?:untied )?task(?: untied)?\s*")
@@ -41,16 +42,17 @@ class _Callers(NamedTuple):
 class Layout:
     """Constructs are numbered in source order. An array has one for each node, or -1."""
 
-    def __init__(self, tree: CallTree, visits: Floats, team: int) -> None:
-        self._tree, self._visits, self._team = tree, visits, team
+    def __init__(self, profile: Profile) -> None:
+        tree, visits, category = profile.tree, profile.totals("visits"), profile.category
+        self._tree, self._visits, self._team = tree, visits, profile.locations.threads_per_rank
         ran = np.unique(tree.region[(tree.kind == Kind.TASK) & (visits > 0)])
         self.regions = in_source_order(tree.regions[at] for at in ran.tolist())
         numbers = {construct_key(region): at for at, region in enumerate(self.regions)}
         named = np.array([numbers.get(construct_key(region), -1) for region in tree.regions])
         self.owner: Ints = np.where(tree.in_task, named[tree.region[tree.root]], -1)
-        self.created: Ints = np.where(tree.category == Category.CREATION, named[tree.region], -1)
+        self.created: Ints = np.where(category == Category.CREATION, named[tree.region], -1)
         self.stub: Ints = np.where(tree.kind == Kind.STUB, named[tree.region], -1)
-        self.is_waiting = tree.category == Category.WAITING
+        self.is_waiting = category == Category.WAITING
         self._callers: dict[int, _Callers] = {}
 
     def sites(self, construct: int) -> Ints:

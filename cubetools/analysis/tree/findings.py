@@ -1,6 +1,7 @@
 """What `tree` says in words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from cubetools import units
 from cubetools.analysis.description import Finding
 from cubetools.analysis.records import listed
 from cubetools.analysis.tree.flat import Flat
-from cubetools.analysis.tree.spread import Spread
+from cubetools.analysis.tree.spread import spread_of
 from cubetools.analysis.tree.view import View
+from cubetools.model.arrays import Floats
+from cubetools.model.locations import overloaded
 from cubetools.model.region import CATEGORY_NAMES, Category
+from cubetools.model.signatures import function_name
 
 _NOTABLE = 0.01
-_LONGEST_NAME = 70
-_CATEGORY_NAMES = CATEGORY_NAMES | {Category.IDLE: "idling"}
 
 
 def where_it_went(view: View, flat: Flat) -> Finding:
@@ -28,6 +30,10 @@ def where_it_went(view: View, flat: Flat) -> Finding:
         value, name = view.show(flat.exclusive[at]), _name(view, flat.region[at])
         return Finding(f"The {extreme} {metric.name} is {value}, in {name}.", evidence="nodes")
 
+    # Start-up is rarely what a user can change, and a longer run has no more of it.
+    is_startup = (flat.category == Category.STARTUP) & (metric.name == "time")
+    is_apart = size[is_startup].max(initial=0) == size.max() and size[~is_startup].any()
+    size = np.where(is_startup, 0, size) if size[~is_startup].any() else size
     first, *others = (at for at in np.argsort(-size, kind="stable")[:3].tolist() if size[at])
     share = view.share(flat.exclusive)
     amount = view.show(flat.exclusive[first])
@@ -41,27 +47,43 @@ def where_it_went(view: View, flat: Flat) -> Finding:
     reasons = [f"Next: {listed(following)}." if following else "", _by_category(view)]
     has_tasks = view.tree.in_task.any() and metric.name == "time"
     return Finding(
-        f"{_name(view, flat.region[first])} has the most exclusive {metric.name}: {amount}.",
+        f"{_name(view, flat.region[first])} has the most exclusive {metric.name}"
+        f"{', start-up apart' if is_apart else ''}: {amount}.",
         " ".join(filter(None, reasons)),
         "`cubetools tasks` says whether its tasks have the right size." if has_tasks else "",
         evidence="top_regions",
     )
 
 
-def most_uneven(view: View, spread: Spread) -> Iterator[Finding]:
-    # Waiting is uneven because work is, so only work is a candidate.
-    is_work = view.inside & (view.tree.category == Category.WORK)
-    excess = np.where(is_work, np.nan_to_num(spread.most - spread.mean), 0)
-    # The deepest of the nearly worst is nearest to the cause.
-    node = int(np.where(excess >= 0.9 * excess.max(), view.tree.level, -1).argmax())
-    if excess[node] > 0:
-        locations, at = view.profile.locations, spread.location[node]
+def most_uneven(view: View) -> Iterator[Finding]:
+    """By exclusive values, since a caller's include its callees' waiting."""
+    is_time = view.metric.name == "time"
+    if is_time and 0 < len(cpus := np.flatnonzero(view.profile.locations.is_cpu)) < len(
+        view.profile.locations
+    ):
+        view = replace(view, profile=view.profile.only(cpus))
+    spread = spread_of(view, exclusive=True)
+    # Waiting is uneven because work is, so of time only work is a candidate.
+    is_candidate = view.counted & (view.category == Category.WORK) if is_time else view.inside
+    excess = np.where(is_candidate, np.nan_to_num(spread.most - spread.mean), 0)
+    if excess[node := int(excess.argmax())] > _NOTABLE * abs(spread.mean[node]):
+        most = overloaded(np.nan_to_num(_row(view, node)))
         yield Finding(
-            f"{_name(view, view.tree.region[node])} has the most uneven work: "
-            f"{view.show(spread.most[node])} on rank {locations.rank[at]}, thread "
-            f"{locations.thread[at]}, against a mean of {view.show(spread.mean[node])}.",
+            f"{_name(view, view.tree.region[node])} has the most uneven "
+            f"{'work' if is_time else view.metric.name}: up to {view.show(spread.most[node])} on "
+            f"{view.profile.locations.name(most)}, against a mean of "
+            f"{view.show(spread.mean[node])}.",
             evidence="nodes",
         )
+
+
+def _row(view: View, node: int) -> Floats:
+    """A node's exclusive value on each location."""
+    profile, metric = view.profile, view.metric
+    if not view.adds_up:
+        return np.asarray(profile.rows(metric).read(np.array([node]))[0])
+    labels = np.where(np.arange(len(view.tree)) == node, 0, -1)
+    return np.asarray(profile.by_location(labels, 1, metric.name)[0])
 
 
 def unread_metrics(view: View) -> Iterator[Finding]:
@@ -76,11 +98,9 @@ def unread_metrics(view: View) -> Iterator[Finding]:
 def _by_category(view: View) -> str:
     if view.metric.name != "time":
         return ""
-    own = np.nan_to_num(view.exclusive[view.counted])
-    sums = np.bincount(view.tree.category[view.counted], own, len(Category))
-    share = view.share(sums.astype(np.float64))
+    share = view.share(view.category_totals)
     parts = [
-        f"{_CATEGORY_NAMES[each]} {units.percent(share[each])}"
+        f"{CATEGORY_NAMES[each]} {units.percent(share[each])}"
         for each in sorted(Category, key=lambda each: -share[each])
         if share[each] >= _NOTABLE
     ]
@@ -88,5 +108,4 @@ def _by_category(view: View) -> str:
 
 
 def _name(view: View, region: int) -> str:
-    name = view.tree.regions[int(region)].name
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+    return function_name(view.tree.regions[int(region)].name)

@@ -15,6 +15,8 @@ class Flat:
     inclusive: Floats
     exclusive: Floats
     visits: Floats
+    category: Ints
+    """That of most of its value, where its call paths differ."""
 
 
 def flatten(view: View, by_inclusive: bool = False) -> Flat:
@@ -35,7 +37,11 @@ def flatten(view: View, by_inclusive: bool = False) -> Flat:
     regions = np.flatnonzero(np.bincount(tree.region[counted]))
     size = np.abs(inclusive if by_inclusive else exclusive)[regions]
     order = regions[np.argsort(-size, kind="stable")]
-    return Flat(order, inclusive[order], exclusive[order], visits[order].astype(np.float64))
+    rising = np.flatnonzero(counted)[np.argsort(np.abs(view.exclusive[counted]))]
+    category = np.zeros(len(tree.regions), np.int64)
+    category[tree.region[rising]] = view.category[rising]
+    calls = visits[order].astype(np.float64)
+    return Flat(order, inclusive[order], exclusive[order], calls, category[order])
 
 
 def _outermost(tree: CallTree, among: Mask) -> Mask:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cubetools import units
 from cubetools.analysis.description import Description, Table
 from cubetools.analysis.result import Result
@@ -13,9 +15,11 @@ from cubetools.analysis.tree import findings, folding, tables
 from cubetools.analysis.tree.flat import flatten
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Ints
+from cubetools.model.arrays import Floats, Ints
 from cubetools.model.calltree import Kind
+from cubetools.model.metric import IDLE_THREADS
 from cubetools.model.profile import Profile
+from cubetools.model.region import Category
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +61,8 @@ class TreeResult(Result):
 
     @property
     def total_time_s(self) -> float | None:
-        return self.profile.total_time_s
+        total_s = self.profile.total_time_s
+        return total_s and total_s + float(_idle(self.profile)[self.profile.tree.main_roots].sum())
 
     @property
     def total_visits(self) -> int | None:
@@ -75,7 +80,8 @@ class TreeResult(Result):
             "total_visits": self.total_visits,
             "metric": view.metric.name,
             "unit": view.metric.unit,
-            "total": None if view.in_ticks else view.total,
+            "total": None if view.in_ticks else view.total + self._idle_s,
+            "categories": self._categories(),
             "chosen_locations": len(view.profile.locations),
             "hot_path": view.tree.ids[self._hot_path].tolist(),
             "nodes": self._measured_nodes(),
@@ -93,7 +99,7 @@ class TreeResult(Result):
             subject=self._subject(),
             findings=[
                 findings.where_it_went(view, flat),
-                *(findings.most_uneven(view, self.spread) if self.spread else ()),
+                *(findings.most_uneven(view) if self.spread else ()),
                 *findings.unread_metrics(view),
             ],
             tables=[
@@ -109,10 +115,28 @@ class TreeResult(Result):
     def _hot_path(self) -> Ints:
         return folding.hot_path(self.view)
 
+    @cached_property
+    def _idle_s(self) -> float:
+        is_time = self.view.metric.name == "time"
+        return float(_idle(self.view.profile)[self.view.is_top].sum()) if is_time else 0.0
+
+    def _categories(self) -> dict[str, float] | None:
+        if self.view.metric.name != "time" or self.view.in_ticks:
+            return None
+        totals = {each.key: float(self.view.category_totals[each]) for each in Category}
+        return totals | {Category.IDLE.key: totals[Category.IDLE.key] + self._idle_s}
+
     def _measured_nodes(self) -> Table:
-        table = self.table("nodes")
-        kept = [column for column in table.columns if column.key not in tables.FOR_PEOPLE]
-        return replace(table, columns=kept)
+        """With the values that Cube shows, which in a Scalasca summary hold idle threads."""
+        table, view = self.table("nodes"), self.view
+        kept = {each.key: each for each in table.columns if each.key not in tables.FOR_PEOPLE}
+        if self._idle_s:
+            idle = _idle(view.profile)
+            own = idle - view.tree.children_sum(idle)
+            kept["idle"] = replace(kept["exclusive"], key="idle", values=own[view.inside])
+            for key, extra in ("inclusive", idle), ("exclusive", own):
+                kept[key] = replace(kept[key], values=kept[key].values + extra[view.inside])
+        return replace(table, columns=list(kept.values()))
 
     def _nodes_table(self) -> Table:
         view, display, exclusive = self.view, self.display, bool(self.display.exclusive)
@@ -127,6 +151,8 @@ class TreeResult(Result):
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
         if (view.tree.kind[shown] == Kind.STUB).any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")
+        if self._idle_s:
+            notes.append(f"{units.seconds(self._idle_s)} of idle threads are left out.")
         how = "are off the hot path" if display.hot_path else "folded; --threshold 0 shows all"
         hidden = f"{len(table) - len(shown):,} of {units.counted(len(table), 'call path')} {how}."
         return replace(table, note=" ".join(notes), folding_note=hidden)
@@ -139,3 +165,10 @@ class TreeResult(Result):
         if chosen < len(profile.locations):
             facts.append(f"showing {chosen:,} of {len(profile.locations):,} locations")
         return f"{profile.subject}: {', '.join(facts)}"
+
+
+def _idle(profile: Profile) -> Floats:
+    """The inclusive time that Scalasca booked for idle threads. In task trees it is a mistake."""
+    if not profile.has(IDLE_THREADS):
+        return np.zeros(len(profile.tree))
+    return np.where(profile.tree.in_task, 0, profile.totals(IDLE_THREADS, inclusive=True))

@@ -19,7 +19,7 @@ FOR_PEOPLE = ("label", "folded")
 """The columns of `nodes` that say how it is shown, not what was measured."""
 
 _KINDS = np.array([kind.name.lower() for kind in Kind], object)
-_CATEGORIES = [category.key for category in Category]
+_CATEGORIES = np.array([category.key for category in Category], object)
 _SCREEN_REGIONS = 20
 _BARS = 10
 
@@ -39,6 +39,7 @@ def nodes_table(
         Column("parent", "", Unit.INDEX, parent),
         Column("name", "", Unit.TEXT, tree.names),
         Column("kind", "", Unit.TEXT, _KINDS[tree.kind]),
+        Column("category", "", Unit.TEXT, _CATEGORIES[view.category]),
         Column("label", "Call path", Unit.TEXT, label),
         *_value_columns(view, view.inclusive, view.exclusive, share, exclusive),
         _visits_column(view, view.visits),
@@ -67,7 +68,7 @@ def regions_table(view: View, flat: Flat, by_inclusive: bool, threshold: float |
         Column("name", "Region", Unit.TEXT, [region.name for region in regions]),
         Column("file", "", Unit.TEXT, [region.file for region in regions]),
         Column("line", "", Unit.INDEX, [region.line for region in regions]),
-        Column("category", "", Unit.TEXT, [_CATEGORIES[region.category] for region in regions]),
+        Column("category", "", Unit.TEXT, _CATEGORIES[flat.category]),
         *_value_columns(view, flat.inclusive, flat.exclusive, share, not by_inclusive),
         _visits_column(view, flat.visits),
     ]

@@ -13,6 +13,7 @@ from cubetools.model.calltree import CallTree, Kind
 from cubetools.model.metric import Metric
 from cubetools.model.metric_unit import unit_of
 from cubetools.model.profile import Profile
+from cubetools.model.region import Category
 from cubetools.units import Unit
 
 Numbers = str | int | Iterable[int]
@@ -28,6 +29,8 @@ class View:
     profile: Profile
     metric: Metric
     inside: Mask
+    category: Ints
+    """As the whole run shows it, whichever locations are chosen."""
 
     @property
     def tree(self) -> CallTree:
@@ -80,6 +83,12 @@ class View:
             return float(self.metric.combine.reduce(self.exclusive[self.counted], initial=start))
         tops = self.tree.main_roots if self.inside.all() else self.is_top
         return float(self.inclusive[tops].sum())
+
+    @cached_property
+    def category_totals(self) -> Floats:
+        """The metric's exclusive values by `Category`."""
+        own = np.nan_to_num(self.exclusive[self.counted])
+        return np.bincount(self.category[self.counted], own, len(Category)).astype(np.float64)
 
     def share(self, values: Floats) -> Floats:
         """Of the total. Extremes have none, nor have values that partly cancel out."""
