@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.model.arrays import Floats
 from cubetools.model.table_columns import TableColumns
 from cubetools.readers.experiment import StrPath
 from cubetools.readers.table import Kind, Named, Rows, Wanted, column_names, read_table
@@ -110,7 +111,7 @@ def read_scaling_table(
             series.text(each[0]),
             *layout,
             size=extent[0] and prod(filter(None, extent)),
-            times_s=tuple(times[each][np.isfinite(times[each])].tolist()),
+            times_s=_finite(times[each]),
             folder=folders.get(each[0]),
         )
         for each, layout, extent in zip(repeats, layouts, extents, strict=True)
@@ -118,6 +119,12 @@ def read_scaling_table(
     if not rows.varies("size"):
         _hint_at_size(rows, columns, firsts, [each.workers or 0 for each in settings])
     return [each for each in settings if each.times_s or each.folder], columns, rows.warnings
+
+
+def _finite(times: Floats) -> tuple[float, ...]:
+    """Equal times share one object, which matters among millions."""
+    distinct, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+    return tuple(distinct.astype(object).repeat(counts).tolist())
 
 
 def _settle_columns(rows: Rows) -> None:

@@ -68,6 +68,8 @@ class ColumnReader:
     @property
     def proven_marks(self) -> set[str]:
         """The decimal marks that some cell cannot be read without."""
+        if (self.cells.numbers % 1).any():
+            return {self.cells.mark}
         point, comma = np.isnan(self.point), np.isnan(self.comma)
         return {mark for mark, only in ((".", comma > point), (",", point > comma)) if only.any()}
 

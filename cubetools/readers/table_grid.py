@@ -35,7 +35,8 @@ class Cells:
     texts: list[str]
     codes: Indices
     numbers: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    """Values that pandas has parsed."""
+    mark: str = ""
+    """Pandas has parsed the `numbers`, with this decimal mark."""
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> "Cells":
@@ -68,7 +69,8 @@ class Cells:
         codes, is_used = self.codes[rows], np.zeros(self.distinct, bool)
         is_used[codes] = True
         texts = list(compress(self.texts, is_used[: len(self.texts)].tolist()))
-        return Cells(texts, (is_used.cumsum() - 1)[codes], self.numbers[is_used[len(self.texts) :]])
+        numbers = self.numbers[is_used[len(self.texts) :]]
+        return Cells(texts, (is_used.cumsum() - 1)[codes], numbers, self.mark)
 
 
 def split_rows(path: Path, text: str, separator: str, line: int) -> Iterator[tuple[int, list[str]]]:
@@ -152,7 +154,7 @@ def _from_pandas(column: "pd.Series[Any]", own_mark: str, mark: str) -> Cells:
     )
     recoded = texts.distinct + (~is_text).cumsum() - 1
     recoded[is_text] = texts.codes
-    return Cells(texts.texts, recoded[codes], numbers[~is_text])
+    return Cells(texts.texts, recoded[codes], numbers[~is_text], mark)
 
 
 def _spelled(value: float, mark: str) -> str:

@@ -22,10 +22,13 @@ _NAMES_A_REPEAT = re.compile(
     rf"{_REPEAT}\W?_?\d+|\d{{4}}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{{4}}.*|\d\d?:\d\d:\d\d",
     re.IGNORECASE,
 )
-_NUMBERS_ITERATIONS = vocabulary("iter iteration it test experiment exp measurement")
+_NUMBERS_ITERATIONS = vocabulary("iter itr iteration it test experiment exp measurement")
 _OUTPUTS = (MEASURES | MEANS) | vocabulary(
     "min max median residual checksum result energy power joules memory mem rss cycles "
     "instructions misses imbalance overhead accuracy loss karp utilization utilisation"
+)
+_SET_OR_MEASURED = vocabulary(
+    "rate ratio fraction frac pct percent sigma error accuracy power memory mem kb mb gb bytes"
 )
 _LIMITS = vocabulary(
     "iter iters iterations depth level levels step steps size threads tol tolerance"
@@ -90,7 +93,10 @@ def is_setting(heading: str, cells: Cells) -> bool:
 
 def _makes_series(rows: Rows, position: int, series: Indices, setting: Indices) -> bool:
     heading, cells = rows.header.cells[position], rows.cells[position]
-    if not is_setting(heading, cells):
+    is_doubtful = not is_setting(heading, cells)
+    if is_doubtful and (
+        _SET_OR_MEASURED.isdisjoint(words(heading)) or cells.distinct > _MOST_LEVELS
+    ):
         return False
     is_text = not _is_numeric(cells)
     is_exact = is_text or cells.is_whole
@@ -103,6 +109,9 @@ def _makes_series(rows: Rows, position: int, series: Indices, setting: Indices) 
     series_of_point = np.zeros(points.max() + 1, np.intp)
     series_of_point[points] = split
     lengths = np.bincount(series_of_point)
+    if is_doubtful:  # As `learning_rate` is. Only a plan gives each value equally often.
+        is_planned = len(set(np.bincount(points).tolist())) == 1
+        return bool(is_planned and lengths.min() == lengths.max() > 1)
     if unsplit_points == series.max():
         recurs = is_exact  # With one setting to a series, there is no curve to spoil.
     elif _PLACES.intersection(words(heading)):

@@ -6,6 +6,7 @@ import pytest
 
 import cubetools
 from cubetools import InputError
+from cubetools.readers.lscpu import read_node
 from cubetools.readers.table import is_table
 from tests.support.paths import FIXTURES
 
@@ -161,6 +162,7 @@ def test_the_workers_among_several_counts(study, header, counts, workers):
         ("experiment", ("a", "b")),
         ("path", ("in/a", "in/b")),
         ("chunk", (1, 2)),
+        ("learning_rate", (0.1, 0.5)),
         ("tolerance", (0.1, 0.01)),
         ("max_iter", (50, 100)),
         ("time_steps", (50, 100)),
@@ -247,6 +249,20 @@ def test_a_table_of_any_name_serves_every_command(write, tmp_path):
     (tmp_path / "scorep.cfg").touch()
     assert not is_table(write("type time[s]", [("ALL", 3)], "scorep.score", " "))
     assert not is_table(write("# Experiment directory overview", [], "MANIFEST.md"))
+
+
+def test_the_shared_cases(shared):
+    cases = shared / "cases" / "reading"
+    assert list(curves(cubetools.scaling(cases / "tables/one-gpu.csv").to_dict())["one-gpu"]) == [
+        8,
+        16,
+        32,
+    ]
+    assert len(cubetools.scaling(cases / "tables/crossing.csv").series) == 2
+    for name in ("thousands.tsv", "two-times.csv"):
+        with pytest.raises(InputError, match="could"):
+            cubetools.scaling(cases / "tables" / name)
+    assert read_node(cases / "lscpu-cluster.txt").capacity == (2, 1, 4)
 
 
 def test_clusters_stand_for_sockets(write):
