@@ -111,7 +111,7 @@ def find_experiments(path: StrPath) -> list[Experiment]:
         raise cannot_read(place, error) from error
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
         raise InputError(f"{place} is not a regular file. Give a run's folder or its file.")
-    if whole := _whole_of(place):
+    if whole := whole_of(place):
         return find_experiments(whole)
     if stat.S_ISREG(mode):
         if refusal := packed([place]):
@@ -156,12 +156,12 @@ def has_started(folder: Path) -> bool:
     return any((folder / name).exists() for name in _START_OF_RUN_FILES)
 
 
-def _whole_of(part: Path) -> Path | None:
+def whole_of(part: Path) -> Path | None:
     """For a file or folder that is no use alone, the run or the trace that it belongs to."""
     if part.is_dir():
         anchor = Path(f"{part}.otf2" if part.name not in ("", "..") else f"{part.resolve()}.otf2")
         return _run_of(anchor) if anchor.is_file() and not _in_folder(part).is_one_run else None
-    if _OTF2_LOCAL_FILE.fullmatch(part.name) and (whole := _whole_of(part.parent)):
+    if _OTF2_LOCAL_FILE.fullmatch(part.name) and (whole := whole_of(part.parent)):
         return whole
     if found := _OTF2_GLOBAL_FILE.fullmatch(part.name):
         traces = [part.with_name(f"{found[1]}.otf2")]

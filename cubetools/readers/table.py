@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from cubetools.errors import InputError, suggest
 from cubetools.file_names import user_path
 from cubetools.model.table_columns import TableColumns
-from cubetools.readers.experiment import StrPath, has_started, is_named_like_measurement
+from cubetools.readers.experiment import StrPath, is_named_like_measurement, whole_of
 from cubetools.readers.table_cells import ColumnReader, as_labels
 from cubetools.readers.table_choice import choose, no_column
 from cubetools.readers.table_columns import (
@@ -28,7 +28,7 @@ from cubetools.readers.table_columns import (
     by_role,
     is_among,
 )
-from cubetools.readers.table_grid import Cells, Indices
+from cubetools.readers.table_grid import Cells, Indices, split_rows
 from cubetools.readers.table_layout import HEAD_CHARACTERS, Header, data_rows, find_header
 from cubetools.readers.table_numbers import SECONDS_PER_UNIT, fold
 from cubetools.readers.text import open_text, read_text
@@ -39,7 +39,8 @@ MOST_CHARACTERS = 100_000_000
 _ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
 # These cannot be read, but deserve the message that says how to save them.
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
-_IN_EVERY_TABLE = Wanted("seconds", Kind.RUN_TIME, (*TIME_ALIASES, "folder", "depth"))
+_VALUE = re.compile(r"\d[\w.,:+-]*|[\w.~/-]*([-_/]\w|\.cubex)[\w./-]*")
+_IN_EVERY_TABLE = Wanted("seconds", Kind.RUN_TIME, ("folder", "depth"))
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,9 @@ def is_table(path: StrPath) -> bool:
     place = user_path(path)
     if is_named_like_measurement(place) or place.is_dir():
         return False
-    is_in_run = has_started(place.parent)
     if place.suffix.lower() in _ENDINGS + _SPREADSHEETS or place.is_fifo():
-        return not (is_in_run and place.name == "MANIFEST.md")
-    # Scalasca's scorep.score and Extrae's .pcf have such headers too, but stand for their run.
-    is_own = place.suffix in (".pcf", ".row") or (is_in_run and place.name.startswith("sco"))
-    return place.is_file() and not is_own and has_columns(place, [_IN_EVERY_TABLE])
+        return not whole_of(place)
+    return place.is_file() and not whole_of(place) and has_columns(place, [_IN_EVERY_TABLE])
 
 
 def column_names(path: StrPath, wanted: Sequence[Wanted]) -> set[str]:
@@ -125,11 +123,17 @@ def column_names(path: StrPath, wanted: Sequence[Wanted]) -> set[str]:
         with open_text(place) as file:
             head = file.read(HEAD_CHARACTERS)
         header = find_header(place, head, wanted, {})
+        below = "\n".join(head.split("\n")[header.line :][:10])
+        rows = [cells for _, cells in split_rows(place, below, header.separator, 1)]
     except InputError:
         return set()
-    # Prose has such words too, but no numbers or paths below them.
-    below = "".join(head.split("\n")[header.line :][:5])
-    return set(header.headings) if re.search(r"[\d/]|scorep", below) else set()
+    # Prose, code and archives have such words too, but no row of values below them.
+    width = sum(map(bool, header.cells))
+    has_row = any(
+        width <= len(row) <= len(header.cells) + 1 and any(map(_VALUE.fullmatch, row))
+        for row in rows
+    )
+    return set(header.headings) if has_row and "\0\0" not in head[:1000] else set()
 
 
 def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:

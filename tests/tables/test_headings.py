@@ -246,6 +246,7 @@ def test_a_table_of_any_name_serves_every_command(write, tmp_path):
     assert cubetools.cutoff(depths, threads=4, creation_cost=1e-6).recommendations
     assert is_table(write("np,time", TIMES.items(), "results"))
     assert not is_table(write("This took a long time", [], "README"))
+    assert not is_table(write("int run(int depth, double time) {", [("f(1, 2);",)], "main.c"))
     (tmp_path / "scorep.cfg").touch()
     assert not is_table(write("type time[s]", [("ALL", 3)], "scorep.score", " "))
     assert not is_table(write("# Experiment directory overview", [], "MANIFEST.md"))
