@@ -33,6 +33,14 @@ def test_runs_with_other_steps_are_compared_per_step(tmp_path_factory, steps, fa
     assert series["losses"][0]["region"] == "MPI_Allreduce"
 
 
+def test_a_check_in_every_fifth_step_does_not_hide_the_steps(tmp_path):
+    for ranks, steps in (1, 27), (2, 34), (4, 48):
+        check = Node("MPI_Allreduce", 0.01, -(-steps // 5), role="all2all", paradigm="mpi")
+        main = Node("main", children=[Node("relax", steps / ranks, steps), check])
+        write_cube(tmp_path / f"p{ranks}", main, ranks=ranks)
+    assert [run["steps"] for run in study(tmp_path)[0]["runs"]] == [27, 34, 48]
+
+
 @pytest.mark.parametrize("rounds", [lambda ranks: ranks, lambda ranks: 64 // ranks])
 def test_calls_that_follow_the_ranks_are_no_steps(tmp_path, rounds):
     for ranks in 2, 4, 16:

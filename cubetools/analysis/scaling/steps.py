@@ -11,6 +11,7 @@ from cubetools.model.region import Category
 from cubetools.model.run_load import RunLoad
 
 _SAME_RATIO = 0.02
+_MOST_MARKERS = 16
 _ROUNDING = 1e-6
 
 
@@ -48,24 +49,26 @@ def _counted_steps(loads: Sequence[RunLoad]) -> Floats | None:
     # Every rank takes every step.
     is_whole = is_repeated & (np.abs(calls - np.rint(calls)) < _ROUNDING).all(axis=0)
     is_collective = is_whole & regions.is_collective[sites[0]]
-    markers = is_collective if is_collective.any() else is_whole
-    if not markers.any():
-        return None
+    is_varying = is_whole & (calls != calls[0]).any(axis=0)
     weight = time_s.sum(axis=0)
-    marker = calls[:, np.where(markers, weight, -1).argmax(), None]
-    ratio = marker / marker[0]
+    heaviest = [at for at in np.argsort(-weight).tolist() if is_varying[at]]
+    for marker in heaviest[:_MOST_MARKERS]:
+        ratio = calls[:, [marker]] / calls[0, marker]
+        # A warm-up, or a check in every tenth step, puts a count off by up to one.
+        each_step = is_varying & _follows(calls, ratio, np.maximum(ratio, 1))
+        agrees = each_step | (is_repeated & _follows(visits, ratio, 0))
+        if all(
+            2 * weight[among & agrees].sum() >= weight[among].sum()
+            for among in (is_whole | agrees, is_collective)
+        ):
+            tally = Counter(tuple(calls[:, at]) for at in heaviest if each_step[at])
+            return np.array(tally.most_common(1)[0][0])
+    return None
 
-    def follows(counts: Floats, spare: Floats | float) -> Mask:
-        is_near = np.abs(counts - ratio * counts[0]) <= _SAME_RATIO * counts + spare
-        return np.asarray(is_near.all(axis=0))
 
-    # Many programs make one call more or less than they take steps.
-    each_step = is_whole & follows(calls, np.abs(ratio - 1))
-    agrees = each_step | (is_repeated & follows(visits, 0))
-    if (ratio == 1).all() or weight[agrees].sum() <= weight[is_whole | agrees].sum() / 2:
-        return None
-    tally = Counter(map(tuple, calls[:, each_step].T))
-    return np.array(min(tally, key=lambda counts: (-tally[counts], counts)))
+def _follows(counts: Floats, ratio: Floats, spare: Floats | float) -> Mask:
+    is_near = np.abs(counts - ratio * counts[0]) <= _SAME_RATIO * counts + spare
+    return np.asarray(is_near.all(axis=0))
 
 
 def changed_work(base: RunLoad, other: RunLoad) -> ChangedCalls | None:
