@@ -154,7 +154,11 @@ class Profile:
     @cached_property
     def times(self) -> Times:
         metric = self.metric("time")
-        return reconcile(self.tree, self._stored(metric), metric)
+        times = reconcile(self.tree, self._stored(metric), metric)
+        # Where one run was slower throughout, only the visits show a difference: they cancel out.
+        if times.excess and self.has("visits") and not self.totals("visits").any():
+            return reconcile(self.tree, self._stored(metric), metric, is_difference=True)
+        return times
 
     @property
     def counted(self) -> Mask:

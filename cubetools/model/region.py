@@ -192,6 +192,8 @@ class Region:
             return Category.IO if _MPI_FILE_CALL.match(name) else Category.MPI
         if paradigm in ("openmp", "pthread") and _LOCK_CALL.match(name):
             return Category.LOCKS
+        if paradigm == "pthread" and name == "pthread_barrier_wait":
+            return Category.WAITING
         if paradigm == "openmp":
             return _OPENMP_CATEGORIES.get(self.role, Category.WORK)
         if paradigm in _ACCELERATORS:

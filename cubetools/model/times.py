@@ -26,10 +26,10 @@ class Times:
     """How much longer callees took than their callers, outside task trees. It should be 0."""
 
 
-def reconcile(tree: CallTree, stored: Floats, metric: Metric) -> Times:
+def reconcile(tree: CallTree, stored: Floats, metric: Metric, is_difference: bool = False) -> Times:
     inclusive = stored.copy() if metric.stored_inclusive else tree.accumulate(stored)
     main = ~tree.in_task
-    is_difference = bool(inclusive[main].min(initial=0) < -1e-6 * inclusive[main].max(initial=0))
+    is_difference |= bool(inclusive[main].min(initial=0) < -1e-6 * inclusive[main].max(initial=0))
     exclusive = stored - tree.children_sum(stored) if metric.stored_inclusive else stored.copy()
     excess = 0.0
     if not is_difference and (is_negative := exclusive < 0).any():

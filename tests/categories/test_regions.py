@@ -39,7 +39,7 @@ from cubetools.model.region import Region
         # EZTrace
         ("MPI_Sendrecv", "user", "function", "mpi"),
         ("mpi_allreduce_", "user", "function", "mpi"),
-        ("pthread_barrier_wait", "user", "function", "runtime"),
+        ("pthread_barrier_wait", "user", "function", "waiting"),
         ("OpenMP implicit barrier", "user", "function", "waiting"),
         ("OpenMP Set Lock", "user", "function", "locks"),
         ("pwrite", "user", "function", "io"),

@@ -146,6 +146,13 @@ def test_another_metric_is_not_called_work(tmp_path):
     assert "work" not in said
 
 
+def test_a_difference_with_positive_sums_is_known_by_its_visits(tmp_path):
+    main = Node("main", -1, 0, [Node("solve", 3, 0)])
+    profile = cubetools.load(write_cube(tmp_path / "run", main))
+    assert profile.totals().tolist() == [-1, 3]
+    assert "difference of two profiles" in profile.warnings[0]
+
+
 def test_idle_threads_of_a_summary_are_not_time(tmp_path):
     def run(name, idle_s, metrics):
         idle = {"omp_idle_threads": [0, idle_s]}
