@@ -155,8 +155,9 @@ class Profile:
     def times(self) -> Times:
         metric = self.metric("time")
         times = reconcile(self.tree, self._stored(metric), metric)
-        # Where one run was slower throughout, only the visits show a difference: they cancel out.
-        if times.excess and self.has("visits") and not self.totals("visits").any():
+        # Where one run was slower throughout, a difference shows in its root's visits: 1 − 1.
+        counts_visits = times.excess and self.has("visits") and not self.has("hits")
+        if counts_visits and not self.totals("visits")[self.tree.main_roots].any():
             return reconcile(self.tree, self._stored(metric), metric, is_difference=True)
         return times
 
