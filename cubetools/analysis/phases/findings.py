@@ -84,8 +84,8 @@ def _representative(phase: Phase) -> str:
         return ""
     first, last = window.first_iteration, window.first_iteration + window.iterations - 1
     which = f"Iterations {count(first)} to {count(last)}" if last > first else f"Iteration {first}"
-    if window.error is None:
-        return "No fewer than all its unperturbed iterations stand for it."
+    if window.iterations == phase.iterations:
+        return "No fewer than all its iterations stand for it."
     error = f"an error of {percent(window.error)}"
     if window.error > ACCEPTABLE_ERROR:
         return f"No unperturbed window stands for it well. The best has {error}: {which.lower()}."

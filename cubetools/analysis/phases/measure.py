@@ -185,14 +185,13 @@ class Gauge:
         usable = clean if clean.any() else None
         window = representative_window(times, usable, fits, np.diff(loop.numbers))
         first, last = window.first, window.first + window.count
-        is_whole = window.count == np.count_nonzero(clean if clean.any() else ~clean)
         return Representative(
             self._seconds(loop.bounds[first]),
             self._seconds(loop.bounds[last]),
-            None if is_whole else window.error,
+            window.error,
             int(loop.numbers[first]),
             int(loop.numbers[last] - loop.numbers[first]),
-            None if is_whole else window.length_error,
+            window.length_error,
             perturbed=usable is None,
         )
 

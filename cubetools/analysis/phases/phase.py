@@ -82,11 +82,10 @@ class SlowIteration:
 class Representative:
     start_s: float
     end_s: float
-    error: float | None
-    """None if it is all that there is to compare it with."""
+    error: float
     first_iteration: int
     iterations: int
-    duration_error: float | None
+    duration_error: float
     perturbed: bool
     """True only where every iteration of the loop is."""
 
