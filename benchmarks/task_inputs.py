@@ -17,7 +17,7 @@ import otf2
 from numpy.typing import NDArray
 from otf2.enums import GroupType, Paradigm, RegionRole
 
-from cubetools.model.trace_otf2 import Record
+from cubetools.formats.otf2.layout import Record
 
 Longs = NDArray[np.int64]
 Event = tuple[int, int, int, int]

@@ -3,23 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from cubetools.commands.registry import FUNCTIONS
 from cubetools.errors import CubetoolsError, InputError, OutputError
 
 if TYPE_CHECKING:
-    from cubetools.api.contention import contention
-    from cubetools.api.cutoff import cutoff
-    from cubetools.api.diff import diff
-    from cubetools.api.export import export
-    from cubetools.api.filter import filter
-    from cubetools.api.header import header
-    from cubetools.api.load import load
-    from cubetools.api.load_trace import load_trace
-    from cubetools.api.phases import phases
-    from cubetools.api.report import report
-    from cubetools.api.scaling import scaling
-    from cubetools.api.tas import tas
-    from cubetools.api.tasks import tasks
-    from cubetools.api.tree import tree
+    from cubetools.analysis.contention.api import contention
+    from cubetools.analysis.diff.api import diff
+    from cubetools.analysis.export.api import export
+    from cubetools.analysis.filter.api import filter
+    from cubetools.analysis.inputs.profiles import load
+    from cubetools.analysis.inputs.traces import load_trace
+    from cubetools.analysis.phases.api import phases
+    from cubetools.analysis.report.api import report
+    from cubetools.analysis.scaling.api import scaling
+    from cubetools.analysis.tas.api import tas
+    from cubetools.analysis.tasks.api import tasks
+    from cubetools.analysis.tasks.cutoff.api import cutoff
+    from cubetools.analysis.tasks.header.api import header
+    from cubetools.analysis.tree.api import tree
 
 __version__ = "0.1.0"
 
@@ -46,9 +47,9 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     # Each function is imported on first use, so a command pays only for its own libraries.
-    if name not in __all__:
+    if name not in FUNCTIONS:
         raise AttributeError(f"module 'cubetools' has no attribute {name!r}")
-    return getattr(import_module(f"cubetools.api.{name}"), name)
+    return getattr(import_module(FUNCTIONS[name]), name)
 
 
 def __dir__() -> list[str]:

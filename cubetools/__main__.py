@@ -1,3 +1,3 @@
-from cubetools.cli.main import main
+from cubetools.commands.main import main
 
 main()

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
-from cubetools.cli.main import cli
+from cubetools.commands.main import cli
 from tests.support.paths import SHARED
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

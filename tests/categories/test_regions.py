@@ -2,7 +2,7 @@
 
 import pytest
 
-from cubetools.model.region import Region
+from cubetools.profile.region import Region
 
 
 @pytest.mark.parametrize(

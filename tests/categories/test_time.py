@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.model.locations import name_workers, overloaded
+from cubetools.profile.locations import name_workers, overloaded
 from tests.support.cube_writer import TIME, VISITS, MetricSpec, Node, omp, write_cube
 from tests.support.planted_runs import mpi, program
 

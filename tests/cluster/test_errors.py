@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import cubetools
-from cubetools.workers import Workers
+from cubetools.runtime.workers import Workers
 from tests.support.paths import FIXTURES
 
 TRACE = FIXTURES / "phases/scorep-hybrid"
@@ -17,7 +17,7 @@ TRACE = FIXTURES / "phases/scorep-hybrid"
 
 @pytest.fixture
 def impatient(monkeypatch):
-    module = pytest.importorskip("cubetools.workers.cluster")
+    module = pytest.importorskip("cubetools.runtime.workers.cluster")
     for name in ("CONNECT_SECONDS", "FIRST_WORKER_SECONDS", "NEXT_WORKER_SECONDS"):
         monkeypatch.setattr(module, name, 0.3)
 
@@ -35,7 +35,8 @@ def refusal(run):
 
 def test_without_dask():
     script = (
-        "import sys; sys.modules['distributed'] = None; import cubetools.cli.main as m; m.main()"
+        "import sys; sys.modules['distributed'] = None; "
+        "import cubetools.commands.main as m; m.main()"
     )
     words = ["phases", TRACE, "--scheduler", "127.0.0.1:1"]
     done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)

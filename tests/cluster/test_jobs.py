@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cubetools.model import profile
-from cubetools.workers import Workers
+from cubetools.profile import profile
+from cubetools.runtime.workers import Workers
 from tests.support.paths import FIXTURES
 
 RUN, STUDY = FIXTURES / "tasks/scorep-queens-2t", FIXTURES / "scaling/strong"
@@ -66,7 +66,7 @@ def test_the_default_is_the_affinity():
 def test_libraries_start_no_threads_and_dask_is_not_loaded():
     script = """
 import os, sys
-from cubetools.cli.main import cli
+from cubetools.commands.main import cli
 cli(standalone_mode=False)
 print(len(os.listdir("/proc/self/task")), {"dask", "distributed"} & set(sys.modules))
 """

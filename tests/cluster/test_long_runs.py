@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cubetools.workers import Workers, progress
+from cubetools.runtime.workers import Workers, progress
 from tests.support.dask_cluster import wait_until
 from tests.support.paths import FIXTURES
 
@@ -19,8 +19,8 @@ both_formats = pytest.mark.parametrize("trace", [OTF2, PARAVER], ids=["otf2", "p
 # With this, a small trace takes for ever to read.
 ENDLESS = """
 import pathlib
-from cubetools.readers.otf2.events import Otf2Part
-from cubetools.readers.paraver.events import ParaverPart
+from cubetools.formats.otf2.events import Otf2Part
+from cubetools.formats.paraver.events import ParaverPart
 
 def endless(read):
     def batches(part):
@@ -31,7 +31,7 @@ def endless(read):
 
 Otf2Part.batches, ParaverPart.batches = endless(Otf2Part.batches), endless(ParaverPart.batches)
 """
-COMMAND = "from cubetools.cli.main import main; main()"
+COMMAND = "from cubetools.commands.main import main; main()"
 LIBRARY = """
 import sys, cubetools
 try:
@@ -87,7 +87,7 @@ class Terminal(io.StringIO):
 
 def shares_shown(workers, monkeypatch, folder):
     def slowly(part):
-        from cubetools.readers.paraver.text import read_blocks
+        from cubetools.formats.paraver.text import read_blocks
 
         size = part.bytes_to_read
         for _ in read_blocks(part.path, 0, size // 8, True):

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.workers import Workers
+from cubetools.runtime.workers import Workers
 from tests.support.dask_cluster import wait_until
 from tests.support.paths import FIXTURES, PROJECT
 
 HYBRID = "fixtures/phases/scorep-hybrid"
 DIES_MIDWAY = """
 import os, signal
-from cubetools.readers.otf2.events import Otf2Part
+from cubetools.formats.otf2.events import Otf2Part
 
 read = Otf2Part.batches
 
@@ -110,7 +110,7 @@ def test_a_worker_is_killed_midway(cluster, run_json):
 
 
 def test_the_client_holds_few_folds_and_the_cluster_keeps_none(cluster, monkeypatch):
-    from cubetools.workers import cluster as module
+    from cubetools.runtime.workers import cluster as module
 
     fetch, held, most = module._fetch, weakref.WeakValueDictionary(), 0
 

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 import cubetools
-from cubetools.analysis.cutoff.verify import Verification
+from cubetools.analysis.tasks.cutoff.verify import Verification
 from tests.support.paths import FIXTURES
 
 QUEENS = FIXTURES / "tasks/scorep-queens-2t"

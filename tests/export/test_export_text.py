@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import cubetools
 from cubetools.escapes import csv_cell, printable_json
-from cubetools.writers.export import csv as csv_writer
+from cubetools.formats.export import csv as csv_writer
 from tests.support.cube_writer import TIME, MetricSpec, Node, write_cube
 from tests.support.planted_runs import AWKWARD_NAMES
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.model.trace import Kind
+from cubetools.trace.events import Kind
 from tests.support.planted_loops import MS, Run
 from tests.support.traces import paraver_trace
 

@@ -5,7 +5,7 @@ import pytest
 
 import cubetools
 from cubetools import InputError
-from cubetools.readers.cube import limits
+from cubetools.formats.cube import limits
 from tests.support.cube_writer import Node, edit_anchor, write_cube
 from tests.support.paths import PROJECT
 
@@ -32,7 +32,7 @@ def test_each_limit_is_named(tmp_path, monkeypatch, limit, most, what):
     write_cube(path, main, threads=2, compressed=True, attributes={"a": "1", "b": "2"})
     path.write_bytes(gzip.compress(path.read_bytes()))
     assert cubetools.load(path).cnodes == 2
-    monkeypatch.setattr("cubetools.readers.cube.markup._REMEMBERED_BYTES", 0)
+    monkeypatch.setattr("cubetools.formats.cube.markup._REMEMBERED_BYTES", 0)
     monkeypatch.setattr(limits, limit, most)
     with pytest.raises(InputError, match=f"run.cubex has over {most:,} {what}"):
         cubetools.load(path)

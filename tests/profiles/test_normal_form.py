@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.model.calltree import Kind
-from cubetools.model.region import Category
+from cubetools.profile.calltree import Kind
+from cubetools.profile.region import Category
 from tests.support.cube_writer import Node, omp, task_holder, write_cube
 from tests.support.paths import FIXTURES
 

@@ -28,8 +28,8 @@ def test_planted_values_come_back(tmp_path_factory, roots, byte_order, compresse
     nodes = depth_first(roots)
     labels = np.arange(len(nodes)) % 3 - 1
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cubetools.model.sweep.BLOCK_VALUES", block_values)
-        patch.setattr("cubetools.readers.cube.rows.BLOCK_VALUES", block_values)
+        patch.setattr("cubetools.profile.sweep.BLOCK_VALUES", block_values)
+        patch.setattr("cubetools.formats.cube.rows.BLOCK_VALUES", block_values)
         profile = cubetools.load(path)
         for metric in ("time", "visits"):
             own = np.array([getattr(node, metric) for node in nodes])
@@ -47,13 +47,13 @@ def test_every_way_of_reading_agrees(tmp_path_factory, roots, compressed, chunk_
     nodes = depth_first(roots)
     own = np.array([node.time for node in nodes])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cubetools.readers.cube.markup._REMEMBERED_BYTES", 0)
-        patch.setattr("cubetools.readers.cube.markup._CHUNK_BYTES", chunk_bytes)
-        patch.setattr("cubetools.readers.cube.rows._PAGE_BYTES", page_bytes)
-        patch.setattr("cubetools.readers.cube.rows.BLOCK_VALUES", 7)
-        patch.setattr("cubetools.model.sweep.BLOCK_VALUES", 7)
-        patch.setattr("cubetools.model.profile._VALUES_PER_CORE", 1)
-        patch.setattr("cubetools.model.arrays._WIDE_ROW", 1)
+        patch.setattr("cubetools.formats.cube.markup._REMEMBERED_BYTES", 0)
+        patch.setattr("cubetools.formats.cube.markup._CHUNK_BYTES", chunk_bytes)
+        patch.setattr("cubetools.formats.cube.rows._PAGE_BYTES", page_bytes)
+        patch.setattr("cubetools.formats.cube.rows.BLOCK_VALUES", 7)
+        patch.setattr("cubetools.profile.sweep.BLOCK_VALUES", 7)
+        patch.setattr("cubetools.profile.profile._VALUES_PER_CORE", 1)
+        patch.setattr("cubetools.arrays._WIDE_ROW", 1)
         profile = cubetools.load(path, jobs=3)
         assert profile.tree.names.tolist() == [node.name for node in nodes]
         assert profile.tree.end.tolist() == [

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.analysis.description import Axis, Figure, Mark, Series
-from cubetools.reporters.figures import draw, encode, inline_svg
+from cubetools.results.description import Axis, Figure, Mark, Series
+from cubetools.results.renderers.figures import draw, encode, inline_svg
 from cubetools.units import Unit
 from tests.support.paths import FIXTURES
 from tests.support.planted_runs import AWKWARD_NAMES

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.model.signatures import function_name
-from cubetools.reporters.names import short_names
+from cubetools.results.renderers.names import short_names
+from cubetools.signatures import function_name
 from tests.support.cube_writer import Node, edit_anchor, omp, write_cube
 
 VECTOR = "std::vector<std::pair<int, long>, std::allocator<std::pair<int, long> > >"

@@ -65,7 +65,7 @@ def test_too_many_figures_for_one_picture_or_page(run, tmp_path, monkeypatch):
     trees = [recursion(place, 1e-3) for place in places]
     write_cube(tmp_path, program(trees, list(map(creating, places))), threads=2)
     assert "has 40 figures" in run("cutoff", tmp_path, "--plot", tmp_path / "all.svg").stderr
-    monkeypatch.setattr("cubetools.reporters.html.sections.MOST_FIGURES", 1)
+    monkeypatch.setattr("cubetools.results.renderers.html.sections.MOST_FIGURES", 1)
     assert "39 more figures" in run("cutoff", tmp_path, "--format", "html").stdout
 
 

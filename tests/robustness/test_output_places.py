@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import cubetools
-from cubetools.writers.output import output_folder
-from cubetools.writers.protected import is_measurement
+from cubetools.formats.output import output_folder
+from cubetools.formats.protected import is_measurement
 from tests.support.paths import FIXTURES
 
 PROFILE = FIXTURES / "tasks/scorep-queens-2t"

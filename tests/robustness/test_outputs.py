@@ -61,7 +61,7 @@ def signalled(folder, name, disposition):
     """Once while the draft is there, and again while it is being removed."""
     script = f"""
 import pathlib, resource, shutil, signal
-from cubetools.cli.main import main
+from cubetools.commands.main import main
 def after_signal(call):
     return lambda *given, **named: (signal.raise_signal(signal.{name}), call(*given, **named))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -107,7 +107,7 @@ def test_paraver_labels_cut_short(run, tmp_path):
 
 
 def test_a_paraver_head_without_end(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("cubetools.readers.paraver.text._MOST_HEAD_LINES", 10)
+    monkeypatch.setattr("cubetools.formats.paraver.text._MOST_HEAD_LINES", 10)
     header, records = (FIXTURES / "traces/paraver-ring/ring.prv").read_text().split("\n", 1)
     (tmp_path / "run.prv").write_text(header + "\n#" * 20 + "\n" + records)
     assert "limit of 10 lines" in run("phases", "run.prv").stderr

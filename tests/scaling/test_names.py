@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import cubetools
-from cubetools.readers.run_name import read_run_name
+from cubetools.analysis.runs.run_name import read_run_name
 from tests.support.cube_writer import Node, write_cube
 
 

@@ -6,7 +6,7 @@ import pytest
 # In a process of its own, since one that has threads does not fork.
 SCRIPT = """
 import os, signal
-from cubetools.workers import Workers
+from cubetools.runtime.workers import Workers
 
 def fold(part):
     if part == {fatal}:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import cubetools
-from cubetools.model import run_load
+from cubetools.analysis.runs import run_load
 from tests.support.cube_writer import Node, omp, task_holder, write_cube
 from tests.support.paths import FIXTURES
 

@@ -3,8 +3,8 @@
 import pytest
 
 import cubetools
-from cubetools.readers.placements import is_placement_table
-from cubetools.readers.scaling_table import is_scaling_table
+from cubetools.formats.tables.placements import is_placement_table
+from cubetools.formats.tables.scaling import is_scaling_table
 from tests.support.paths import FIXTURES
 
 TABLES = FIXTURES / "tables"

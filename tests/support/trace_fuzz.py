@@ -17,9 +17,9 @@ from unittest import mock
 import numpy as np
 
 from cubetools import InputError, load_trace
-from cubetools.model.trace import Kind
-from cubetools.readers.otf2 import reader
-from cubetools.writers.subtrace import write_subtrace
+from cubetools.formats.otf2 import reader
+from cubetools.formats.subtrace import write_subtrace
+from cubetools.trace.events import Kind
 from tests.support.paths import FIXTURES
 from tests.support.trace_samples import assembled, every_record
 

@@ -6,8 +6,8 @@ import pytest
 
 import cubetools
 from cubetools import InputError
-from cubetools.readers.lscpu import read_node
-from cubetools.readers.table import is_table
+from cubetools.formats.lscpu import read_node
+from cubetools.formats.tables.reader import is_table
 from tests.support.paths import FIXTURES
 
 TABLES = FIXTURES / "tables"

@@ -6,7 +6,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cubetools import InputError
-from cubetools.readers.table import TIME_ALIASES, Kind, Wanted, has_columns, is_table, read_table
+from cubetools.formats.tables.reader import (
+    TIME_ALIASES,
+    Kind,
+    Wanted,
+    has_columns,
+    is_table,
+    read_table,
+)
 
 COLUMNS = (
     Wanted("name", Kind.LABEL, required=False),

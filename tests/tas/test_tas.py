@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.readers.convergence import is_convergence_study
+from cubetools.formats.tables.convergence import is_convergence_study
 from tests.support.paths import FIXTURES
 
 LOGS = FIXTURES / "tas"

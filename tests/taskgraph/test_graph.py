@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.analysis.taskgraph.fold import Follower
-from cubetools.analysis.taskgraph.replay import Fate, Load, Replayer, Setting
-from cubetools.api.census import take_census
-from cubetools.model.trace import Kind
-from cubetools.workers import Workers
+from cubetools.analysis.tasks.graph.fold import Follower
+from cubetools.analysis.tasks.graph.replay import Fate, Load, Replayer, Setting
+from cubetools.analysis.tasks.inputs import take_census
+from cubetools.runtime.workers import Workers
+from cubetools.trace.events import Kind
 from tests.support.planted_tasks import (
     LINES,
     WAIT,

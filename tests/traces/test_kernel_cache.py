@@ -8,7 +8,7 @@ import numba
 import pytest
 
 MODULE = """
-from cubetools.model.kernels import kernel
+from cubetools.runtime.kernels import kernel
 
 @kernel
 def add(number):

@@ -7,7 +7,7 @@ import pytest
 PROGRAM = """
 import resource, signal
 import numpy as np
-from cubetools.model.kernels import kernel
+from cubetools.runtime.kernels import kernel
 
 @kernel
 def double(number):

@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 
 from cubetools import InputError, load_trace
-from cubetools.model.region import Category
-from cubetools.model.trace import Kind
-from cubetools.readers.paraver import events
+from cubetools.formats.paraver import events
+from cubetools.profile.region import Category
+from cubetools.trace.events import Kind
 from tests.support.paths import FIXTURES
 from tests.support.traces import calls, our_rows, paraver_trace
 

@@ -12,8 +12,8 @@ from cubetools.analysis.contention.resources import (
     Architecture,
     hardware_name,
 )
-from cubetools.analysis.description import Finding
-from cubetools.analysis.records import listed
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
 
 _NEGLIGIBLE = 0.03
 _BANDWIDTH = (

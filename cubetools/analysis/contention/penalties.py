@@ -7,12 +7,12 @@ from pathlib import Path
 from statistics import median
 
 from cubetools.analysis.contention.resources import SOCKET_AND_NODE, Architecture, Lattice
-from cubetools.analysis.records import listed
+from cubetools.analysis.runs.repeats import Repeats, ratio_noise
+from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.errors import InputError
-from cubetools.model.placement import PlacedRun, Placement
-from cubetools.model.region import Category
-from cubetools.model.repeats import Repeats, ratio_noise
-from cubetools.model.run_load import RunLoad
+from cubetools.formats.placement import PlacedRun, Placement
+from cubetools.profile.region import Category
+from cubetools.results.records import listed
 
 _MOST_PLACEMENTS = 10_000
 _MOST_LEVELS = 256

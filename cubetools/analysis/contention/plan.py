@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubetools import units
 from cubetools.analysis.contention.resources import Lattice
-from cubetools.analysis.description import Description, Finding, Table
-from cubetools.analysis.records import Field, columns_of, listed
-from cubetools.analysis.result import Result
 from cubetools.errors import InputError
-from cubetools.model.placement import Core, Node, Placement
+from cubetools.formats.placement import Core, Node, Placement
+from cubetools.results.description import Description, Finding, Table
+from cubetools.results.records import Field, columns_of, listed
+from cubetools.results.result import Result
 from cubetools.units import Unit
 
 if TYPE_CHECKING:

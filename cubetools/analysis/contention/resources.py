@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Literal, TypeAlias
 
-from cubetools.model.placement import Placement
+from cubetools.formats.placement import Placement
 
 Architecture: TypeAlias = Literal["uma", "numa"]
 

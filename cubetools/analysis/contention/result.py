@@ -10,9 +10,9 @@ from cubetools import units
 from cubetools.analysis.contention.findings import findings_of
 from cubetools.analysis.contention.penalties import Application, Pair, Penalty
 from cubetools.analysis.contention.resources import CACHE, NODE, SOCKET, Architecture, hardware_name
-from cubetools.analysis.description import Axis, Description, Figure, Series, Table
-from cubetools.analysis.records import Field, columns_of, listed
-from cubetools.analysis.result import Result
+from cubetools.results.description import Axis, Description, Figure, Series, Table
+from cubetools.results.records import Field, columns_of, listed
+from cubetools.results.result import Result
 from cubetools.units import Unit
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubetools.analysis.diff.labels import label
-from cubetools.model.arrays import Floats, Ints
-from cubetools.model.calltree import CallTree, Kind
-from cubetools.model.profile import Profile
-from cubetools.model.region import Region
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Region
 
 
 @dataclass(frozen=True, eq=False)

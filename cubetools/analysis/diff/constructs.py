@@ -7,15 +7,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cubetools.analysis.description import Table
 from cubetools.analysis.diff.align import Alignment
 from cubetools.analysis.diff.noise import Repeats
-from cubetools.analysis.records import Field, columns_of
 from cubetools.analysis.tasks.census import Construct, Flaw
 from cubetools.analysis.tasks.from_profile import profile_census
 from cubetools.analysis.tasks.recursions import find_recursions
-from cubetools.model.calltree import Kind
-from cubetools.model.profile import Profile
+from cubetools.profile.calltree import Kind
+from cubetools.profile.profile import Profile
+from cubetools.results.description import Table
+from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
 Record: TypeAlias = dict[str, Any]

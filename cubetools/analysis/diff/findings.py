@@ -3,16 +3,16 @@
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.description import Finding
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.times import Times
-from cubetools.analysis.records import listed
-from cubetools.model.call_counts import ChangedCalls
-from cubetools.model.locations import name_workers, overloaded
-from cubetools.model.metric_unit import unit_of
-from cubetools.model.profile import Profile
-from cubetools.model.region import CATEGORY_NAMES, Category
-from cubetools.model.signatures import function_name
+from cubetools.analysis.runs.call_counts import ChangedCalls
+from cubetools.profile.locations import name_workers, overloaded
+from cubetools.profile.metric_unit import unit_of
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import CATEGORY_NAMES, Category
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
+from cubetools.signatures import function_name
 from cubetools.units import Unit, percent, seconds
 
 _MANAGEMENT = {Category.CREATION, Category.WAITING, Category.LOCKS, Category.RUNTIME}

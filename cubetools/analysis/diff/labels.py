@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubetools.analysis.diff.sites import Site, pair_sites, site_of, without_addresses
-from cubetools.model.arrays import Ints
-from cubetools.model.calltree import CallTree
-from cubetools.model.profile import Profile
+from cubetools.arrays import Ints
+from cubetools.profile.calltree import CallTree
+from cubetools.profile.profile import Profile
 
 _PROGRAM = ("program",)
 

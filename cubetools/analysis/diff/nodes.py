@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from cubetools.analysis.diff.align import Alignment
 from cubetools.analysis.diff.noise import Change, Repeats
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.calltree import CallTree, Kind
-from cubetools.model.metric import Metric
-from cubetools.model.profile import Profile
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.metric import Metric
+from cubetools.profile.profile import Profile
 
 
 @dataclass(frozen=True, eq=False)

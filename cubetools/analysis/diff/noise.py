@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cubetools.model.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Ints, Mask
 
 _STANDARD_ERRORS = 3
 _OUTLIER = 6

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cubetools.analysis.description import Description, Finding
 from cubetools.analysis.diff import findings, tables
 from cubetools.analysis.diff.align import Alignment, align
 from cubetools.analysis.diff.constructs import Record, compare_constructs, construct_tables
 from cubetools.analysis.diff.nodes import Nodes, compare_nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Side, Times, compare_times
-from cubetools.analysis.result import Result
-from cubetools.model.call_counts import ChangedCalls, changed_calls
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
+from cubetools.results.description import Description, Finding
+from cubetools.results.result import Result
 from cubetools.units import Unit
 
 if TYPE_CHECKING:

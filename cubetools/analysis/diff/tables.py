@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from cubetools.analysis.description import Axis, Column, Figure, Series, Table, Values
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Times
-from cubetools.model.arrays import Ints
-from cubetools.model.calltree import Kind
-from cubetools.model.metric_unit import unit_of
-from cubetools.model.paths import Paths
-from cubetools.model.region import CATEGORY_NAMES, Category
+from cubetools.arrays import Ints
+from cubetools.profile.calltree import Kind
+from cubetools.profile.metric_unit import unit_of
+from cubetools.profile.paths import Paths
+from cubetools.profile.region import CATEGORY_NAMES, Category
+from cubetools.results.description import Axis, Column, Figure, Series, Table, Values
 from cubetools.units import Unit
 
 _KINDS = np.array([kind.name.lower() for kind in Kind], object)

@@ -8,9 +8,9 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.diff.noise import Change, Repeats
-from cubetools.model.arrays import Floats
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.arrays import Floats
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 
 # 1.05 ÷ 1 − 1 is a little more than 0.05 in floating point.
 _ROUNDING = 1e-9

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cubetools.analysis.filter.cost import BYTES_PER_VISIT, TRACE_BUFFER_BYTES, Cost, Costs
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.calltree import CallTree
-from cubetools.model.metric import BLOCK_VALUES
-from cubetools.model.profile import Profile
-from cubetools.model.region import UNKNOWN, Region
+from cubetools.profile.calltree import CallTree
+from cubetools.profile.metric import BLOCK_VALUES
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import UNKNOWN, Region
 
 _USER_CODE = ("compiler", "user", UNKNOWN)
 _PLAIN_ROLES = ("function", "loop", "code", UNKNOWN)

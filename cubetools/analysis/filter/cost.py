@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubetools.model.arrays import Floats, Ints
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 
 BYTES_PER_VISIT = 24
 """OTF2's enter and leave records, each with its timestamp."""

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.description import Description, Finding, Table
 from cubetools.analysis.filter.choice import DISTORTING, Choice, Function, Limits
 from cubetools.analysis.filter.cost import MOST_BUFFER_BYTES, TRACE_BUFFER_BYTES
-from cubetools.analysis.records import Field, columns_of, listed
-from cubetools.analysis.result import Result
-from cubetools.model.signatures import function_name
+from cubetools.results.description import Description, Finding, Table
+from cubetools.results.records import Field, columns_of, listed
+from cubetools.results.result import Result
+from cubetools.signatures import function_name
 from cubetools.units import Unit
 
 if TYPE_CHECKING:

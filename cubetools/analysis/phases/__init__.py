@@ -1,25 +1,21 @@
 """The phases of a trace, after Casas (2012). The steps below work on plain arrays."""
 
-from cubetools.analysis.phases.matching import cross_correlation, iteration_bounds, typicality
-from cubetools.analysis.phases.morphology import closing, opening, perturbed_regions
-from cubetools.analysis.phases.multiplexing import multiplexing_error
-from cubetools.analysis.phases.period import autocorrelation, find_period
-from cubetools.analysis.phases.selection import representative_window, simpoints
-from cubetools.analysis.phases.structure import find_structure
-from cubetools.analysis.phases.wavelet import high_frequency_regions
+from importlib import import_module
 
-__all__ = [
-    "autocorrelation",
-    "closing",
-    "cross_correlation",
-    "find_period",
-    "find_structure",
-    "high_frequency_regions",
-    "iteration_bounds",
-    "multiplexing_error",
-    "opening",
-    "perturbed_regions",
-    "representative_window",
-    "simpoints",
-    "typicality",
-]
+_STEPS = {
+    "matching": ("cross_correlation", "iteration_bounds", "typicality"),
+    "morphology": ("closing", "opening", "perturbed_regions"),
+    "multiplexing": ("multiplexing_error",),
+    "period": ("autocorrelation", "find_period"),
+    "selection": ("representative_window", "simpoints"),
+    "structure": ("find_structure",),
+    "wavelet": ("high_frequency_regions",),
+}
+
+
+def __getattr__(name: str) -> object:
+    # `--help` imports this package, and must not wait for NumPy.
+    for module, steps in _STEPS.items():
+        if name in steps:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

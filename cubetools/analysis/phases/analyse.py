@@ -19,9 +19,9 @@ from cubetools.analysis.phases.structure import find_structure
 from cubetools.analysis.phases.timeline import Timeline, busiest_regions, read_timeline
 from cubetools.analysis.phases.witness import Testimony, hear
 from cubetools.errors import InputError
-from cubetools.model.trace import Trace
-from cubetools.model.trace_paraver import RUNNING_STATE
-from cubetools.workers import Workers
+from cubetools.formats.paraver.layout import RUNNING_STATE
+from cubetools.runtime.workers import Workers
+from cubetools.trace.events import Trace
 
 _WORTH_REREADING = 0.02
 _FEWEST_CALLS = 16

@@ -11,8 +11,8 @@ from cubetools.analysis.phases.arrays import Flags, Ints
 from cubetools.analysis.phases.phase import Balance, Perturbation
 from cubetools.analysis.phases.tally import COMMUNICATING, IN_FILES, OTHERWISE, USEFUL
 from cubetools.analysis.phases.timeline import Timeline
-from cubetools.model.locations import name_workers
-from cubetools.model.trace import Trace
+from cubetools.profile.locations import name_workers
+from cubetools.trace.events import Trace
 
 _MOST_GROUPS = 3
 

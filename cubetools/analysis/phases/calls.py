@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Flags, Ints, Span
-from cubetools.model.kernels import inlined, kernel
-from cubetools.model.region import Category, Region
-from cubetools.model.trace import Batch, Kind, Trace
-from cubetools.model.trace_paraver import RUNNING_STATE
+from cubetools.formats.paraver.layout import RUNNING_STATE
+from cubetools.profile.region import Category, Region
+from cubetools.runtime.kernels import inlined, kernel
+from cubetools.trace.events import Batch, Kind, Trace
 
 MOST_PATHS = 1 << 14
 """Call paths beyond this many share the number 0."""

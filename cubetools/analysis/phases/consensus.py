@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.witness import Testimony
-from cubetools.model.trace import Trace
+from cubetools.trace.events import Trace
 
 _SAME_STRETCH = 0.8
 

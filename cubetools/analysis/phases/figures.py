@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.description import Axis, Figure, Mark, Series
 from cubetools.analysis.phases.arrays import Floats
 from cubetools.analysis.phases.phase import Perturbation, Phase, longest_loops
+from cubetools.results.description import Axis, Figure, Mark, Series
 from cubetools.units import Unit
 
 _MOST_POINTS = 1024

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.description import Finding
 from cubetools.analysis.phases.arrays import MOST
 from cubetools.analysis.phases.phase import Balance, Cut, Perturbation, Phase, longest_loops
 from cubetools.analysis.phases.rhythm import is_gradual
 from cubetools.analysis.phases.selection import ACCEPTABLE_ERROR
+from cubetools.results.description import Finding
 from cubetools.units import count, counted, percent, ratio, seconds, size
 
 _MOST_LOOPS = 3

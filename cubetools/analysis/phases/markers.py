@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Ints, Span
 from cubetools.analysis.phases.calls import Calls
-from cubetools.model.kernels import inlined, kernel
+from cubetools.runtime.kernels import inlined, kernel
 
 _MOST_PER_OCTAVE = 4
 _PAIR_SLOTS = 1 << 13

@@ -34,8 +34,8 @@ from cubetools.analysis.phases.selection import (
 )
 from cubetools.analysis.phases.signals import SEARCHED, sample_signals
 from cubetools.analysis.phases.timeline import Timeline
-from cubetools.model.region import Category
-from cubetools.model.trace import Trace
+from cubetools.profile.region import Category
+from cubetools.trace.events import Trace
 
 TRIED_PERIODS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
 _SLOW = np.log(1.25)

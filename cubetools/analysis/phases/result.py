@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.description import Description
 from cubetools.analysis.phases import figures, findings, tables
 from cubetools.analysis.phases.arrays import Floats
 from cubetools.analysis.phases.phase import (
@@ -19,7 +18,8 @@ from cubetools.analysis.phases.phase import (
     balance_data,
     numbered,
 )
-from cubetools.analysis.result import Result
+from cubetools.results.description import Description
+from cubetools.results.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd

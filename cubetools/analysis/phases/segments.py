@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Flags, Ints
 from cubetools.analysis.phases.calls import Calls
-from cubetools.model.kernels import kernel
+from cubetools.runtime.kernels import kernel
 
 _CORE_PRESENCE = 0.8
 

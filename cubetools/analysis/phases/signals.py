@@ -8,8 +8,8 @@ from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.morphology import DIAMETER, closing, opening
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.analysis.phases.timeline import Timeline
-from cubetools.model.region import Category
-from cubetools.model.trace import Trace
+from cubetools.profile.region import Category
+from cubetools.trace.events import Trace
 
 SEARCHED = ("computing", "calls_per_s", "burst_s")
 """The signals in which a period is sought, in that order."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.description import Column, Table
 from cubetools.analysis.phases.arrays import Floats
 from cubetools.analysis.phases.multiplexing import GROUPS
 from cubetools.analysis.phases.phase import Perturbation, Phase
+from cubetools.results.description import Column, Table
 from cubetools.units import Unit
 
 _SHOWN_SHARES = 4

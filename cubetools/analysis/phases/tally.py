@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.analysis.phases.arrays import Floats, Ints
-from cubetools.model.kernels import inlined, kernel
-from cubetools.model.task_graph import Records
-from cubetools.model.trace import Kind
-from cubetools.model.trace_otf2 import Record
+from cubetools.analysis.tasks.task_graph import Records
+from cubetools.formats.otf2.layout import Record
+from cubetools.runtime.kernels import inlined, kernel
+from cubetools.trace.events import Kind
 
 # The table's first columns. Counters follow, and then regions.
 BURST, CALLS, SENT, BYTES, RECEIVED, FLUSHING, SWITCHED_OFF, PREEMPTED = range(8)

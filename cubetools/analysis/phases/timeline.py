@@ -15,10 +15,10 @@ from cubetools.analysis.phases.arrays import Flags, Floats, Ints, running_total
 from cubetools.analysis.phases.calls import is_filler
 from cubetools.analysis.phases.morphology import DIAMETER
 from cubetools.analysis.phases.tally import Meaning, Unnamed
-from cubetools.model.region import CATEGORY_NAMES, Category, Region
-from cubetools.model.task_graph import Records
-from cubetools.model.trace import Part, Trace
-from cubetools.workers import Workers
+from cubetools.analysis.tasks.task_graph import Records
+from cubetools.profile.region import CATEGORY_NAMES, Category, Region
+from cubetools.runtime.workers import Workers
+from cubetools.trace.events import Part, Trace
 
 MOST_REGIONS = 32
 _MOST_COUNTERS = 8

@@ -12,8 +12,8 @@ from cubetools.analysis.phases.arrays import Ints
 from cubetools.analysis.phases.calls import MOST_CALLS, CallLog, Calls, Roles
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.sequence import OTHER_PERIOD, find_loops
-from cubetools.model.trace import Batch, Part, Trace
-from cubetools.workers import Workers
+from cubetools.runtime.workers import Workers
+from cubetools.trace.events import Batch, Part, Trace
 
 _MOST_BOUNDS = 1 << 20
 

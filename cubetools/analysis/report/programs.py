@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cubetools.analysis.diff.sites import site_of
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 
 _SHARED_REGIONS = 0.5
 

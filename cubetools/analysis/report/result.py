@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from cubetools.analysis.description import Description, Finding, Table
-from cubetools.analysis.records import Field, columns_of, listed
-from cubetools.analysis.result import Result
+from cubetools.results.description import Description, Finding, Table
+from cubetools.results.records import Field, columns_of, listed
+from cubetools.results.result import Result
 from cubetools.units import Unit, counted
 
 _TONES = ("problem", "note", "fine")

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubetools.analysis.description import Finding
-from cubetools.analysis.records import listed
+from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.analysis.scaling.efficiency import RegionBalance, region_balance
 from cubetools.analysis.scaling.losses import FORK_AND_JOIN, IMBALANCE, MORE_WORK, SERIAL, Loss
 from cubetools.analysis.scaling.series import Point, ScalingSeries
-from cubetools.model.locations import overloaded
-from cubetools.model.region import Category
-from cubetools.model.run_load import RunLoad
-from cubetools.model.signatures import function_name
+from cubetools.profile.locations import overloaded
+from cubetools.profile.region import Category
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
+from cubetools.signatures import function_name
 from cubetools.units import count, counted, number, percent, seconds
 
 _WORTH_SAYING = 0.05

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubetools.model.region import Category
-from cubetools.model.run_load import RunLoad
+from cubetools.analysis.runs.run_load import RunLoad
+from cubetools.profile.region import Category
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.description import Axis, Figure, Mark, Series
+from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.analysis.scaling.series import ScalingSeries
-from cubetools.model.run_load import RunLoad
+from cubetools.results.description import Axis, Figure, Mark, Series
 from cubetools.units import Unit, counted
 
 _WORKERS = Axis("Workers", Unit.COUNT, log=True)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from cubetools.analysis.description import Finding
-from cubetools.analysis.records import listed
 from cubetools.analysis.scaling import causes
 from cubetools.analysis.scaling.efficiency import Pop
 from cubetools.analysis.scaling.growth import Growth
 from cubetools.analysis.scaling.laws import Fit
 from cubetools.analysis.scaling.series import Point, ScalingSeries
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
 from cubetools.units import count, counted, number, percent, ratio, seconds
 
 _SAME_EXPONENT = 0.2

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeVar
 
+from cubetools.analysis.runs.run import Run
+from cubetools.analysis.runs.run_load import is_construct
 from cubetools.analysis.scaling.steps import changed_work, count_steps
 from cubetools.errors import InputError, suggest
-from cubetools.model.region import Category
-from cubetools.model.run import Run
-from cubetools.model.run_load import is_construct
+from cubetools.profile.region import Category
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from cubetools import units
-from cubetools.model.arrays import Floats
+from cubetools.arrays import Floats
 
 Law: TypeAlias = Literal["amdahl", "gustafson"]
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from cubetools.model.region import Category
-from cubetools.model.run_load import RunLoad, is_construct
+from cubetools.analysis.runs.run_load import RunLoad, is_construct
+from cubetools.profile.region import Category
 
 SERIAL, IMBALANCE, MORE_WORK, FORK_AND_JOIN = "serial", "imbalance", "more work", "fork and join"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from cubetools.analysis.scaling.efficiency import region_balance
 from cubetools.analysis.scaling.series import Point, ScalingSeries
-from cubetools.model.region import Category
+from cubetools.profile.region import Category
 
 
 def law_record(series: ScalingSeries, efficiency: float) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from cubetools.analysis.description import Description
-from cubetools.analysis.records import listed
-from cubetools.analysis.result import Result
 from cubetools.analysis.scaling.figures import figures_of
 from cubetools.analysis.scaling.findings import findings_of
 from cubetools.analysis.scaling.records import series_data
 from cubetools.analysis.scaling.series import ScalingSeries
 from cubetools.analysis.scaling.tables import tables_of
+from cubetools.results.description import Description
+from cubetools.results.records import listed
+from cubetools.results.result import Result
 from cubetools.units import count, counted
 
 if TYPE_CHECKING:

@@ -7,6 +7,8 @@ from statistics import fmean
 
 import numpy as np
 
+from cubetools.analysis.runs.repeats import Repeats, ratio_noise
+from cubetools.analysis.runs.run import Run
 from cubetools.analysis.scaling.efficiency import Balance, Pop, balance, pop
 from cubetools.analysis.scaling.grouping import (
     Group,
@@ -17,8 +19,6 @@ from cubetools.analysis.scaling.grouping import (
 from cubetools.analysis.scaling.growth import Growth, fit_growth
 from cubetools.analysis.scaling.laws import Fit, Law, fit_law, serial_fraction
 from cubetools.analysis.scaling.losses import Loss, region_losses
-from cubetools.model.repeats import Repeats, ratio_noise
-from cubetools.model.run import Run
 
 _LEAST_NOISE = 0.02
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.call_counts import ChangedCalls, changed_calls
-from cubetools.model.region import Category
-from cubetools.model.run_load import RunLoad
+from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
+from cubetools.analysis.runs.run_load import RunLoad
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.profile.region import Category
 
 _SAME_RATIO = 0.02
 _MOST_MARKERS = 16

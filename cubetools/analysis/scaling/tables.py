@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cubetools.analysis.description import Table
-from cubetools.analysis.records import Field, columns_of
 from cubetools.analysis.scaling.efficiency import region_balance
 from cubetools.analysis.scaling.records import law_record, run_record
 from cubetools.analysis.scaling.series import ScalingSeries
+from cubetools.results.description import Table
+from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
 _SHOWN_REGIONS = 5

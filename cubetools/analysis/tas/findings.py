@@ -1,10 +1,10 @@
 """What a TAS analysis says in words."""
 
 from cubetools import units
-from cubetools.analysis.description import Finding
-from cubetools.analysis.records import listed
 from cubetools.analysis.tas.race import Arrival, Race
 from cubetools.analysis.tas.series import FINEST_LEVELS, TasSeries
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
 
 _TIE = 1.1
 _NO_CONVERGENCE = 0.05

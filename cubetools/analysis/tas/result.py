@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from cubetools.analysis.description import Axis, Description, Figure, Series, Table
-from cubetools.analysis.records import Field, columns_of, listed
-from cubetools.analysis.result import Result
 from cubetools.analysis.tas.findings import race_finding, series_finding
 from cubetools.analysis.tas.race import Race, race
 from cubetools.analysis.tas.series import TasSeries, analyse_series
-from cubetools.model.convergence import Refinements
+from cubetools.formats.refinements import Refinements
+from cubetools.results.description import Axis, Description, Figure, Series, Table
+from cubetools.results.records import Field, columns_of, listed
+from cubetools.results.result import Result
 from cubetools.units import Unit, count, counted
 
 if TYPE_CHECKING:

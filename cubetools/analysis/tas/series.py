@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import linear_regression
 
-from cubetools.model.convergence import Level, Refinements
+from cubetools.formats.refinements import Level, Refinements
 
 FINEST_LEVELS = 3
 """Coarse levels mostly time the set-up, so verdicts on the solver rest on this many finest ones."""

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.chains import span_finding
 from cubetools.analysis.tasks.recursions import Recursion, find_recursions, recursion_of
 from cubetools.analysis.tasks.starvation import idle_amid_plenty, slow_creator
 from cubetools.analysis.tasks.verdicts import Judge, Judgement
 from cubetools.errors import InputError
+from cubetools.results.description import Finding
 
 DEFAULT_TARGET = 0.05
 MOST_THREADS = 1_000_000

@@ -6,7 +6,7 @@ the size of the piece that it lies in. So a million pieces take no more room tha
 
 import numpy as np
 
-from cubetools.model.arrays import Floats
+from cubetools.arrays import Floats
 
 SAMPLES = 2048
 _FEW_PIECES = 64

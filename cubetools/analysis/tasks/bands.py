@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cubetools.model.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints
 
 BANDS = (5, 10, 20, 100)
 _MOST_ROWS = 16

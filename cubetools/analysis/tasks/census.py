@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cubetools.analysis.records import listed
 from cubetools.analysis.tasks.traced import PERCENTILES, Traced
-from cubetools.model.arrays import Floats
-from cubetools.model.calltree import Parameter
-from cubetools.model.region import Region
+from cubetools.arrays import Floats
+from cubetools.profile.calltree import Parameter
+from cubetools.profile.region import Region
+from cubetools.results.records import listed
 
 DEPTH = "depth"
 

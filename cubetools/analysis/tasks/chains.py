@@ -1,9 +1,9 @@
 """Says whether the span limits the speedup, and what it consists of."""
 
 from cubetools import units
-from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.traced import Span
+from cubetools.results.description import Finding
 
 # With this much parallelism for each thread, the span adds a tenth to the time at most.
 _AMPLE_PER_THREAD = 10

@@ -8,7 +8,7 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.tasks.census import Census, Stage
-from cubetools.model.arrays import Floats
+from cubetools.arrays import Floats
 
 # With fewer creations than this, the mean is mostly the first ones' cold caches and page faults.
 _WARM_CREATIONS = 1000

@@ -8,11 +8,11 @@ from cubetools.analysis.tasks.census import DEPTH, Census, Construct, Flaw, Grou
 from cubetools.analysis.tasks.cost import timer_cost
 from cubetools.analysis.tasks.layout import Layout
 from cubetools.analysis.tasks.tags import depth_tags, task_tags
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.calltree import Kind, Parameter
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.profile.calltree import Kind, Parameter
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 
 
 def profile_census(profile: Profile, by: str = DEPTH) -> Census:

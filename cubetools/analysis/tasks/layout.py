@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cubetools.analysis.tasks.graphs import components, origins_first, reachable_from_each, sharing
-from cubetools.model.arrays import Ints
-from cubetools.model.calltree import Kind
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category, Region
+from cubetools.arrays import Ints
+from cubetools.profile.calltree import Kind
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category, Region
 
 _DIRECTIVE = re.compile(r"^!\$omp (?:create )?(?:untied )?task(?: untied)?\s*")
 _ONE_THREAD_ROLES = ("single sblock", "master", "section")

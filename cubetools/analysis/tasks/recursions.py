@@ -8,7 +8,7 @@ import numpy as np
 from cubetools.analysis.tasks.census import Census, Construct, Flaw, Groups
 from cubetools.analysis.tasks.cost import unmeasured_work
 from cubetools.analysis.tasks.graphs import components, reachable_from_each, sharing
-from cubetools.model.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints
 
 # Tasks that return before their tag are leaves, and a recursion has up to this share of those.
 _MOST_UNTAGGED = 0.05

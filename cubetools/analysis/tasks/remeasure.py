@@ -1,7 +1,7 @@
 """What to tell a user whose measurement cannot carry advice."""
 
-from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.census import Flaw
+from cubetools.results.description import Finding
 
 _TAG = """\
 cubetools header -o cubetools_depth.h

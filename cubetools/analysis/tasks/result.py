@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from cubetools.analysis.description import Description, Finding
-from cubetools.analysis.result import Result
 from cubetools.analysis.tasks import tables, trace_tables
 from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
 from cubetools.analysis.tasks.census import DEPTH, Census, Flaw
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
+from cubetools.results.description import Description, Finding
+from cubetools.results.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.description import Finding
 from cubetools.analysis.tasks.census import Census, Stage
 from cubetools.analysis.tasks.cost import idle_share
 from cubetools.analysis.tasks.verdicts import Judgement
+from cubetools.results.description import Finding
 
 _MOST_CREATIONS = 0.9
 _LONG_IDLING = 0.2

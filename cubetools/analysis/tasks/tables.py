@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.description import Axis, Column, Figure, Mark, Series, Table
-from cubetools.analysis.records import Field
 from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import overheads, telling_rows
 from cubetools.analysis.tasks.census import DEPTH, Groups
 from cubetools.analysis.tasks.traced import PERCENTILE_KEYS
+from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
+from cubetools.results.records import Field
 from cubetools.units import Unit
 
 _CONSTRUCT_FIELDS: Sequence[Field] = (

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from cubetools.analysis.tasks.census import DEPTH
-from cubetools.model.calltree import CallTree, Parameter
+from cubetools.profile.calltree import CallTree, Parameter
 
 _NAMED_VALUE = re.compile(r"(\w[\w ]*?)\s*=\s*(.+)")
 _DEPTH_KEY = r"(?:(?:task|recursion|rec)[ _]?)?(?:depth|level)"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.description import Axis, Column, Figure, Series, Table
 from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.traced import SIZE_EDGES_S, Traced
+from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
 OUTSIDE_TASKS = "outside tasks"

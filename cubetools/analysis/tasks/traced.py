@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.task_graph import Indexes, TaskGraph
+from cubetools.analysis.tasks.task_graph import Indexes, TaskGraph
+from cubetools.arrays import Floats, Ints, Mask
 
 PERCENTILES = (10, 50, 90, 99)
 PERCENTILE_KEYS = ("p10_s", "median_s", "p90_s", "p99_s")

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.description import Finding
-from cubetools.analysis.records import listed
 from cubetools.analysis.tree.flat import Flat
 from cubetools.analysis.tree.spread import spread_of
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Floats
-from cubetools.model.locations import overloaded
-from cubetools.model.region import CATEGORY_NAMES, Category
-from cubetools.model.signatures import function_name
+from cubetools.arrays import Floats
+from cubetools.profile.locations import overloaded
+from cubetools.profile.region import CATEGORY_NAMES, Category
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
+from cubetools.signatures import function_name
 
 _NOTABLE = 0.01
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.calltree import CallTree, Kind
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.profile.calltree import CallTree, Kind
 
 
 @dataclass(frozen=True, eq=False)

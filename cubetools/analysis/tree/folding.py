@@ -3,8 +3,8 @@
 import numpy as np
 
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Floats, Ints
-from cubetools.model.calltree import Kind
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.calltree import Kind
 
 _SCREEN_ROWS = 30
 _SMALL = 0.01

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.description import Description, Table
-from cubetools.analysis.result import Result
 from cubetools.analysis.tree import findings, folding, tables
 from cubetools.analysis.tree.flat import flatten
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Floats, Ints
-from cubetools.model.calltree import Kind
-from cubetools.model.metric import IDLE_THREADS
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.calltree import Kind
+from cubetools.profile.metric import IDLE_THREADS
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
+from cubetools.results.description import Description, Table
+from cubetools.results.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd

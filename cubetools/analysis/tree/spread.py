@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

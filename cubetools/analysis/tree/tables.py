@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from cubetools.analysis.description import Axis, Column, Figure, Series, Table
 from cubetools.analysis.tree.flat import Flat
 from cubetools.analysis.tree.folding import folded_counts
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
-from cubetools.model.arrays import Floats, Ints
-from cubetools.model.calltree import Kind
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.calltree import Kind
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
+from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
 FOR_PEOPLE = ("label", "folded")

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.model.arrays import Floats, Ints, Mask
-from cubetools.model.calltree import CallTree, Kind
-from cubetools.model.metric import Metric
-from cubetools.model.metric_unit import unit_of
-from cubetools.model.profile import Profile
-from cubetools.model.region import Category
+from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.metric import Metric
+from cubetools.profile.metric_unit import unit_of
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 from cubetools.units import Unit
 
 Numbers = str | int | Iterable[int]

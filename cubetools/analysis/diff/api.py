@@ -1,0 +1,99 @@
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from cubetools.analysis.diff.result import DiffResult, compare
+from cubetools.analysis.inputs.arguments import flattened
+from cubetools.analysis.inputs.profiles import load
+from cubetools.errors import InputError
+from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
+from cubetools.profile.profile import Profile
+from cubetools.quantities import as_fraction
+from cubetools.runtime.workers import Workers
+from cubetools.units import percent
+
+Runs: TypeAlias = StrPath | Profile | Iterable[StrPath | Profile]
+
+
+def diff(
+    base: Runs,
+    other: Runs,
+    *,
+    metric: str = "time",
+    fail_above: float | str | None = None,
+    top: int = 10,
+    jobs: int | None = None,
+) -> DiffResult:
+    """Says where the time went from `base` to `other`.
+
+    Each side is a run, a folder of repeats or a list of repeats. `metric` is compared on the
+    call paths, of which `top` are shown. With `fail_above`, `threshold_passed` says whether wall
+    time rose by more than that fraction.
+    """
+    fail_above = as_fraction(fail_above)
+    if fail_above is not None and not 0 <= fail_above < math.inf:
+        raise InputError(f"The limit is a fraction, such as 0.05 for 5 %, not {fail_above:g}.")
+    if top < 0:
+        raise InputError(f"top must be 0 or more, not {top}.")
+    warnings: list[str] = []
+    ours, theirs = _runs(base, warnings), _runs(other, warnings)
+    runs = list(Workers(jobs).map(partial(_read, metric, jobs), ours + theirs, "Reading profiles"))
+    sides = runs[: len(ours)], runs[len(ours) :]
+    for side in sides:
+        _check_repeats(side)
+    if fail_above is not None:
+        warnings += _check_gate(*sides, fail_above)
+    return compare(*sides, metric, fail_above, top, warnings)
+
+
+def _runs(side: Runs, warnings: list[str]) -> list[Path | Profile]:
+    found: dict[Path, Path | Profile] = {}
+    given: list[StrPath | Profile] = flattened([side])
+    for run in given:
+        if isinstance(run, Profile):
+            found[run.path.resolve()] = run
+            continue
+        found |= {each.profile.resolve(): each.profile for each in find_experiments(run)}
+        warnings += [f"{each} has no profile, and is left out." for each in crashed_runs(run)]
+    if not found:
+        raise InputError("Give at least one run on each side.")
+    return list(found.values())
+
+
+def _read(name: str, jobs: int | None, run: Path | Profile) -> Profile:
+    """Reads the values now, side by side with the other runs'. The profile keeps their sums."""
+    profile = load(run, jobs=jobs and 1)
+    metric = profile.metric(name)
+    if metric.combines_by != "sum":
+        raise InputError(
+            f"{metric.name} does not add up over call paths. Compare time, visits or a counter."
+        )
+    if metric.name == "time" and profile.wall_time_s is None:
+        raise InputError(f"{profile.warnings[0]} Or compare another metric, such as visits.")
+    for each in filter(profile.has, (metric.name, "visits")):
+        profile.totals(each)
+    return profile
+
+
+def _check_repeats(side: Sequence[Profile]) -> None:
+    for run in side:
+        if run.subject != side[0].subject:
+            raise InputError(
+                f"{side[0].path} ({side[0].subject}) and {run.path} ({run.subject}) are not "
+                "repeats of one run. Name one run, or see `cubetools scaling` for a study."
+            )
+
+
+def _check_gate(base: Sequence[Profile], other: Sequence[Profile], limit: float) -> list[str]:
+    """A gate that cannot fail must not pass in silence."""
+    for run in (*base, *other):
+        if not 0 < (run.wall_time_s or 0) < math.inf or run.times.is_difference:
+            raise InputError(f"{run.path} has no wall time in seconds to hold against the limit.")
+    warnings = []
+    if limit >= 1:
+        warnings.append(f"The limit is {percent(limit)}. For {limit:g} %, give {limit / 100:g}.")
+    if {run.path.resolve() for run in base} & {run.path.resolve() for run in other}:
+        warnings.append("The same file stands on both sides, which hides a change.")
+    return warnings

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from cubetools.commands.options import jobs_option, prints_result
+from cubetools.commands.quantities import FRACTION
+
+if TYPE_CHECKING:
+    from cubetools.results.result import Result
+
+
+@click.command("diff", short_help="Say where the extra time went between two runs.")
+@click.argument("base")
+@click.argument("other")
+@click.option(
+    "--fail-above",
+    type=FRACTION,
+    metavar="FRACTION",
+    help="Exit with 1 if wall time rose by more than this, such as 0.05 or 5%, beyond the noise.",
+)
+@click.option("--metric", default="time", show_default=True, help="What to compare on call paths.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="How many call paths to show.",
+)
+@jobs_option
+@prints_result
+def command(
+    base: str, other: str, fail_above: float | None, metric: str, top: int, jobs: int | None
+) -> Result:
+    """Align two call trees, and say where the time went from BASE to OTHER.
+
+    Each side is a scorep-* folder, a .cubex file, or a folder of repeats. With
+    repeats on either side, change is told from noise.
+    """
+    from cubetools.analysis.diff.api import diff
+
+    return diff(base, other, metric=metric, fail_above=fail_above, top=top, jobs=jobs)

@@ -1,0 +1,1 @@
+"""Writes a profile for another tool."""

@@ -1,0 +1,72 @@
+from dataclasses import replace
+from pathlib import Path
+
+from cubetools import units
+from cubetools.analysis.filter.choice import Limits, choose
+from cubetools.analysis.filter.result import FilterResult
+from cubetools.analysis.inputs.profiles import load
+from cubetools.errors import InputError
+from cubetools.file_names import output_path
+from cubetools.formats.experiment import StrPath
+from cubetools.formats.filter_file import filter_text
+from cubetools.formats.output import output_file
+from cubetools.profile.profile import Profile
+from cubetools.quantities import as_fraction, as_seconds
+
+# Score-P keeps a copy of the filter that it applied.
+_APPLIED_FILTER = "scorep.filter"
+
+
+def filter(
+    run: StrPath | Profile,
+    output: StrPath | None = None,
+    *,
+    max_time: float | str | None = None,
+    min_share: float | str | None = None,
+    jobs: int | None = None,
+) -> FilterResult:
+    """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
+
+    By default, what measuring costs the run decides. Given either limit, a function goes if it has
+    at most `max_time` seconds of its own per visit (1e-6), and at least `min_share` of the visits
+    of the busiest process (1 %).
+    """
+    limits = None
+    if max_time is not None or min_share is not None:
+        limits = Limits(
+            1e-6 if max_time is None else as_seconds(max_time),
+            0.01 if min_share is None else as_fraction(min_share),
+        )
+        if not limits.max_time > 0 or not 0 <= limits.min_share <= 1:
+            raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
+    profile = load(run, jobs=jobs)
+    result = FilterResult(
+        subject=profile.subject,
+        choice=choose(profile, limits),
+        total_visits=profile.total_visits or 0,
+        limits=limits,
+        output=None if output is None else output_path(output),
+        warnings=profile.warnings,
+    )
+    applied = profile.path.with_name(_APPLIED_FILTER)
+    text = _text(result, applied)
+    if result.output:
+        with output_file(result.output, [profile.path, applied]) as file:
+            file.write(text.encode())
+    return replace(result, text=text)
+
+
+def _text(result: FilterResult, applied: Path) -> str:
+    notes = [f"A Score-P filter for {result.subject}."]
+    notes += [f"{each.headline} {each.reason}" for each in result.findings]
+    notes += ["Name this file in SCOREP_FILTERING_FILE, or in scorep --instrument-filter."]
+    excluded = [
+        (
+            each.region,
+            f"{each.region.name}: {units.counted(each.visits, 'visit')} of "
+            f"{units.seconds(each.time_s / each.visits)}",
+        )
+        for each in result.excluded
+    ]
+    earlier = applied.read_text("utf-8", "replace") if applied.is_file() else ""
+    return filter_text(notes, excluded, earlier.strip("\n"))

@@ -1,0 +1,1 @@
+"""Opens what a user passed to an analysis."""

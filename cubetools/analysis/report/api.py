@@ -1,0 +1,72 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cubetools import __version__
+from cubetools.analysis.inputs.arguments import flattened
+from cubetools.analysis.report.inputs import Inputs, Source
+from cubetools.analysis.report.plan import Plan
+from cubetools.analysis.report.result import Report
+from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
+from cubetools.errors import InputError, OutputError
+from cubetools.file_names import output_path
+from cubetools.formats.experiment import StrPath
+from cubetools.formats.output import is_stream, output_file
+from cubetools.quantities import as_fraction, as_seconds
+from cubetools.runtime.workers import Scheduler, Workers
+
+
+def report(
+    *inputs: Source | Iterable[Source],
+    output: StrPath | None = None,
+    threads: int | None = None,
+    target: float | str = DEFAULT_TARGET,
+    creation_cost: float | str | None = None,
+    weak: bool | None = None,
+    jobs: int | None = None,
+    scheduler: Scheduler | None = None,
+) -> Report:
+    """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
+
+    The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
+    `target` and `creation_cost` go to `tasks` and `cutoff`, and `weak` to `scaling`.
+    """
+    page = None if output is None else output_path(output)
+    if page and page.suffix.lower() not in (".html", ".htm") and not is_stream(page):
+        raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+    goal, usual = Goal(threads, as_fraction(target), as_seconds(creation_cost)), Goal()
+    options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
+    sources: list[Source] = flattened(inputs)
+    with Workers.open(jobs, scheduler) as workers:
+        found = Inputs(workers)
+        for source in sources:
+            found.add(source)
+        if not found.argument_of:
+            raise InputError("Give at least one run, trace, table or log.")
+        plan = Plan(found, options, weak)
+        plan.carry_out()
+    _check_each_input_was_used(plan)
+    result = Report(
+        programs=list(dict.fromkeys(run.subject.rpartition(" on ")[0] for run in found.profiles)),
+        inputs=list(found.listing()),
+        parts=plan.parts,
+        version=__version__,
+        left_out=[*found.unusable, *plan.left_out],
+        warnings=(
+            *(f"Left out: {each.reason}" for each in found.unusable),
+            *dict.fromkeys(f"Left out: {error}" for _, error in plan.failures),
+        ),
+    )
+    if page:
+        with output_file(page, found.argument_of) as file:
+            file.write(result.render("html").encode(errors="replace"))
+    return result
+
+
+def _check_each_input_was_used(plan: Plan) -> None:
+    """One run in a folder may be left out, but not all that the user named."""
+    named = plan.inputs.argument_of
+    used = {named[file] for file in plan.used}
+    for files, error in plan.failures:
+        if not used.issuperset(named[file] for file in files):
+            raise error

@@ -1,0 +1,1 @@
+"""The runs of a study, each reduced to what comparing them needs."""

@@ -1,0 +1,77 @@
+"""Reads the folder names that Extra-P, Scalasca, Score-P and people give to runs."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from cubetools.analysis.runs.run import RunName
+
+_SCALASCA = re.compile(
+    r"scorep_(?P<program>.+?)_(?:(?P<per_node>\d+)p|co|sn|vn|smp|dual|quad)?(?:\d+|O|X)"
+    r"(?:x(?:\d+|O|P))?(?:\+[^_]*)?(?P<kind>_sum|_trace|_multi-run|_preset_[^_]+)?"
+    r"(?:_c(?P<configuration>\d+))?(?:_r\d+)?"
+)
+_SCALASCA_ONLY = re.compile(r"_sum|_trace|_[cr]\d+$|_(\d+p\d+|[OX]|\d+x(\d+|O|P))$")
+_PAIR = re.compile(r"([^\W\d_]++(?:_[^\W\d_]++)*+)(\d++(?:[.,]\d++)?)[.,_]?")
+_REPEAT_WORDS = r"r|rep|repeat|repetition|run|trial|try|job"
+_REPEAT_OR_DATE = re.compile(
+    rf"(?<![^\W_])(?:(?:{_REPEAT_WORDS})[-_.]?\d+|\d{{8}}_\d{{4}}_\d+|scorep)(?![^\W_])", re.I
+)
+_COUNT = re.compile(
+    r"(?:(?:n|p|t|x|w|np|nt|omp|mpi|ranks?|threads?|procs?|cores?|nodes?|workers?)?\d++"
+    r"(?:n|p|t|r|x|omp|mpi|ranks?|threads?|procs?|cores?|nodes?|workers?)?)+",
+    re.IGNORECASE,
+)
+_MOST_REPEATS = 30
+_LONGEST_COUNT = 16
+
+
+def read_run_name(path: Path, counts: Collection[int]) -> RunName:
+    """`counts` are the run's ranks, threads and workers, which its name may repeat."""
+    place = path.absolute().with_name(re.sub(r"(?i)(?<=\.cubex)\.gz$", "", path.absolute().name))
+    if place.suffix.lower() == ".cubex":
+        is_usual = place.stem in ("profile", "summary", "trace", "scout")
+        place = place.parent if is_usual else place.with_suffix("")
+    # Where Score-P named the run by its date, people name the folder above it.
+    if (
+        not _stem(place.name, ())
+        and place.name.startswith("scorep-")
+        and _pairs(place.parent.name)[1]
+    ):
+        place = place.parent
+    folder = "" if _SCALASCA.fullmatch(place.parent.name) else _stem(place.parent.name, counts)
+    if (scalasca := _SCALASCA.fullmatch(place.name)) and _SCALASCA_ONLY.search(place.name):
+        variant = (
+            scalasca["per_node"] and f"{scalasca['per_node']} per node",
+            "traced" if scalasca["kind"] == "_trace" else "",
+            scalasca["configuration"] and f"configuration {scalasca['configuration']}",
+        )
+        return RunName(scalasca["program"], {}, ", ".join(filter(None, variant)), folder)
+    prefix, parameters = _pairs(place.name)
+    words = re.findall(r"[^\W_]+", _REPEAT_OR_DATE.sub("", prefix))
+    small = [int(word) for word in words if word.isdecimal() and _is_count(word, ())]
+    number = next((each for each in reversed(small) if each not in counts), None)
+    return RunName(_stem(prefix, counts), parameters, folder=folder, number=number)
+
+
+def _pairs(name: str) -> tuple[str, dict[str, float]]:
+    """Splits `lulesh2.0.p27.size25.r1` into its prefix and its parameters."""
+    for start in (0, *(dot.end() for dot in re.finditer(r"[._]", name))):
+        if re.fullmatch(rf"(?=[^\W\d_]+\d)(?:{_PAIR.pattern})+", name[start:]):
+            pairs = _PAIR.findall(name[start:])
+            found = {key: float(value.replace(",", ".")) for key, value in pairs}
+            repeats = re.compile(_REPEAT_WORDS, re.IGNORECASE)
+            return name[:start], {key: found[key] for key in found if not repeats.fullmatch(key)}
+    return name, {}
+
+
+def _stem(name: str, counts: Collection[int]) -> str:
+    words = re.findall(r"[^\W_]+", _REPEAT_OR_DATE.sub("", name))
+    return "-".join(word for word in words if not _is_count(word, counts))
+
+
+def _is_count(word: str, counts: Collection[int]) -> bool:
+    if word.isdecimal():
+        return int(word) in counts or int(word) <= _MOST_REPEATS
+    is_like_one = len(word) <= _LONGEST_COUNT and _COUNT.fullmatch(word)
+    return bool(is_like_one) and all(int(each) in counts for each in re.findall(r"\d+", word))

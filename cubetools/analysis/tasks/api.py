@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
+from cubetools.analysis.tasks.census import DEPTH
+from cubetools.analysis.tasks.inputs import Measurement, take_census
+from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
+from cubetools.quantities import as_fraction, as_seconds
+from cubetools.runtime.workers import Scheduler, Workers
+
+
+def tasks(
+    run: Measurement,
+    *,
+    by: str = DEPTH,
+    threads: int | None = None,
+    target: float | str = DEFAULT_TARGET,
+    creation_cost: float | str | None = None,
+    jobs: int | None = None,
+    scheduler: Scheduler | None = None,
+) -> TasksResult:
+    """Says which OpenMP task constructs are too small or too few, from a profile or a trace.
+
+    `by` names the tag to group tasks by. `threads` is the team to judge for, `target` the
+    overhead that is acceptable, and `creation_cost` replaces the measured seconds per creation.
+    """
+    goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
+    by = by.strip().casefold()
+    with Workers.open(jobs, scheduler) as workers:
+        census = take_census(run, workers, by)
+    return analyse_tasks(census, goal, by)

@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+
+from cubetools.analysis.inputs.arguments import flattened
+from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
+from cubetools.analysis.tasks.cutoff.result import CutoffResult, analyse_runs, analyse_table
+from cubetools.analysis.tasks.cutoff.verify import Verification, cutoffs_to_time
+from cubetools.analysis.tasks.inputs import Measurement, take_census
+from cubetools.errors import InputError
+from cubetools.formats.experiment import crashed_runs, find_experiments
+from cubetools.formats.tables.depths import read_depth_table
+from cubetools.formats.tables.reader import Named, is_table
+from cubetools.quantities import as_fraction, as_seconds
+from cubetools.runtime.workers import Scheduler, Workers, usable_cores
+
+
+def cutoff(
+    *inputs: Measurement | Iterable[Measurement],
+    threads: int | None = None,
+    target: float | str = DEFAULT_TARGET,
+    creation_cost: float | str | None = None,
+    verify: str | None = None,
+    repeats: int = 5,
+    columns: Named | None = None,
+    jobs: int | None = None,
+    scheduler: Scheduler | None = None,
+) -> CutoffResult:
+    """Says at which depth each recursion should stop creating tasks.
+
+    The inputs are profiles and traces, or one table of tasks by depth. `verify` is a command with
+    `{cutoff}` in it, which is timed `repeats` times at the advised cut-off and its neighbours.
+    `columns` names a table's columns, as in `{"depth": "d"}`.
+    """
+    goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
+    given: list[Measurement] = flattened(inputs)
+    paths = [each for each in given if isinstance(each, str | PathLike)]
+    if tables := [path for path in paths if is_table(path)]:
+        if len(given) > 1:
+            raise InputError(f"{tables[0]} is a table. Give either one table, or runs.")
+        result = analyse_table(read_depth_table(tables[0], columns), goal)
+    elif given:
+        runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]
+        runs += [experiment.path for path in paths for experiment in find_experiments(path)]
+        with Workers.open(jobs, scheduler) as workers:
+            censuses = [take_census(run, workers) for run in runs]
+        result = analyse_runs(censuses, goal)
+        lost = [
+            f"{run} has no result, and is left out." for path in paths for run in crashed_runs(path)
+        ]
+        result = replace(result, warnings=(*result.warnings, *lost))
+    else:
+        raise InputError("Give a run, or a table of tasks by depth.")
+    return result if verify is None else _verified(result, verify, repeats, goal.target)
+
+
+def _verified(result: CutoffResult, command: str, repeats: int, target: float) -> CutoffResult:
+    from cubetools.runtime.stopwatch import check_command, time_command
+
+    check_command(command)
+    if repeats < 1:
+        raise InputError(f"repeats must be 1 or more, not {repeats}.")
+    if not result.recommendations or not (advice := result.recommendations[0].advice):
+        return replace(result, warnings=(*result.warnings, "There is no cut-off to verify."))
+    first, warnings = result.recommendations[0], list(result.warnings)
+    if len(result.recommendations) > 1:
+        warnings.append(f"Only the cut-off at {first.place} was verified.")
+    if first.threads > usable_cores():
+        warnings.append(
+            f"The command was given {first.threads} threads, more than the {usable_cores()} cores "
+            "here. Unless it runs elsewhere, its timings do not show the larger machine."
+        )
+    timings = time_command(command, cutoffs_to_time(advice), repeats, first.threads)
+    verification = Verification(advice, timings, target)
+    return replace(result, verification=verification, warnings=tuple(warnings))

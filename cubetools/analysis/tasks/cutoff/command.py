@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import cubetools
+from cubetools.analysis.tasks.options import goal_options
+from cubetools.commands.options import jobs_option, prints_result, scheduler_option
+from cubetools.commands.table_options import column_option
+
+if TYPE_CHECKING:
+    from cubetools.results.result import Result
+
+
+@click.command("cutoff")
+@click.argument("inputs", metavar="RUN...|TABLE", nargs=-1, required=True)
+@goal_options
+@click.option(
+    "--verify",
+    metavar="COMMAND",
+    help="Time this shell command, with {cutoff} filled in, around the advised cut-off.",
+)
+@click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
+@column_option
+@jobs_option
+@scheduler_option
+@prints_result
+def command(inputs: tuple[str, ...], **options: Any) -> Result:
+    """Say at which depth to stop creating tasks.
+
+    RUN is a scorep-* folder, a .cubex profile or an .otf2 trace. A folder's trace is
+    used unless its profile has depths. TABLE is CSV with the columns depth, tasks and time_s,
+    and needs --threads and --creation-cost.
+    """
+    return cubetools.cutoff(*inputs, **options)

@@ -1,0 +1,117 @@
+"""The advice in words, with the branch to write."""
+
+from pathlib import PurePath
+
+from cubetools import units
+from cubetools.analysis.tasks.cutoff.advise import Advice, Recommendation
+from cubetools.analysis.tasks.remeasure import remeasure
+from cubetools.results.description import Finding
+
+_FORTRAN_ENDINGS = (".f", ".for", ".ftn", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18", ".fpp")
+_SMALL_INPUT_S = 1e-3
+_C_BRANCH = """\
+if (depth >= {cutoff})
+    return solve_serially(...);  /* your recursion, without tasks */"""
+_FORTRAN_BRANCH = """\
+if (depth >= {cutoff}) then
+   call solve_serially(...)  ! your recursion, without tasks
+   return
+end if"""
+
+
+def recommendation_finding(recommendation: Recommendation) -> Finding:
+    advice = recommendation.advice
+    what = f"the recursion at {recommendation.place}" if recommendation.place else "the recursion"
+    if advice is None:
+        assert recommendation.flaw
+        return remeasure(recommendation.flaw, f"No cut-off for {what}", recommendation.evidence)
+
+    choice, threads = advice.choice, units.counted(recommendation.threads, "thread")
+    safe = (
+        f"safe: {choice.low} to {choice.high}"
+        if choice.low < choice.high
+        else f"safe: only {choice.low}"
+    )
+    if choice.cutoff == choice.current and advice.replayed and _is_futile(advice, recommendation):
+        return Finding(
+            f"No cut-off speeds up {what}; it may stay at depth {choice.cutoff} ({safe}).",
+            f"On {threads} it takes as long without tasks as with them.",
+            evidence="predicted",
+        )
+    if choice.cutoff == choice.current:
+        return Finding(
+            f"Keep the cut-off of {what} at depth {choice.cutoff} ({safe}).",
+            f"It is cut well for {threads}. {_outcome(advice)}",
+            evidence="predicted",
+            tone="fine",
+        )
+    if choice.cutoff == advice.prediction.cutoffs[0]:
+        headline = f"Create no tasks in {what}: cut it off at depth {choice.cutoff}."
+        reason = f"On {threads}, its tasks cost more than they gain."
+        if advice.replayed and advice.replayed.work_s < _SMALL_INPUT_S:
+            work = units.seconds(advice.replayed.work_s)
+            reason += f" But this input has only about {work} of work: trace a larger one."
+    elif choice.cutoff > choice.current:
+        headline = f"Go deeper: cut {what} off at depth {choice.cutoff} ({safe})."
+        reason = (
+            f"Its cut-off at {choice.current} is too early to keep {threads} evenly busy. "
+            f"{_outcome(advice)} Depths past {choice.current - 1} were not recorded and continue "
+            "the trend, so measure again at the new cut-off."
+        )
+    else:
+        headline = f"Cut {what} off at depth {choice.cutoff} ({safe})."
+        now = units.counted(advice.levels.tasks.sum(), "task")
+        reason = (
+            f"It now creates {now} of {units.seconds(_mean_s(advice))} each, and creating one "
+            f"takes {advice.cost.in_words}. {_outcome(advice)} That suits {threads}."
+        )
+    return Finding(
+        headline,
+        reason,
+        _action(recommendation, advice),
+        branch(recommendation, choice.cutoff),
+        advice.stake_s,
+        "predicted",
+        "problem",
+    )
+
+
+def branch(recommendation: Recommendation, cutoff: int) -> str:
+    files = [PurePath(region.file or recommendation.place) for region in recommendation.constructs]
+    is_fortran = any(file.suffix.lower().partition(":")[0] in _FORTRAN_ENDINGS for file in files)
+    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(cutoff=cutoff)
+
+
+def _is_futile(advice: Advice, recommendation: Recommendation) -> bool:
+    return recommendation.threads > 1 and advice.choice.low == advice.prediction.cutoffs[0]
+
+
+def _mean_s(advice: Advice) -> float:
+    return float(advice.levels.time_s.sum() / advice.levels.tasks.sum())
+
+
+def _outcome(advice: Advice) -> str:
+    prediction = advice.prediction
+    at = int((prediction.cutoffs == advice.choice.cutoff).argmax())
+    about = "about " if at > prediction.recorded else ""
+    return (
+        f"Depth {advice.choice.cutoff} gives {about}{units.counted(prediction.tasks[at], 'task')}."
+    )
+
+
+def _action(recommendation: Recommendation, advice: Advice) -> str:
+    where = recommendation.place or "the task directive"
+    return (
+        f"Branch to serial code before {where}, where depth is {advice.levels.depths[0]} for the "
+        "outermost tasks. The `if` and `final` clauses are no substitute: they still pay for "
+        "every task." + _about_nesting(advice)
+    )
+
+
+def _about_nesting(advice: Advice) -> str:
+    if not advice.replayed:
+        return ""
+    nesting = " Depth counts nested tasks: add 1 inside each task."
+    if advice.replayed.keeps_a_share:
+        nesting += " The part that a task keeps for itself stays at its depth."
+    return nesting

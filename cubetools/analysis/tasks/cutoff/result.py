@@ -1,0 +1,200 @@
+"""The result of `cutoff`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cubetools import units
+from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
+from cubetools.analysis.tasks.bands import BANDS, band_starts
+from cubetools.analysis.tasks.census import Census
+from cubetools.analysis.tasks.cost import Cost
+from cubetools.analysis.tasks.cutoff import replay_tables, tables
+from cubetools.analysis.tasks.cutoff.advise import Recommendation
+from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_finding
+from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
+from cubetools.analysis.tasks.cutoff.verify import Verification
+from cubetools.analysis.tasks.remeasure import as_warning, remeasure
+from cubetools.errors import InputError
+from cubetools.formats.tables.depth_table import DepthTable
+from cubetools.results.description import Column, Description, Figure, Finding, Table
+from cubetools.results.result import Result
+from cubetools.units import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ONE_THREAD = (
+    "The advice is for one thread, where tasks only cost. Pass --threads with the number that "
+    "the program will run on."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CutoffResult(Result):
+    subject: str
+    recommendations: Sequence[Recommendation]
+    """The one with the most at stake comes first."""
+    other_findings: Sequence[Finding] = ()
+    verification: Verification | None = None
+
+    @property
+    def cutoff(self) -> int | None:
+        """The first recommendation's cut-off, if it has one."""
+        advice = self.recommendations[0].advice if self.recommendations else None
+        return advice.choice.cutoff if advice else None
+
+    @property
+    def depths(self) -> pd.DataFrame:
+        return self.table("depths").frame()
+
+    @property
+    def predicted(self) -> pd.DataFrame:
+        return self.table("predicted").frame()
+
+    def describe(self) -> Description:
+        findings = [recommendation_finding(each) for each in self.recommendations]
+        findings += filter(None, map(replay_tables.size_finding, self.recommendations))
+        evidence: list[Table] = []
+        figures: list[Figure] = []
+        advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
+        for number, (advice, place) in enumerate(advised, 1):
+            suffix, of = f"_{number}" * (number > 1), f" at {place}" * (len(advised) > 1)
+            evidence.append(tables.depth_table(advice, f"depths{suffix}", of))
+            evidence.append(tables.prediction_table(advice, f"predicted{suffix}", of))
+            evidence += replay_tables.tables(advice, suffix, of)
+            figures += tables.figures(advice, suffix, of)
+            figures += replay_tables.figures(advice, suffix, of)
+        if self.verification:
+            findings.insert(1, self.verification.finding())
+            evidence.append(self.verification.table())
+        return Description(
+            title="Cut-off",
+            subject=self.subject,
+            findings=[*findings, *self.other_findings],
+            tables=[*evidence, self._summary()],
+            figures=figures,
+            main_table="recommendations",
+        )
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "recommendations": [_record(each) for each in self.recommendations],
+            "verified": self.verification.table().records() if self.verification else [],
+        }
+
+    def _summary(self) -> Table:
+        rows = self.recommendations
+        choices = [each.advice.choice if each.advice else None for each in rows]
+        names = ["; ".join(region.name for region in each.constructs) for each in rows]
+        flaws = [each.flaw.value if each.flaw else None for each in rows]
+        columns = [
+            Column("constructs", "constructs", Unit.TEXT, names),
+            Column("threads", "threads", Unit.COUNT, [each.threads for each in rows]),
+            Column("cutoff", "cut-off", Unit.INDEX, [each and each.cutoff for each in choices]),
+            Column("safe_low", "from", Unit.INDEX, [each and each.low for each in choices]),
+            Column("safe_high", "to", Unit.INDEX, [each and each.high for each in choices]),
+            Column("flaw", "flaw", Unit.TEXT, flaws),
+        ]
+        return Table("recommendations", "Recommendations", columns, detail=True)
+
+
+def _record(recommendation: Recommendation) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "constructs": [region.name for region in recommendation.constructs],
+        "sources": [{"file": each.file, "line": each.line} for each in recommendation.constructs],
+        "threads": recommendation.threads,
+        "flaw": recommendation.flaw.value if recommendation.flaw else None,
+        **dict.fromkeys(("cutoff", "safe_range", "current_cutoff", "branch")),
+        **dict.fromkeys(("creation_cost_s", "creation_cost_source", "cost_between_runs_s")),
+        "bands": dict.fromkeys(map(str, BANDS)),
+        "depths": [],
+        "predicted": [],
+        **replay_tables.record(recommendation.advice),
+    }
+    if not (advice := recommendation.advice):
+        return record
+    return record | {
+        "cutoff": advice.choice.cutoff,
+        "safe_range": [advice.choice.low, advice.choice.high],
+        "current_cutoff": advice.choice.current,
+        "branch": branch(recommendation, advice.choice.cutoff),
+        "creation_cost_s": advice.cost.seconds,
+        "creation_cost_source": advice.cost.source,
+        "cost_between_runs_s": advice.cost_between_runs_s,
+        "bands": band_starts(advice.levels.depths, tables.overhead(advice)),
+        "depths": tables.depth_table(advice, "", "").records(),
+        "predicted": tables.prediction_table(advice, "", "").records(),
+    }
+
+
+def analyse_runs(censuses: Sequence[Census], goal: Goal) -> CutoffResult:
+    runs = [assess(census, goal) for census in censuses]
+    warnings = [warning for census in censuses for warning in census.warnings]
+    recommendations = from_runs(runs, goal, warnings)
+    recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
+    others: list[Finding] = []
+    for each in recommendations:
+        if each.flaw:
+            warnings.append(as_warning(recommendation_finding(each), each.flaw))
+        elif each.advice:
+            warnings += [
+                each.advice.cost.caveat,
+                _ONE_THREAD * (each.threads == 1 and not goal.threads),
+            ]
+            others += _cost_between_runs(each)
+    for run in runs:
+        others += _beside_recursions(run, warnings)
+    return CutoffResult(
+        subject="; ".join(dict.fromkeys(census.subject for census in censuses)),
+        recommendations=recommendations,
+        other_findings=list({finding.headline: finding for finding in others}.values()),
+        warnings=tuple(dict.fromkeys(filter(None, warnings))),
+    )
+
+
+def _cost_between_runs(recommendation: Recommendation) -> list[Finding]:
+    if not recommendation.advice or not (cost_s := recommendation.advice.cost_between_runs_s):
+        return []
+    headline = f"Each further task at {recommendation.place} took {units.seconds(cost_s)}."
+    return [Finding(headline, "That is from two runs' difference, and includes measuring it.")]
+
+
+def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
+    """What a cut-off will not cure."""
+    if not run.census.constructs:
+        return [no_tasks(run.census)]
+    if run.census.is_trace and not run.census.traced:
+        flaw = run.census.constructs[0].flaw
+        assert flaw
+        finding = remeasure(flaw, f"No cut-off from {run.census.path}")
+        warnings.append(as_warning(finding, flaw))
+        return [finding]
+    flat = [at for at in range(len(run.judgements)) if not run.recursion_of(at)]
+    found = [run.verdict(at) for at in flat if run.judgements[at].verdict not in (None, "ok")]
+    warnings += [run.judgements[at].cost.caveat for at in flat if run.judgements[at].action]
+    if not run.recursions:
+        reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
+        hidden = "A recursion that is cut off after one level looks the same: trace it uncut."
+        action = hidden if run.census.is_trace else ""
+        found.insert(0, Finding("There is no recursion to cut off.", reason, action))
+    return found + run.starvation() + [each for each in run.span() if each.tone == "problem"]
+
+
+def analyse_table(table: DepthTable, goal: Goal) -> CutoffResult:
+    cost_s = goal.creation_cost or table.creation_s
+    if not goal.threads or not cost_s:
+        needs = {"--threads": goal.threads, "--creation-cost (such as 0.85e-6 seconds)": cost_s}
+        missing = " and ".join(option for option, value in needs.items() if not value)
+        raise InputError(
+            f"{table.path} does not say all that the advice depends on: add {missing}."
+        )
+    cost = Cost(cost_s, "given" if goal.creation_cost else "measured")
+    return CutoffResult(
+        subject=f"{table.path.name}: {units.counted(table.tasks.sum(), 'task')}",
+        recommendations=[from_table(table, goal.threads, cost, goal.target)],
+        warnings=table.warnings,
+        table_columns=table.columns,
+    )

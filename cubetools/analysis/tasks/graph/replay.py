@@ -1,0 +1,293 @@
+"""Runs a task graph on simulated threads, with some tasks merged into their creators.
+
+The schedule is that of OpenMP runtimes: a waiting task runs its newest child, and a free thread
+takes the oldest task of all. Threads are alike, so only the number of free ones is kept. A task
+holds a slot from its creation until it and its children are done, and so does a taskgroup.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.analysis.tasks.task_graph import (
+    END,
+    GROUP_BEGIN,
+    GROUP_END,
+    TASKWAIT,
+    Records,
+    TaskGraph,
+)
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.runtime.kernels import inlined, kernel
+
+
+class Fate(IntEnum):
+    """What becomes of a construct's tasks."""
+
+    LEFT_OUT = 0
+    KEPT = 1
+    CUT = 2
+    """Merged from some depth on, or below some size."""
+
+
+class Load(NamedTuple):
+    """By task."""
+
+    scale: NDArray[np.float32]
+    """What its measured own time is multiplied by."""
+    size_s: Floats
+    """Its scaled own time with that of all its descendants."""
+
+
+class Setting(NamedTuple):
+    threads: int
+    creation_s: float = 0.0
+    dispatch_s: float = 0.0
+    cutoff: int = 2**31
+    least_size_s: float = 0.0
+    waits_take_any_task: bool = True
+    jitter: float = 0.0
+    """Each stretch of work takes up to this share more or less, which varies who gets what."""
+    seed: int = 0
+
+
+class Outcome(NamedTuple):
+    time_s: float
+    """Of the slowest rank."""
+    tasks: int
+    """Those that can be cut, and were not."""
+
+
+_LINKS = ("task", "step", "parent", "group", "newest", "sibling", "before", "after")
+_FLAGS = ("is_hosted", "is_asleep", "holds_thread", "is_done")
+_SLOT = np.dtype(
+    [(name, "i4") for name in (*_LINKS, "pending", "unstarted")] + [(name, "?") for name in _FLAGS]
+)
+"""A hosted task runs on the thread of its waiting parent.
+
+A taskgroup uses `parent` for its owner, `group` for the one around it, and `pending`.
+"""
+_RUN = np.dtype([(name, "i8") for name in ("used", "spare", "idle", "running", "made")])
+# Slot 0 closes the ring of queued tasks, and stands for no parent and no group.
+_NONE = 0
+
+
+class Replayer:
+    """Replays the chosen phases of a graph. `fates` is by construct."""
+
+    def __init__(self, graph: TaskGraph, load: Load, fates: Ints, chosen: Mask) -> None:
+        self._phases, self._chosen = graph.phases, np.flatnonzero(chosen)
+        self._arrays = (graph.tasks, graph.steps, *load, fates)
+        # Slots are reused, so little of this memory is ever touched.
+        self._slots = np.empty(len(graph.steps) + 1, _SLOT)
+        self._heap = (np.empty(len(graph.tasks) + 1), np.empty(len(graph.tasks) + 1, np.int64))
+
+    def run(self, setting: Setting) -> Outcome:
+        phases, chosen = self._phases, self._chosen
+        time_s, run = np.zeros(len(chosen)), np.zeros(1, _RUN)
+        # One signature to compile, whatever kinds of number the caller gave.
+        kinds = Setting.__annotations__.values()
+        plain = tuple(kind(each) for kind, each in zip(kinds, setting, strict=True))
+        where = (phases.strands, phases.bounds, chosen)
+        _replay(self._arrays, where, plain, run, self._slots, self._heap, time_s)
+        by_rank = np.bincount(phases.rank[chosen], time_s)
+        return Outcome(float(by_rank.max(initial=0)), int(run["made"][0]))
+
+
+@inlined
+def _schedule(run: Any, heap: Any, time: float, slot: int) -> None:
+    times, slots = heap
+    at = run.running
+    run.running += 1
+    while at and times[(at - 1) >> 1] > time:
+        times[at], slots[at] = times[(at - 1) >> 1], slots[(at - 1) >> 1]
+        at = (at - 1) >> 1
+    times[at], slots[at] = time, slot
+
+
+@inlined
+def _next_event(run: Any, heap: Any) -> tuple[float, int]:
+    times, slots = heap
+    earliest = times[0], slots[0]
+    run.running -= 1
+    at, last = 0, run.running
+    while 2 * at + 1 < last:
+        below = 2 * at + 1
+        below += below + 1 < last and times[below + 1] < times[below]
+        if times[below] >= times[last]:
+            break
+        times[at], slots[at] = times[below], slots[below]
+        at = below
+    times[at], slots[at] = times[last], slots[last]
+    return earliest
+
+
+@inlined
+def _take_slot(run: Any, slots: Records, parent: int, group: int) -> int:
+    number: int = run.spare
+    if number == _NONE:
+        number = run.used = run.used + 1
+    else:
+        run.spare = slots[number].after
+    slot = slots[number]
+    slot.parent, slot.group, slot.pending, slot.unstarted = parent, group, 0, 0
+    slot.is_hosted = slot.is_asleep = slot.is_done = False
+    return number
+
+
+@inlined
+def _free_slot(run: Any, slots: Records, number: int) -> None:
+    slots[number].after, run.spare = run.spare, number
+
+
+@inlined
+def _enqueue(run: Any, slots: Records, tasks: Records, task: int, creator: int) -> None:
+    parent = slots[creator]
+    number = _take_slot(run, slots, creator, parent.group)
+    slot = slots[number]
+    slot.task, slot.step = task, tasks[task].first_step
+    slot.sibling, parent.newest = parent.newest, number
+    parent.pending += 1
+    parent.unstarted += 1
+    if slot.group != _NONE:
+        slots[slot.group].pending += 1
+    slot.before, slot.after = slots[_NONE].before, _NONE
+    slots[slot.before].after = slots[_NONE].before = number
+
+
+@inlined
+def _dequeue(slots: Records, number: int) -> None:
+    slot = slots[number]
+    slots[slot.before].after, slots[slot.after].before = slot.after, slot.before
+    slots[slot.parent].unstarted -= 1
+
+
+@inlined
+def _noise(step: int, seed: int) -> float:
+    """From -1 to 1, and the same for a step whenever it runs."""
+    mixed = (step + (seed << 32)) * 6364136223846793005
+    return (mixed ^ mixed >> 29) * 2685821657736338717 / 2.0**63
+
+
+@inlined
+def _work(run: Any, slot: Any, arrays: Any, setting: Any) -> float:
+    """Moves on to the next step that others can notice, and gives the time until then."""
+    tasks, steps, scale, size_s, fates = arrays
+    _, creation_s, _, cutoff, least_size_s, _, jitter, seed = setting
+    work_s = cost_s = 0.0
+    while True:
+        then = steps[slot.step].then
+        work_s += steps[slot.step].own_s * np.float64(scale[slot.task])
+        if then >= 0:
+            fate = fates[tasks[then].construct]
+            if fate == Fate.CUT and (tasks[then].depth >= cutoff or size_s[then] < least_size_s):
+                work_s += size_s[then]
+            elif fate != Fate.LEFT_OUT:
+                run.made += fate == Fate.CUT
+                cost_s = creation_s
+                break
+        elif then != TASKWAIT or slot.pending:
+            break
+        slot.step += 1
+    return float((work_s + cost_s) * (1 + jitter * _noise(slot.step, seed)))
+
+
+@inlined
+def _wake(run: Any, slots: Records, heap: Any, now: float, number: int) -> None:
+    """A task that gave its thread away gets the one that has just come free."""
+    slot = slots[number]
+    run.idle -= not slot.holds_thread
+    slot.is_asleep = False
+    _schedule(run, heap, now, number)
+
+
+@inlined
+def _end(run: Any, slots: Records, steps: Records, heap: Any, now: float, number: int) -> None:
+    slot = slots[number]
+    parent, group = slots[slot.parent], slots[slot.group]
+    parent.pending -= 1
+    if slot.is_hosted:
+        _schedule(run, heap, now, slot.parent)
+    else:
+        run.idle += 1
+    if parent.is_asleep and not parent.pending and steps[parent.step].then == TASKWAIT:
+        _wake(run, slots, heap, now, slot.parent)
+    if slot.group != _NONE:
+        group.pending -= 1
+        if group.is_asleep and not group.pending:
+            _wake(run, slots, heap, now, group.parent)
+    if parent.is_done and not parent.pending:
+        _free_slot(run, slots, slot.parent)
+    slot.is_done = True
+    if not slot.pending:
+        _free_slot(run, slots, number)
+
+
+@inlined
+def _wait(run: Any, slots: Records, slot: Any, then: int, takes_any_task: bool) -> int:
+    """The child that the waiter's thread runs meanwhile, if there is one."""
+    child: int = slot.newest
+    if slot.unstarted and (then == TASKWAIT or slots[child].group == slot.group):
+        slot.newest, slots[child].is_hosted = slots[child].sibling, True
+        _dequeue(slots, child)
+        return child
+    slot.is_asleep, slot.holds_thread = True, then == TASKWAIT and not takes_any_task
+    run.idle += not slot.holds_thread
+    if then == GROUP_END:
+        slots[slot.group].is_asleep = True
+    return _NONE
+
+
+@kernel
+def _replay(
+    arrays: Any, where: Any, setting: Any, state: Records, slots: Records, heap: Any, time_s: Floats
+) -> None:
+    tasks, steps, scale, _, _ = arrays
+    strands, bounds, chosen = where
+    threads, _, dispatch_s, _, _, takes_any_task, _, _ = setting
+    run, queue = state[0], slots[_NONE]
+    for entry, phase in enumerate(chosen):
+        run.used, run.spare, run.idle, now = -1, _NONE, threads, 0.0
+        _take_slot(run, slots, _NONE, _NONE)
+        queue.before = queue.after = _NONE
+        for strand in strands[bounds[phase] : bounds[phase + 1]]:
+            _enqueue(run, slots, tasks, strand, _NONE)
+        while run.running or queue.after != _NONE:
+            # Should every thread be held in a taskwait, one of them takes a task after all.
+            if queue.after != _NONE and (run.idle > 0 or not run.running):
+                number = int(queue.after)
+                _dequeue(slots, number)
+                run.idle -= 1
+                delay_s = 0.0 if slots[number].parent == _NONE else dispatch_s
+            else:
+                now, number = _next_event(run, heap)
+                slot, delay_s = slots[number], 0.0
+                then, group = steps[slot.step].then, slot.group
+                if then == END:
+                    _end(run, slots, steps, heap, now, number)
+                    continue
+                if (then == TASKWAIT and slot.pending) or (
+                    then == GROUP_END and slots[group].pending
+                ):
+                    number, delay_s = _wait(run, slots, slot, then, takes_any_task), dispatch_s
+                    if number == _NONE:
+                        continue
+                else:
+                    slot.step += 1
+                    if then >= 0:
+                        _enqueue(run, slots, tasks, then, number)
+                        # A creator that waits right away gets to its child before any other thread.
+                        rest_s = steps[slot.step].own_s * scale[slot.task]
+                        if steps[slot.step].then == TASKWAIT and rest_s <= dispatch_s:
+                            number = _wait(run, slots, slot, TASKWAIT, takes_any_task)
+                            delay_s = rest_s + dispatch_s
+                    elif then == GROUP_BEGIN:
+                        slot.group = _take_slot(run, slots, number, group)
+                    elif then == GROUP_END:
+                        slot.group = slots[group].group
+                        _free_slot(run, slots, group)
+            delay_s += _work(run, slots[number], arrays, setting)
+            _schedule(run, heap, now + delay_s, number)
+        time_s[entry] = now

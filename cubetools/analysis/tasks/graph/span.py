@@ -1,0 +1,118 @@
+"""The longest chain of own times through creations, taskwaits, taskgroups and barriers."""
+
+from typing import Any
+
+import numpy as np
+
+from cubetools.analysis.tasks.task_graph import (
+    END,
+    GROUP_BEGIN,
+    GROUP_END,
+    TASKWAIT,
+    Indexes,
+    Records,
+    TaskGraph,
+)
+from cubetools.arrays import Floats, Ints
+from cubetools.runtime.kernels import inlined, kernel
+
+# A taskwait waits for a child's own end; a taskgroup or barrier for the end of all below it.
+_OWN_END, _LAST_END = 0, 1
+
+
+def critical_path(graph: TaskGraph, constructs: int) -> tuple[Floats, Floats, Ints]:
+    """Each phase's span, and by construct the time and the tasks on the phases' critical paths.
+
+    The entry after the last construct is for the strands.
+    """
+    tasks, steps, phases = graph.tasks, graph.steps, graph.phases
+    # Only as much of the scratch arrays is touched as the longest task has steps.
+    scratch = (np.empty(len(steps), np.int32), np.empty((len(steps), 2)))
+    ends = np.empty((len(tasks), 2))
+    _measure(graph.order, tasks, steps, ends, scratch)
+    reach = ends[phases.strands, _LAST_END]
+    phase = np.repeat(np.arange(len(phases.rank)), np.diff(phases.bounds))
+    longest = np.lexsort((reach, phase))[phases.bounds[1:] - 1]
+    time_s, count = np.zeros(constructs + 1), np.zeros(constructs + 1, np.int64)
+    to_do = np.empty((len(tasks), 2), np.int32)
+    _trace_back(phases.strands[longest], tasks, steps, ends, scratch, to_do, time_s, count)
+    return reach[longest], time_s, count
+
+
+@inlined
+def _walk(first: int, steps: Records, ends: Floats, scratch: Any) -> tuple[float, float, int, int]:
+    """A task's own end and its last end, its last step, and the creation behind the last end.
+
+    For each step that had to wait, `waited_for` gets the creation that it waited for.
+    """
+    waited_for, outer = scratch
+    now = child_end = last_end = 0.0
+    child_step = last_step = -1
+    at, groups = first, 0
+    while True:
+        then = steps[at].then
+        now += steps[at].own_s
+        waited_for[at - first] = -1
+        if then >= 0:
+            if now + ends[then, _OWN_END] > child_end:
+                child_end, child_step = now + ends[then, _OWN_END], at
+            if now + ends[then, _LAST_END] > last_end:
+                last_end, last_step = now + ends[then, _LAST_END], at
+        elif then == TASKWAIT:
+            if child_end > now:
+                now, waited_for[at - first] = child_end, child_step
+        elif then == GROUP_BEGIN:
+            outer[groups, 0], outer[groups, 1] = last_end, last_step
+            last_end, last_step, groups = 0.0, -1, groups + 1
+        elif then == GROUP_END:
+            if last_end > now:
+                now, waited_for[at - first] = last_end, last_step
+            groups -= 1
+            last_end, last_step = outer[groups, 0], int(outer[groups, 1])
+        elif then == END:
+            # A taskgroup around a barrier is still open at the end of a strand.
+            for group in range(groups):
+                if outer[group, 0] > last_end:
+                    last_end, last_step = outer[group, 0], int(outer[group, 1])
+            return now, max(now, last_end), at, last_step if last_end > now else -1
+        at += 1
+
+
+@kernel
+def _measure(order: Indexes, tasks: Records, steps: Records, ends: Floats, scratch: Any) -> None:
+    for at in range(len(order) - 1, -1, -1):
+        task = order[at]
+        own_end, last_end, _, _ = _walk(tasks[task].first_step, steps, ends, scratch)
+        ends[task, _OWN_END], ends[task, _LAST_END] = own_end, last_end
+
+
+@kernel
+def _trace_back(
+    strands: Indexes,
+    tasks: Records,
+    steps: Records,
+    ends: Floats,
+    scratch: Any,
+    to_do: Indexes,
+    time_s: Floats,
+    count: Ints,
+) -> None:
+    waited_for = scratch[0]
+    for place, strand in enumerate(strands):
+        to_do[place, 0], to_do[place, 1] = strand, _LAST_END
+    top = len(strands)
+    while top:
+        top -= 1
+        task, end = tasks[to_do[top, 0]], to_do[top, 1]
+        first = task.first_step
+        _, _, at, last_step = _walk(first, steps, ends, scratch)
+        waited_for[at - first] = last_step if end == _LAST_END else -1
+        count[task.construct] += 1
+        while at >= first:
+            creation = waited_for[at - first]
+            if creation >= 0:
+                to_do[top, 0] = steps[creation].then
+                to_do[top, 1] = _OWN_END if steps[at].then == TASKWAIT else _LAST_END
+                top, at = top + 1, creation
+            time_s[task.construct] += steps[at].own_s
+            at -= 1

@@ -1,0 +1,58 @@
+"""Who created and who awaited each task of a traced run.
+
+A task is a list of steps: some own time, and then a creation, a wait or its end. What a thread
+does outside tasks between two barriers is a task too, a *strand*. The strands between the same
+two barriers form a *phase*, and a rank's phases follow one another.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.arrays import Floats, Ints
+
+Records: TypeAlias = NDArray[Any]
+Indexes: TypeAlias = NDArray[np.int32]
+
+# What a step ends in, unless that is the number of the task that it creates.
+TASKWAIT, GROUP_BEGIN, GROUP_END, END = -1, -2, -3, -4
+OUTSIDE = -1
+"""The construct of a strand."""
+
+STEP = np.dtype([("own_s", "f4"), ("then", "i4")])
+TASK = np.dtype(
+    [
+        ("first_step", "i4"),
+        ("construct", "i2"),
+        ("depth", "i4"),
+        ("own_s", "f4"),
+        ("waiting_s", "f4"),
+        ("intervals", "f4"),
+    ]
+)
+"""Depth counts the tasks that a task is nested in. `intervals` is as in a census."""
+
+
+@dataclass(frozen=True, eq=False)
+class Phases:
+    """Those with tasks, by rank. Phase k has `strands[bounds[k] : bounds[k + 1]]`."""
+
+    strands: Indexes
+    bounds: Ints
+    rank: Ints
+    wall_s: Floats
+    are_nested: bool = False
+    """Whether some ran inside others, so that they do not follow one another after all."""
+
+
+@dataclass(frozen=True, eq=False)
+class TaskGraph:
+    tasks: Records
+    steps: Records
+    phases: Phases
+    order: Indexes
+    """All tasks, strand by strand, each before those that it creates."""
+    waits_take_any_task: bool = True
+    """False where a thread in a taskwait runs only the waiter's children, as in GCC's libgomp."""

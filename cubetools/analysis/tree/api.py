@@ -1,0 +1,59 @@
+from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.tree.result import Display, TreeResult
+from cubetools.analysis.tree.spread import spread_of
+from cubetools.analysis.tree.view import (
+    Numbers,
+    View,
+    choose_locations,
+    choose_metric,
+    choose_subtrees,
+)
+from cubetools.errors import InputError
+from cubetools.formats.experiment import StrPath
+from cubetools.profile.profile import Profile
+from cubetools.quantities import as_fraction
+
+
+def tree(
+    run: StrPath | Profile,
+    metric: str | None = None,
+    *,
+    exclusive: bool | None = None,
+    root: str | int | None = None,
+    ranks: Numbers | None = None,
+    threads: Numbers | None = None,
+    flat: bool = False,
+    hot_path: bool = False,
+    spread: bool = False,
+    iterations: bool = False,
+    threshold: float | str | None = None,
+    jobs: int | None = None,
+) -> TreeResult:
+    """Where the time, or another metric, went: by call path and by region.
+
+    `root` is a call path's name or id. `ranks` and `threads` are numbers, or text like `0,4-7`.
+    `exclusive`, `flat`, `hot_path` and `threshold` change what is shown; the tables stay whole.
+    """
+    if flat and (hot_path or spread):
+        raise InputError("A flat profile has no call paths, so no hot path and no spread.")
+    threshold = as_fraction(threshold)
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
+    profile = load(run, iterations=iterations, jobs=jobs)
+    chosen = choose_locations(profile, ranks, threads)
+    view = View(
+        chosen, choose_metric(chosen, metric), choose_subtrees(chosen, root), profile.category
+    )
+    return TreeResult(
+        profile=profile,
+        view=view,
+        display=Display(
+            exclusive=exclusive,
+            flat=flat,
+            hot_path=hot_path,
+            iterations=iterations,
+            threshold=threshold,
+        ),
+        spread=spread_of(view, bool(exclusive)) if spread else None,
+        warnings=profile.warnings,
+    )

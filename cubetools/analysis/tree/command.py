@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cubetools.commands.options import jobs_option, prints_result
+from cubetools.commands.quantities import FRACTION
+
+if TYPE_CHECKING:
+    from cubetools.results.result import Result
+
+
+@click.command()
+@click.argument("run")
+@click.option("--metric", metavar="NAME", help="By default time. --table metrics lists them.")
+@click.option(
+    "--exclusive/--inclusive",
+    default=None,
+    help="Rank by a call path's own value, or by that with its callees.",
+)
+@click.option("--root", "--subtree", metavar="NAME|ID", help="Only what lies under these calls.")
+@click.option("--ranks", "--rank", metavar="LIST", help="Only these ranks, such as 0,4-7.")
+@click.option("--threads", "--thread", metavar="LIST", help="Only these threads of each rank.")
+@click.option("--flat", is_flag=True, help="One row for each region, whatever called it.")
+@click.option("--hot-path", is_flag=True, help="Only the chain of the heaviest calls.")
+@click.option("--spread", is_flag=True, help="Minimum, mean and maximum over the locations.")
+@click.option("--iterations", is_flag=True, help="List clustered iterations one by one.")
+@click.option(
+    "--threshold",
+    type=FRACTION,
+    metavar="FRACTION",
+    help="Show every row with at least this share, such as 0.5%. By default, one screen.",
+)
+@jobs_option
+@prints_result
+def command(run: str, **options: Any) -> Result:
+    """Show where the time of a run went.
+
+    RUN is a scorep-* folder or a .cubex file.
+    """
+    from cubetools.analysis.tree.api import tree
+
+    return tree(run, **options)

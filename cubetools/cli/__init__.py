@@ -1,1 +1,0 @@
-"""The command line: parses arguments, calls the public API and picks a reporter."""

@@ -1,0 +1,1 @@
+"""The registry of commands, the entry point, and the options that commands share."""

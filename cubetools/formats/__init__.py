@@ -1,0 +1,1 @@
+"""Each file format whole: its layout, reader and writer."""

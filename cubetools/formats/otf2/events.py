@@ -1,0 +1,236 @@
+"""Streams the event files of some locations."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import FileIO
+from typing import NamedTuple
+
+import numpy as np
+
+from cubetools.errors import InputError
+from cubetools.formats.faults import damaged
+from cubetools.formats.otf2.decoder import (
+    NO_TIME,
+    SLACK,
+    Bytes,
+    Longs,
+    Stop,
+    decode,
+    index_events,
+    time_span,
+)
+from cubetools.formats.otf2.definitions import Ids
+from cubetools.formats.otf2.files import (
+    cut_short,
+    malformed,
+    reading,
+    split_definitions,
+    unreadable,
+)
+from cubetools.formats.otf2.layout import (
+    BYTE_ORDERS,
+    FIELDS,
+    HEADER_BYTES,
+    Chunk,
+    Definition,
+    Record,
+)
+from cubetools.formats.otf2.local import IdMapper, clock_offsets
+from cubetools.runtime.workers.progress import has_read
+from cubetools.trace.events import Batch, Columns
+
+# A batch and the chunk that it comes from stay in the processor's cache.
+BATCH_ROWS = 2**15
+
+_CAUSES = {
+    Stop.END_OF_FILE: "it goes on after its end",
+    Stop.OVERRUN: "a record is too long",
+    Stop.BAD_RECORD: "a record is malformed",
+    Stop.BAD_TIME: "its timestamps are out of order",
+    Stop.BAD_ID: "an event refers to something that is not defined",
+}
+
+
+class Survey(NamedTuple):
+    """What a location's files show without being read through."""
+
+    first: int
+    last: int
+    """Both are NO_TIME if it has no events."""
+    event_bytes: int
+    """-1 if the file is missing, like `definition_bytes`."""
+    definition_bytes: int
+
+
+class _Header(NamedTuple):
+    size: int
+    big: bool
+    first_event: int
+    last_event: int
+
+
+class _EventFile(FileIO):
+    def __init__(self, path: str, buffer: Bytes) -> None:
+        super().__init__(path)
+        self.size = os.fstat(self.fileno()).st_size
+        self._buffer = buffer
+        self._chunk_bytes = len(buffer) - SLACK
+        self.last_chunk = max(self.size - 1, 0) // self._chunk_bytes
+
+    def load(self, chunk: int, most: int | None = None) -> _Header:
+        """Reads a chunk into the buffer."""
+        room = self._buffer.data[: most or self._chunk_bytes]
+        size = os.preadv(self.fileno(), [room], chunk * self._chunk_bytes)
+        has_read(size)
+        if size <= HEADER_BYTES:
+            raise cut_short(str(self.name), "it is cut short" if self.size else "it is empty")
+        if room[0] != Record.CHUNK_HEADER or room[1] not in BYTE_ORDERS:
+            raise malformed(str(self.name), "a chunk has no header")
+        big = BYTE_ORDERS[room[1]] == "big"
+        return _Header(size, big, *struct.unpack_from(">qq" if big else "<qq", room, 2))
+
+    def check(self, stop: int, chunk: int) -> None:
+        if chunk == self.last_chunk and stop in (Stop.END_OF_CHUNK, Stop.OVERRUN):
+            raise cut_short(str(self.name))
+        if stop != (Stop.END_OF_FILE if chunk == self.last_chunk else Stop.END_OF_CHUNK):
+            raise damaged(str(self.name), _CAUSES[Stop(stop)])
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The folder of local files. Paths are plain strings: there can be very many."""
+
+    path: str
+    event_chunk_bytes: int
+    definition_chunk_bytes: int
+
+    def events_path(self, id: int) -> str:
+        return f"{self.path}{os.sep}{id}.evt"
+
+    def definitions_path(self, id: int) -> str:
+        return f"{self.path}{os.sep}{id}.def"
+
+    def buffer(self) -> Bytes:
+        return np.zeros(self.event_chunk_bytes + SLACK, np.uint8)
+
+    def definitions(self, id: int) -> tuple[list[Definition], int]:
+        """A location's definitions, and the size of their file, which is optional."""
+        path = self.definitions_path(id)
+        try:
+            with FileIO(path) as file:
+                data = file.readall()
+        except FileNotFoundError:
+            return [], -1
+        except OSError as error:
+            raise unreadable(error, path) from error
+        return split_definitions(data, self.definition_chunk_bytes, path), len(data)
+
+    def clock(self, id: int, definitions: list[Definition]) -> Longs:
+        try:
+            return clock_offsets(definitions)
+        except IndexError as error:
+            raise damaged(self.definitions_path(id), "a clock offset is malformed") from error
+
+    def ids(self, id: int, definitions: list[Definition], mapper: IdMapper) -> Ids:
+        try:
+            return mapper.local_ids(definitions)
+        except IndexError as error:
+            raise damaged(self.definitions_path(id), "a mapping table is malformed") from error
+
+    def survey(self, ids: list[int]) -> list[Survey]:
+        buffer = self.buffer()
+        return [self._survey(id, buffer) for id in ids]
+
+    def _survey(self, id: int, buffer: Bytes) -> Survey:
+        definitions, definition_bytes = self.definitions(id)
+        clock = self.clock(id, definitions)
+        try:
+            with _EventFile(self.events_path(id), buffer) as file:
+                header = file.load(file.last_chunk)
+                stop, first, last = time_span(buffer, header.size, header.big, clock)
+                file.check(stop, file.last_chunk)
+                if file.last_chunk:
+                    header = file.load(0, most=HEADER_BYTES + 9)
+                    first = time_span(buffer, header.size, header.big, clock)[1]
+        except FileNotFoundError:
+            return Survey(NO_TIME, NO_TIME, -1, definition_bytes)
+        except OSError as error:
+            raise unreadable(error, self.events_path(id)) from error
+        if first == NO_TIME and (file.last_chunk or header.last_event >= header.first_event):
+            raise damaged(self.events_path(id), "its events have no timestamps")
+        if last < first or (first != NO_TIME and max(-first, last) >= 2**62):
+            raise damaged(self.events_path(id), _CAUSES[Stop.BAD_TIME])
+        return Survey(first, last, file.size, definition_bytes)
+
+    def chunks(self, id: int, first: int) -> Iterator[Chunk]:
+        clock = self.clock(id, self.definitions(id)[0])
+        path, buffer = self.events_path(id), self.buffer()
+        with reading(path), _EventFile(path, buffer) as file:
+            most = min(file.size, self.event_chunk_bytes) // 2
+            types, times = np.empty(most, np.uint8), np.empty(most, np.int64)
+            begins, ends = np.empty((2, most), np.int32)
+            fields = np.empty((most, FIELDS), np.int64)
+            columns = (types, times, begins, ends, fields)
+            for number in range(first, file.last_chunk + 1):
+                header = file.load(number)
+                stop, rows = index_events(buffer, header.size, header.big, clock, *columns)
+                file.check(stop, number)
+                np.maximum.accumulate(times[:rows], out=times[:rows])
+                filled = (column[:rows] for column in columns)
+                yield Chunk._make((number, BYTE_ORDERS[buffer[1]], buffer, *filled))
+
+
+@dataclass(frozen=True)
+class Otf2Part:
+    folder: Folder
+    global_ids: Ids
+    locations: range
+    surveys: list[tuple[int, Survey]]
+    """For each location, its id and its survey."""
+
+    @property
+    def bytes_to_read(self) -> int:
+        return sum(max(survey.event_bytes, 0) for _, survey in self.surveys)
+
+    def batches(self) -> Iterator[Batch]:
+        buffer, columns = self.folder.buffer(), Columns.empty(BATCH_ROWS)
+        mapper = IdMapper(self.global_ids)
+        for location, (id, survey) in zip(self.locations, self.surveys, strict=True):
+            if survey.first == NO_TIME:
+                continue
+            definitions = self.folder.definitions(id)[0]
+            clock, ids = (
+                self.folder.clock(id, definitions),
+                self.folder.ids(id, definitions, mapper),
+            )
+            path = self.folder.events_path(id)
+            with reading(path), _EventFile(path, buffer) as file:
+                for rows, events in _fill(file, buffer, survey, clock, ids, columns):
+                    yield columns.batch(location, rows, events)
+
+
+def _fill(
+    file: _EventFile, buffer: Bytes, survey: Survey, clock: Longs, ids: Ids, columns: Columns
+) -> Iterator[tuple[int, int]]:
+    """Each time that the columns are filled, yields the numbers of rows and of events."""
+    time, seen = survey.first, 0
+    for chunk in range(file.last_chunk + 1):
+        size, big, _, last_event = file.load(chunk)
+        stop, position = Stop.FULL.value, HEADER_BYTES
+        while stop == Stop.FULL:
+            stop, position, time, rows, events = decode(
+                buffer, position, size, big, clock, time, survey.last, *ids, *columns
+            )
+            seen += events
+            if stop != Stop.FULL:
+                file.check(stop, chunk)
+                if seen != last_event:
+                    raise _miscounted(file, seen, last_event)
+            if events:
+                yield rows, events
+
+
+def _miscounted(file: _EventFile, seen: int, declared: int) -> InputError:
+    return damaged(str(file.name), f"{seen:,} events stand where there should be {declared:,}")

@@ -1,0 +1,145 @@
+"""Puts OTF2 records into bytes, and bytes into chunks."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.formats.otf2.layout import (
+    BARE,
+    BYTE_ORDERS,
+    HEADER_BYTES,
+    LAYOUTS,
+    LONG,
+    ByteOrder,
+    Definition,
+    Record,
+)
+from cubetools.runtime.kernels import kernel
+
+Bytes = NDArray[np.uint8]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+
+_ORDER_MARKS = {order: mark for mark, order in BYTE_ORDERS.items()}
+_END = bytes([Record.END_OF_FILE, Record.END_OF_BUFFER])
+_ANCHOR_FORMAT, _ANCHOR_STRINGS = 7, 46
+
+
+def short_number(number: int, order: ByteOrder) -> bytes:
+    if number == -1:
+        return bytes([LONG])
+    number %= 2**64
+    size = (number.bit_length() + 7) // 8
+    return bytes([size]) + number.to_bytes(size, order)
+
+
+def event_record(type: int, fields: Sequence[int], order: ByteOrder) -> bytes:
+    body = b"".join(
+        bytes([field]) if form == "b" else short_number(field, order)
+        for form, field in zip(LAYOUTS[type], fields, strict=False)
+    )
+    return bytes([type]) + body if type in BARE else _with_length(type, body, order)
+
+
+def _with_length(type: int, body: bytes, order: ByteOrder) -> bytes:
+    if len(body) < LONG:
+        return bytes([type, len(body)]) + body
+    return bytes([type, LONG]) + len(body).to_bytes(8, order) + body
+
+
+def _header(order: ByteOrder, first_event: int, last_event: int) -> bytes:
+    numbers = first_event.to_bytes(8, order) + last_event.to_bytes(8, order)
+    return bytes([Record.CHUNK_HEADER, _ORDER_MARKS[order]]) + numbers
+
+
+def definition_chunks(definitions: Sequence[Definition], chunk_bytes: int) -> Iterator[bytes]:
+    order = definitions[0].order if definitions else "little"
+    chunk = bytearray(_header(order, 1, 0))
+    for definition in definitions:
+        record = _with_length(*definition)
+        if len(chunk) + len(record) + len(_END) > chunk_bytes:
+            yield bytes(chunk.ljust(chunk_bytes, b"\0"))
+            chunk = bytearray(_header(order, 1, 0))
+        chunk += record
+    yield bytes(chunk) + _END
+
+
+def new_anchor(anchor: bytes) -> bytes:
+    """The same, but with an id of its own and with no snapshots or thumbnails."""
+    version = anchor[_ANCHOR_FORMAT]
+    if version < 2:
+        return anchor
+    rest = anchor[_ANCHOR_STRINGS:].split(b"\0", 3)[-1]
+    properties = int.from_bytes(rest[:4], BYTE_ORDERS[anchor[1]])
+    id_at = len(anchor) - len(rest[4:].split(b"\0", 2 * properties)[-1])
+    fresh = secrets.token_bytes(8) + bytes(8 if version > 2 else 0)
+    return anchor[:id_at] + fresh + anchor[id_at + len(fresh) :]
+
+
+class EventFile:
+    """Takes events in time order. `finish` must come last."""
+
+    def __init__(self, file: BinaryIO, chunk_bytes: int, order: ByteOrder) -> None:
+        self.events = 0
+        self._file, self._order = file, order
+        self._chunk = np.empty(chunk_bytes, np.uint8)
+        self._position, self._first_event, self._time = HEADER_BYTES, 1, -1
+
+    def add(self, data: Bytes, begins: Ints, ends: Ints, times: Longs) -> None:
+        while True:
+            big = self._order == "big"
+            done, self._position, self._time = _pack(
+                data, begins, ends, times, big, self._chunk, self._position, self._time
+            )
+            self.events += done
+            if done == len(times):
+                return
+            if self._position == HEADER_BYTES:
+                raise OSError("an event is larger than a chunk")
+            self._write(bytes(len(self._chunk) - self._position))
+            begins, ends, times = begins[done:], ends[done:], times[done:]
+
+    def add_records(self, records: Iterable[tuple[int, Sequence[int]]], time: int) -> None:
+        encoded = [event_record(type, fields, self._order) for type, fields in records]
+        if encoded:
+            bounds = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+            data = np.frombuffer(bytearray().join(encoded), np.uint8)
+            self.add(data, bounds[:-1], bounds[1:], np.full(len(encoded), time, np.int64))
+
+    def finish(self) -> None:
+        self._write(_END)
+
+    def _write(self, ending: bytes) -> None:
+        header = _header(self._order, self._first_event, self.events)
+        self._file.writelines([header, self._chunk[HEADER_BYTES : self._position].data, ending])
+        self._position, self._first_event, self._time = HEADER_BYTES, self.events + 1, -1
+
+
+@kernel
+def _pack(
+    data: Bytes,
+    begins: Ints,
+    ends: Ints,
+    times: Longs,
+    big: bool,
+    chunk: Bytes,
+    position: int,
+    time: int,
+) -> tuple[int, int, int]:
+    """Copies events while they fit. Returns how many did, the position, and the last time."""
+    for event in range(len(times)):
+        if position + 9 + ends[event] - begins[event] + 2 > len(chunk):
+            return event, position, time
+        if times[event] != time:
+            time = times[event]
+            chunk[position] = Record.TIMESTAMP.value
+            for place in range(8):
+                chunk[position + (8 - place if big else 1 + place)] = time >> 8 * place & 0xFF
+            position += 9
+        for source in range(begins[event], ends[event]):
+            chunk[position] = data[source]
+            position += 1
+    return len(times), position, time

@@ -1,0 +1,154 @@
+"""Writes a file or folder whole or not at all, and never over an input or a measurement."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from cubetools.errors import OutputError
+from cubetools.file_names import STANDARD_OUTPUT, is_open_as, is_standard_output
+from cubetools.formats.protected import is_measurement
+
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
+_MOST_LINKS = 40
+
+
+@contextmanager
+def output_file(target: Path, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """A file is replaced once the new one is whole. A stream is written to where it stands."""
+    with _naming(target):
+        # Unlike `exists`, this lets a loop of links be an error.
+        with suppress(FileNotFoundError):
+            target.stat()
+            _check_file(target, inputs)
+        with _opened(target) as file:
+            yield file
+
+
+def is_stream(target: Path) -> bool:
+    """A pipe, a terminal or another character device, or a file that is open for us already."""
+    is_special = target.is_fifo() or target.is_char_device()
+    return is_special or is_standard_output(target) or _descriptor(target) is not None
+
+
+@contextmanager
+def output_folder(target: Path) -> Iterator[Path]:
+    """Yields an empty folder by its absolute path. Its content moves to the new or empty target."""
+    with _naming(target):
+        if target == STANDARD_OUTPUT or (target.exists() and not target.is_dir()):
+            raise OutputError(f"{target} is not a folder. Give the name of a new folder.")
+        place = Path(os.path.realpath(target))
+        # One that exists is kept: it has its mode, and may be a working directory or a mount.
+        is_new = not place.exists()
+        if not is_new:
+            _check_empty(target)
+        with _scratch(place.parent if is_new else place) as scratch:
+            draft = Path(scratch, "draft")
+            draft.mkdir()
+            try:
+                yield draft
+            except OutputError as error:
+                # An output inside this one would name the draft, which the user never sees.
+                raise OutputError(str(error).replace(str(draft), str(target))) from error
+            if is_new:
+                draft.rename(place)
+            else:
+                _check_empty(target, but=draft.parent.name)
+                _move_content(draft, place)
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Its reader has had enough, which needs no message.
+    except OSError as error:
+        raise OutputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def _check_file(target: Path, inputs: Iterable[Path]) -> None:
+    if target.is_dir() or target.is_block_device():
+        raise OutputError(f"{target} is not a regular file. Give the name of a file.")
+    if any(source.exists() and target.samefile(source) for source in inputs):
+        raise OutputError(f"{target} is an input. Choose another name for the output.")
+    if not is_stream(target) and is_measurement(target):
+        raise OutputError(f"{target} belongs to a measurement. Choose another name.")
+
+
+def _check_empty(folder: Path, but: str = "") -> None:
+    if held := next((each.name for each in folder.iterdir() if each.name != but), None):
+        raise OutputError(f"The folder {folder} is not empty: it holds {held}. Name a new one.")
+
+
+def _opened(target: Path) -> AbstractContextManager[BinaryIO]:
+    if is_standard_output(target):
+        return _standard_output()
+    if (descriptor := _descriptor(target)) is not None:
+        # Opening its name again would start at a position of our own.
+        return open(descriptor, "wb", closefd=False) if descriptor >= 0 else target.open("ab")
+    return target.open("ab") if is_stream(target) else _replacing(Path(os.path.realpath(target)))
+
+
+def _descriptor(target: Path) -> int | None:
+    """The number of the open file that a path leads to, or -1 for another process's."""
+    if is_open_as(target, 2):
+        return 2
+    for _ in range(_MOST_LINKS):
+        target = Path(os.path.realpath(target.parent), target.name)
+        if found := _DESCRIPTOR.fullmatch(str(target)):
+            return int(found["number"]) if found["process"] in (None, str(os.getpid())) else -1
+        if not target.is_symlink():
+            break
+        target = target.parent / target.readlink()
+    return None
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    if not hasattr(sys.stdout, "buffer"):
+        raise OutputError("Standard output is closed, or takes only text. Give the name of a file.")
+    sys.stdout.flush()
+    yield sys.stdout.buffer
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _replacing(place: Path) -> Iterator[BinaryIO]:
+    if place.exists():
+        # A rename would get round the file's own write protection.
+        os.close(os.open(place, os.O_WRONLY))
+    with _scratch(place.parent) as scratch:
+        draft = Path(scratch, "draft")
+        with draft.open("wb") as file:
+            yield file
+        if place.exists():
+            _copy_permissions(place, draft)
+        draft.replace(place)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    status = old.stat()
+    # Only root may give a file away, and some file systems have neither owners nor modes.
+    with suppress(OSError):
+        os.chown(new, -1, status.st_gid)
+        os.chown(new, status.st_uid, -1)
+    with suppress(OSError):
+        shutil.copystat(old, new)  # Unlike `copymode`, it brings the access control list.
+        os.utime(new)
+
+
+def _move_content(source: Path, folder: Path) -> None:
+    with ExitStack() as undo:
+        for each in list(source.iterdir()):
+            undo.callback(each.rename(folder / each.name).rename, each)
+        undo.pop_all()
+
+
+def _scratch(folder: Path) -> AbstractContextManager[str]:
+    return tempfile.TemporaryDirectory(dir=folder, prefix=".cubetools-")

@@ -1,0 +1,56 @@
+"""A Paraver trace's lines as they are stored, which is what writing a part of it takes."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.profile.region import Region
+
+STATE, EVENTS, MESSAGE = -1, -2, -3
+RUNNING_STATE = Region("Running", "user", "code")
+"""The work that no call explains."""
+
+
+class EventType(NamedTuple):
+    """A type of event that the reader understands. Its value 0 ends what another began."""
+
+    number: int
+    nests: bool = False
+    """Whether a value that follows another is inside it, or takes its place."""
+    is_counter: bool = False
+
+
+class Tokens(NamedTuple):
+    """A row for each record, followed by one for each of its events of a known type."""
+
+    what: NDArray[np.int32]
+    """STATE, EVENTS or MESSAGE for a record; for an event, an index into the known types."""
+    location: NDArray[np.int32]
+    time: NDArray[np.int64]
+    value: NDArray[np.int64]
+    """The state, the event's value, or the message's bytes."""
+    extra: NDArray[np.int64]
+    """The state's end, or the receiver's rank."""
+    line: NDArray[np.int32]
+    """Where its line starts in the block of text."""
+
+
+class Lines(Protocol):
+    """The `source` of a trace in this format."""
+
+    @property
+    def head(self) -> bytes:
+        """The header and the communicators."""
+
+    @property
+    def companions(self) -> Sequence[Path]:
+        """The .pcf and .row, if they exist."""
+
+    @property
+    def event_types(self) -> Sequence[EventType]: ...
+
+    def blocks(self) -> Iterator[tuple[bytearray, Tokens]]:
+        """Whole lines of all locations, with their tokens. Both are reused for the next."""

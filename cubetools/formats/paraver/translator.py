@@ -1,0 +1,171 @@
+"""The kernel that turns one location's states and events into properly nested regions.
+
+Calls form the stack. The state is shown as one more region on top of it, where it says something
+that the calls do not: when no call is open, or when a thread that seems to work is not running.
+Extrae does not write the state Idle, so a gap between two states is that.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from cubetools.formats.paraver.extrae import IDLE, IO, NOT_CREATED, RUNNING, TRACING_DISABLED
+from cubetools.formats.paraver.labels import Meanings
+from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
+from cubetools.formats.paraver.tokenizer import Ints, Longs, find_sorted
+from cubetools.runtime.kernels import inlined, kernel
+from cubetools.trace.events import Columns, Kind
+
+_SPARE_ROWS = 12
+
+
+class Stop(IntEnum):
+    DONE = 0
+    FULL = 1
+    """The columns or the stack need more room."""
+    UNSORTED = 2
+    LATE = 3
+
+
+# A location's memory is a row of numbers: these, then how often each type of event is open.
+NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING, DEPTH, OPEN = range(8)
+
+
+@inlined
+def _emit(columns: Columns, row: int, time: int, kind: Kind, ref: int, value: int) -> int:
+    place = np.uint64(row)
+    columns.time[place], columns.kind[place], columns.ref[place] = time, kind.value, ref
+    columns.number[place], columns.value[place] = 0, value
+    return row + 1
+
+
+@inlined
+def _region(meanings: Meanings, type: int, value: int) -> int:
+    found = find_sorted(meanings.values, meanings.first[type], meanings.first[type + 1], value)
+    return int(meanings.regions[found] if found >= 0 else meanings.unnamed[type])
+
+
+@inlined
+def _hide_state(memory: Longs, time: int, columns: Columns, row: int) -> int:
+    if memory[IS_SHOWN]:
+        memory[IS_SHOWN] = False
+        row = _emit(columns, row, time, Kind.LEAVE, memory[STATE_REGION], 0)
+        if memory[STATE_NUMBER] == TRACING_DISABLED:
+            row = _emit(columns, row, time, Kind.MEASUREMENT_ON, -1, 0)
+    return row
+
+
+@inlined
+def _advance(
+    memory: Longs, stack: Ints, time: int, meanings: Meanings, columns: Columns, row: int
+) -> int:
+    """Only when time moves on is it known what all the records of the last instant add up to."""
+    now, depth, state = memory[NOW], memory[DEPTH], memory[STATE_NUMBER]
+    if memory[IS_FLUSHING]:
+        row = _emit(columns, row, now, Kind.FLUSH, -1, time)
+    if (
+        not memory[IS_SHOWN]
+        and memory[STATE_END] > now
+        and (depth == 0 or (state != RUNNING and meanings.is_work[stack[depth - 1, 0]]))
+        # A flush has the state of the program's own I/O.
+        and not (memory[IS_FLUSHING] and state == IO)
+    ):
+        memory[IS_SHOWN] = True
+        if state == TRACING_DISABLED:
+            row = _emit(columns, row, now, Kind.MEASUREMENT_OFF, -1, 0)
+        row = _emit(columns, row, now, Kind.ENTER, memory[STATE_REGION], 0)
+    if memory[STATE_END] <= time:
+        row = _hide_state(memory, memory[STATE_END], columns, row)
+    memory[NOW] = time
+    return row
+
+
+@inlined
+def _idle(
+    memory: Longs, stack: Ints, since: int, meanings: Meanings, columns: Columns, row: int
+) -> int:
+    if memory[DEPTH] and not meanings.is_work[stack[memory[DEPTH] - 1, 0]]:
+        return row
+    idle = _region(meanings, len(meanings.nests), IDLE)
+    row = _emit(columns, row, since, Kind.ENTER, idle, 0)
+    return _emit(columns, row, memory[NOW], Kind.LEAVE, idle, 0)
+
+
+@inlined
+def _close(memory: Longs, stack: Ints, type: int, columns: Columns, row: int) -> int:
+    """Leaves the innermost call of a type. Any calls inside it are left and entered again."""
+    top = level = memory[DEPTH] - 1
+    row = _emit(columns, row, memory[NOW], Kind.LEAVE, stack[level, 0], 0)
+    while stack[level, 1] != type:
+        level -= 1
+        row = _emit(columns, row, memory[NOW], Kind.LEAVE, stack[level, 0], 0)
+    for inner in range(level, top):
+        stack[inner, 0], stack[inner, 1] = stack[inner + 1, 0], stack[inner + 1, 1]
+        row = _emit(columns, row, memory[NOW], Kind.ENTER, stack[inner, 0], 0)
+    memory[DEPTH] -= 1
+    memory[OPEN + type] -= 1
+    return row
+
+
+@kernel
+def translate(
+    tokens: Tokens,
+    order: Ints,
+    end: int,
+    is_last: bool,
+    meanings: Meanings,
+    memory: Longs,
+    stack: Ints,
+    columns: Columns,
+) -> tuple[int, int, int, int]:
+    """Takes the tokens in `order`. Returns a Stop, and the tokens, rows and records done.
+
+    The stack has a row of region and type for each open call.
+    """
+    readings = columns.value.view(np.float64)
+    row, records = 0, 0
+    for done, token in enumerate(order):
+        if row + 2 * memory[DEPTH] + _SPARE_ROWS > len(readings) or memory[DEPTH] == len(stack):
+            return Stop.FULL.value, done, row, records
+        what, time, value = tokens.what[token], tokens.time[token], tokens.value[token]
+        if time > end:
+            return Stop.LATE.value, done, row, records
+        records += what < 0
+        # A message may be sorted by its physical send time, which is later than its logical one.
+        if time < memory[NOW] and what != MESSAGE:
+            return Stop.UNSORTED.value, done, row, records
+        if time > memory[NOW]:
+            now = memory[NOW]
+            row = _advance(memory, stack, time, meanings, columns, row)
+            if 0 < memory[STATE_END] < time:
+                row = _idle(memory, stack, max(now, memory[STATE_END]), meanings, columns, row)
+        if what == STATE:
+            # Until a thread is created it has no events, as in OTF2.
+            if tokens.extra[token] > time and (value != NOT_CREATED or memory[STATE_END]):
+                row = _hide_state(memory, time, columns, row)
+                memory[STATE_REGION] = _region(meanings, len(meanings.nests), value)
+                memory[STATE_END] = min(tokens.extra[token], end)
+                memory[STATE_NUMBER] = value
+        elif what == MESSAGE:
+            row = _emit(columns, row, memory[NOW], Kind.SEND, -1, value)
+            columns.number[row - 1] = tokens.extra[token]
+        elif what < 0:
+            continue
+        elif what == meanings.flush:
+            memory[IS_FLUSHING] = value != 0
+        elif meanings.counter[what] >= 0:
+            row = _emit(columns, row, time, Kind.METRIC, meanings.counter[what], 0)
+            readings[row - 1] = value
+        else:
+            region = _region(meanings, what, value) if value else -1
+            if memory[OPEN + what] and (region < 0 or not meanings.nests[what]):
+                row = _close(memory, stack, what, columns, _hide_state(memory, time, columns, row))
+            if region >= 0:
+                row = _hide_state(memory, time, columns, row)
+                row = _emit(columns, row, time, Kind.ENTER, region, 0)
+                stack[memory[DEPTH], 0], stack[memory[DEPTH], 1] = region, what
+                memory[DEPTH] += 1
+                memory[OPEN + what] += 1
+    if is_last and memory[NOW] < end:
+        row = _advance(memory, stack, end, meanings, columns, row)
+    return Stop.DONE.value, len(order), row, records

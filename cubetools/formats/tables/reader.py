@@ -1,0 +1,194 @@
+"""The one reader for tables that users type or save from a spreadsheet.
+
+rows = read_table(path, [Wanted("depth", Kind.WHOLE), Wanted("time_s", Kind.SECONDS)])
+rows["depth"], rows["time_s"], rows.where(0), rows.warnings
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.errors import InputError, suggest
+from cubetools.file_names import user_path
+from cubetools.formats.experiment import StrPath, is_named_like_measurement, whole_of
+from cubetools.formats.tables.cells import ColumnReader, as_labels
+from cubetools.formats.tables.choice import choose, no_column
+from cubetools.formats.tables.columns import (
+    TIME_ALIASES,
+    Kind,
+    Named,
+    Wanted,
+    by_role,
+    is_among,
+)
+from cubetools.formats.tables.grid import Cells, Indices, split_rows
+from cubetools.formats.tables.layout import HEAD_CHARACTERS, Header, data_rows, find_header
+from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
+from cubetools.formats.tables.used_columns import TableColumns
+from cubetools.formats.text import open_text, read_text
+
+__all__ = ["TIME_ALIASES", "Kind", "Named", "Rows", "Wanted", "is_table", "read_table"]
+
+MOST_CHARACTERS = 100_000_000
+_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
+# These cannot be read, but deserve the message that says how to save them.
+_SPREADSHEETS = (".xlsx", ".xls", ".ods")
+_VALUE = re.compile(r"\d[\w.,:+-]*|[\w.~/-]*([-_/]\w|\.cubex)[\w./-]*")
+_IN_EVERY_TABLE = Wanted("seconds", Kind.RUN_TIME, ("folder", "depth"))
+
+
+@dataclass(frozen=True)
+class Rows:
+    path: Path
+    header: Header
+    lines: Indices
+    cells: list[Cells]
+    """Under each of the header's cells."""
+    wanted: dict[str, Wanted]
+    positions: dict[str, int]
+    """By wanted name. An optional column that is absent or empty is not here."""
+    arrays: dict[str, NDArray[Any]]
+    """By wanted name, with NaN or None where a row has no value."""
+    warnings: list[str]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.arrays
+
+    def __getitem__(self, name: str) -> list[Any]:
+        return self.columns[name]
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        return {name: self.at(name, np.arange(len(self))) for name in self.arrays}
+
+    def at(self, name: str, rows: Indices) -> list[Any]:
+        """A column's values in some rows, as Python's own, with None where there is none."""
+        values: list[Any] = self.arrays[name][rows].tolist() if name in self else [None] * len(rows)
+        is_whole = self.wanted[name].kind is Kind.WHOLE and name in self
+        return [None if each != each else int(each) if is_whole else each for each in values]
+
+    def get(self, name: str, default: Any = None) -> list[Any]:
+        """An optional column, with the default in every row if it is absent."""
+        return self.columns.get(name, [default] * len(self))
+
+    def cells_of(self, name: str) -> Cells:
+        return self.cells[self.positions[name]]
+
+    def varies(self, name: str) -> bool:
+        return name in self and self.cells_of(name).distinct > 1
+
+    def drop(self, name: str) -> None:
+        """Leaves a column to be judged like any that nobody asked for."""
+        self.arrays.pop(name, None)
+        self.positions.pop(name, None)
+
+    def where(self, row: int) -> str:
+        """The start of a message about a row."""
+        return f"{self.path}, line {self.lines[row]}"
+
+    def use(self, series: Sequence[int] = ()) -> TableColumns:
+        """What became of each column, given the positions of those that make series."""
+        texts, used = self.header.cells, {*self.positions.values(), *series}
+        return TableColumns(
+            self.path,
+            {name: texts[position] for name, position in self.positions.items()},
+            tuple(texts[position] for position in series),
+            tuple(text for position, text in enumerate(texts) if text and position not in used),
+        )
+
+
+def is_table(path: StrPath) -> bool:
+    """Whether a path is named like a table, is a pipe, or is a file with a table's header."""
+    place = user_path(path)
+    if is_named_like_measurement(place) or place.is_dir():
+        return False
+    if place.suffix.lower() in _ENDINGS + _SPREADSHEETS or place.is_fifo():
+        return not whole_of(place)
+    return place.is_file() and not whole_of(place) and has_columns(place, [_IN_EVERY_TABLE])
+
+
+def column_names(path: StrPath, wanted: Sequence[Wanted]) -> set[str]:
+    """Which of the columns a file's header has. None, if it is no table."""
+    place = user_path(path)
+    try:
+        with open_text(place) as file:
+            head = file.read(HEAD_CHARACTERS)
+        header = find_header(place, head, wanted, {})
+        below = "\n".join(head.split("\n")[header.line :][:10])
+        rows = [cells for _, cells in split_rows(place, below, header.separator, 1)]
+    except InputError:
+        return set()
+    # Prose, code and archives have such words too, but no row of values below them.
+    width = sum(map(bool, header.cells))
+    has_row = any(
+        width <= len(row) <= len(header.cells) + 1 and any(map(_VALUE.fullmatch, row))
+        for row in rows
+    )
+    return set(header.headings) if has_row and "\0\0" not in head[:1000] else set()
+
+
+def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:
+    """Whether a file is a table with all the required columns."""
+    return column_names(path, wanted) >= {each.name for each in wanted if each.required}
+
+
+def read_table(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> Rows:
+    place = user_path(path)
+    return parse_table(place, read_text(place, MOST_CHARACTERS), wanted, named)
+
+
+def parse_table(
+    path: Path, text: str, wanted: Sequence[Wanted], named: Named | None = None
+) -> Rows:
+    """For a caller that has read the file already."""
+    roles = by_role(named, wanted)
+    header = find_header(path, text, wanted, roles)
+    for typed in (each for headings in roles.values() for each in headings):
+        if not any(is_among(cell, [typed], header.cells) for cell in header.cells):
+            raise InputError(f"{path} has no column {typed!r}. {suggest(typed, header.cells)}")
+    if missing := header.missing(wanted):
+        raise no_column(path, header, missing[0], ",".join(e.name for e in wanted if e.required))
+    warnings: list[str] = []
+    lines, cells = data_rows(path, text, header, warnings)
+    units = [""] * len(cells)
+    if len(lines) and _is_units_row([column.text(0) for column in cells], header, wanted):
+        units = [column.text(0) for column in cells]
+        lines, cells = lines[1:], [column.only(np.arange(1, len(lines))) for column in cells]
+    if not len(lines):
+        raise InputError(f"{path} has a header but no rows.")
+
+    found = {each: at.position for each in wanted if (at := choose(path, header, each, cells))}
+    for each, position in found.items():
+        if each.kind is Kind.LABEL:
+            cells[position] = as_labels(path, cells[position], warnings)
+    readers = {
+        each.name: ColumnReader(path, lines, cells[at], each, header.cells[at], units[at])
+        for each, at in found.items()
+    }
+    marks = {mark for reader in readers.values() for mark in reader.proven_marks}
+    return Rows(
+        path=path,
+        header=header,
+        lines=lines,
+        cells=cells,
+        wanted={each.name: each for each in wanted},
+        positions={each.name: position for each, position in found.items()},
+        arrays={name: reader.values(marks, header.separator) for name, reader in readers.items()},
+        warnings=warnings,
+    )
+
+
+def _is_units_row(row: list[str], header: Header, wanted: Sequence[Wanted]) -> bool:
+    numeric = (header.headings.get(each.name, []) for each in wanted if not each.kind.is_text)
+    cells = [fold(row[heading.position]) for headings in numeric for heading in headings]
+    names_unit = any(cell in SECONDS_PER_UNIT or cell.startswith(("(", "[")) for cell in cells)
+    return names_unit and not any(cell[:1].isdigit() for cell in cells)

@@ -1,0 +1,94 @@
+"""Where a profile's values were measured."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cubetools.arrays import Floats, Ints, Mask
+
+_MOST_RANGES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Locations:
+    """One entry for each column of a profile's values."""
+
+    rank: Ints
+    thread: Ints
+    """Counts from 0 within each process."""
+    threads: Ints
+    """How many CPU threads it stands for: 0 for a device, over 1 where Score-P summed them."""
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.rank)
+
+    def only(self, chosen: Ints) -> "Locations":
+        names = [self.names[at] for at in chosen.tolist()]
+        return Locations(self.rank[chosen], self.thread[chosen], self.threads[chosen], names)
+
+    @property
+    def is_cpu(self) -> Mask:
+        return self.threads > 0
+
+    @property
+    def are_aggregated(self) -> bool:
+        return bool((self.threads > 1).any())
+
+    @cached_property
+    def threads_by_rank(self) -> Ints:
+        _, process = np.unique(self.rank[self.is_cpu], return_inverse=True)
+        return np.bincount(process, weights=self.threads[self.is_cpu]).astype(np.int64)
+
+    @property
+    def ranks(self) -> int:
+        return len(self.threads_by_rank)
+
+    @property
+    def threads_per_rank(self) -> int:
+        return int(self.threads_by_rank.max(initial=1))
+
+    @property
+    def workers(self) -> int:
+        """All CPU threads of all ranks."""
+        return int(self.threads.sum())
+
+    def name(self, chosen: Mask) -> str:
+        """`ranks 0-3`, `thread 1`, `thread 0 of every rank`, or `rank 2, thread 1`."""
+        ranks, threads = np.unique(self.rank[chosen]), np.unique(self.thread[chosen])
+        if self.ranks == 1:
+            return name_workers(None, threads)
+        if self.are_aggregated or len(threads) == self.threads_per_rank:
+            return name_workers(ranks)
+        if len(ranks) == self.ranks:
+            return f"{name_workers(None, threads)} of every rank"
+        return name_workers(ranks, threads)
+
+
+def overloaded(loads: Floats) -> Mask:
+    """Those above the widest gap between the loads that lies above their mean, or around it."""
+    falling = np.sort(loads)[::-1][: (loads > loads.mean()).sum() + 1]
+    return loads >= float(falling[np.diff(falling).argmin() if len(falling) > 1 else 0])
+
+
+def name_workers(ranks: Iterable[int] | None, threads: Iterable[int] | None = None) -> str:
+    """`ranks 0-3 and 7`, `thread 1`, or `rank 2, thread 1`. Give None for what has no number."""
+    named = (("rank", ranks), ("thread", threads))
+    return ", ".join(_numbered(noun, numbers) for noun, numbers in named if numbers is not None)
+
+
+def _numbered(noun: str, numbers: Iterable[int]) -> str:
+    ordered = np.unique(np.fromiter(numbers, np.int64))
+    blocks = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    parts = [
+        part
+        for each in blocks[:_MOST_RANGES]
+        for part in (map(str, each) if len(each) < 3 else [f"{each[0]}-{each[-1]}"])
+    ]
+    if rest := sum(map(len, blocks[_MOST_RANGES:])):
+        parts.append(f"{rest:,} more")
+    if len(parts) > 1:
+        parts[-2:] = [" and ".join(parts[-2:])]
+    return f"{noun}{'s' * (len(ordered) > 1)} {', '.join(parts)}"

@@ -1,0 +1,81 @@
+"""A measured quantity, and the stored rows behind it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+from cubetools.arrays import Floats, Ints
+
+TICKS = "ticks"
+IDLE_THREADS = "omp_idle_threads"
+"""In Scalasca's summaries. The file counts it as `time` too; a `Profile` does not."""
+BLOCK_VALUES = 1 << 17
+"""Few enough that a block is still in the cache when it is reduced."""
+# A minimum or maximum is NaN where there was no visit, and these two pass over NaN.
+_COMBINE: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
+
+
+class Rows(Protocol):
+    """One metric's values as stored: a row for each call-tree node, a column for each location."""
+
+    @property
+    def nodes(self) -> Ints:
+        """The nodes that have a row, in the order in which they are read fastest."""
+
+    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+        """The stored rows of all or some nodes, in blocks, each valid until the next."""
+
+    def read(self, nodes: Ints) -> Floats:
+        """These nodes' rows; the neutral value where none is stored."""
+
+
+@dataclass(frozen=True)
+class SomeColumns:
+    """The rows of chosen locations."""
+
+    whole: Rows
+    columns: Ints
+
+    @property
+    def nodes(self) -> Ints:
+        return self.whole.nodes
+
+    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+        return ((present, block[:, self.columns]) for present, block in self.whole.scan(nodes))
+
+    def read(self, nodes: Ints) -> Floats:
+        matrix = np.empty((len(nodes), len(self.columns)))
+        # A block's height was chosen for the few columns, and would be too much for all.
+        height = max(1, BLOCK_VALUES // self.whole.read(nodes[:0]).shape[1])
+        for start in range(0, len(nodes), height):
+            some = slice(start, start + height)
+            matrix[some] = self.whole.read(nodes[some])[:, self.columns]
+        return matrix
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str = ""
+    unit: str = ""
+    """`sec`, `occ`, `bytes`, a counter's own, or `ticks` for times that cannot be converted."""
+    description: str = ""
+    stored_inclusive: bool = False
+    combines_by: Literal["sum", "min", "max"] = "sum"
+    omits_workers: bool = False
+    """Whether inclusive values above a parallel region leave out its worker threads."""
+    per_visit: bool = False
+    """Whether it is the extreme of single visits, callees included, and so has just one form."""
+    parent: str | None = None
+    unreadable: str = ""
+    """Why its values cannot be read, if they cannot."""
+
+    @property
+    def combine(self) -> np.ufunc:
+        return _COMBINE[self.combines_by]
+
+    @property
+    def neutral(self) -> float:
+        return 0.0 if self.combines_by == "sum" else np.nan

@@ -1,0 +1,255 @@
+"""A profile in normal form. Values stay in the file, and are reduced block by block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cubetools import units
+from cubetools.arrays import Floats, Ints, Mask, combine_into
+from cubetools.errors import InputError, suggest
+from cubetools.profile.calltree import CallTree
+from cubetools.profile.categories import categories_of
+from cubetools.profile.flaws import flaws_of
+from cubetools.profile.locations import Locations
+from cubetools.profile.metric import Metric, Rows, SomeColumns
+from cubetools.profile.region import Category
+from cubetools.profile.sweep import sweep
+from cubetools.profile.times import Times, reconcile
+from cubetools.runtime.workers import usable_cores
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_VALUES_PER_CORE = 1 << 20
+_MOST_CORES = 8
+_SECONDS = ("sec", "s", "seconds", "")
+_BEYOND_ANY_RUN = {"time": 1e30, "visits": 9e18}
+_MOST_VALUES_AT_ONCE = 1 << 31
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Profile:
+    path: Path
+    tree: CallTree
+    locations: Locations
+    metrics: Mapping[str, Metric]
+    rows: Callable[[Metric], Rows]
+    cnodes: int
+    """How many call paths the file has. The normal form lacks its `TASKS` node."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    flaws: tuple[str, ...] = ()
+    """What the reader found missing in the file."""
+    jobs: int | None = None
+    """How many cores may read a large metric. By default, all that this process may use."""
+    _stored_totals: dict[str, Floats] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"<Profile {self.path}: {self.subject}, {units.counted(self.cnodes, 'call path')}>"
+
+    @property
+    def graph(self) -> nx.DiGraph[int]:
+        return self.tree.graph
+
+    @property
+    def subject(self) -> str:
+        """What ran where: `queens on 2 threads`."""
+        largest = np.bincount(self.tree.root, ~self.tree.in_task).argmax()
+        root = self.tree.region_of(int(largest))
+        # Before it had a root for the program, Score-P made one of each outermost call.
+        is_call = root.category not in (Category.WORK, Category.MEASUREMENT)
+        program = "the program" if is_call and len(self.tree.main_roots) > 1 else root.name
+        ranks, threads = self.locations.ranks, self.locations.threads_per_rank
+        if ranks <= 1:
+            return f"{program} on {units.counted(threads, 'thread')}"
+        up_to = "up to " if self.locations.workers < ranks * threads else ""
+        each = f" × {up_to}{units.counted(threads, 'thread')}" if threads > 1 else ""
+        return f"{program} on {units.counted(ranks, 'rank')}{each}"
+
+    def metric(self, name: str) -> Metric:
+        """The metric of that name, in any letter case, if its values can be read."""
+        if name not in self.metrics:
+            alike = [each for each in self.metrics if each.casefold() == name.casefold()]
+            if len(alike) != 1:
+                near = suggest(name, self.metrics)
+                raise InputError(f"{self.path} has no metric {name!r}. {near}")
+            name = alike[0]
+        metric = self.metrics[name]
+        if metric.unreadable:
+            raise InputError(f"{self.path}: cannot read {metric.name!r}: {metric.unreadable}.")
+        return metric
+
+    def has(self, name: str) -> bool:
+        return name in self.metrics and not self.metrics[name].unreadable
+
+    def only(self, locations: Ints) -> Profile:
+        """The same run, as far as these locations saw it."""
+        chosen = np.asarray(locations)
+        return replace(
+            self,
+            locations=self.locations.only(chosen),
+            rows=lambda metric: SomeColumns(self.rows(metric), chosen),
+        )
+
+    def totals(
+        self, name: str = "time", inclusive: bool = False, locations: Ints | None = None
+    ) -> Floats:
+        """Each node's value over all locations, or over the given ones. NaN is unknown."""
+        if locations is not None:
+            return self.only(locations).totals(name, inclusive)
+        metric = self.metric(name)
+        if metric.name == "time":
+            return self.times.inclusive if inclusive else self.times.exclusive
+        stored = self._stored(metric)
+        if metric.per_visit:
+            return np.where(self.times.impossible, np.nan, stored) if self.has("time") else stored
+        if metric.combines_by == "sum" and metric.stored_inclusive:
+            return stored if inclusive else stored - self.tree.children_sum(stored)
+        return self.tree.accumulate(stored, metric.combine) if inclusive else stored
+
+    def blocks(self, name: str = "time", inclusive: bool = False) -> Iterator[tuple[Ints, Floats]]:
+        """Nodes and their rows of per-location values, a bounded block at a time, in any order."""
+        metric = self.metric(name)
+        is_time = metric.name == "time"
+        for nodes, block in sweep(
+            self.tree, self.rows(metric), metric, inclusive, len(self.locations)
+        ):
+            if is_time and not self.times.is_difference:
+                np.maximum(block, 0, out=block)
+            if is_time or (metric.per_visit and self.has("time")):
+                block[self.times.impossible[nodes]] = np.nan
+            yield nodes, block
+
+    def values(self, name: str = "time", inclusive: bool = False) -> Floats:
+        """The whole matrix of nodes × locations."""
+        if len(self.tree) * len(self.locations) > _MOST_VALUES_AT_ONCE:
+            raise InputError(
+                f"{self.path} has over {_MOST_VALUES_AT_ONCE:,} values of {name!r}, too many to "
+                "hold at once. Read them with blocks() or totals()."
+            )
+        matrix = np.empty((len(self.tree), len(self.locations)))
+        for nodes, block in self.blocks(name, inclusive):
+            matrix[nodes] = block
+        return matrix
+
+    def by_location(self, labels: Ints, groups: int, name: str = "time") -> Floats:
+        """Exclusive values summed by each node's label, as groups × locations. -1 is no group."""
+        metric = self.metric(name)
+        # In inclusive storage, a row adds to its own group and is taken from its parent's.
+        outer = np.append(labels, -1)[self.tree.parent] if metric.stored_inclusive else None
+        needed = np.flatnonzero(labels >= 0 if outer is None else labels != outer)
+        sums = np.zeros((groups + 1, len(self.locations)))
+        for nodes, block in self.rows(metric).scan(needed):
+            combine_into(sums, labels[nodes], block)
+            if outer is not None:
+                combine_into(sums, outer[nodes], block, np.subtract)
+        return sums[:-1]
+
+    @cached_property
+    def times(self) -> Times:
+        metric = self.metric("time")
+        times = reconcile(self.tree, self._stored(metric), metric)
+        # Where one run was slower throughout, a difference shows in its root's visits: 1 − 1.
+        counts_visits = times.excess and self.has("visits") and not self.has("hits")
+        if counts_visits and not self.totals("visits")[self.tree.main_roots].any():
+            return reconcile(self.tree, self._stored(metric), metric, is_difference=True)
+        return times
+
+    @property
+    def counted(self) -> Mask:
+        """The nodes whose exclusive times add up to the total, with task time counted once."""
+        return self.times.counted
+
+    @property
+    def in_seconds(self) -> bool:
+        return self.has("time") and self.metrics["time"].unit in _SECONDS
+
+    @property
+    def total_time_s(self) -> float | None:
+        """Over all locations, with task time counted once."""
+        return float(self.times.inclusive[self.tree.main_roots].sum()) if self.in_seconds else None
+
+    @cached_property
+    def wall_time_s(self) -> float | None:
+        """The time of the location that was measured longest."""
+        return float(self._elapsed(~self.tree.in_task).max()) if self.in_seconds else None
+
+    @cached_property
+    def run_time_s(self) -> float | None:
+        """The wall time without start-up and shutdown, on which efficiencies rest."""
+        if not self.in_seconds or not (is_startup := self.category == Category.STARTUP).any():
+            return self.wall_time_s
+        elapsed = self._elapsed(~self.tree.in_task & ~is_startup)
+        return float(elapsed[self.locations.is_cpu].max(initial=0)) or self.wall_time_s
+
+    def _elapsed(self, nodes: Mask) -> Floats:
+        labels = np.where(nodes, 0, -1)
+        if not self.locations.are_aggregated:
+            return np.asarray(self.by_location(labels, 1)[0])
+        # Where Score-P summed a process's threads, they share the time in parallel regions.
+        is_shared = self.tree.nearest(self.tree.where(lambda each: each.is_parallel)) >= 0
+        alone, shared = self.by_location(np.where(nodes, is_shared, -1), 2)
+        return np.asarray(alone + shared / np.maximum(self.locations.threads, 1))
+
+    @property
+    def total_visits(self) -> int | None:
+        return round(self.totals("visits").sum()) if self.has("visits") else None
+
+    @cached_property
+    def category(self) -> Ints:
+        """The `Category` of each node's exclusive time."""
+        return categories_of(self)
+
+    @cached_property
+    def category_totals(self) -> Floats:
+        """Time in each `Category`. They add up to the total: work is what the others leave."""
+        counted = self.counted
+        sums = np.bincount(self.category[counted], self.times.exclusive[counted], len(Category))
+        sums[Category.WORK] += self.times.inclusive[self.tree.main_roots].sum() - sums.sum()
+        return sums.astype(np.float64)
+
+    def category_by_location(self) -> Floats:
+        """Time as `Category` × locations."""
+        return self.by_location(np.where(self.counted, self.category, -1), len(Category))
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """What is wrong with this file, the gravest first."""
+        return (*flaws_of(self), *self.flaws)
+
+    def _stored(self, metric: Metric) -> Floats:
+        """The sum, minimum or maximum of each row."""
+        if metric.name in self._stored_totals:
+            return self._stored_totals[metric.name]
+        rows, totals = self.rows(metric), np.full(len(self.tree), metric.neutral)
+
+        def reduce(some: Ints | None) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                for nodes, block in rows.scan(some):
+                    totals[nodes] = metric.combine.reduce(block, axis=1, initial=metric.neutral)
+
+        if (shares := len(self.tree) * len(self.locations) // _VALUES_PER_CORE) < 2:
+            reduce(None)
+        else:
+            cores = min(shares, self.jobs or usable_cores(), _MOST_CORES)
+            with ThreadPoolExecutor(cores) as pool:
+                list(pool.map(reduce, np.array_split(rows.nodes, cores)))
+        if metric.combines_by == "sum" and metric.name in _BEYOND_ANY_RUN:
+            self._check_magnitude(metric, totals)
+        totals.flags.writeable = False
+        self._stored_totals[metric.name] = totals
+        return totals
+
+    def _check_magnitude(self, metric: Metric, totals: Floats) -> None:
+        most = _BEYOND_ANY_RUN[metric.name]
+        if not np.minimum(np.abs(totals), most).sum() < most:
+            raise InputError(
+                f"{self.path} is damaged: no run can have its values of {metric.name!r}. "
+                "Copy it again, or measure again."
+            )

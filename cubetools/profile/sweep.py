@@ -1,0 +1,57 @@
+"""Turns per-location rows from inclusive to exclusive, or back, in bounded memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cubetools.arrays import Floats, Ints, combine_into
+from cubetools.profile.calltree import CallTree
+from cubetools.profile.metric import BLOCK_VALUES, Metric, Rows
+
+
+def sweep(
+    tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, width: int
+) -> Iterator[tuple[Ints, Floats]]:
+    """Goes through the nodes backwards, so that children come before their parents."""
+    height = max(1, BLOCK_VALUES // max(width, 1))
+    stored_inclusive = metric.stored_inclusive and metric.combines_by == "sum"
+    owed: dict[int, Floats] = {}
+    for stop in range(len(tree), 0, -height):
+        nodes = np.arange(max(0, stop - height), stop)
+        block = rows.read(nodes)
+        if inclusive != stored_inclusive and not metric.per_visit:
+            _convert(tree, nodes, block, metric, inclusive, owed)
+        yield nodes, block
+
+
+def _convert(
+    tree: CallTree,
+    nodes: Ints,
+    block: Floats,
+    metric: Metric,
+    to_inclusive: bool,
+    owed: dict[int, Floats],
+) -> None:
+    """`owed` holds, for each parent in a block still to come, its children's part so far."""
+    first, combine = int(nodes[0]), metric.combine
+    parent = tree.parent[nodes]
+    apply = combine if to_inclusive else np.subtract
+    stored = block if to_inclusive else block.copy()
+    for node in [node for node in owed if node >= first]:
+        apply(block[node - first], owed.pop(node), out=block[node - first])
+
+    inside = np.flatnonzero(parent >= first)
+    if to_inclusive:
+        inside = inside[np.argsort(-tree.level[nodes[inside]], kind="stable")]
+        steps = np.split(inside, np.flatnonzero(np.diff(tree.level[nodes[inside]])) + 1)
+    else:
+        steps = [inside]
+    for step in steps:
+        combine_into(block, parent[step] - first, stored[step], apply)
+
+    outside = (parent >= 0) & (parent < first)
+    parents, labels = np.unique(parent[outside], return_inverse=True)
+    parts = np.full((len(parents), block.shape[1]), metric.neutral)
+    combine_into(parts, labels, stored[outside], combine)
+    for node, part in zip(parents.tolist(), parts, strict=True):
+        owed[node] = combine(owed[node], part) if node in owed else part.copy()

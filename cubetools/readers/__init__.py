@@ -1,1 +1,0 @@
-"""One module or package per input format. Each returns a model."""

@@ -1,0 +1,38 @@
+"""One complete table, in seconds and fractions."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from cubetools.escapes import csv_cell
+from cubetools.results.description import Table
+from cubetools.results.renderers.cells import batches
+from cubetools.results.result import Result
+
+
+def render(result: Result, table: str | None = None) -> str:
+    description = result.description
+    if not table and not description.tables:
+        return ""
+    return _table_csv(result.table(table or description.main_table or description.tables[0].key))
+
+
+def _table_csv(table: Table) -> str:
+    parts = [_line(csv_cell(column.key) for column in table.columns)]
+    for batch in batches(table):
+        cells = (map(_cell, column.to_list()) for column in batch.columns)
+        parts.append("".join(map(_line, zip(*cells, strict=True))))
+    return "".join(parts)
+
+
+def _line(cells: Iterable[str]) -> str:
+    # Readers skip an empty line.
+    return (",".join(cells) or '""') + "\n"
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return str(value) if math.isfinite(value) else ""
+    if isinstance(value, int):
+        return str(value)
+    return "" if value is None else csv_cell(str(value))

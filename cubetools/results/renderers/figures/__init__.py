@@ -1,0 +1,84 @@
+"""A result's figures, drawn with matplotlib. No screen is needed, and pyplot is left alone."""
+
+import io
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.figure
+import matplotlib.style
+
+from cubetools.escapes import printable
+from cubetools.results.description import Figure
+from cubetools.results.renderers.figures.panel import draw_panel, is_wide, panel_inches, readable
+from cubetools.results.renderers.figures.style import SETTINGS
+
+# Without a date, the same result gives the same file.
+_METADATA: dict[str, dict[str, Any]] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
+_GROUP_ID = re.compile(r'<g id="[^"]*"')
+_NAMESPACES = re.compile(r' xmlns(:\w+)?="[^"]*"')
+_TITLE_CHARACTERS_PER_INCH = 10
+
+
+class Picture(matplotlib.figure.Figure):
+    """A matplotlib figure that shows itself in a notebook."""
+
+    def _repr_svg_(self) -> str:
+        return encode(self, "svg").decode()
+
+
+@contextmanager
+def _house_style(**changes: str) -> Iterator[None]:
+    with matplotlib.style.context(["default", SETTINGS | changes]), warnings.catch_warnings():
+        # SVG leaves the letters to its viewer, and a box for a rare one is no reason to shout.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def draw(figures: Sequence[Figure], titled: bool = True) -> Picture:
+    """One panel for each figure."""
+    rows = _rows(list(map(readable, figures)))
+    sizes = [[panel_inches(figure) for figure in row] for row in rows]
+    width = max(sum(size[0] for size in row) for row in sizes)
+    heights = [max(size[1] for size in row) + 0.3 * titled for row in sizes]
+    with _house_style():
+        picture = Picture((width, sum(heights)), layout="constrained")
+        grid = picture.add_gridspec(len(rows), max(map(len, rows)), height_ratios=heights)
+        for level, row in enumerate(rows):
+            for at, figure in enumerate(row):
+                axes = picture.add_subplot(grid[level, :] if is_wide(figure) else grid[level, at])
+                draw_panel(axes, figure)
+                if titled:
+                    room = math.floor(sizes[level][at][0] * _TITLE_CHARACTERS_PER_INCH)
+                    axes.set_title(textwrap.fill(printable(figure.title), room), loc="left")
+    return picture
+
+
+def _rows(figures: list[Figure]) -> list[list[Figure]]:
+    """Wide figures stand alone, and below them the others in pairs or as one row of three."""
+    narrow = [figure for figure in figures if not is_wide(figure)]
+    across = 3 if len(narrow) == len(figures) == 3 else 2
+    pairs = [narrow[at : at + across] for at in range(0, len(narrow), across)]
+    return [[figure] for figure in figures if is_wide(figure)] + pairs
+
+
+def encode(picture: matplotlib.figure.Figure, format: str, salt: str = "cubetools") -> bytes:
+    content = io.BytesIO()
+    with _house_style(**{"svg.hashsalt": salt}):
+        picture.savefig(content, format=format, metadata=_METADATA[format])
+    return content.getvalue()
+
+
+def inline_svg(figure: Figure, anchor: str) -> str:
+    """An `svg` element whose ids clash with no other figure's on the page."""
+    document = encode(draw([figure], titled=False), "svg", anchor).decode()
+    tag, end, rest = document[document.index("<svg") :].partition(">")
+    return _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g", rest)

@@ -1,0 +1,69 @@
+"""One strict JSON object. It folds and thins nothing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from cubetools.escapes import printable_json
+from cubetools.results.description import Table
+from cubetools.results.renderers.cells import batches
+from cubetools.results.result import Result
+
+
+def render(result: Result, table: str | None = None) -> str:
+    return "".join(pieces(result, table))
+
+
+def pieces(result: Result, table: str | None = None) -> Iterator[str]:
+    """The text, a part at a time. A `Table` among the result's keys is a list of its rows."""
+    data = {table: result.table(table)} if table else result.data()
+    if result.table_columns:
+        data = {**data, "table_columns": [each.data() for each in result.table_columns]}
+    findings = [
+        {
+            "headline": finding.headline,
+            "reason": finding.reason,
+            "action": finding.action,
+            "code": finding.code,
+            "stake_s": finding.stake_s,
+        }
+        for finding in result.findings
+    ]
+    separator = "{\n"
+    for key, value in {**data, "findings": findings, "warnings": result.warnings}.items():
+        yield separator
+        if isinstance(value, Table):
+            yield f"  {_dumps(key)}: ["
+            yield from _rows(value)
+            yield "\n  ]"
+        else:
+            yield _dumps({key: value}, orjson.OPT_INDENT_2)[len("{\n") : -len("\n}")]
+        separator = ",\n"
+    yield "\n}\n"
+
+
+def _rows(table: Table) -> Iterator[str]:
+    """One on each line."""
+    separator = ",\n    "
+    for at, batch in enumerate(batches(table)):
+        yield (separator if at else separator[1:]) + separator.join(map(_dumps, batch.records()))
+
+
+def _dumps(value: Any, option: int = 0) -> str:
+    # orjson writes NaN and infinity as null, which is our spelling of "unknown".
+    option |= orjson.OPT_SERIALIZE_NUMPY
+    try:
+        text = orjson.dumps(value, option=option)
+    except orjson.JSONEncodeError:
+        text = orjson.dumps(_as_unicode(value), option=option)
+    return printable_json(text.decode())
+
+
+def _as_unicode(value: Any) -> Any:
+    """A file's name may hold bytes that are no text, and that JSON has no place for."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_as_unicode(key): _as_unicode(each) for key, each in value.items()}
+    return list(map(_as_unicode, value)) if isinstance(value, list | tuple) else value

@@ -1,0 +1,103 @@
+"""What every analysis returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from cubetools.errors import InputError, suggest
+from cubetools.results.description import Description, Figure, Finding, Table
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    import matplotlib.figure
+    import pandas as pd
+
+    from cubetools.formats.tables.used_columns import TableColumns
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """Subclasses are dataclasses with these same options, and define `describe` and `data`."""
+
+    warnings: tuple[str, ...] = ()
+    table_columns: tuple[TableColumns, ...] = ()
+    """For each input that is a table, which columns were used and which ignored."""
+
+    @abstractmethod
+    def describe(self) -> Description:
+        """The findings, tables and figures."""
+
+    @abstractmethod
+    def data(self) -> dict[str, Any]:
+        """The command's own JSON keys. NaN and NumPy values are fine here."""
+
+    @property
+    def threshold_passed(self) -> bool:
+        """Whether a limit that the user set was passed, which makes the command exit with 1."""
+        return False
+
+    @cached_property
+    def description(self) -> Description:
+        own = self.describe()
+        if said := [each.sentence for each in self.table_columns if each.sentence]:
+            return replace(own, subject=" ".join([own.subject.removesuffix(".") + ".", *said]))
+        return own
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(self.description.findings)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table in full, by key."""
+        return {table.key: table.frame() for table in self.description.tables}
+
+    def table(self, key: str) -> Table:
+        known = {table.key: table for table in self.description.tables}
+        if key not in known:
+            raise InputError(f"This result has no table {key!r}. {suggest(key, known)}")
+        return known[key]
+
+    @cached_property
+    def figures(self) -> dict[str, matplotlib.figure.Figure]:
+        """Every figure, drawn, by key."""
+        return {each.key: self.plot(figure=each.key) for each in self.description.figures}
+
+    def figure(self, key: str) -> Figure:
+        known = {figure.key: figure for figure in self.description.figures}
+        if key not in known:
+            raise InputError(f"This result has no figure {key!r}. {suggest(key, known)}")
+        return known[key]
+
+    def plot(
+        self, file: str | PathLike[str] | None = None, figure: str | None = None
+    ) -> matplotlib.figure.Figure:
+        """Draws all figures, or one by its key. `file` ends in `.svg`, `.png` or `.pdf`."""
+        from cubetools.results.plots import plot
+
+        return plot(self, file, figure)
+
+    def render(self, format: str = "table", table: str | None = None) -> str:
+        """The result, or one of its tables, as `table`, `json`, `csv`, `markdown` or `html`."""
+        from cubetools.results.renderers import render
+
+        return render(self, format, table)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints, as plain Python values."""
+        import orjson
+
+        parsed: dict[str, Any] = orjson.loads(self.render("json"))
+        return parsed
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _repr_html_(self) -> str:
+        from cubetools.results.renderers.html import fragment
+
+        return fragment(self)

@@ -1,0 +1,1 @@
+"""A trace of any format, as a stream of event columns."""

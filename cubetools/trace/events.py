@@ -1,0 +1,235 @@
+"""A trace of any format: its definitions, and its events as a stream of NumPy columns.
+
+Opening a trace reads no more than its definitions and its two ends. An analysis then folds the
+events of each part into something small, and merges the folds:
+
+    def count_enters(part: Part) -> int:
+        return sum(int((batch.kind == Kind.ENTER).sum()) for batch in part.batches())
+
+    enters = sum(workers.map(count_enters, trace.parts(workers.count), "Counting"))
+
+A part owns whole locations, so call stacks and running tasks never cross from one to another.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.profile.region import Region
+
+LocationType = Literal["cpu", "gpu", "metric"]
+
+
+class Kind(IntEnum):
+    """What a row stands for, and what its `ref`, `index` and `value` hold.
+
+    Where nothing is said, `ref` is -1 and the other two are 0. Members work inside kernels.
+    """
+
+    ENTER = 0
+    """ref: region."""
+    LEAVE = 1
+    """ref: region. A leave may be missing, or have no enter: real traces have both."""
+    SEND = 2
+    """ref: communicator or -1, index: the receiver's rank in it, value: bytes."""
+    RECEIVE = 3
+    """As SEND, with the sender's rank. Paraver lists each message once, as its SEND."""
+    COLLECTIVE = 4
+    """The end of a collective (OTF2). ref: communicator or -1, value: bytes sent."""
+    METRIC = 5
+    """One counter's reading. ref: metric, value: see `Batch.reading`."""
+    FLUSH = 6
+    """The tool wrote its buffer out, from `time` until `value`, which may be past the end."""
+    MEASUREMENT_OFF = 7
+    MEASUREMENT_ON = 8
+    FORK = 9
+    """value: the number of threads that were requested."""
+    JOIN = 10
+    TEAM_BEGIN = 11
+    """ref: the team, a communicator, or -1."""
+    TEAM_END = 12
+    """ref: the team or -1."""
+    TASK_CREATE = 13
+    """ref: team or -1, index: the creating thread's number in it, value: generation.
+
+    The three name a task; generation 0 is a thread's implicit task. OTF2 1.0 and 1.1 had
+    one number instead, which arrives in `value` with ref -1.
+    """
+    TASK_SWITCH = 14
+    """The task that runs from now on, named as in TASK_CREATE."""
+    TASK_COMPLETE = 15
+    """The task that ended, named as in TASK_CREATE."""
+    SAMPLE = 16
+    """ref: the region that a sample hit."""
+    OTHER = 17
+    """Any other OTF2 record. index: its type number."""
+
+
+class Batch(NamedTuple):
+    """Consecutive events of one location. The columns are contiguous and equally long.
+
+    Their memory is reused for the next batch, so copy what you keep. Readers make sure that
+    a `ref` is a valid index (or -1 where `Kind` allows it), that a location's times never
+    decrease, and that they lie between the trace's `start` and `end`.
+    """
+
+    location: int
+    """An index into `Trace.locations`."""
+    time: NDArray[np.int64]
+    """Ticks of the trace's global clock."""
+    kind: NDArray[np.uint8]
+    ref: NDArray[np.int32]
+    index: NDArray[np.int32]  # type: ignore[assignment]
+    value: NDArray[np.int64]
+    records: int
+    """How many of the file's records these rows stand for. The sum is the trace's event count."""
+
+    @property
+    def reading(self) -> NDArray[np.float64]:
+        """The `value` column as METRIC rows mean it."""
+        return self.value.view(np.float64)
+
+
+class Columns(NamedTuple):
+    """The memory that a reader fills again and again."""
+
+    time: NDArray[np.int64]
+    kind: NDArray[np.uint8]
+    ref: NDArray[np.int32]
+    number: NDArray[np.int32]
+    value: NDArray[np.int64]
+
+    @classmethod
+    def empty(cls, rows: int) -> "Columns":
+        types = (np.int64, np.uint8, np.int32, np.int32, np.int64)
+        return cls._make(np.empty(rows, dtype) for dtype in types)
+
+    def batch(self, location: int, rows: int, records: int) -> Batch:
+        time, kind, ref, index, value = self
+        return Batch(
+            location, time[:rows], kind[:rows], ref[:rows], index[:rows], value[:rows], records
+        )
+
+
+class Part(Protocol):
+    """Some locations of a trace. It pickles, and can be read any number of times."""
+
+    @property
+    def locations(self) -> range:
+        """Indexes into `Trace.locations`. The parts' ranges follow one another."""
+
+    @property
+    def bytes_to_read(self) -> int:
+        """What one pass over its batches reads, for the progress bar."""
+
+    def batches(self) -> Iterator[Batch]:
+        """Each location's batches come in time order, and an empty location has none.
+
+        Batches of different locations may alternate (Paraver's do), so keep a fold's state
+        by location. Raises InputError on a damaged record.
+        """
+
+
+class Source(Protocol):
+    """A reader's way to the events."""
+
+    @property
+    def path(self) -> Path:
+        """Like `Trace.path`, but absolute."""
+
+    def parts(self, workers: int) -> Sequence[Part]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A thread, an accelerator's stream, or a source of counter readings."""
+
+    name: str
+    rank: int
+    """The number of its process, from 0."""
+    thread: int
+    """Its number among the process's locations of the same type, from 0."""
+    type: LocationType = "cpu"
+    id: int = 0
+    """Its number in the file."""
+
+
+def number_locations(rows: Iterable[tuple[str, int, LocationType, int]]) -> tuple[Location, ...]:
+    """Gives each name, rank, type and id its thread number."""
+    last: dict[tuple[int, str], int] = {}
+    locations = []
+    for name, rank, type, id in rows:
+        thread = last[rank, type] = last.get((rank, type), -1) + 1
+        locations.append(Location(name, rank, thread, type, id))
+    return tuple(locations)
+
+
+@dataclass(frozen=True, slots=True)
+class Counter:
+    name: str
+    unit: str = ""
+    mode: Literal["accumulated", "delta", "absolute"] = "accumulated"
+    """A reading is a running total, the increase since the last reading, or a level."""
+    scale: float = 1.0
+    """A reading times this is in `unit`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Communicator:
+    """An MPI communicator or a team of threads."""
+
+    name: str
+    members: Sequence[int] = ()
+    """For each rank or thread number, an index into `Trace.locations`.
+
+    Empty if not known, and where each user is alone in it: MPI_COMM_SELF, or a team of one.
+    """
+    remote: Sequence[int] = ()
+    """The other side of an intercommunicator, on which a message's peer is counted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    path: Path
+    """The anchor file, or the .prv."""
+    format: Literal["otf2", "paraver"]
+    ticks_per_second: int
+    start: int
+    """The tick of the first event. Users' times count from here."""
+    end: int
+    """The tick of the last event."""
+    size: int
+    """The bytes that all of its files take."""
+    locations: tuple[Location, ...] = field(repr=False)
+    regions: tuple[Region, ...] = field(repr=False)
+    source: Source = field(repr=False)
+    metrics: tuple[Counter, ...] = field(default=(), repr=False)
+    communicators: tuple[Communicator, ...] = field(default=(), repr=False)
+    warnings: tuple[str, ...] = ()
+    """What is missing from the trace. Every result must pass these on."""
+
+    @property
+    def duration_s(self) -> float:
+        return self.seconds(self.end)
+
+    def seconds(self, tick: int) -> float:
+        """The time since the first event."""
+        return (tick - self.start) / self.ticks_per_second
+
+    def tick(self, seconds: float) -> int:
+        """The inverse of `seconds`."""
+        return self.start + round(seconds * self.ticks_per_second)
+
+    def parts(self, workers: int = 1) -> Sequence[Part]:
+        """Independent parts that cover all locations, cut to keep so many workers busy."""
+        return self.source.parts(workers)
+
+    def batches(self) -> Iterator[Batch]:
+        """All events, on the calling thread."""
+        for part in self.parts():
+            yield from part.batches()
