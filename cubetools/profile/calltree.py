@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Parameter: TypeAlias = int | float | str
 
 
-class Kind(IntEnum):
+class NodeKind(IntEnum):
     REGION = 0
     STUB = 1
     """A point where tasks ran. Their time stands again, in detail, in their task tree."""
@@ -82,7 +82,7 @@ class CallTree:
 
     @cached_property
     def in_task(self) -> Mask:
-        return np.logical_or.accumulate(self.kind == Kind.TASK.value)
+        return np.logical_or.accumulate(self.kind == NodeKind.TASK.value)
 
     @cached_property
     def main_roots(self) -> Ints:
@@ -99,7 +99,7 @@ class CallTree:
     def construct(self) -> Ints:
         """For stubs and the nodes of task trees, the region of their task construct, else -1."""
         of_tree = np.where(self.in_task, self.region[self.root], -1)
-        return np.where(self.kind == Kind.STUB.value, self.region, of_tree)
+        return np.where(self.kind == NodeKind.STUB.value, self.region, of_tree)
 
     def nearest(self, marked: Mask) -> Ints:
         """For each node, the closest marked one among itself and its ancestors, or -1."""
@@ -149,16 +149,16 @@ class CallTree:
     def runs(self) -> list[tuple[int, int]]:
         """Each stub, paired with the root of each task tree that ran there."""
         roots: dict[int, list[int]] = {}
-        for task in np.flatnonzero(self.kind == Kind.TASK).tolist():
+        for task in np.flatnonzero(self.kind == NodeKind.TASK).tolist():
             roots.setdefault(int(self.region[task]), []).append(task)
-        stubs = np.flatnonzero(self.kind == Kind.STUB).tolist()
+        stubs = np.flatnonzero(self.kind == NodeKind.STUB).tolist()
         return [(stub, task) for stub in stubs for task in roots[int(self.region[stub])]]
 
     def _attributes(self, node: int) -> dict[str, Any]:
         return {
             "index": node,
             "name": self.names[node],
-            "kind": Kind(int(self.kind[node])).name.lower(),
+            "kind": NodeKind(int(self.kind[node])).name.lower(),
             "region": self.region_of(node),
             "parameters": dict(self.parameters.get(node, {})),
         }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cubetools import units
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric import TICKS
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _flaws_of_time(profile: Profile) -> Iterator[str]:
             "runs, give both to `cubetools diff`."
         )
     if times.impossible.any():
-        broken = times.impossible & (tree.kind == Kind.TASK)
+        broken = times.impossible & (tree.kind == NodeKind.TASK)
         yield (
             f"The times inside {tree.names[broken.argmax()]} are impossible, so only "
             "its stubs' time is used. Score-P cannot follow untied tasks: measure again "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubetools.arrays import Floats, Mask
-from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.metric import Metric
 
 # Score-P books a stub and its task tree from the same timestamps, so they agree closely.
@@ -49,7 +49,7 @@ def _settle_tasks(
     tree: CallTree, inclusive: Floats, exclusive: Floats, is_difference: bool
 ) -> tuple[Mask, Mask]:
     """Which nodes count, and which are impossible. The times of the latter become NaN."""
-    is_stub, is_root = tree.kind == Kind.STUB.value, tree.kind == Kind.TASK.value
+    is_stub, is_root = tree.kind == NodeKind.STUB.value, tree.kind == NodeKind.TASK.value
     in_stubs, in_trees = (_by_construct(tree, inclusive, which) for which in (is_stub, is_root))
     matches = np.abs(in_trees - in_stubs) <= _STUB_TOLERANCE * np.abs(in_stubs)
     if matches.all():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.region import Category
 from tests.support.cube_writer import Node, omp, task_holder, write_cube
 from tests.support.paths import FIXTURES
@@ -33,8 +33,10 @@ def test_every_layout_arrives_in_one_form(path):
     tree, time = profile.tree, profile.totals("time", inclusive=True)
     assert "TASKS" not in tree.names
     assert not (profile.totals("time") < 0).any()
-    assert time[tree.kind == Kind.STUB].sum() == pytest.approx(time[tree.kind == Kind.TASK].sum())
-    assert (tree.parent[tree.kind == Kind.TASK] == -1).all()
+    assert time[tree.kind == NodeKind.STUB].sum() == pytest.approx(
+        time[tree.kind == NodeKind.TASK].sum()
+    )
+    assert (tree.parent[tree.kind == NodeKind.TASK] == -1).all()
     assert nx.is_directed_acyclic_graph(profile.graph)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cubetools.analysis.diff.labels import label
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 
@@ -41,7 +41,7 @@ def align(base: Sequence[Profile], other: Sequence[Profile]) -> Alignment:
             level[starts[run] + np.flatnonzero(~trees[run].in_task)] += 1
 
     region = np.concatenate(labels.of_nodes)
-    place = _merge(parent, level, region + len(labels.names) * (kind == Kind.TASK))
+    place = _merge(parent, level, region + len(labels.names) * (kind == NodeKind.TASK))
     size = int(place.max()) + 1
 
     def merged(values: Ints) -> Ints:

@@ -12,7 +12,7 @@ from cubetools.analysis.diff.noise import Repeats
 from cubetools.analysis.tasks.census import Construct, Flaw
 from cubetools.analysis.tasks.from_profile import profile_census
 from cubetools.analysis.tasks.recursions import find_recursions
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.results.description import Table
 from cubetools.results.records import Field, columns_of
@@ -73,7 +73,7 @@ def compare_constructs(
 
 
 def _constructs(run: Profile, alignment: Alignment, at: int) -> Iterator[tuple[_Key, _Seen]]:
-    roots = np.flatnonzero(run.tree.kind == Kind.TASK).tolist()
+    roots = np.flatnonzero(run.tree.kind == NodeKind.TASK).tolist()
     labels = alignment.tree.region[alignment.places[at][roots]].tolist()
     label_of = dict(zip(map(run.tree.region_of, roots), labels, strict=True))
     census = profile_census(run)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cubetools.analysis.diff.align import Alignment
 from cubetools.analysis.diff.noise import Change, Repeats
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.metric import Metric
 from cubetools.profile.profile import Profile
 
@@ -92,6 +92,6 @@ def _count_tasks_once(exclusive: Floats, runs: Sequence[Profile], alignment: Ali
     by_stubs = np.zeros(len(tree.regions) + 1, bool)
     for run, places in zip(runs, alignment.places, strict=True):
         if run.has("time"):
-            by_stubs[tree.construct[places[run.counted & (run.tree.kind == Kind.STUB)]]] = True
-    exclusive[:, (tree.kind == Kind.STUB) & ~by_stubs[tree.construct]] = 0
+            by_stubs[tree.construct[places[run.counted & (run.tree.kind == NodeKind.STUB)]]] = True
+    exclusive[:, (tree.kind == NodeKind.STUB) & ~by_stubs[tree.construct]] = 0
     exclusive[:, tree.in_task & by_stubs[tree.construct]] = np.nan

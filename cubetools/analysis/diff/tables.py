@@ -6,14 +6,14 @@ from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Times
 from cubetools.arrays import Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.paths import Paths
 from cubetools.profile.region import CATEGORY_NAMES, Category
 from cubetools.results.description import Axis, Column, Figure, Series, Table, Values
 from cubetools.units import Unit
 
-_KINDS = np.array([kind.name.lower() for kind in Kind], object)
+_KINDS = np.array([kind.name.lower() for kind in NodeKind], object)
 _CATEGORIES = np.array([category.key for category in Category], object)
 _VISIBLE = 0.02
 

@@ -16,7 +16,7 @@ from cubetools.analysis.report.programs import by_program
 from cubetools.analysis.report.result import Omission, Part
 from cubetools.analysis.runs.run_name import read_run_name
 from cubetools.errors import InputError
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.results.result import Result
 from cubetools.trace.events import Trace
@@ -102,7 +102,7 @@ class Plan:
         if others := len(runs) - len(detailed):
             reason = "A study shows its largest run in detail, and of repeats the median one."
             self.left_out.append(Omission("tree", f"{others} of {len(runs)} runs", reason))
-        with_tasks = [run for run in detailed if (run.tree.kind == Kind.TASK).any()]
+        with_tasks = [run for run in detailed if (run.tree.kind == NodeKind.TASK).any()]
         # Advice is for the last run of the most workers; the others tell the cost of a task.
         largest = max(with_tasks[::-1], key=lambda run: run.locations.workers, default=None)
         if largest and largest.path.parent not in traced:

@@ -9,7 +9,7 @@ import numpy as np
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.profile.call_sites import call_sites
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.locations import Locations, overloaded
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -223,7 +223,7 @@ class _RegionTimes:
         if not profile.has("visits"):
             return [np.zeros(len(sites.names))] * 3
         # A stub's visits are resumptions.
-        visits = profile.totals("visits") * (profile.tree.kind != Kind.STUB.value)
+        visits = profile.totals("visits") * (profile.tree.kind != NodeKind.STUB.value)
         calls = visits / np.where(sites.in_parallel, self.threads.sum(), len(self.masters))
         forks = profile.tree.children_sum(calls * sites.is_parallel)
         return [np.bincount(sites.of_node, each).astype(float) for each in (visits, calls, forks)]

@@ -10,13 +10,13 @@ from cubetools.analysis.tasks.layout import Layout
 from cubetools.analysis.tasks.tags import depth_tags, task_tags
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.profile.calltree import Kind, Parameter
+from cubetools.profile.calltree import NodeKind, Parameter
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
 
 def profile_census(profile: Profile, by: str = DEPTH) -> Census:
-    has_tasks = bool((profile.tree.kind == Kind.TASK).any())
+    has_tasks = bool((profile.tree.kind == NodeKind.TASK).any())
     if has_tasks and not profile.locations.is_cpu.any():
         raise InputError(f"{profile.path} has tasks but no CPU thread. Copy it or measure again.")
     taker = _Taker(profile, by) if has_tasks else None
@@ -41,7 +41,7 @@ class _Taker:
         self._time = profile.totals("time") * self._scale
         self._shortest, self._longest = (self._extremes(name) for name in ("min_time", "max_time"))
         managing = np.isin(profile.category, (Category.CREATION, Category.WAITING))
-        self._is_own = ~managing & (tree.kind != Kind.STUB)
+        self._is_own = ~managing & (tree.kind != NodeKind.STUB)
         # A node's time is cut once by its own enter, and again by each call that it makes.
         self._intervals = self._visits + tree.children_sum(self._visits)
 
@@ -73,14 +73,14 @@ class _Taker:
         running = stage_of[self._layout.owner]
         busy = self._by_thread(np.where(waiting < 0, running, -1), len(found), "time")
         waited = self._by_thread(waiting, len(found), "time")
-        starts = np.where(self._tree.kind == Kind.TASK, running, -1)
+        starts = np.where(self._tree.kind == NodeKind.TASK, running, -1)
         tasks = self._by_thread(starts, len(found), "visits")
         return [Stage(found[at][0], busy[at], waited[at], tasks[at]) for at in range(len(found))]
 
     def _construct(self, number: int, own_by_thread: Floats, created: Floats) -> Construct:
         layout, tree = self._layout, self._tree
         inside, creating = layout.owner == number, layout.created == number
-        roots = inside & (tree.kind == Kind.TASK)
+        roots = inside & (tree.kind == NodeKind.TASK)
         starts, creations = self._visits[roots].sum(), self._visits[creating].sum()
         # An untied task is entered anew after each scheduling point, so its visits count parts.
         counts_parts = layout.regions[number].role == "untied task" and 0 < creations < starts

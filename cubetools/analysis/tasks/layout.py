@@ -9,7 +9,7 @@ import numpy as np
 
 from cubetools.analysis.tasks.graphs import components, origins_first, reachable_from_each, sharing
 from cubetools.arrays import Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category, Region
 
@@ -45,13 +45,13 @@ class Layout:
     def __init__(self, profile: Profile) -> None:
         tree, visits, category = profile.tree, profile.totals("visits"), profile.category
         self._tree, self._visits, self._team = tree, visits, profile.locations.threads_per_rank
-        ran = np.unique(tree.region[(tree.kind == Kind.TASK) & (visits > 0)])
+        ran = np.unique(tree.region[(tree.kind == NodeKind.TASK) & (visits > 0)])
         self.regions = in_source_order(tree.regions[at] for at in ran.tolist())
         numbers = {construct_key(region): at for at, region in enumerate(self.regions)}
         named = np.array([numbers.get(construct_key(region), -1) for region in tree.regions])
         self.owner: Ints = np.where(tree.in_task, named[tree.region[tree.root]], -1)
         self.created: Ints = np.where(category == Category.CREATION, named[tree.region], -1)
-        self.stub: Ints = np.where(tree.kind == Kind.STUB, named[tree.region], -1)
+        self.stub: Ints = np.where(tree.kind == NodeKind.STUB, named[tree.region], -1)
         self.is_waiting = category == Category.WAITING
         self._callers: dict[int, _Callers] = {}
 

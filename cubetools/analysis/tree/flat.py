@@ -6,7 +6,7 @@ import numpy as np
 
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.calltree import CallTree, NodeKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Flat:
 
 def flatten(view: View, by_inclusive: bool = False) -> Flat:
     """Largest first. A recursion's inclusive value is that of its outermost calls."""
-    tree, is_stub = view.tree, view.tree.kind == Kind.STUB
+    tree, is_stub = view.tree, view.tree.kind == NodeKind.STUB
     counted = view.counted & ~np.isnan(view.exclusive) if view.adds_up else view.counted
 
     def by_region(values: Floats, nodes: Mask) -> Floats:

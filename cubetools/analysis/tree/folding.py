@@ -4,7 +4,7 @@ import numpy as np
 
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 
 _SCREEN_ROWS = 30
 _SMALL = 0.01
@@ -73,7 +73,7 @@ def hot_path(view: View) -> Ints:
         if view.inside[task] and not tree.in_task[stub]:
             following[stub] = task
 
-    is_start = view.is_top & (tree.kind != Kind.TASK)
+    is_start = view.is_top & (tree.kind != NodeKind.TASK)
     starts = np.flatnonzero(is_start if is_start.any() else view.is_top)
     path = [int(starts[weight[starts].argmax()])]
     while (node := int(following[path[-1]])) >= 0:

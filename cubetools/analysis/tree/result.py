@@ -14,7 +14,7 @@ from cubetools.analysis.tree.flat import flatten
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric import IDLE_THREADS
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -149,7 +149,7 @@ class TreeResult(Result):
             shown = folding.heavy_nodes(view, weight, display.threshold)
         table = tables.nodes_table(view, shown, weight, exclusive, self.spread)
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
-        if (view.tree.kind[shown] == Kind.STUB).any():
+        if (view.tree.kind[shown] == NodeKind.STUB).any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")
         if self._idle_s:
             notes.append(f"{units.seconds(self._idle_s)} of idle threads are left out.")

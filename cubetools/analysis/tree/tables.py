@@ -9,7 +9,7 @@ from cubetools.analysis.tree.folding import folded_counts
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.results.description import Axis, Column, Figure, Series, Table
@@ -18,7 +18,7 @@ from cubetools.units import Unit
 FOR_PEOPLE = ("label", "folded")
 """The columns of `nodes` that say how it is shown, not what was measured."""
 
-_KINDS = np.array([kind.name.lower() for kind in Kind], object)
+_KINDS = np.array([kind.name.lower() for kind in NodeKind], object)
 _CATEGORIES = np.array([category.key for category in Category], object)
 _SCREEN_REGIONS = 20
 _BARS = 10
@@ -31,7 +31,7 @@ def nodes_table(
     parent = np.where(view.is_top, -1, tree.ids[tree.parent]).astype(object)
     parent[view.is_top] = None
     label = tree.names.copy()
-    label[tree.kind == Kind.STUB] += " [stub]"
+    label[tree.kind == NodeKind.STUB] += " [stub]"
     share = view.share(view.exclusive if exclusive else view.inclusive)
     folded = folded_counts(view, shown)
     columns = [

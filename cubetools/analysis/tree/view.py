@@ -9,7 +9,7 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.metric import Metric
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
@@ -74,7 +74,7 @@ class View:
             return self.inside
         if self.metric.name == "time":
             return self.profile.counted
-        return np.asarray(self.tree.kind != Kind.STUB)
+        return np.asarray(self.tree.kind != NodeKind.STUB)
 
     @cached_property
     def total(self) -> float:
@@ -115,7 +115,7 @@ def choose_subtrees(profile: Profile, root: str | int | None) -> Mask:
         return np.ones(len(tree), bool)
     named = (tree.names == root) | tree.where(lambda region: region.name == root)
     # A stub has its task tree's name, but nothing to show.
-    named &= tree.kind != Kind.STUB
+    named &= tree.kind != NodeKind.STUB
     if not named.any() and (number := _RANGE.fullmatch(str(root))) and not number[2]:
         named = tree.ids == int(number[1])
     if not named.any():

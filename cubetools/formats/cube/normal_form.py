@@ -3,7 +3,7 @@
 import numpy as np
 
 from cubetools.arrays import Ints
-from cubetools.profile.calltree import CallTree, Kind
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.region import UNKNOWN, Region
 
 
@@ -19,9 +19,9 @@ def normalise(stored: CallTree) -> tuple[CallTree, Ints]:
     # `cube_cut -r` at a task makes roots of its stubs too.
     is_root &= ~((stored.parent < 0) & is_leaf & np.isin(stored.region, stored.region[~is_leaf]))
     has_tree = np.bincount(stored.region[is_root], minlength=len(stored.regions)) > 0
-    kind = np.full(len(stored), Kind.REGION.value)
-    kind[is_leaf & has_tree[stored.region]] = Kind.STUB.value
-    kind[is_root] = Kind.TASK.value
+    kind = np.full(len(stored), NodeKind.REGION.value)
+    kind[is_leaf & has_tree[stored.region]] = NodeKind.STUB.value
+    kind[is_root] = NodeKind.TASK.value
 
     task_root = stored.nearest(is_root)
     in_task = task_root >= 0

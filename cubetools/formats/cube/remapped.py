@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric import IDLE_THREADS, Metric, Rows
 from cubetools.profile.profile import Profile
 
@@ -44,7 +44,7 @@ def with_roots_own_time(profile: Profile) -> Profile:
 
 
 def _root_counts_tasks(summary: Profile) -> bool:
-    is_task = summary.tree.kind == Kind.TASK
+    is_task = summary.tree.kind == NodeKind.TASK
     if not is_task.any() or summary.tree.in_task[0]:
         return False
     in_tasks = summary.totals("visits", inclusive=True)[is_task].sum()
@@ -69,7 +69,7 @@ class _Measured:
 
     @cached_property
     def _task_roots(self) -> Ints:
-        return np.flatnonzero(self.summary.tree.kind == Kind.TASK)
+        return np.flatnonzero(self.summary.tree.kind == NodeKind.TASK)
 
 
 @dataclass(frozen=True)

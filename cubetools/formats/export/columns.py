@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric import Metric
 from cubetools.profile.paths import Paths
 from cubetools.profile.profile import Profile
@@ -17,7 +17,7 @@ from cubetools.profile.region import Category
 Columns: TypeAlias = dict[str, NDArray[Any]]
 """Texts are objects, and a whole number that may be missing is masked."""
 
-_KINDS = np.array([kind.name.lower() for kind in Kind], object)
+_KINDS = np.array([kind.name.lower() for kind in NodeKind], object)
 _CATEGORIES = np.array([category.key for category in Category], object)
 
 

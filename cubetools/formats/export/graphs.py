@@ -9,7 +9,7 @@ import numpy as np
 
 from cubetools.escapes import printable_lines
 from cubetools.formats.export.columns import Selection, node_columns
-from cubetools.profile.calltree import Kind
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric_unit import unit_of
 from cubetools.units import percent
 
@@ -19,9 +19,9 @@ _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n
 # Graphviz refuses a quoted string of over 16 kB, but joins several.
 _DOT_PIECE = 2_000
 _DOT_STYLES = {
-    Kind.REGION: "",
-    Kind.STUB: ', style="filled,dashed"',
-    Kind.TASK: ", peripheries=2",
+    NodeKind.REGION: "",
+    NodeKind.STUB: ', style="filled,dashed"',
+    NodeKind.TASK: ", peripheries=2",
 }
 
 
@@ -73,7 +73,7 @@ def _dot(selection: Selection) -> Iterator[str]:
         share = shares[node]
         label = _quoted(f"{tree.names[node]}\n{unit.show(values[node])}, {percent(share)}")
         fill = f'"0.1 {0.7 * min(abs(share), 1):.2f} 1"'
-        style = _DOT_STYLES[Kind(tree.kind[node])]
+        style = _DOT_STYLES[NodeKind(tree.kind[node])]
         yield f"{tree.ids[node]} [label={label}, fillcolor={fill}{style}];\n"
     for source, target, kind in _edges(selection):
         yield f"{source} -> {target}{' [style=dashed]' if kind == 'runs' else ''};\n"
