@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
+from cubetools.units import counted
 
 _MOST_RANGES = 5
 
@@ -54,6 +55,16 @@ class Locations:
     def workers(self) -> int:
         """All CPU threads of all ranks."""
         return int(self.threads.sum())
+
+    @property
+    def layout(self) -> str:
+        """`2 threads`, `4 ranks`, or `4 ranks × 2 threads`."""
+        ranks, threads = self.ranks, self.threads_per_rank
+        if ranks <= 1:
+            return counted(threads, "thread")
+        up_to = "up to " if self.workers < ranks * threads else ""
+        each = f" × {up_to}{counted(threads, 'thread')}" if threads > 1 else ""
+        return counted(ranks, "rank") + each
 
     def name(self, chosen: Mask) -> str:
         """`ranks 0-3`, `thread 1`, `thread 0 of every rank`, or `rank 2, thread 1`."""

@@ -60,17 +60,15 @@ class Profile:
     @property
     def subject(self) -> str:
         """What ran where: `queens on 2 threads`."""
+        return f"{self.program} on {self.locations.layout}"
+
+    @property
+    def program(self) -> str:
         largest = np.bincount(self.tree.root, ~self.tree.in_task).argmax()
         root = self.tree.region_of(int(largest))
         # Before it had a root for the program, Score-P made one of each outermost call.
         is_call = root.category not in (Category.WORK, Category.MEASUREMENT)
-        program = "the program" if is_call and len(self.tree.main_roots) > 1 else root.name
-        ranks, threads = self.locations.ranks, self.locations.threads_per_rank
-        if ranks <= 1:
-            return f"{program} on {units.counted(threads, 'thread')}"
-        up_to = "up to " if self.locations.workers < ranks * threads else ""
-        each = f" × {up_to}{units.counted(threads, 'thread')}" if threads > 1 else ""
-        return f"{program} on {units.counted(ranks, 'rank')}{each}"
+        return "the program" if is_call and len(self.tree.main_roots) > 1 else root.name
 
     def metric(self, name: str) -> Metric:
         """The metric of that name, in any letter case, if its values can be read."""

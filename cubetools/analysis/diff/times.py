@@ -34,7 +34,7 @@ class Side:
     @property
     def layout(self) -> str:
         """`4 ranks × 2 threads`."""
-        return self.runs[0].subject.rpartition(" on ")[2]
+        return self.runs[0].locations.layout
 
     @property
     def typical(self) -> Profile:

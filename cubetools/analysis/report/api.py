@@ -47,7 +47,7 @@ def report(
         plan.carry_out()
     _check_each_input_was_used(plan)
     result = Report(
-        programs=list(dict.fromkeys(run.subject.rpartition(" on ")[0] for run in found.profiles)),
+        programs=list(dict.fromkeys(run.program for run in found.profiles)),
         inputs=list(found.listing()),
         parts=plan.parts,
         version=__version__,

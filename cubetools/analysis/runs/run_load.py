@@ -133,7 +133,7 @@ def run_load(profile: Profile) -> RunLoad:
     has_devices = not locations.is_cpu.all()
     return RunLoad(
         path=profile.path,
-        program=profile.subject.rpartition(" on ")[0],
+        program=profile.program,
         locations=locations.only(times.cpus) if has_devices else locations,
         wall_time_s=wall_time_s,
         time_s=time_s,
