@@ -9,19 +9,19 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.placement import Core, Node
-from cubetools.formats.tables.reader import MOST_CHARACTERS, Kind, Wanted, parse_table
+from cubetools.formats.tables.reader import MOST_CHARACTERS, ValueType, Wanted, parse_table
 from cubetools.formats.text import read_text
 
 _Cpu = dict[str, int | None]
 
 _LEVELS = ("L3", "L2")
 _COLUMNS = (
-    Wanted("CPU", Kind.WHOLE),
+    Wanted("CPU", ValueType.WHOLE),
     # An offline CPU has a number, and nothing else.
-    Wanted("Core", Kind.WHOLE, blanks=True),
+    Wanted("Core", ValueType.WHOLE, blanks=True),
     # Where an Arm machine's firmware names no sockets, lscpu has clusters in their place.
-    Wanted("Socket", Kind.WHOLE, ("Cluster",), blanks=True),
-    *(Wanted(name, Kind.WHOLE, required=False, blanks=True) for name in ("Node", *_LEVELS)),
+    Wanted("Socket", ValueType.WHOLE, ("Cluster",), blanks=True),
+    *(Wanted(name, ValueType.WHOLE, required=False, blanks=True) for name in ("Node", *_LEVELS)),
 )
 _HOW_TO_SAVE = "Save `lscpu -p > node.txt` on a compute node, and give that file."
 # Some releases, and `lscpu -e` with its spaces, join the caches with colons.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cubetools.errors import InputError
 from cubetools.formats.refinements import Level, Refinements
-from cubetools.formats.tables.reader import Kind, Wanted, parse_table
+from cubetools.formats.tables.reader import ValueType, Wanted, parse_table
 
 _STAGE = re.compile(r"convest refinement level (\d{1,6})", re.IGNORECASE)
 _ERROR_EVENT = "convest error"
@@ -22,13 +22,13 @@ _UNUSED = -1
 
 _CSV_HEADER = re.compile(r"(?=.*stage.?name)(?=.*event.?name)", re.IGNORECASE)
 _CSV_COLUMNS = (
-    Wanted("Stage Name", Kind.TEXT),
-    Wanted("Event Name", Kind.TEXT),
-    Wanted("Rank", Kind.WHOLE),
-    Wanted("Count", Kind.WHOLE),
-    Wanted("Time", Kind.SECONDS),
+    Wanted("Stage Name", ValueType.TEXT),
+    Wanted("Event Name", ValueType.TEXT),
+    Wanted("Rank", ValueType.WHOLE),
+    Wanted("Count", ValueType.WHOLE),
+    Wanted("Time", ValueType.SECONDS),
     *(
-        Wanted(f"{name}{slot}", Kind.NUMBER, required=slot == 0, signed=True, blanks=True)
+        Wanted(f"{name}{slot}", ValueType.NUMBER, required=slot == 0, signed=True, blanks=True)
         for name in ("dof", "e")
         for slot in _SLOTS
     ),

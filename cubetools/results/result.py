@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import matplotlib.figure
     import pandas as pd
 
-    from cubetools.formats.tables.used_columns import TableColumns
+    from cubetools.formats.tables.reader import TableColumns
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from cubetools import InputError
 from cubetools.formats.tables.reader import (
     TIME_ALIASES,
-    Kind,
+    ValueType,
     Wanted,
     has_columns,
     is_table,
@@ -16,9 +16,9 @@ from cubetools.formats.tables.reader import (
 )
 
 COLUMNS = (
-    Wanted("name", Kind.LABEL, required=False),
-    Wanted("tasks", Kind.WHOLE, positive=True),
-    Wanted("time_s", Kind.SECONDS, TIME_ALIASES),
+    Wanted("name", ValueType.LABEL, required=False),
+    Wanted("tasks", ValueType.WHOLE, positive=True),
+    Wanted("time_s", ValueType.SECONDS, TIME_ALIASES),
 )
 CLEAN = {"tasks": [14, 2185], "time_s": [0.25, 1234.5]}
 reusing_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -133,7 +133,7 @@ def test_predicates(tmp_path):
     (folder := tmp_path / "runs.csv").mkdir()
     assert is_table(table) and not is_table(folder) and not is_table("profile.cubex")
     assert has_columns(table, COLUMNS)
-    assert not has_columns(table, [Wanted("depth", Kind.WHOLE)])
+    assert not has_columns(table, [Wanted("depth", ValueType.WHOLE)])
     assert not has_columns(folder, COLUMNS)
 
 

@@ -18,9 +18,8 @@ from cubetools.analysis.scaling.series import analyse_series
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
-from cubetools.formats.tables.reader import Named, is_table
+from cubetools.formats.tables.reader import Named, TableColumns, is_table
 from cubetools.formats.tables.scaling import TimedSetting, read_scaling_table
-from cubetools.formats.tables.used_columns import TableColumns
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers

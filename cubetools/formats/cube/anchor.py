@@ -10,8 +10,8 @@ from cubetools.errors import InputError
 from cubetools.formats.cube import limits
 from cubetools.formats.cube.archive import ANCHOR, GZIP_MAGIC, Archive
 from cubetools.formats.cube.markup import (
+    Fragment,
     NothingRecorded,
-    Span,
     attributes,
     remembering,
     without_comments,
@@ -39,7 +39,7 @@ def read_anchor(archive: Archive) -> Anchor:
         program = _section(text, b"program", system.start)
         metrics = _section(text, b"metrics", program.start)
         # The counts come first, so that a refusal is quick.
-        head = Span(text, 0, metrics.start)
+        head = Fragment(text, 0, metrics.start)
         head.limit(b"<attr", limits.ATTRIBUTES, "attributes")
         metrics.limit(b"<metric", limits.METRICS, "metrics")
         program.limit(b"<region", limits.REGIONS, "regions", limits.SMALLER_TREE)
@@ -80,16 +80,16 @@ def _text(archive: Archive) -> bytes:
         return unpacked.getvalue()
 
 
-def _section(text: bytes, tag: bytes, before: int) -> Span:
+def _section(text: bytes, tag: bytes, before: int) -> Fragment:
     """What the element holds."""
     stop = text.rfind(b"</%b>" % tag, 0, before)
     opening = text.find(b"<" + tag, 0, max(stop, 0))
     if opening < 0:
         raise ValueError(f"there is no <{tag.decode()}>")
-    return Span(text, text.find(b">", opening) + 1, stop)
+    return Fragment(text, text.find(b">", opening) + 1, stop)
 
 
 @remembering
-def _parse_attributes(head: Span) -> Mapping[str, str]:
+def _parse_attributes(head: Fragment) -> Mapping[str, str]:
     found = map(attributes, head.copy().split(b"<attr")[1:])
     return {each[b"key"]: each[b"value"] for each in found}

@@ -32,7 +32,7 @@ class NothingRecorded(Exception):
     """The definitions are sound, but lack what its text names."""
 
 
-class Span(NamedTuple):
+class Fragment(NamedTuple):
     """A part of the text, which is not copied until it is needed."""
 
     text: bytes
@@ -42,17 +42,17 @@ class Span(NamedTuple):
     def copy(self) -> bytes:
         return self.text[self.start : self.stop]
 
-    def cut_at(self, mark: bytes) -> tuple["Span", "Span"]:
+    def cut_at(self, mark: bytes) -> tuple["Fragment", "Fragment"]:
         """What comes before the mark, and the rest."""
         at = self.text.find(mark, self.start, self.stop)
         at = self.stop if at < 0 else at
-        return Span(self.text, self.start, at), Span(self.text, at, self.stop)
+        return Fragment(self.text, self.start, at), Fragment(self.text, at, self.stop)
 
     def chunks(self, mark: bytes) -> Iterator[bytes]:
         """Bounded pieces, all but the first of which begin with the mark."""
         start = self.start
         while start < self.stop:
-            stop = Span(self.text, start + _CHUNK_BYTES, self.stop).cut_at(mark)[0].stop
+            stop = Fragment(self.text, start + _CHUNK_BYTES, self.stop).cut_at(mark)[0].stop
             limits.check(stop - start, limits.DEFINITION_BYTES, "bytes in one definition")
             yield self.text[start:stop]
             start = stop
@@ -62,23 +62,23 @@ class Span(NamedTuple):
             limits.check(self.text.count(mark, self.start, self.stop), most, what, advice)
 
 
-def remembering(parse: Callable[[Span], Parsed]) -> Callable[[Span], Parsed]:
+def remembering(parse: Callable[[Fragment], Parsed]) -> Callable[[Fragment], Parsed]:
     """The runs of a study repeat their definitions, so the last few small ones are kept."""
 
     @lru_cache(maxsize=8)
     def parse_small(text: bytes) -> Parsed:
-        return parse(Span(text, 0, len(text)))
+        return parse(Fragment(text, 0, len(text)))
 
-    def parse_any(span: Span) -> Parsed:
-        is_small = span.stop - span.start <= _REMEMBERED_BYTES
-        return parse_small(span.copy()) if is_small else parse(span)
+    def parse_any(fragment: Fragment) -> Parsed:
+        is_small = fragment.stop - fragment.start <= _REMEMBERED_BYTES
+        return parse_small(fragment.copy()) if is_small else parse(fragment)
 
     return parse_any
 
 
 def without_comments(text: bytes) -> bytes:
     """Also turns CDATA sections into ordinary text."""
-    Span(text, 0, len(text)).limit(b"<!", limits.COMMENTS, "comments")
+    Fragment(text, 0, len(text)).limit(b"<!", limits.COMMENTS, "comments")
     return _COMMENT_OR_LITERAL.sub(
         lambda found: (found[1] or b"").replace(b"&", b"&amp;").replace(b"<", b"&lt;"), text
     )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pycubexr.utils.metric_formats import METRIC_FORMATS
 
-from cubetools.formats.cube.markup import Span, attributes, field, remembering
+from cubetools.formats.cube.markup import Fragment, attributes, field, remembering
 from cubetools.profile.metric import Metric
 
 _COMBINES_BY: dict[str, Literal["sum", "min", "max"]] = {"MINDOUBLE": "min", "MAXDOUBLE": "max"}
@@ -40,7 +40,7 @@ class StoredMetric:
 
 
 @remembering
-def parse_metrics(section: Span) -> Mapping[str, StoredMetric]:
+def parse_metrics(section: Fragment) -> Mapping[str, StoredMetric]:
     found: dict[str, StoredMetric] = {}
     enclosing: list[str] = []
     stray, *elements = section.copy().split(b"<metric")

@@ -11,8 +11,8 @@ from cubetools.formats.cube import limits
 from cubetools.formats.cube.markup import (
     ATTRIBUTE,
     NUMBER,
+    Fragment,
     NothingRecorded,
-    Span,
     are_distinct,
     attributes,
     excerpt,
@@ -44,7 +44,7 @@ class Program:
 
 
 @remembering
-def parse_program(section: Span) -> Program:
+def parse_program(section: Fragment) -> Program:
     definitions, calls = section.cut_at(b"<cnode")
     ids, callees, level, parameters = _call_paths(calls)
     regions, region = parse_regions(definitions, callees)
@@ -57,7 +57,7 @@ def parse_program(section: Span) -> Program:
     return Program(tree, depth_first, by_family, bool(level[depth_first < 0].any()))
 
 
-def _call_paths(calls: Span) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Parameter]]]:
+def _call_paths(calls: Fragment) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Parameter]]]:
     """Each one's id, region id and level, in document order, and the parameters."""
     columns: list[tuple[Ints, Ints, Ints]] = []
     parameters: dict[int, dict[str, Parameter]] = {}

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from cubetools.arrays import Ints
-from cubetools.formats.cube.markup import ATTRIBUTE, NUMBER, Span, excerpt, numbers, plain
+from cubetools.formats.cube.markup import ATTRIBUTE, NUMBER, Fragment, excerpt, numbers, plain
 from cubetools.profile.region import UNKNOWN, Region
 
 _START = re.compile(rb"<region(?=(?:\s+%b){0,8}?\s+id%b)" % (ATTRIBUTE, NUMBER))
@@ -34,7 +34,7 @@ _DEFINITION = re.compile(
 _OLD_PARADIGMS = {b"mpi": "mpi", b"pomp": "openmp", b"compiler": "compiler", b"user": "user"}
 
 
-def parse_regions(definitions: Span, callees: Ints) -> tuple[tuple[Region, ...], Ints]:
+def parse_regions(definitions: Fragment, callees: Ints) -> tuple[tuple[Region, ...], Ints]:
     """The distinct regions behind these ids, and which of them each id stands for."""
     ordered = np.sort(callees)
     called = ordered[np.append(True, ordered[1:] != ordered[:-1])]

@@ -8,8 +8,8 @@ import numpy as np
 from cubetools.arrays import Ints
 from cubetools.formats.cube.markup import (
     NUMBER,
+    Fragment,
     NothingRecorded,
-    Span,
     are_distinct,
     excerpt,
     field,
@@ -29,7 +29,7 @@ _VOID_PROCESS = b"&lt;VOID&gt;</name>"
 
 
 @remembering
-def parse_system(section: Span) -> Locations:
+def parse_system(section: Fragment) -> Locations:
     groups: list[bytes] = []
     ids: list[Ints] = []
     records: list[tuple[str, bool]] = []

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.errors import InputError
-from cubetools.formats.tables.columns import Kind, Wanted, remark
+from cubetools.formats.tables.columns import ValueType, Wanted, remark
 from cubetools.formats.tables.grid import Cells, Indices
 from cubetools.formats.tables.numbers import (
     SECONDS_PER_UNIT,
@@ -55,11 +55,17 @@ class ColumnReader:
         self, path: Path, lines: Indices, cells: Cells, wanted: Wanted, heading: str, unit: str
     ) -> None:
         self.path, self.lines, self.cells = path, lines, cells
-        self.wanted, self.heading, kind = wanted, heading, wanted.kind
+        self.wanted, self.heading, value_type = wanted, heading, wanted.type
         unit = fold(unit).strip("()[]. ")
-        self.remark = remark(heading, kind) if is_blank(unit) else unit
-        read = read_duration if kind.is_time else read_size if kind is Kind.SIZE else read_number
-        texts = [] if kind.is_text else cells.texts
+        self.remark = remark(heading, value_type) if is_blank(unit) else unit
+        read = (
+            read_duration
+            if value_type.is_time
+            else read_size
+            if value_type is ValueType.SIZE
+            else read_number
+        )
+        texts = [] if value_type.is_text else cells.texts
         read_texts = np.fromiter(chain.from_iterable(map(read, texts)), float).reshape(-1, 3).T
         self.point, self.comma = (np.append(each, cells.numbers) for each in read_texts[:2])
         self.has_unit = np.append(read_texts[2] > 0, np.zeros(len(cells.numbers), bool))
@@ -75,8 +81,8 @@ class ColumnReader:
 
     def values(self, table_marks: set[str], separator: str) -> NDArray[Any]:
         """For each row. A cell without a value gives NaN, or None in a column of text."""
-        wanted, kind = self.wanted, self.wanted.kind
-        if kind.is_text:
+        wanted, value_type = self.wanted, self.wanted.type
+        if value_type.is_text:
             texts = [*self.cells.texts, *map("{:.15g}".format, self.cells.numbers)]
             self._check_filled(np.array([not text for text in texts]))
             return np.array([text or None for text in texts], object)[self.cells.codes]
@@ -86,18 +92,18 @@ class ColumnReader:
             bool(is_blank(self.cells.texts[at])) for at in is_unread.nonzero()[0]
         ]
         self._check_filled(is_empty)
-        if kind is not Kind.RUN_TIME or not wanted.blanks:
-            example = "a time, such as 12.5, 40 ms or 0:01:30" if kind.is_time else "a number"
+        if value_type is not ValueType.RUN_TIME or not wanted.blanks:
+            example = "a time, such as 12.5, 40 ms or 0:01:30" if value_type.is_time else "a number"
             self._refuse(is_unread > is_empty, f"is not {example}. Correct it, or remove the row")
         values *= np.where(self.has_unit, 1.0, self._scale())
         if wanted.positive:
             self._refuse(values <= 0, "must be above 0")
         elif not wanted.signed:
             self._refuse(values < 0, "must be 0 or more")
-        if kind.is_time:
+        if value_type.is_time:
             is_absurd = (values > 0) & ((values <= _SHORTEST_S) | (values >= _LONGEST_S))
             self._refuse(is_absurd, "is no time that a program takes. Check its exponent")
-        if kind is Kind.WHOLE:
+        if value_type is ValueType.WHOLE:
             self._refuse((values % 1 > 0) | (values >= 2**63), "is not a whole number")
         return values[self.cells.codes]
 
@@ -113,10 +119,10 @@ class ColumnReader:
 
     @property
     def _has_plain_counts(self) -> bool:
-        return self._has_plain_numbers and self.wanted.kind in (Kind.WHOLE, Kind.SIZE)
+        return self._has_plain_numbers and self.wanted.type in (ValueType.WHOLE, ValueType.SIZE)
 
     def _scale(self) -> float:
-        if self.wanted.kind.is_time:
+        if self.wanted.type.is_time:
             if not self.remark:
                 return 1.0
             if self.remark in SECONDS_PER_UNIT:
@@ -124,7 +130,7 @@ class ColumnReader:
         elif not _MULTIPLIER.search(self.remark):
             return 1.0
         units = "End the heading with (ns), (us), (ms), (s), (min) or (h)"
-        fix = units if self.wanted.kind.is_time else "Write values in full"
+        fix = units if self.wanted.type.is_time else "Write values in full"
         raise InputError(f"{self.path}: the column {self.heading!r} is in {self.remark!r}. {fix}.")
 
     def _chosen(self, marks: set[str]) -> NDArray[np.float64]:
@@ -133,10 +139,12 @@ class ColumnReader:
         if len(marks) == 1:
             values = np.where(is_open, self.point if "." in marks else self.comma, small)
             # Beside 500, a count of 1.000 is hardly 1, whatever the other columns say.
-            is_open &= (values == small) & self._has_plain_counts & (self.wanted.kind is Kind.WHOLE)
+            is_open &= (
+                (values == small) & self._has_plain_counts & (self.wanted.type is ValueType.WHOLE)
+            )
         else:
             values = large
-            is_open &= (small % 1 == 0) | (self.wanted.kind is not Kind.WHOLE)
+            is_open &= (small % 1 == 0) | (self.wanted.type is not ValueType.WHOLE)
         if is_open.any():
             first = self.cells.codes[is_open[self.cells.codes].argmax()]
             low, high = small[first], large[first]

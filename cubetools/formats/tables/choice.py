@@ -12,7 +12,15 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import find_experiments, has_started
 from cubetools.formats.tables.cells import is_blank, short
-from cubetools.formats.tables.columns import MEANS, Heading, Kind, Match, Wanted, timings, words
+from cubetools.formats.tables.columns import (
+    MEANS,
+    Heading,
+    Match,
+    ValueType,
+    Wanted,
+    timings,
+    words,
+)
 from cubetools.formats.tables.grid import Cells
 from cubetools.formats.tables.layout import Header
 from cubetools.formats.tables.numbers import read_duration, read_size
@@ -22,7 +30,9 @@ _SAMPLED_CELLS = 50
 
 def choose(path: Path, header: Header, wanted: Wanted, columns: list[Cells]) -> Heading | None:
     offered = header.headings.get(wanted.name, [])
-    if wanted.kind is Kind.RUN_TIME:  # A bare `Total` of whole numbers more likely counts workers.
+    if (
+        wanted.type is ValueType.RUN_TIME
+    ):  # A bare `Total` of whole numbers more likely counts workers.
         offered = [
             each
             for each in offered
@@ -30,19 +40,19 @@ def choose(path: Path, header: Header, wanted: Wanted, columns: list[Cells]) -> 
             or words(each.text) != ("total",)
             or not columns[each.position].is_whole
         ]
-    fitting = [each for each in offered if _holds(wanted.kind, columns[each.position], path)]
+    fitting = [each for each in offered if _holds(wanted.type, columns[each.position], path)]
     if not fitting:
         # Its cells are then refused one by one, which says more than a missing column would.
-        is_needed = wanted.required or wanted.kind is Kind.RUN_TIME
+        is_needed = wanted.required or wanted.type is ValueType.RUN_TIME
         fitting = [each for each in offered if is_needed or _is_meant(each, wanted, columns)]
     fitting = [each for each in fitting if each.match <= Match.NAME] or fitting
     fitting = [each for each in fitting if len(each.text) > 1] or fitting
-    if not wanted.kind.is_time:
+    if not wanted.type.is_time:
         fitting = [each for each in fitting if columns[each.position].distinct > 1] or fitting
-    if wanted.kind in (Kind.LABEL, Kind.SIZE) or len(fitting) < 2:
+    if wanted.type in (ValueType.LABEL, ValueType.SIZE) or len(fitting) < 2:
         # The other labels and sizes still tell series apart.
         return next(iter(fitting), None)
-    if wanted.kind is Kind.RUN_TIME:
+    if wanted.type is ValueType.RUN_TIME:
         medians = {_without(each, {"median"}) for each in fitting if "median" in words(each.text)}
         means = [each for each in fitting if MEANS.intersection(words(each.text))]
         fitting = [e for e in fitting if e not in means or _without(e, MEANS) not in medians]
@@ -59,7 +69,7 @@ def choose(path: Path, header: Header, wanted: Wanted, columns: list[Cells]) -> 
 
 def no_column(path: Path, header: Header, wanted: Wanted, needed: str) -> InputError:
     seen = ", ".join(filter(None, header.cells))
-    likely = timings(header.cells) if wanted.kind.is_time else []
+    likely = timings(header.cells) if wanted.type.is_time else []
     return InputError(
         f"{path} has no column {wanted.name!r}: line {header.line} reads {short(seen, 200)}. "
         f"The header must name {needed}. "
@@ -78,24 +88,26 @@ def existing_path(table: Path, text: str) -> Path | None:
     return next((each for each in (table.parent / named, named) if os.path.exists(each)), None)  # noqa: PTH110
 
 
-def _holds(kind: Kind, cells: Cells, table: Path) -> bool:
-    """Whether the cells are of this kind. A column `gpu` may count them, or name their model."""
+def _holds(value_type: ValueType, cells: Cells, table: Path) -> bool:
+    """Whether the cells are of this type. A column `gpu` may count them, or name their model."""
     sample = list(islice((text for text in cells.texts if not is_blank(text)), _SAMPLED_CELLS))
-    if kind is Kind.FOLDER:
+    if value_type is ValueType.FOLDER:
         return any(not text.isdigit() and _is_run(existing_path(table, text)) for text in sample)
     if len(cells.numbers):
-        return kind is not Kind.WHOLE or cells.is_whole
-    if kind.is_text:
+        return value_type is not ValueType.WHOLE or cells.is_whole
+    if value_type.is_text:
         return bool(sample)
-    read = read_duration if kind.is_time else read_size
+    read = read_duration if value_type.is_time else read_size
     values = (value for text in sample for value in read(text)[:2] if value > 0)
-    return any(kind is not Kind.WHOLE or value.is_integer() for value in values)
+    return any(value_type is not ValueType.WHOLE or value.is_integer() for value in values)
 
 
 def _is_meant(heading: Heading, wanted: Wanted, columns: list[Cells]) -> bool:
     is_filled = any(columns[heading.position].texts)
     # Sizes such as `small` still make series.
-    return is_filled and heading.match <= (Match.TYPED if wanted.kind is Kind.SIZE else Match.NAME)
+    return is_filled and heading.match <= (
+        Match.TYPED if wanted.type is ValueType.SIZE else Match.NAME
+    )
 
 
 def _is_run(path: Path | None) -> bool:

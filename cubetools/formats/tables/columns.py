@@ -14,7 +14,7 @@ Named: TypeAlias = Mapping[str, str | Sequence[str]]
 """The user's choice of headings, such as `{"time": "wall", "ignore": ["host", "flags"]}`."""
 
 
-class Kind(Enum):
+class ValueType(Enum):
     TEXT = auto()
     FOLDER = auto()
     LABEL = auto()
@@ -30,11 +30,11 @@ class Kind(Enum):
 
     @property
     def is_time(self) -> bool:
-        return self in (Kind.SECONDS, Kind.RUN_TIME)
+        return self in (ValueType.SECONDS, ValueType.RUN_TIME)
 
     @property
     def is_text(self) -> bool:
-        return self in (Kind.TEXT, Kind.FOLDER, Kind.LABEL)
+        return self in (ValueType.TEXT, ValueType.FOLDER, ValueType.LABEL)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Wanted:
     """A column to read."""
 
     name: str
-    kind: Kind
+    type: ValueType
     aliases: tuple[str, ...] = ()
     """Other headings, best first. Case, punctuation, filler and a unit of time do not matter."""
     required: bool = True
@@ -123,11 +123,11 @@ def words(heading: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def remark(heading: str, kind: Kind) -> str:
+def remark(heading: str, value_type: ValueType) -> str:
     """A heading's unit, or whatever else stands in its brackets."""
     brackets = _BRACKETS.fullmatch(fold(heading))
     inside = brackets[2].strip(" .").removeprefix("in ") if brackets else ""
-    if not kind.is_time or inside in SECONDS_PER_UNIT:
+    if not value_type.is_time or inside in SECONDS_PER_UNIT:
         return inside
     unknown = set(words(inside)) - _UNITS - _TIME_FILLER - _CENTRES - {"max", "best", "sum", "own"}
     units = [word for word in words(heading) if word in _UNITS]
@@ -150,15 +150,20 @@ def timings(headings: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _key(heading: str, kind: Kind) -> str:
+def _key(heading: str, value_type: ValueType) -> str:
     """What is left of a heading without its brackets, unit and filler."""
     brackets = _BRACKETS.fullmatch(heading)
     own = words(brackets[1] if brackets and words(brackets[1]) else heading)
-    if not kind.is_time:
+    if not value_type.is_time:
         return "".join(word for word in own if word not in _COUNT_FILLER) or "".join(own)
     if len(own) > 2 and own[-2] == "per" and own[-1] in _UNITS and is_timing(own[-3]):
         own = own[:-2]  # As in time/s.
-    dropped = {*_TIME_FILLER, *_UNITS, *TIME_ALIASES, *(_CENTRES if kind is Kind.RUN_TIME else ())}
+    dropped = {
+        *_TIME_FILLER,
+        *_UNITS,
+        *TIME_ALIASES,
+        *(_CENTRES if value_type is ValueType.RUN_TIME else ()),
+    }
     rest = ["mean" if word in MEANS else word for word in own if word not in dropped]
     return "".join(rest) or ("time" if is_timing(heading) and own != ("s",) else "".join(own))
 
@@ -169,17 +174,17 @@ def _match(heading: str, column: Wanted, headings: Sequence[str]) -> tuple[Match
     for at, name in enumerate(names):
         if "".join(own) == "".join(words(name)):
             return Match.ALIAS if at else Match.NAME, at
-    is_time = column.kind.is_time
-    if (is_time or column.kind is Kind.SIZE) and (MEASURES | _OTHER_RUNS).intersection(own):
+    is_time = column.type.is_time
+    if (is_time or column.type is ValueType.SIZE) and (MEASURES | _OTHER_RUNS).intersection(own):
         return None
     for at, name in enumerate(names):
         # An alias that has filler needs it: `total threads` are not `threads`.
-        key = _key(name, column.kind) if is_time else "".join(words(name))
-        if key == _key(heading, column.kind):
+        key = _key(name, column.type) if is_time else "".join(words(name))
+        if key == _key(heading, column.type):
             return Match.WORDS, at
-    if column.kind is Kind.SIZE:
+    if column.type is ValueType.SIZE:
         is_loose = own[-1:] == ("size",) and _NOT_THE_PROBLEM.isdisjoint(own)
-    elif column.kind is Kind.RUN_TIME and _PARTS_OF_A_RUN.isdisjoint(own):
+    elif column.type is ValueType.RUN_TIME and _PARTS_OF_A_RUN.isdisjoint(own):
         # Beside other times, it may be a part of the run.
         is_statistic = bool(own) and _CENTRES.union(["total"]).issuperset(own)
         is_loose = timings(headings) == ([] if is_statistic else [heading])
@@ -224,7 +229,7 @@ def is_among(heading: str, typed: Sequence[str], headings: Sequence[str]) -> boo
 def by_role(named: Named | None, wanted: Sequence[Wanted]) -> dict[str, list[str]]:
     """The user's headings, by the name of the column that each stands for."""
     roles: dict[str, list[str]] = {}
-    has_series = any(each.kind is Kind.LABEL for each in wanted)
+    has_series = any(each.type is ValueType.LABEL for each in wanted)
     extra = ["series", "ignore"] if has_series else ["ignore"]
     for typed, headings in (named or {}).items():
         role = typed if typed in extra else next(iter(match_headings([typed], wanted, {})), None)

@@ -14,33 +14,33 @@ from cubetools.formats.refinements import Level, Refinements
 from cubetools.formats.tables.reader import (
     MOST_CHARACTERS,
     TIME_ALIASES,
-    Kind,
+    InputTable,
     Named,
-    Rows,
+    TableColumns,
+    ValueType,
     Wanted,
     has_columns,
     parse_table,
 )
 from cubetools.formats.tables.series import find_series
-from cubetools.formats.tables.used_columns import TableColumns
 from cubetools.formats.text import checked_text, open_text
 
 COLUMNS = (
     Wanted(
         "dofs",
-        Kind.WHOLE,
+        ValueType.WHOLE,
         ("dof", "degrees of freedom", "unknowns", "size", "problem size", "n"),
         positive=True,
     ),
-    Wanted("error", Kind.NUMBER, ("err", "l2 error", "error l2", "errors", "e"), blanks=True),
-    Wanted("time_s", Kind.RUN_TIME, ("solve time", *TIME_ALIASES), positive=True),
+    Wanted("error", ValueType.NUMBER, ("err", "l2 error", "error l2", "errors", "e"), blanks=True),
+    Wanted("time_s", ValueType.RUN_TIME, ("solve time", *TIME_ALIASES), positive=True),
     Wanted(
         "method",
-        Kind.LABEL,
+        ValueType.LABEL,
         ("solver", "series", "scheme", "name", "label", "file", "case"),
         required=False,
     ),
-    Wanted("field", Kind.LABEL, ("variable", "quantity", "component"), required=False),
+    Wanted("field", ValueType.LABEL, ("variable", "quantity", "component"), required=False),
 )
 # A plain-text log comes after whatever the program itself printed.
 _HEAD_CHARACTERS = 1_000_000
@@ -78,7 +78,7 @@ def read_refinements(
     return _from_table(rows, list(map(methods.text, range(len(rows))))), [columns], rows.warnings
 
 
-def _from_table(rows: Rows, methods: list[str]) -> list[Refinements]:
+def _from_table(rows: InputTable, methods: list[str]) -> list[Refinements]:
     fields = [int(name) if name.isdecimal() else name for name in rows.get("field", "0")]
     settings = list(zip(fields, rows["dofs"], strict=True))
     series: dict[tuple[str, int | str], dict[float, list[int]]] = defaultdict(dict)
@@ -98,7 +98,7 @@ def _from_table(rows: Rows, methods: list[str]) -> list[Refinements]:
     return studies
 
 
-def _level(rows: Rows, repeats: list[int]) -> Level:
+def _level(rows: InputTable, repeats: list[int]) -> Level:
     errors = [rows["error"][row] for row in repeats if rows["error"][row] is not None]
     if errors and max(errors) > _SAME_ERROR * min(errors):
         lines = " and ".join(str(rows.lines[row]) for row in repeats[:2])

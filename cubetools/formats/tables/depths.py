@@ -1,20 +1,39 @@
-"""A table of tasks by depth."""
+"""A recursion's tasks by depth, as a user tabulated them."""
+
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath
-from cubetools.formats.tables.depth_table import DepthTable
-from cubetools.formats.tables.reader import Kind, Named, Wanted, read_table
+from cubetools.formats.tables.reader import Named, TableColumns, ValueType, Wanted, read_table
 
 DEPTH_COLUMNS = (
-    Wanted("depth", Kind.WHOLE, ("depth level", "level", "recursion depth", "recursion level")),
-    Wanted("tasks", Kind.WHOLE, ("count", "visits", "instances")),
-    Wanted("mean_s", Kind.SECONDS, ("mean own time",), required=False),
-    Wanted("time_s", Kind.SECONDS, ("own time", "sum", "total"), required=False),
-    Wanted("creation_s", Kind.SECONDS, required=False),
+    Wanted(
+        "depth", ValueType.WHOLE, ("depth level", "level", "recursion depth", "recursion level")
+    ),
+    Wanted("tasks", ValueType.WHOLE, ("count", "visits", "instances")),
+    Wanted("mean_s", ValueType.SECONDS, ("mean own time",), required=False),
+    Wanted("time_s", ValueType.SECONDS, ("own time", "sum", "total"), required=False),
+    Wanted("creation_s", ValueType.SECONDS, required=False),
 )
 _MOST_DEPTH = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class DepthTable:
+    path: Path
+    depths: Ints
+    """Rising by one from row to row."""
+    tasks: Floats
+    time_s: Floats
+    """The own time of all tasks at a depth."""
+    creation_s: float | None = None
+    """The mean time to create one task, if the table has it."""
+    warnings: tuple[str, ...] = ()
+    columns: tuple[TableColumns, ...] = ()
 
 
 def read_depth_table(path: StrPath, named: Named | None = None) -> DepthTable:

@@ -2,30 +2,44 @@
 
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.placement import PlacedRun, Placement
-from cubetools.formats.tables.reader import Kind, Named, Wanted, has_columns, read_table
+from cubetools.formats.tables.reader import (
+    Named,
+    TableColumns,
+    ValueType,
+    Wanted,
+    has_columns,
+    read_table,
+)
 from cubetools.formats.tables.runs import RUN_COLUMNS, run_folders
 from cubetools.formats.tables.series import find_series
-from cubetools.formats.tables.used_columns import TableColumns
 
 _RANKS = ("mpi ranks", "processes", "procs", "tasks", "np")
 COLUMNS = (
     Wanted(
-        "sockets", Kind.WHOLE, ("sockets per node", "sockets node", "socket", "s"), positive=True
+        "sockets",
+        ValueType.WHOLE,
+        ("sockets per node", "sockets node", "socket", "s"),
+        positive=True,
     ),
     Wanted(
-        "caches", Kind.WHOLE, ("caches per socket", "caches socket", "cache", "c"), positive=True
+        "caches",
+        ValueType.WHOLE,
+        ("caches per socket", "caches socket", "cache", "c"),
+        positive=True,
     ),
-    Wanted("ranks_per_cache", Kind.WHOLE, ("ranks cache", "threads per cache", "r"), positive=True),
+    Wanted(
+        "ranks_per_cache", ValueType.WHOLE, ("ranks cache", "threads per cache", "r"), positive=True
+    ),
     *RUN_COLUMNS,
     Wanted(
         "application",
-        Kind.LABEL,
+        ValueType.LABEL,
         ("app", "program", "code", "benchmark", "series", "name"),
         required=False,
     ),
-    Wanted("machine", Kind.LABEL, ("system", "platform", "cluster"), required=False),
-    Wanted("ranks", Kind.WHOLE, _RANKS, required=False, positive=True, blanks=True),
-    Wanted("nodes", Kind.WHOLE, required=False, positive=True, blanks=True),
+    Wanted("machine", ValueType.LABEL, ("system", "platform", "cluster"), required=False),
+    Wanted("ranks", ValueType.WHOLE, _RANKS, required=False, positive=True, blanks=True),
+    Wanted("nodes", ValueType.WHOLE, required=False, positive=True, blanks=True),
 )
 
 

@@ -1,11 +1,11 @@
 """The one reader for tables that users type or save from a spreadsheet.
 
-rows = read_table(path, [Wanted("depth", Kind.WHOLE), Wanted("time_s", Kind.SECONDS)])
+rows = read_table(path, [Wanted("depth", ValueType.WHOLE), Wanted("time_s", ValueType.SECONDS)])
 rows["depth"], rows["time_s"], rows.where(0), rows.warnings
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,8 +21,8 @@ from cubetools.formats.tables.cells import ColumnReader, as_labels
 from cubetools.formats.tables.choice import choose, no_column
 from cubetools.formats.tables.columns import (
     TIME_ALIASES,
-    Kind,
     Named,
+    ValueType,
     Wanted,
     by_role,
     is_among,
@@ -30,21 +30,50 @@ from cubetools.formats.tables.columns import (
 from cubetools.formats.tables.grid import Cells, Indices, split_rows
 from cubetools.formats.tables.layout import HEAD_CHARACTERS, Header, data_rows, find_header
 from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
-from cubetools.formats.tables.used_columns import TableColumns
 from cubetools.formats.text import open_text, read_text
 
-__all__ = ["TIME_ALIASES", "Kind", "Named", "Rows", "Wanted", "is_table", "read_table"]
+__all__ = ["TIME_ALIASES", "InputTable", "Named", "ValueType", "Wanted", "is_table", "read_table"]
 
 MOST_CHARACTERS = 100_000_000
 _ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
 # These cannot be read, but deserve the message that says how to save them.
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
 _VALUE = re.compile(r"\d[\w.,:+-]*|[\w.~/-]*([-_/]\w|\.cubex)[\w./-]*")
-_IN_EVERY_TABLE = Wanted("seconds", Kind.RUN_TIME, ("folder", "depth"))
+_IN_EVERY_TABLE = Wanted("seconds", ValueType.RUN_TIME, ("folder", "depth"))
 
 
 @dataclass(frozen=True)
-class Rows:
+class TableColumns:
+    """What became of the columns of a table that the user gave."""
+
+    path: Path
+    used: Mapping[str, str]
+    """Each heading, by the name of the column that it was read as."""
+    series: tuple[str, ...]
+    """The other headings that tell series apart."""
+    ignored: tuple[str, ...]
+
+    @property
+    def sentence(self) -> str:
+        """Empty for a table that has the manual's headings and no others."""
+        used = [text if text == name else f"{text!r} as {name}" for name, text in self.used.items()]
+        used += [f"{text!r} for series" for text in self.series]
+        if used == list(self.used) and not self.ignored:
+            return ""
+        ignored = f" Ignored: {', '.join(map(repr, self.ignored))}." if self.ignored else ""
+        return f"Columns used from {self.path.name}: {', '.join(used)}.{ignored}"
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "file": str(self.path),
+            "used": dict(self.used),
+            "series": list(self.series),
+            "ignored": list(self.ignored),
+        }
+
+
+@dataclass(frozen=True)
+class InputTable:
     path: Path
     header: Header
     lines: Indices
@@ -73,7 +102,7 @@ class Rows:
     def at(self, name: str, rows: Indices) -> list[Any]:
         """A column's values in some rows, as Python's own, with None where there is none."""
         values: list[Any] = self.arrays[name][rows].tolist() if name in self else [None] * len(rows)
-        is_whole = self.wanted[name].kind is Kind.WHOLE and name in self
+        is_whole = self.wanted[name].type is ValueType.WHOLE and name in self
         return [None if each != each else int(each) if is_whole else each for each in values]
 
     def get(self, name: str, default: Any = None) -> list[Any]:
@@ -141,14 +170,14 @@ def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:
     return column_names(path, wanted) >= {each.name for each in wanted if each.required}
 
 
-def read_table(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> Rows:
+def read_table(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> InputTable:
     place = user_path(path)
     return parse_table(place, read_text(place, MOST_CHARACTERS), wanted, named)
 
 
 def parse_table(
     path: Path, text: str, wanted: Sequence[Wanted], named: Named | None = None
-) -> Rows:
+) -> InputTable:
     """For a caller that has read the file already."""
     roles = by_role(named, wanted)
     header = find_header(path, text, wanted, roles)
@@ -168,14 +197,14 @@ def parse_table(
 
     found = {each: at.position for each in wanted if (at := choose(path, header, each, cells))}
     for each, position in found.items():
-        if each.kind is Kind.LABEL:
+        if each.type is ValueType.LABEL:
             cells[position] = as_labels(path, cells[position], warnings)
     readers = {
         each.name: ColumnReader(path, lines, cells[at], each, header.cells[at], units[at])
         for each, at in found.items()
     }
     marks = {mark for reader in readers.values() for mark in reader.proven_marks}
-    return Rows(
+    return InputTable(
         path=path,
         header=header,
         lines=lines,
@@ -188,7 +217,7 @@ def parse_table(
 
 
 def _is_units_row(row: list[str], header: Header, wanted: Sequence[Wanted]) -> bool:
-    numeric = (header.headings.get(each.name, []) for each in wanted if not each.kind.is_text)
+    numeric = (header.headings.get(each.name, []) for each in wanted if not each.type.is_text)
     cells = [fold(row[heading.position]) for headings in numeric for heading in headings]
     names_unit = any(cell in SECONDS_PER_UNIT or cell.startswith(("(", "[")) for cell in cells)
     return names_unit and not any(cell[:1].isdigit() for cell in cells)

@@ -7,16 +7,16 @@ import numpy as np
 from cubetools.errors import InputError
 from cubetools.formats.tables.cells import is_blank
 from cubetools.formats.tables.choice import existing_path, no_column
-from cubetools.formats.tables.reader import TIME_ALIASES, Kind, Rows, Wanted
+from cubetools.formats.tables.reader import TIME_ALIASES, InputTable, ValueType, Wanted
 
 _FOLDER_ALIASES = ("path", "profile", "directory", "dir", "experiment", "scorep", "run")
 RUN_COLUMNS = (
-    Wanted("seconds", Kind.RUN_TIME, TIME_ALIASES, required=False, positive=True, blanks=True),
-    Wanted("folder", Kind.FOLDER, _FOLDER_ALIASES, required=False, blanks=True),
+    Wanted("seconds", ValueType.RUN_TIME, TIME_ALIASES, required=False, positive=True, blanks=True),
+    Wanted("folder", ValueType.FOLDER, _FOLDER_ALIASES, required=False, blanks=True),
 )
 
 
-def run_folders(rows: Rows) -> dict[int, Path]:
+def run_folders(rows: InputTable) -> dict[int, Path]:
     """By row. A row may have a time, a folder, both or, if its run is still to come, neither."""
     named: dict[int, str] = {}
     if "folder" in rows:

@@ -11,10 +11,17 @@ from cubetools.formats.experiment import StrPath
 from cubetools.formats.tables.choice import no_column
 from cubetools.formats.tables.columns import Match, words
 from cubetools.formats.tables.grid import Indices, combined, groups
-from cubetools.formats.tables.reader import Kind, Named, Rows, Wanted, column_names, read_table
+from cubetools.formats.tables.reader import (
+    InputTable,
+    Named,
+    TableColumns,
+    ValueType,
+    Wanted,
+    column_names,
+    read_table,
+)
 from cubetools.formats.tables.runs import RUN_COLUMNS, run_folders
 from cubetools.formats.tables.series import find_series, is_setting
-from cubetools.formats.tables.used_columns import TableColumns
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -40,15 +47,15 @@ _SIZES = (
 _AXES = {"ny": "cols, columns, height", "nz": "layers"}
 COLUMNS = (
     *(
-        Wanted(name, Kind.WHOLE, _names(aliases), required=False, positive=True)
+        Wanted(name, ValueType.WHOLE, _names(aliases), required=False, positive=True)
         for name, aliases in _COUNTS.items()
         if name != "gpus"
     ),
-    Wanted("gpus", Kind.WHOLE, _names(_COUNTS["gpus"]), required=False, blanks=True),
+    Wanted("gpus", ValueType.WHOLE, _names(_COUNTS["gpus"]), required=False, blanks=True),
     *RUN_COLUMNS,
-    Wanted("series", Kind.LABEL, _names(_SERIES), required=False),
-    Wanted("size", Kind.SIZE, _names(_SIZES), required=False, positive=True),
-    *(Wanted(name, Kind.NUMBER, _names(more), required=False) for name, more in _AXES.items()),
+    Wanted("series", ValueType.LABEL, _names(_SERIES), required=False),
+    Wanted("size", ValueType.SIZE, _names(_SIZES), required=False, positive=True),
+    *(Wanted(name, ValueType.NUMBER, _names(more), required=False) for name, more in _AXES.items()),
 )
 _MOST_WARNINGS = 10
 
@@ -127,7 +134,7 @@ def _finite(times: Floats) -> tuple[float, ...]:
     return tuple(distinct.astype(object).repeat(counts).tolist())
 
 
-def _settle_columns(rows: Rows) -> None:
+def _settle_columns(rows: InputTable) -> None:
     """Drops the counts that describe the machine or the problem, and not the run's workers."""
 
     def matches(name: str, level: Match) -> bool:
@@ -176,7 +183,9 @@ def _layout(
     return workers, ranks, threads, density
 
 
-def _hint_at_size(rows: Rows, columns: TableColumns, firsts: Indices, workers: list[int]) -> None:
+def _hint_at_size(
+    rows: InputTable, columns: TableColumns, firsts: Indices, workers: list[int]
+) -> None:
     """Points out an ignored column that grows as a weak study's size does."""
     for heading, cells in zip(rows.header.cells, rows.cells, strict=True):
         if heading in columns.ignored and is_setting(heading, cells) and cells.is_whole:

@@ -9,8 +9,7 @@ from cubetools.formats.tables.cells import as_labels, is_blank
 from cubetools.formats.tables.columns import MEANS, MEASURES, Match, is_timing, vocabulary, words
 from cubetools.formats.tables.grid import Cells, Indices, combined, groups
 from cubetools.formats.tables.numbers import read_duration
-from cubetools.formats.tables.reader import Rows
-from cubetools.formats.tables.used_columns import TableColumns
+from cubetools.formats.tables.reader import InputTable, TableColumns
 
 _REPEAT = r"(rep|repeat|repetition|replicate|replica|run|trial|try|attempt|sample|round|seed|job)"
 _COUNTS_REPEATS = re.compile(
@@ -38,7 +37,7 @@ _MOST_LEVELS = 100
 
 
 def find_series(
-    rows: Rows, labels: Sequence[str], settings: Sequence[Indices], default: str
+    rows: InputTable, labels: Sequence[str], settings: Sequence[Indices], default: str
 ) -> tuple[Cells, TableColumns]:
     """Each row's series, from its labels and from the unknown columns that set rows apart.
 
@@ -91,7 +90,7 @@ def is_setting(heading: str, cells: Cells) -> bool:
     return not is_output or (own[0] in ("max", "min", "time") and own[-1] in _LIMITS)
 
 
-def _makes_series(rows: Rows, position: int, series: Indices, setting: Indices) -> bool:
+def _makes_series(rows: InputTable, position: int, series: Indices, setting: Indices) -> bool:
     heading, cells = rows.header.cells[position], rows.cells[position]
     is_doubtful = not is_setting(heading, cells)
     if is_doubtful and (

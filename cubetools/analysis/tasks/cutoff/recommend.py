@@ -17,7 +17,7 @@ from cubetools.analysis.tasks.cutoff.advise import (
 )
 from cubetools.analysis.tasks.cutoff.predict import predict
 from cubetools.analysis.tasks.recursions import Levels, Recursion
-from cubetools.formats.tables.depth_table import DepthTable
+from cubetools.formats.tables.depths import DepthTable
 
 # Taking a task from a queue and ending it costs about as much again as creating it.
 _COST_OVER_CREATION = 2.0

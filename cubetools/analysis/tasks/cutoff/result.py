@@ -18,7 +18,7 @@ from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
 from cubetools.analysis.tasks.cutoff.verify import Verification
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.errors import InputError
-from cubetools.formats.tables.depth_table import DepthTable
+from cubetools.formats.tables.depths import DepthTable
 from cubetools.results.description import Column, Description, Figure, Finding, Table
 from cubetools.results.result import Result
 from cubetools.units import Unit
