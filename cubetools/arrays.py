@@ -1,13 +1,15 @@
-"""Array types, and the grouped reduction that trees and profiles share."""
+"""Array types, and small operations that NumPy lacks."""
 
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
+Range: TypeAlias = tuple[int, int]
+"""A start, and an end that is not included."""
 
 _WIDE_ROW = 256
 
@@ -21,3 +23,24 @@ def combine_into(target: Floats, labels: Ints, rows: Floats, combine: np.ufunc =
         return
     for label, row in zip(labels.tolist(), rows, strict=True):
         combine(target[label], row, out=target[label])
+
+
+def runs(mask: Mask) -> list[Range]:
+    """The stretches in which `mask` is true."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def between(ranges: list[Range], start: int, end: int) -> list[Range]:
+    """What sorted ranges leave free from `start` to `end`."""
+    starts = [start, *(max(each[1], start) for each in ranges)]
+    ends = [*(min(each[0], end) for each in ranges), end]
+    return [(low, high) for low, high in zip(starts, ends, strict=True) if low < high]
+
+
+def running_total(values: ArrayLike) -> Floats:
+    """Sums along the first axis, from a leading zero: total[b] - total[a] is a slice's sum."""
+    rows = np.asarray(values)
+    total = np.zeros((len(rows) + 1, *rows.shape[1:]))
+    np.cumsum(rows, axis=0, dtype=np.float64, out=total[1:])
+    return total

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import cubetools
 from cubetools.analysis.phases.analyse import find_phases
-from cubetools.analysis.phases.calls import Roles
-from cubetools.analysis.phases.witness import hear
+from cubetools.analysis.phases.by_calls.calls import RegionMasks
+from cubetools.analysis.phases.by_calls.location_loops import search_locations
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Kind
 from tests.support import planted_loops_programs as programs
@@ -119,7 +119,7 @@ def test_a_trend_is_told():
     ],
 )
 def test_locations_are_named_by_what_tells_them_apart(program, name):
-    assert analysed(play(program, 20)[0]).loops[0].witness == name
+    assert analysed(play(program, 20)[0]).loops[0].sampled_location == name
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -170,7 +170,7 @@ def test_system_calls_are_no_preemption(step, stall):
     assert analysed(run).perturbed == []
 
 
-def test_regions_that_no_witness_calls_are_still_named():
+def test_regions_that_no_sampled_location_calls_are_still_named():
     run = Run(6)
     with run.main():
         for name in range(50):
@@ -255,8 +255,8 @@ def test_matching_the_period_beats_an_arbitrary_interval():
 def test_more_calls_than_fit_in_memory(program, n, inner):
     run, _ = play(program, n)
     trace = run.trace()
-    [testimony] = hear(trace, [0], Roles.of(trace), Workers(1), most_calls=2048)
-    [loop] = testimony.loops
+    [searched] = search_locations(trace, [0], RegionMasks.of(trace), Workers(1), most_calls=2048)
+    [loop] = searched.loops
     assert (loop.iterations, [child.iterations for child in loop.children]) == (n, inner)
     assert (loop.start / TICKS, loop.end / TICKS) == pytest.approx(run.loops[0][1:], abs=MS)
 

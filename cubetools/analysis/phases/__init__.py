@@ -3,13 +3,13 @@
 from importlib import import_module
 
 _STEPS = {
-    "matching": ("cross_correlation", "iteration_bounds", "typicality"),
-    "morphology": ("closing", "opening", "perturbed_regions"),
-    "multiplexing": ("multiplexing_error",),
-    "period": ("autocorrelation", "find_period"),
-    "selection": ("representative_window", "simpoints"),
-    "structure": ("find_structure",),
-    "wavelet": ("high_frequency_regions",),
+    "by_signal.correlation": ("cross_correlation", "iteration_bounds", "typicality"),
+    "by_signal.morphology": ("closing", "opening", "perturbed_regions"),
+    "representatives.multiplexing": ("multiplexing_error",),
+    "by_signal.period": ("autocorrelation", "find_period"),
+    "representatives.selection": ("representative_window", "simpoints"),
+    "by_signal.structure": ("find_structure",),
+    "by_signal.wavelet": ("high_frequency_regions",),
 }
 
 

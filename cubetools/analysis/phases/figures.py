@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Floats
 from cubetools.analysis.phases.phase import Perturbation, Phase, longest_loops
+from cubetools.arrays import Floats
 from cubetools.results.description import Axis, Figure, Mark, Series
 from cubetools.units import Unit
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import MOST
 from cubetools.analysis.phases.phase import Balance, Cut, Perturbation, Phase, longest_loops
-from cubetools.analysis.phases.rhythm import is_gradual
-from cubetools.analysis.phases.selection import ACCEPTABLE_ERROR
+from cubetools.analysis.phases.representatives.selection import ACCEPTABLE_ERROR
+from cubetools.analysis.phases.statistics import MOST, is_gradual
 from cubetools.results.description import Finding
 from cubetools.units import count, counted, percent, ratio, seconds, size
 
@@ -75,7 +74,7 @@ def _evidence(phase: Phase) -> str:
     agrees = period_s and phase.period_s and abs(period_s / phase.period_s - 1) <= _SIGNAL_AGREES
     what = f"The calls of {phase.marker}" if phase.marker else "Patterns of calls and gaps"
     ending = ", and the autocorrelation agrees." if agrees else "."
-    return f"{what} on {phase.witness} mark the iterations{ending}"
+    return f"{what} on {phase.sampled_location} mark the iterations{ending}"
 
 
 def _representative(phase: Phase) -> str:

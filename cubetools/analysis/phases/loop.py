@@ -8,7 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints
+
+SMALLEST_SHARE = 0.02
+"""Of the run. A loop that takes less is no phase."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Phase:
     """What the slow iterations that were not perturbed took beyond the usual."""
     source: Literal["calls", "signal"] | None = field(default=None, repr=False)
     marker: str | None = field(default=None, repr=False)
-    witness: str | None = field(default=None, repr=False)
+    sampled_location: str | None = field(default=None, repr=False)
     iterations_range: tuple[int, int] | None = field(default=None, repr=False)
     extra_steps: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     elsewhere: tuple[tuple[str, int], ...] = field(default=(), repr=False)
@@ -182,7 +182,7 @@ class Phase:
             "iterations_range": self.iterations_range,
             "source": self.source,
             "marker": self.marker,
-            "witness": self.witness,
+            "witness": self.sampled_location,
             "extra_steps": [{"region": name, "every": every} for name, every in self.extra_steps],
             "elsewhere": [
                 {"location": name, "iterations": count} for name, count in self.elsewhere

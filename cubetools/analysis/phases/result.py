@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools import units
 from cubetools.analysis.phases import figures, findings, tables
-from cubetools.analysis.phases.arrays import Floats
 from cubetools.analysis.phases.phase import (
     Balance,
     Cut,
@@ -18,6 +17,7 @@ from cubetools.analysis.phases.phase import (
     balance_data,
     numbered,
 )
+from cubetools.arrays import Floats
 from cubetools.results.description import Description
 from cubetools.results.result import Result
 

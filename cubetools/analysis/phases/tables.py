@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Floats
-from cubetools.analysis.phases.multiplexing import GROUPS
 from cubetools.analysis.phases.phase import Perturbation, Phase
+from cubetools.analysis.phases.representatives.multiplexing import GROUPS
+from cubetools.arrays import Floats
 from cubetools.results.description import Column, Table
 from cubetools.units import Unit
 

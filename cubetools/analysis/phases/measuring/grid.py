@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Ints
 from cubetools.analysis.phases.loop import Loop
+from cubetools.arrays import Ints
 
 SIGNAL_SAMPLES = 1 << 15
 _MOST_ITERATION_CELLS = 1 << 14

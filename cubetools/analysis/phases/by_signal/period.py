@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.analysis.phases.arrays import Floats, Ints, as_signal, moving_mean
+from cubetools.arrays import Floats, Ints, running_total
+from cubetools.errors import InputError
 
 FEWEST_PERIODS = 4
 _RIVAL = 0.9
@@ -29,6 +30,15 @@ class Period:
     """The autocorrelation at that lag. 1 is exact repetition."""
     refinements: int
     """How often the signal was low-pass filtered before one maximum stood out."""
+
+
+def as_signal(values: ArrayLike) -> Floats:
+    signal = np.asarray(values, dtype=np.float64)
+    if signal.ndim != 1:
+        raise InputError(f"A signal has one dimension, not {signal.ndim}.")
+    if not np.isfinite(signal).all():
+        raise InputError("The signal holds NaN or infinity. Fill those samples or cut them off.")
+    return signal
 
 
 def lagged_products(signal: Floats, pattern: Floats) -> Floats:
@@ -73,7 +83,7 @@ def _is_constant(values: Floats) -> bool:
 def _refined_period(values: Floats) -> Period | None:
     if _is_constant(values):
         return None
-    values = values - moving_mean(values, len(values) // 3)
+    values = values - _moving_mean(values, len(values) // 3)
     found = None
     for refinements in range(_MOST_REFINEMENTS + 1):
         curve = autocorrelation(values)
@@ -87,7 +97,7 @@ def _refined_period(values: Floats) -> Period | None:
         rival = _rival(curve, lags, found.samples)
         if rival is None:
             break
-        values = moving_mean(values, max(min(lag, rival), 2))
+        values = _moving_mean(values, max(min(lag, rival), 2))
     return found
 
 
@@ -96,6 +106,15 @@ def without_outliers(signal: Floats) -> Floats:
     low, high = np.quantile(signal, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
     # Where the others are all alike, the few are the signal.
     return np.clip(signal, low, high) if low < high else signal
+
+
+def _moving_mean(signal: Floats, width: int) -> Floats:
+    """The mean of the `width` samples around each, and of fewer near the ends."""
+    total = running_total(signal)
+    first = np.arange(len(signal)) - width // 2
+    low, high = np.maximum(first, 0), np.minimum(first + width, len(signal))
+    mean: Floats = (total[high] - total[low]) / (high - low)
+    return mean
 
 
 def _local_maxima(curve: Floats) -> Ints:

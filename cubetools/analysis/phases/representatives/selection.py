@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.analysis.phases.arrays import Flags, Floats, Ints, running_total
+from cubetools.arrays import Floats, Ints, Mask, running_total
 from cubetools.errors import InputError
 
 ACCEPTABLE_ERROR = 0.05
@@ -126,7 +126,7 @@ def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selecti
     ]
 
 
-def _nearest_run(matrix: Floats, clean: Flags, whole: Floats, width: int) -> Ints:
+def _nearest_run(matrix: Floats, clean: Mask, whole: Floats, width: int) -> Ints:
     totals, dirt = running_total(matrix), running_total(~clean)
     while not len(firsts := np.flatnonzero(dirt[width:] == dirt[:-width])):
         width -= 1

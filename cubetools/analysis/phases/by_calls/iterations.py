@@ -5,25 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubetools.analysis.phases import rhythm
-from cubetools.analysis.phases.arrays import (
-    Flags,
-    Floats,
-    Ints,
-    Span,
-    between,
-    running_total,
-    usual,
-)
-from cubetools.analysis.phases.calls import Calls
-from cubetools.analysis.phases.cuts import calls_before, cuts_at, leading
-from cubetools.analysis.phases.likeness import is_loop
-from cubetools.analysis.phases.markers import ANY, Marker
-from cubetools.analysis.phases.segments import Segments, describe_segments
+from cubetools.analysis.phases.by_calls import timing
+from cubetools.analysis.phases.by_calls.bounds import calls_before, cuts_at, leading
+from cubetools.analysis.phases.by_calls.calls import Calls
+from cubetools.analysis.phases.by_calls.markers import ANY, Marker
+from cubetools.analysis.phases.by_calls.segments import Segments, describe_segments
+from cubetools.analysis.phases.by_calls.similarity import is_loop
+from cubetools.analysis.phases.statistics import is_gradual, usual
+from cubetools.arrays import Floats, Ints, Mask, Range, between, running_total
 
 _MOST_OF_CORE = 0.6
 _FAR_TOO_LONG = 10
-_INTERLUDE_SHARE = 0.25
+_INTERRUPTION_SHARE = 0.25
 _MANY_SEGMENTS = 9
 _MOSTLY = 0.6
 _FEWEST_TIMED = 5
@@ -54,7 +47,7 @@ class Iterations:
         return replace(self, marks=cuts[:-1], cuts=cuts, is_plain=False, is_counted=False)
 
 
-def try_marker(calls: Calls, span: Span, marker: Marker, is_inner: bool) -> Iterations | None:
+def try_marker(calls: Calls, span: Range, marker: Marker, is_inner: bool) -> Iterations | None:
     """The iterations that a marker counts, if they are alike in their calls or their duration."""
     everywhere = marker.places(calls, span)
     segments = describe_segments(calls, everywhere)
@@ -66,7 +59,7 @@ def try_marker(calls: Calls, span: Span, marker: Marker, is_inner: bool) -> Iter
         segments = describe_segments(calls, marks)
     is_bunched = usual(segments.core_leaves) < 3 and _is_mostly_outliers(calls, marks)
     if is_bunched or not is_loop(calls, marker, marks, segments, is_inner):
-        size = rhythm.group_size(calls.own_time(marks))
+        size = timing.group_size(calls.own_time(marks))
         return _by_duration(calls, span, marks[::size]) if size > 1 else None
     low = everywhere[first - 1] + 1 if first else span[0]
     high = everywhere[last + 1] if last + 1 < len(everywhere) else span[1]
@@ -75,9 +68,9 @@ def try_marker(calls: Calls, span: Span, marker: Marker, is_inner: bool) -> Iter
     return Iterations(marker, marks, cuts, ticks, usual(segments.leaves) <= 2)
 
 
-def try_bursts(calls: Calls, span: Span) -> Iterator[Iterations | None]:
+def try_bursts(calls: Calls, span: Range) -> Iterator[Iterations | None]:
     """Iterations that each hold one long burst of work, where all calls look the same."""
-    if any(calls.share_below(each, span) > 0.5 for each in (calls.recursion, calls.dealer)):
+    if any(calls.share_below(each, span) > 0.5 for each in (calls.recursion, calls.worksharing)):
         return
     gaps = calls.own_time(np.arange(span[0], min(span[1] + 1, len(calls))))
     falling = np.sort(gaps)[::-1]
@@ -88,12 +81,12 @@ def try_bursts(calls: Calls, span: Span) -> Iterator[Iterations | None]:
         yield _by_duration(calls, span, np.flatnonzero(gaps >= falling[count - 1]) + span[0])
 
 
-def _by_duration(calls: Calls, span: Span, marks: Ints) -> Iterations | None:
+def _by_duration(calls: Calls, span: Range, marks: Ints) -> Iterations | None:
     """Iterations whose marks only their timing has picked out."""
-    fitting = rhythm.is_ordinary(calls.own_time(marks), 1.4) & rhythm.is_ordinary(np.diff(marks), 3)
-    first, last = _mostly(fitting & (describe_segments(calls, marks).strangers == 0))
+    fitting = timing.is_ordinary(calls.own_time(marks), 1.4) & timing.is_ordinary(np.diff(marks), 3)
+    first, last = _mostly(fitting & (describe_segments(calls, marks).foreign_calls == 0))
     marks = marks[first : last + 1]
-    if len(marks) < _FEWEST_TIMED or not rhythm.is_steady(calls.own_time(marks)):
+    if len(marks) < _FEWEST_TIMED or not timing.is_steady(calls.own_time(marks)):
         return None
     segments, reach = describe_segments(calls, marks), 1.5 * usual(calls.own_time(marks))
     size = int(usual(np.diff(marks)))
@@ -124,48 +117,53 @@ def _is_mostly_outliers(calls: Calls, marks: Ints) -> bool:
     if np.any((starts >= calls.enter[marks[0]]) & (starts < calls.enter[marks[-1]])):
         return False
     durations = calls.own_time(marks)
-    if rhythm.is_gradual(durations):
+    if is_gradual(durations):
         return False
-    pace = durations / np.diff(marks)
-    return bool(durations[pace > _FAR_TOO_LONG * usual(pace)].sum() > _MOSTLY * durations.sum())
+    ticks_per_call = durations / np.diff(marks)
+    return bool(
+        durations[ticks_per_call > _FAR_TOO_LONG * usual(ticks_per_call)].sum()
+        > _MOSTLY * durations.sum()
+    )
 
 
-def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Span:
+def _longest_run(calls: Calls, marks: Ints, segments: Segments) -> Range:
     """The first and last of the marks that belong to the loop: set-up may make the same call."""
     durations, sizes = calls.own_time(marks), np.diff(marks)
     if usual(segments.leaves) > 2:
-        pace = durations / sizes
-        fitting = pace <= _FAR_TOO_LONG * usual(pace)
+        ticks_per_call = durations / sizes
+        fitting = ticks_per_call <= _FAR_TOO_LONG * usual(ticks_per_call)
         # A solver often needs many sweeps in its first step, but hardly in its last.
         fitting[-1] &= sizes[-1] <= _FAR_TOO_LONG / 2 * sizes[:-1].max()
     else:
-        fitting = rhythm.is_ordinary(durations, 2)
+        fitting = timing.is_ordinary(durations, 2)
     # Where the loop's middle has such long iterations too, they are no sign of its end.
     margin = len(durations) // 4
     middle = durations[margin : len(durations) - margin]
     if len(middle) >= _MANY_SEGMENTS:
         fitting |= (durations > usual(middle)) & (durations <= 1.5 * np.quantile(middle, 0.9))
     # Nor is one that makes a rare call of the loop on top of all the usual ones.
-    is_unusual = segments.variety != usual(segments.variety)
+    is_unusual = segments.path_set != usual(segments.path_set)
     is_complete = (segments.core_paths == segments.core.sum()) & (sizes > usual(sizes))
     fitting |= is_unusual & is_complete
-    if rhythm.is_gradual(durations):
-        fitting |= rhythm.follows_trend(durations)
+    if is_gradual(durations):
+        fitting |= timing.follows_trend(durations)
     fitting &= segments.core_paths >= _MOST_OF_CORE * segments.core.sum()
-    fitting &= segments.strangers == 0
+    fitting &= segments.foreign_calls == 0
 
-    is_long = durations > max(_FAR_TOO_LONG * usual(durations), _INTERLUDE_SHARE * durations.sum())
+    is_long = durations > max(
+        _FAR_TOO_LONG * usual(durations), _INTERRUPTION_SHARE * durations.sum()
+    )
     is_unlike = is_unusual | (durations > _MOSTLY * durations.sum())
-    interludes = [(at, at + 1) for at in np.flatnonzero(is_long & is_unlike).tolist()]
-    pieces = between(interludes, 0, len(durations))
+    interruptions = [(at, at + 1) for at in np.flatnonzero(is_long & is_unlike).tolist()]
+    pieces = between(interruptions, 0, len(durations))
     start, end = max(pieces, key=lambda piece: piece[1] - piece[0], default=(0, 0))
     # A warm-up may make the loop's calls. A long stretch of other calls parts it from the loop.
-    cost = np.where(segments.strangers, np.clip(durations / usual(durations), 1, _WARM_UP), 1)
+    cost = np.where(segments.foreign_calls, np.clip(durations / usual(durations), 1, _WARM_UP), 1)
     first, last = _mostly(fitting[start:end], cost[start:end])
     return start + first, start + last
 
 
-def _mostly(flags: Flags, cost: Floats | int = 1) -> Span:
+def _mostly(flags: Mask, cost: Floats | int = 1) -> Range:
     """The longest stretch in which true outweighs false, at its `cost`, by the most."""
     balance = running_total(np.where(flags, 1, -cost))
     gain = balance - np.minimum.accumulate(balance)

@@ -7,14 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from cubetools.analysis.phases import rhythm, tally
-from cubetools.analysis.phases.arrays import Flags, Floats, Ints, robust_sigma, running_total
-from cubetools.analysis.phases.balance import Threads
-from cubetools.analysis.phases.grid import Grid
+from cubetools.analysis.phases.by_signal.correlation import typicality
+from cubetools.analysis.phases.by_signal.period import (
+    autocorrelation,
+    find_period,
+    without_outliers,
+)
+from cubetools.analysis.phases.by_signal.search import SEARCHED
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.matching import typicality
-from cubetools.analysis.phases.multiplexing import GROUPS, multiplexing_error
-from cubetools.analysis.phases.period import autocorrelation, find_period, without_outliers
+from cubetools.analysis.phases.measuring import accumulate as cell
+from cubetools.analysis.phases.measuring.balance import Threads
+from cubetools.analysis.phases.measuring.grid import Grid
+from cubetools.analysis.phases.measuring.signals import sample_signals
+from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import (
     Balance,
     Phase,
@@ -26,14 +31,15 @@ from cubetools.analysis.phases.phase import (
     Spectrum,
     Trial,
 )
-from cubetools.analysis.phases.selection import (
+from cubetools.analysis.phases.representatives.multiplexing import GROUPS, multiplexing_error
+from cubetools.analysis.phases.representatives.selection import (
     representative_window,
     share_error,
     shares,
     simpoints,
 )
-from cubetools.analysis.phases.signals import SEARCHED, sample_signals
-from cubetools.analysis.phases.timeline import Timeline
+from cubetools.analysis.phases.statistics import deviations, logarithm, robust_sigma, scatter
+from cubetools.arrays import Floats, Ints, Mask, running_total
 from cubetools.profile.region import Category
 from cubetools.trace.events import Trace
 
@@ -46,14 +52,14 @@ _NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
-class Gauge:
+class Measurer:
     """Times going in are ticks from the start of the trace."""
 
     trace: Trace
     timeline: Timeline
     grid: Grid
     computing: Floats
-    perturbed: Flags
+    perturbed: Mask
     """Both by the grid's even samples."""
 
     def aperiodic(self, start: int, end: int) -> Phase:
@@ -92,7 +98,7 @@ class Gauge:
             slow_excess_s=excess,
             source=loop.source,
             marker=self.trace.regions[loop.marker].name if loop.marker >= 0 else None,
-            witness=self.threads.name([loop.location]) if loop.location >= 0 else None,
+            sampled_location=self.threads.name([loop.location]) if loop.location >= 0 else None,
             iterations_range=loop.trips,
             extra_steps=tuple(
                 (self.trace.regions[region].name, every) for region, every in loop.extra_steps
@@ -122,17 +128,17 @@ class Gauge:
 
     def balance(self, start: int, end: int) -> Balance | None:
         # Others wait for a location that flushes, which says nothing of the program.
-        by_tool = self.timeline.totals[:, tally.FLUSHING : tally.SWITCHED_OFF + 1]
+        by_tool = self.timeline.totals[:, cell.FLUSHING : cell.SWITCHED_OFF + 1]
         held_up = self.timeline.between([start, end], by_tool).sum()
         return self.threads.balance(start, end, held_up > _NEGLIGIBLE * (end - start))
 
     def _seconds(self, ticks: float) -> float:
         return float(ticks / self.trace.ticks_per_second)
 
-    def _clean(self, bounds: Ints | Floats) -> Flags:
+    def _clean(self, bounds: Ints | Floats) -> Mask:
         """Which of the stretches between the bounds no perturbed region touches."""
         touched = np.diff(np.interp(bounds, self.grid.samples, running_total(self.perturbed)))
-        clean: Flags = touched < 1e-9
+        clean: Mask = touched < 1e-9
         return clean
 
     def _period(self, loop: Loop) -> float:
@@ -152,10 +158,10 @@ class Gauge:
         self, loop: Loop, resolved: Loop, times: Floats
     ) -> tuple[tuple[SlowIteration, ...], float]:
         durations = loop.durations
-        logs = rhythm.logarithm(durations)
-        above = rhythm.deviations(logs)
-        scatter = rhythm.scatter(logs) if len(logs) >= 8 else robust_sigma(above)
-        is_slow = above > max(_SLOW, _SLOW_SCATTERS * scatter)
+        logs = logarithm(durations)
+        above = deviations(logs)
+        spread = scatter(logs) if len(logs) >= 8 else robust_sigma(above)
+        is_slow = above > max(_SLOW, _SLOW_SCATTERS * spread)
         # To wait for a rank that is still in MPI_Init is part of the start-up.
         starting = np.diff(loop.bounds.clip(max=self.timeline.ready.max()))
         slow = np.flatnonzero(is_slow & (starting < np.diff(loop.bounds) / 2))
@@ -177,7 +183,7 @@ class Gauge:
         )
         return tuple(found), self._seconds(excess[clean].sum())
 
-    def _representative(self, loop: Loop, times: Floats, clean: Flags) -> Representative:
+    def _representative(self, loop: Loop, times: Floats, clean: Mask) -> Representative:
         step = self.grid.samples[-1] / len(self.computing)
         fits = None
         if loop.period >= _SAMPLES_TO_MATCH * step:
@@ -223,7 +229,7 @@ class Gauge:
     def _lags(self, curve: Floats, step: float) -> Floats:
         return np.arange(len(curve), dtype=np.float64) * self._seconds(step)
 
-    def _simpoints(self, loop: Loop, times: Floats, usable: Flags) -> tuple[SimPoints, ...]:
+    def _simpoints(self, loop: Loop, times: Floats, usable: Mask) -> tuple[SimPoints, ...]:
         def point(at: int, weight: float) -> Point:
             start, end = loop.bounds[at : at + 2]
             return Point(int(loop.numbers[at]), self._seconds(start), self._seconds(end), weight)
@@ -237,7 +243,7 @@ class Gauge:
         """The running totals of the hardware counters, scaled so that each weighs the same."""
         columns = [
             column
-            for column, at in enumerate(self.timeline.counters, tally.FIRST_COUNTER)
+            for column, at in enumerate(self.timeline.counters, cell.FIRST_COUNTER)
             if self.trace.metrics[at].mode != "absolute"
         ]
         totals = self.timeline.totals[:, columns]

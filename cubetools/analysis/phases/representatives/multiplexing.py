@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.analysis.phases.selection import as_intervals
+from cubetools.analysis.phases.representatives.selection import as_intervals
 from cubetools.errors import InputError
 
 GROUPS = 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.phases.arrays import Flags, Ints, Span
+from cubetools.arrays import Ints, Mask, Range
 from cubetools.formats.paraver.layout import RUNNING_STATE
 from cubetools.profile.region import Category, Region
 from cubetools.runtime.kernels import inlined, kernel
@@ -22,7 +22,7 @@ MOST_CALLS = 1 << 20
 _SLOTS = 4 * MOST_PATHS
 _DEEPEST = 1024
 _OUTPUT = re.compile(r"^MPI_(File_|Gather)|output|write|print|dump|save|checkpoint|snapshot", re.I)
-_DEALERS = ("loop", "single sblock", "section", "task", "untied task")
+_WORKSHARING_ROLES = ("loop", "single sblock", "section", "task", "untied task")
 _NEVER = np.iinfo(np.int64).max
 _CALLS, _DEPTH, _PATHS, _CLOCK = range(4)
 _REGION, _PATH, _ROW = range(3)
@@ -37,11 +37,11 @@ class Calls:
     """The region that each call path ends in."""
     recursion: Ints
     """For each call path, the recursive one that it is or lies below, or 0."""
-    dealer: Ints
-    """For each call path, the one that deals it out among threads, or 0."""
-    writes: Flags
-    gathers: Flags
-    """For each call path, what `Roles` says of its region."""
+    worksharing: Ints
+    """For each call path, the one that is_worksharing it out among threads, or 0."""
+    writes: Mask
+    gathers: Mask
+    """For each call path, what `RegionMasks` says of its region."""
     breaks: Ints
     """A row of start and end for each time that this location flushed or did not measure."""
 
@@ -52,8 +52,8 @@ class Calls:
     def duration(self) -> int:
         return int(max(self.leave[0], self.leave[-1]) - self.enter[0])
 
-    def share_below(self, ancestors: Ints, span: Span) -> float:
-        """How many of some calls have such an ancestor: `recursion` or `dealer`."""
+    def share_below(self, ancestors: Ints, span: Range) -> float:
+        """How many of some calls have such an ancestor: `recursion` or `worksharing`."""
         return float(np.mean(ancestors[self.path[span[0] : span[1]]] > 0))
 
     def own_time(self, places: Ints) -> Ints:
@@ -71,28 +71,28 @@ def is_filler(region: Region) -> bool:
     return region == RUNNING_STATE or region.category in (Category.MEASUREMENT, Category.IDLE)
 
 
-class Roles(NamedTuple):
-    """Flags by region."""
+class RegionMasks(NamedTuple):
+    """Mask by region."""
 
-    ignored: Flags
+    ignored: Mask
     """What a tool adds between the program's calls."""
-    writes: Flags
+    writes: Mask
     """Output, as far as its role or name tells."""
-    gathers: Flags
+    gathers: Mask
     """The collectives that often go with output."""
-    deals: Flags
-    """Whatever a scheduler gives to this thread or that."""
-    joins: Flags
+    is_worksharing: Mask
+    """Worksharing regions and tasks: the runtime decides which thread runs them."""
+    is_implicit_barrier: Mask
     """The barrier that ends such a construct, which all threads reach."""
 
     @classmethod
-    def of(cls, trace: Trace) -> Roles:
+    def of(cls, trace: Trace) -> RegionMasks:
         rows = [
             (
                 is_filler(each),
                 each.role.startswith("file io") or bool(_OUTPUT.search(each.name)),
                 each.name in ("MPI_Barrier", "MPI_Reduce"),
-                each.paradigm == "openmp" and each.role in _DEALERS,
+                each.paradigm == "openmp" and each.role in _WORKSHARING_ROLES,
                 each.role == "implicit barrier",
             )
             for each in trace.regions
@@ -109,18 +109,18 @@ class _Paths(NamedTuple):
     numbers: NDArray[np.int32]
     regions: Ints
     recursion: Ints
-    dealer: Ints
-    muted: Flags
+    worksharing: Ints
+    dropped: Mask
     outermost: NDArray[np.int32]
     """For a region that is open, the stack depth of its outermost call, from 1."""
     spent: Ints
 
 
 class CallLog:
-    """Collects calls up to a limit. Its owner then makes room, by `mute` or by `forget`."""
+    """Collects calls up to a limit. Its owner then makes room by dropping some."""
 
-    def __init__(self, roles: Roles, most: int) -> None:
-        self._roles, self._most = roles, most
+    def __init__(self, masks: RegionMasks, most: int) -> None:
+        self._masks, self._most = masks, most
         self._paths = _Paths(
             counts=np.array([0, 0, 1, 0]),
             stack=np.zeros((_DEEPEST, 3), np.int64),
@@ -128,10 +128,10 @@ class CallLog:
             numbers=np.zeros(_SLOTS, np.int32),
             regions=np.full(MOST_PATHS, -1),
             recursion=np.zeros(MOST_PATHS, np.int64),
-            dealer=np.zeros(MOST_PATHS, np.int64),
-            muted=np.zeros(MOST_PATHS, np.bool_),
-            outermost=np.zeros(len(roles.ignored), np.int32),
-            spent=np.zeros(len(roles.ignored), np.int64),
+            worksharing=np.zeros(MOST_PATHS, np.int64),
+            dropped=np.zeros(MOST_PATHS, np.bool_),
+            outermost=np.zeros(len(masks.ignored), np.int32),
+            spent=np.zeros(len(masks.ignored), np.int64),
         )
         # Pages that are never written cost no memory.
         self._path = np.empty(most, np.int32)
@@ -146,7 +146,7 @@ class CallLog:
 
     @property
     def is_complete(self) -> bool:
-        return not self._paths.muted.any()
+        return not self._paths.dropped.any()
 
     def add(self, batch: Batch) -> Iterator[None]:
         """Yields whenever it is full."""
@@ -154,7 +154,7 @@ class CallLog:
         events = batch.time, batch.kind, batch.ref
         columns = self._path, self._enter, self._leave
         done = 0
-        while (done := _log(*events, done, self._roles, self._paths, *columns)) < len(batch.time):
+        while (done := _log(*events, done, self._masks, self._paths, *columns)) < len(batch.time):
             yield
 
     def _note_breaks(self, batch: Batch) -> None:
@@ -181,24 +181,24 @@ class CallLog:
             np.minimum(self._leave[:count], clock),
             regions,
             self._paths.recursion[:paths],
-            self._paths.dealer[:paths],
-            np.append(self._roles.writes, False)[regions],
-            np.append(self._roles.gathers, False)[regions],
+            self._paths.worksharing[:paths],
+            np.append(self._masks.writes, False)[regions],
+            np.append(self._masks.gathers, False)[regions],
             np.array(sorted(self._breaks), np.int64).reshape(-1, 2),
         )
 
-    def mute(self) -> None:
+    def drop_frequent(self) -> None:
         """Gives up the most frequent call paths for good, until half of the room is free."""
-        tally = np.bincount(self._path, minlength=MOST_PATHS)
-        rising = np.sort(tally)
-        self._paths.muted[tally >= rising[np.argmax(np.cumsum(rising) > self._most // 2)]] = True
-        self._keep(~self._paths.muted[self._path])
+        counts = np.bincount(self._path, minlength=MOST_PATHS)
+        rising = np.sort(counts)
+        self._paths.dropped[counts >= rising[np.argmax(np.cumsum(rising) > self._most // 2)]] = True
+        self._keep(~self._paths.dropped[self._path])
 
-    def forget(self, count: int) -> None:
+    def drop_first(self, count: int) -> None:
         """Drops so many calls from the front."""
         self._keep(np.arange(self._most) >= count)
 
-    def _keep(self, kept: Flags) -> None:
+    def _keep(self, kept: Mask) -> None:
         rows = self._paths.stack[: self._paths.counts[_DEPTH], _ROW]
         rows[:] = np.where((rows >= 0) & kept[rows], np.cumsum(kept, dtype=np.int32)[rows] - 1, -1)
         count = self._paths.counts[_CALLS] = np.count_nonzero(kept)
@@ -220,15 +220,19 @@ def _log(
     kinds: NDArray[np.uint8],
     refs: NDArray[np.int32],
     first: int,
-    roles: Roles,
+    masks: RegionMasks,
     paths: _Paths,
     path_of: NDArray[np.int32],
     enters: Ints,
     leaves: Ints,
 ) -> int:
     """Returns the first event for which there was no room."""
-    counts, stack, keys, numbers, regions, recursion, dealer, muted, outermost, spent = paths
-    ignored, deals, joins = roles.ignored, roles.deals, roles.joins
+    counts, stack, keys, numbers, regions, recursion, worksharing, dropped, outermost, spent = paths
+    ignored, is_worksharing, is_implicit_barrier = (
+        masks.ignored,
+        masks.is_worksharing,
+        masks.is_implicit_barrier,
+    )
     calls, depth, known, clock = counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK]
     done = len(times)
     for at in range(first, len(times)):
@@ -261,11 +265,13 @@ def _log(
         if keys[slot] == 0 and known < MOST_PATHS:
             keys[slot], numbers[slot], regions[known] = key, known, region
             recursion[known] = known if outermost[region] else recursion[parent]
-            above = stack[caller - 2, _PATH] if joins[region] and caller > 1 else parent
-            dealer[known] = known if deals[region] else dealer[above]
+            above = (
+                stack[caller - 2, _PATH] if is_implicit_barrier[region] and caller > 1 else parent
+            )
+            worksharing[known] = known if is_worksharing[region] else worksharing[above]
             known += 1
         path, row = numbers[slot], -1
-        if not muted[path]:
+        if not dropped[path]:
             path_of[calls], enters[calls], leaves[calls] = path, clock, _NEVER
             row = calls
             calls += 1

@@ -6,13 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.analysis.phases.arrays import Floats, Span, as_signal, between
-from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.matching import iteration_bounds
-from cubetools.analysis.phases.period import FEWEST_PERIODS, Period, find_period, without_outliers
-from cubetools.analysis.phases.wavelet import regions_by_level
+from cubetools.analysis.phases.by_signal.correlation import iteration_bounds
+from cubetools.analysis.phases.by_signal.period import (
+    FEWEST_PERIODS,
+    Period,
+    as_signal,
+    find_period,
+    without_outliers,
+)
+from cubetools.analysis.phases.by_signal.wavelet import regions_by_level
+from cubetools.analysis.phases.loop import SMALLEST_SHARE, Loop
+from cubetools.arrays import Floats, Range, between
 
-_SMALLEST_SHARE = 0.02
 _FEWEST_SAMPLES = 32
 _REGIONS_PER_LEVEL = 2
 _NEARLY_AS_LONG = 0.8
@@ -31,11 +36,11 @@ def find_structure(signal: ArrayLike, shortest: int | None = None) -> list[Loop]
     """
     values = as_signal(signal)
     if shortest is None:
-        shortest = round(_SMALLEST_SHARE * len(values))
+        shortest = round(SMALLEST_SHARE * len(values))
     return _search(values, (0, len(values)), max(shortest, _FEWEST_SAMPLES))
 
 
-def _search(signal: Floats, span: Span, shortest: int) -> list[Loop]:
+def _search(signal: Floats, span: Range, shortest: int) -> list[Loop]:
     start, end = span
     if end - start < shortest:
         return []

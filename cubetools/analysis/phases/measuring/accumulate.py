@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.phases.arrays import Floats, Ints
-from cubetools.analysis.tasks.task_graph import Records
+from cubetools.arrays import Floats, Ints
 from cubetools.formats.otf2.layout import Record
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
@@ -36,7 +35,7 @@ class Unnamed(IntEnum):
     BETWEEN_OTHER_POLLS = 6
 
 
-class Meaning(IntEnum):
+class RegionType(IntEnum):
     """What entering a region means beyond its own time."""
 
     CALL = 0
@@ -78,7 +77,7 @@ class Layout(NamedTuple):
     """The times at which each location's accounts are noted."""
     column_of: NDArray[np.int32]
     account_of: NDArray[np.uint8]
-    meaning_of: NDArray[np.uint8]
+    type_of: NDArray[np.uint8]
     """These three are by region, and the first two go on with the `Unnamed`."""
     unnamed: int
     """The number of the first of those."""
@@ -98,10 +97,10 @@ class Sums(NamedTuple):
     """By region."""
 
 
-class Own(NamedTuple):
+class LocationState(NamedTuple):
     """What one location keeps from batch to batch. It starts as zeros."""
 
-    state: Records
+    state: NDArray[Any]
     """One `STATE`."""
     stack: NDArray[np.int32]
     counters: Floats
@@ -149,7 +148,13 @@ def _spread(
 
 @inlined
 def _read_counter(
-    layout: Layout, sums: Sums, own: Own, metric: int, reading: float, now: int, useful: int
+    layout: Layout,
+    sums: Sums,
+    own: LocationState,
+    metric: int,
+    reading: float,
+    now: int,
+    useful: int,
 ) -> None:
     column, mode = layout.counter_columns[metric], layout.counter_modes[metric]
     if column < 0 or not np.isfinite(reading):
@@ -197,7 +202,9 @@ def _switch(sums: Sums, edges: Ints, state: Any, is_on: bool, now: int) -> None:
 
 
 @inlined
-def _book(layout: Layout, sums: Sums, own: Own, region: int, row: int, start: int, end: int) -> int:
+def _book(
+    layout: Layout, sums: Sums, own: LocationState, region: int, row: int, start: int, end: int
+) -> int:
     """Gives a region the time from the location's clock on. Returns the cell in which it ends."""
     # Unsigned indexes spare the test for negative ones, in what runs for every event.
     at, cell = np.uint64(region), np.uint64(row)
@@ -219,7 +226,9 @@ def _book(layout: Layout, sums: Sums, own: Own, region: int, row: int, start: in
 
 
 @inlined
-def _rebook(layout: Layout, sums: Sums, own: Own, to: int, row: int, start: int, end: int) -> None:
+def _rebook(
+    layout: Layout, sums: Sums, own: LocationState, to: int, row: int, start: int, end: int
+) -> None:
     """Moves the location's latest time to another region, now that it is known for what it is."""
     state = own.state[0]
     for region, sign in ((state.booked, -1), (to, 1)):
@@ -233,12 +242,12 @@ def _rebook(layout: Layout, sums: Sums, own: Own, to: int, row: int, start: int,
 
 
 @inlined
-def _outside(layout: Layout, own: Own) -> int:
+def _outside(layout: Layout, own: LocationState) -> int:
     return layout.unnamed + (Unnamed.OUTSIDE.value if own.is_main_thread else Unnamed.IDLE.value)
 
 
 @inlined
-def _innermost(layout: Layout, own: Own, depth: int) -> int:
+def _innermost(layout: Layout, own: LocationState, depth: int) -> int:
     state = own.state[0]
     if state.startup_depth:
         return int(state.startup)
@@ -248,7 +257,7 @@ def _innermost(layout: Layout, own: Own, depth: int) -> int:
 
 
 @inlined
-def _plain_from(own: Own) -> int:
+def _plain_from(own: LocationState) -> int:
     """The depth from which an ordinary call changes nothing but the stack. Most events are such."""
     state = own.state[0]
     is_apart = state.startup_depth or (own.expects_main and not state.main_depth)
@@ -273,7 +282,7 @@ def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool
 
 
 @inlined
-def _add_events(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
+def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
     times, kinds, refs, indexes, values, readings = events
     edges, area, state, stack = layout.edges, sums.area, own.state[0], own.stack
     clock, row, depth, current = state.clock, state.row, state.depth, state.current
@@ -287,7 +296,7 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
         if now > clock:
             row, clock = _book(layout, sums, own, current, row, clock, now), now
 
-        is_plain = kind <= Kind.LEAVE and layout.meaning_of[np.uint32(ref)] == Meaning.CALL
+        is_plain = kind <= Kind.LEAVE and layout.type_of[np.uint32(ref)] == RegionType.CALL
         if is_plain and kind == Kind.ENTER and depth >= plain_from:
             area[np.uint64(row), CALLS] += 1
             depth += 1
@@ -299,24 +308,24 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
             area[row, CALLS] += 1
             depth += 1
             stack[depth & (STACK - 1)] = ref
-            meaning = layout.meaning_of[ref]
-            if meaning == Meaning.CALL or meaning == Meaning.PARALLEL:
+            meaning = layout.type_of[ref]
+            if meaning == RegionType.CALL or meaning == RegionType.PARALLEL:
                 state.poll = -1
-            elif meaning == Meaning.POLL:
+            elif meaning == RegionType.POLL:
                 if _is_polling_again(layout, state, ref, clock):
                     is_mpi = layout.account_of[ref] == COMMUNICATING
                     gap = layout.unnamed + Unnamed.BETWEEN_OTHER_POLLS.value - is_mpi
                     _rebook(layout, sums, own, gap, state.poll_row, state.poll_end, clock)
                     burst_start, burst_row = clock, row
                 state.poll, state.poll_start, state.poll_end = ref, clock, edges[-1]
-            elif layout.account_of[ref] != USEFUL or meaning == Meaning.MAIN:
+            elif layout.account_of[ref] != USEFUL or meaning == RegionType.MAIN:
                 state.poll = -1
-                if meaning == Meaning.MAIN and not state.main_depth:
+                if meaning == RegionType.MAIN and not state.main_depth:
                     state.has_main, state.main_depth = 1, depth
-                elif meaning == Meaning.STARTUP and not state.startup_depth:
+                elif meaning == RegionType.STARTUP and not state.startup_depth:
                     state.startup, state.startup_depth = ref, depth
             current = _innermost(layout, own, depth)
-            has_flushed = state.flush_end and meaning != Meaning.FILLER
+            has_flushed = state.flush_end and meaning != RegionType.FILLER
             if has_flushed and layout.account_of[current] != APART:
                 _settle_flush(sums, edges, state)
             plain_from = _plain_from(own)
@@ -326,12 +335,12 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
                 state.startup_depth, state.ready = 0, state.ready if state.ready else clock
             if depth < state.main_depth:
                 state.main_depth = 0
-            current, meaning = _innermost(layout, own, depth), layout.meaning_of[ref]
-            if meaning == Meaning.POLL:
+            current, meaning = _innermost(layout, own, depth), layout.type_of[ref]
+            if meaning == RegionType.POLL:
                 state.poll_end, state.poll_row = clock, row
-            elif meaning != Meaning.FILLER:
+            elif meaning != RegionType.FILLER:
                 state.poll = -1
-                is_joining = meaning == Meaning.PARALLEL and (state.forks or state.teams)
+                is_joining = meaning == RegionType.PARALLEL and (state.forks or state.teams)
                 if is_joining and layout.account_of[current] != APART:
                     current = forking
             plain_from = _plain_from(own)
@@ -388,7 +397,7 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
 
 
 @kernel
-def tally(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
+def tally(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
     """Adds a batch. A location that only reads counters is idle throughout."""
     state, (times, kinds) = own.state[0], events[:2]
     if len(times) and not state.is_started:
@@ -409,7 +418,7 @@ def tally(events: Events, layout: Layout, sums: Sums, own: Own) -> None:
 
 
 @kernel
-def close(layout: Layout, sums: Sums, own: Own, threads: int) -> None:
+def close(layout: Layout, sums: Sums, own: LocationState, threads: int) -> None:
     """Settles what only a location's end shows. Its process has so many threads."""
     state, edges = own.state[0], layout.edges
     shutdown = layout.unnamed + Unnamed.BEFORE_AND_AFTER.value

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.analysis.phases.arrays import Span, as_signal, robust_sigma, runs
-from cubetools.analysis.phases.morphology import closing, opening
+from cubetools.analysis.phases.by_signal.morphology import closing, opening
+from cubetools.analysis.phases.by_signal.period import as_signal
+from cubetools.analysis.phases.statistics import robust_sigma
+from cubetools.arrays import Range, runs
 
 _LEVELS = 12
 # In coefficients, so that both scale with the level.
@@ -16,12 +18,12 @@ _SHARE_OF_STRONG = 0.2
 _ABOVE_NOISE = 3.5
 
 
-def high_frequency_regions(signal: ArrayLike) -> list[Span]:
+def high_frequency_regions(signal: ArrayLike) -> list[Range]:
     """Where the signal keeps changing, at the wavelet level that shows the most of it."""
     return max(regions_by_level(signal), key=_merit, default=[])
 
 
-def regions_by_level(signal: ArrayLike) -> Iterator[list[Span]]:
+def regions_by_level(signal: ArrayLike) -> Iterator[list[Range]]:
     """For each Haar level from the finest, the regions whose large details lie close together."""
     import pywt
 
@@ -41,6 +43,6 @@ def regions_by_level(signal: ArrayLike) -> Iterator[list[Span]]:
         yield [(start << level, min(end << level, length)) for start, end in runs(solid)]
 
 
-def _merit(regions: list[Span]) -> float:
+def _merit(regions: list[Range]) -> float:
     # Too fine a level shatters a region, and too coarse a one loses it.
     return sum(end - start for start, end in regions) / max(len(regions), 1)

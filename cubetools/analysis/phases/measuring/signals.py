@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from cubetools.analysis.phases import tally as cell
-from cubetools.analysis.phases.arrays import Flags, Floats, Ints, runs
+from cubetools.analysis.phases.by_signal.morphology import DIAMETER, closing, opening
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.morphology import DIAMETER, closing, opening
+from cubetools.analysis.phases.measuring import accumulate as cell
+from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import Perturbation
-from cubetools.analysis.phases.timeline import Timeline
+from cubetools.arrays import Floats, Ints, Mask, runs
 from cubetools.profile.region import Category
 from cubetools.trace.events import Trace
 
-SEARCHED = ("computing", "calls_per_s", "burst_s")
-"""The signals in which a period is sought, in that order."""
 STALL = "stall"
 _BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)
 _ROUNDING = 1e-6
@@ -46,7 +44,7 @@ def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, F
 
 def find_perturbations(
     trace: Trace, timeline: Timeline, edges: Ints, loops: list[Loop]
-) -> tuple[list[Perturbation], Flags]:
+) -> tuple[list[Perturbation], Mask]:
     """The perturbed regions, and which of the samples between even edges they cover.
 
     What lasts as long as an iteration of one of the loops counts, however brief it is.
@@ -80,7 +78,7 @@ def find_perturbations(
     return found, covered
 
 
-def _stalled(sums: Floats, busy: Floats) -> Flags:
+def _stalled(sums: Floats, busy: Floats) -> Mask:
     """Where messages are under way but none arrives, and nobody is too busy to receive."""
     stalled = np.zeros(len(busy), np.bool_)
     received = sums[cell.RECEIVED]

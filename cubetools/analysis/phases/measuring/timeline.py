@@ -6,16 +6,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from cubetools.analysis.phases import tally as cell
-from cubetools.analysis.phases.arrays import Flags, Floats, Ints, running_total
-from cubetools.analysis.phases.calls import is_filler
-from cubetools.analysis.phases.morphology import DIAMETER
-from cubetools.analysis.phases.tally import Meaning, Unnamed
-from cubetools.analysis.tasks.task_graph import Records
+from cubetools.analysis.phases.by_calls.calls import is_filler
+from cubetools.analysis.phases.by_signal.morphology import DIAMETER
+from cubetools.analysis.phases.measuring import accumulate as cell
+from cubetools.analysis.phases.measuring.accumulate import RegionType, Unnamed
+from cubetools.arrays import Floats, Ints, Mask, running_total
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Part, Trace
@@ -37,9 +37,9 @@ _UNNAMED = {
     Unnamed.BETWEEN_OTHER_POLLS: ("(between polls)", Category.RUNTIME),
 }
 _NEEDS = {
-    Unnamed.FORK_AND_JOIN: Meaning.PARALLEL,
-    Unnamed.BETWEEN_MPI_POLLS: Meaning.POLL,
-    Unnamed.BETWEEN_OTHER_POLLS: Meaning.POLL,
+    Unnamed.FORK_AND_JOIN: RegionType.PARALLEL,
+    Unnamed.BETWEEN_MPI_POLLS: RegionType.POLL,
+    Unnamed.BETWEEN_OTHER_POLLS: RegionType.POLL,
 }
 _ACCOUNTS = {
     Category.WORK: cell.USEFUL,
@@ -67,7 +67,7 @@ class Timeline:
     """By location, mark and account: the ticks up to there."""
     ready: Ints
     """When each location came back from MPI_Init or the like, or 0."""
-    is_active: Flags
+    is_active: Mask
     """Which locations have made any call."""
     events: int
 
@@ -112,8 +112,8 @@ class Timeline:
 class _Threads:
     """By location."""
 
-    is_main: Flags
-    has_main: Flags
+    is_main: Mask
+    has_main: Mask
     in_process: Ints
 
 
@@ -122,7 +122,7 @@ class _Fold:
     area: Floats
     spent: Floats
     loads: list[Ints]
-    states: list[Records]
+    states: list[NDArray[Any]]
     events: int
 
 
@@ -140,7 +140,7 @@ def read_timeline(
     marks: Ints,
     regions: list[int],
     workers: Workers,
-    has_main: Flags | None = None,
+    has_main: Mask | None = None,
 ) -> Timeline:
     """Reads all events. The marks must be among the edges."""
     counters = _chosen_counters(trace)
@@ -148,7 +148,7 @@ def read_timeline(
     is_main = np.array([each.type == "cpu" and each.thread == 0 for each in trace.locations])
     ranks = np.array([each.rank for each in trace.locations])
     if has_main is None:
-        has_main = is_main & (layout.meaning_of == Meaning.MAIN).any()
+        has_main = is_main & (layout.type_of == RegionType.MAIN).any()
     threads = _Threads(is_main, has_main, np.bincount(ranks)[ranks])
     # Each fold costs a table, so there are no more of them than keep the workers busy.
     parts = trace.parts(workers.count)
@@ -202,10 +202,10 @@ def _layout(
     labels = [(f"(other {CATEGORY_NAMES[category]})", category) for category in categories]
     for at in regions:
         labels[at] = trace.regions[at].name, categories[at]
-    meanings = [_meaning(*each) for each in zip(trace.regions, categories, strict=True)]
+    types = [_region_type(*each) for each in zip(trace.regions, categories, strict=True)]
     idle = _UNNAMED[Unnamed.IDLE]
     # Every column costs time, so none is made for what cannot happen.
-    possible = {None, *meanings}
+    possible = {None, *types}
     labels += [_UNNAMED[each] if _NEEDS.get(each) in possible else idle for each in Unnamed]
     labels = [idle if category == Category.IDLE else (name, category) for name, category in labels]
     columns = [*dict.fromkeys(label for label in labels if label != idle), idle]
@@ -218,9 +218,9 @@ def _layout(
         marks=marks,
         column_of=np.array([column_of[label] for label in labels], np.int32),
         account_of=np.array([_ACCOUNTS.get(each, cell.OTHERWISE) for _, each in labels], np.uint8),
-        meaning_of=np.array(meanings, np.uint8),
+        type_of=np.array(types, np.uint8),
         unnamed=len(trace.regions),
-        has_parallel_regions=Meaning.PARALLEL in meanings,
+        has_parallel_regions=RegionType.PARALLEL in types,
         counter_columns=counter_columns,
         counter_modes=np.array([_MODES[metric.mode] for metric in trace.metrics], np.int32),
         cycles=next((at for at in counters if _CYCLES.search(trace.metrics[at].name)), -1),
@@ -229,16 +229,16 @@ def _layout(
     return layout, columns
 
 
-def _meaning(region: Region, category: Category) -> Meaning:
+def _region_type(region: Region, category: Category) -> RegionType:
     if category == Category.STARTUP:
-        return Meaning.STARTUP
+        return RegionType.STARTUP
     if region.is_main:
-        return Meaning.MAIN
+        return RegionType.MAIN
     if region.is_polling:
-        return Meaning.POLL
+        return RegionType.POLL
     if region.is_parallel:
-        return Meaning.PARALLEL
-    return Meaning.FILLER if is_filler(region) else Meaning.CALL
+        return RegionType.PARALLEL
+    return RegionType.FILLER if is_filler(region) else RegionType.CALL
 
 
 def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fold:
@@ -250,11 +250,11 @@ def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fol
         first, count = part.locations.start, len(part.locations)
         states = np.zeros(count, cell.STATE)
         loads = np.zeros((count, len(layout.marks), cell.APART), np.int64)
-        owns: dict[int, cell.Own] = {}
+        by_location: dict[int, cell.LocationState] = {}
         for batch in part.batches():
             location, events = batch.location, events + batch.records
-            if location not in owns:
-                owns[location] = cell.Own(
+            if location not in by_location:
+                by_location[location] = cell.LocationState(
                     states[location - first :][:1],
                     np.zeros(cell.STACK, np.int32),
                     np.zeros((counters, cell.COUNTER_STATE)),
@@ -264,8 +264,8 @@ def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fol
                     bool(threads.has_main[location]),
                 )
             columns = batch.time, batch.kind, batch.ref, batch.index, batch.value, batch.reading
-            cell.tally(columns, layout, sums, owns[location])
-        for location, own in owns.items():
+            cell.tally(columns, layout, sums, by_location[location])
+        for location, own in by_location.items():
             cell.close(layout, sums, own, int(threads.in_process[location]))
         all_loads.append(loads)
         all_states.append(states)

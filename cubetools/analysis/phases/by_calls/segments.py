@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.phases.arrays import Flags, Ints
-from cubetools.analysis.phases.calls import Calls
+from cubetools.analysis.phases.by_calls.calls import Calls
+from cubetools.arrays import Ints, Mask
 from cubetools.runtime.kernels import kernel
 
 _CORE_PRESENCE = 0.8
@@ -14,13 +14,13 @@ _CORE_PRESENCE = 0.8
 
 @dataclass(frozen=True)
 class Segments:
-    core: Flags
+    core: Mask
     """The call paths that nearly every segment has."""
-    body: Flags
+    body: Mask
     """The call paths that any segment has, apart from the outermost few."""
     core_paths: Ints
     """How many of the core's paths each segment has."""
-    strangers: Ints
+    foreign_calls: Ints
     """How many of its calls are not of the body."""
     leaves: Ints
     """How many of its calls make no further call."""
@@ -28,7 +28,7 @@ class Segments:
     """How many of the core's paths those are."""
     order: Ints
     """A fingerprint of the order in which the core's paths first come."""
-    variety: Ints
+    path_set: Ints
     """A fingerprint of the set of its paths."""
 
 
@@ -65,25 +65,25 @@ def _presence(paths: NDArray[np.int32], cuts: Ints, known: int) -> Ints:
 
 @kernel
 def _features(
-    paths: NDArray[np.int32], enters: Ints, leaves: Ints, cuts: Ints, core: Flags, body: Flags
+    paths: NDArray[np.int32], enters: Ints, leaves: Ints, cuts: Ints, core: Mask, body: Mask
 ) -> Ints:
     features = np.zeros((6, len(cuts) - 1), np.int64)
     seen_in = np.zeros(len(core), np.int64)
     for segment in range(len(cuts) - 1):
-        core_paths = strangers = leaf_calls = core_leaves = order = variety = 0
+        core_paths = foreign_calls = leaf_calls = core_leaves = order = path_set = 0
         for at in range(cuts[segment], cuts[segment + 1]):
             path = paths[at]
             is_leaf = at + 1 == len(paths) or leaves[at] <= enters[at + 1]
             leaf_calls += is_leaf
-            strangers += not body[path]
+            foreign_calls += not body[path]
             if seen_in[path] != segment + 1:
                 seen_in[path] = segment + 1
-                variety += ((path + 1) * 0x9E3779B1 % 0x7FFFFFFF) ** 2 % 0x7FFFFFFF
+                path_set += ((path + 1) * 0x9E3779B1 % 0x7FFFFFFF) ** 2 % 0x7FFFFFFF
                 if core[path]:
                     core_paths += 1
                     core_leaves += is_leaf
                     order = order * 1000003 + path
-        features[0, segment], features[1, segment] = core_paths, strangers
+        features[0, segment], features[1, segment] = core_paths, foreign_calls
         features[2, segment], features[3, segment] = leaf_calls, core_leaves
-        features[4, segment], features[5, segment] = order, variety
+        features[4, segment], features[5, segment] = order, path_set
     return features

@@ -2,23 +2,17 @@
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import (
-    Flags,
-    Ints,
-    Span,
-    mostly_equal,
-    quartile_dispersion,
-    usual,
-)
-from cubetools.analysis.phases.calls import Calls
-from cubetools.analysis.phases.segments import Segments
+from cubetools.analysis.phases.by_calls.calls import Calls
+from cubetools.analysis.phases.by_calls.segments import Segments
+from cubetools.analysis.phases.statistics import mostly_equal, quartile_dispersion, usual
+from cubetools.arrays import Ints, Mask, Range
 
 _REACH = 3
 _NEIGHBOURS = 3
 _VARYING = 0.05
 
 
-def cuts_at(calls: Calls, marks: Ints, segments: Segments, room: Span, is_pair: bool) -> Ints:
+def cuts_at(calls: Calls, marks: Ints, segments: Segments, room: Range, is_pair: bool) -> Ints:
     """What comes before the first mark and after the last shows where an iteration begins."""
     paths, sizes = calls.path, np.diff(marks)
     longest = int(sizes.max())
@@ -34,7 +28,7 @@ def cuts_at(calls: Calls, marks: Ints, segments: Segments, room: Span, is_pair: 
 
     is_twice = len(head) + len(tail) >= 1.4 * sizes.min()
     if is_pair and is_twice and of_core(head) == of_core(tail) == 1:
-        # The pair is the seam between two iterations, so a whole one lies on either side.
+        # The pair is the boundary between two iterations, so a whole one lies on either side.
         return np.concatenate([head[-1:], marks, tail[-1:] + 1])
     # Where the sweeps vary in number, the first or last iteration may have the most.
     if quartile_dispersion(sizes) < _VARYING:
@@ -43,10 +37,10 @@ def cuts_at(calls: Calls, marks: Ints, segments: Segments, room: Span, is_pair: 
     end = int(tail[-1]) + 1
     head = _without_set_up(calls, marks, head, len(head) + len(tail) - int(usual(sizes)))
     if len(head):
-        return _from_opener(calls, marks, head, end)
+        return _from_first_path(calls, marks, head, end)
     if of_core(tail) > 0.5:
         return np.append(marks, end)
-    # The marks only fence the iterations in: the first one ends the set-up.
+    # The marks only lie between the iterations: the first one ends the set-up.
     return marks + int(calls.leave[marks[0]] <= calls.enter[marks[0] + 1])
 
 
@@ -59,15 +53,15 @@ def _without_set_up(calls: Calls, marks: Ints, head: Ints, surplus: int) -> Ints
     return head[:-surplus] if first - second > usual(calls.own_time(marks)) / 2 else head
 
 
-def _from_opener(calls: Calls, marks: Ints, head: Ints, end: int) -> Ints:
-    paths, opener = calls.path, calls.path[head[-1]]
-    openers = np.flatnonzero(paths[marks[0] + 1 : end] == opener) + marks[0] + 1
-    following = np.searchsorted(openers, marks, side="right")
+def _from_first_path(calls: Calls, marks: Ints, head: Ints, end: int) -> Ints:
+    paths, first_path = calls.path, calls.path[head[-1]]
+    openings = np.flatnonzero(paths[marks[0] + 1 : end] == first_path) + marks[0] + 1
+    following = np.searchsorted(openings, marks, side="right")
     per_segment = np.diff(following)
     # If the opening call also comes after the mark in the same iteration, skip those.
     is_fixed = mostly_equal(per_segment)
-    skipped = max(usual(per_segment) - np.sum(paths[head] == opener), 0) if is_fixed else 0
-    cuts = np.append(openers, end)[np.minimum(following + int(skipped), len(openers))]
+    skipped = max(usual(per_segment) - np.sum(paths[head] == first_path), 0) if is_fixed else 0
+    cuts = np.append(openings, end)[np.minimum(following + int(skipped), len(openings))]
     return np.append(head[-1], np.minimum(cuts, np.append(marks[1:], end)))
 
 
@@ -80,7 +74,7 @@ def calls_before(calls: Calls, mark: int, low: int, segments: Segments, reach: f
     return before[: of_core[-1] + 1 if len(of_core) else 0]
 
 
-def leading(flags: Flags) -> int:
+def leading(flags: Mask) -> int:
     return int(np.argmin(np.append(flags, False)))
 
 

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Ints
-from cubetools.analysis.phases.calls import MOST_CALLS, CallLog, Calls, Roles
+from cubetools.analysis.phases.by_calls.calls import MOST_CALLS, CallLog, Calls, RegionMasks
+from cubetools.analysis.phases.by_calls.search import OTHER_PERIOD, find_loops
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.sequence import OTHER_PERIOD, find_loops
+from cubetools.arrays import Ints
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Batch, Part, Trace
 
@@ -19,7 +19,7 @@ _MOST_BOUNDS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Testimony:
+class LocationLoops:
     location: int
     loops: list[Loop]
     spent: Ints
@@ -28,38 +28,42 @@ class Testimony:
     """Whether most of its calls belong to a recursion."""
 
 
-def hear(
-    trace: Trace, locations: list[int], roles: Roles, workers: Workers, most_calls: int = MOST_CALLS
-) -> list[Testimony]:
-    """What each of the locations says, in their order."""
-    listener = _Listener(roles, trace.end - trace.start, most_calls)
+def search_locations(
+    trace: Trace,
+    locations: list[int],
+    masks: RegionMasks,
+    workers: Workers,
+    most_calls: int = MOST_CALLS,
+) -> list[LocationLoops]:
+    """The loops of each of the locations, in their order."""
+    search = _LocationSearch(masks, trace.end - trace.start, most_calls)
     parts = [
         (part, wanted)
         for part in trace.parts(len(trace.locations))
         if (wanted := [location for location in locations if location in part.locations])
     ]
-    folds = workers.map(partial(_hear_part, listener), parts, "Finding loops")
-    heard = {each.location: each for fold in folds for each in fold}
-    return [heard[location] for location in locations]
+    folds = workers.map(partial(_search_part, search), parts, "Finding loops")
+    found = {each.location: each for fold in folds for each in fold}
+    return [found[location] for location in locations]
 
 
-def _hear_part(listener: _Listener, task: tuple[Part, list[int]]) -> list[Testimony]:
+def _search_part(search: _LocationSearch, task: tuple[Part, list[int]]) -> list[LocationLoops]:
     part, wanted = task
-    logs = {location: CallLog(listener.roles, listener.most_calls) for location in wanted}
+    logs = {location: CallLog(search.masks, search.most_calls) for location in wanted}
     for batch in part.batches():
         if log := logs.get(batch.location):
             for _ in log.add(batch):
-                log.mute()
-    return [listener.testimony(part, location, logs.pop(location)) for location in wanted]
+                log.drop_frequent()
+    return [search.loops_of(part, location, logs.pop(location)) for location in wanted]
 
 
 @dataclass(frozen=True)
-class _Listener:
-    roles: Roles
+class _LocationSearch:
+    masks: RegionMasks
     run_ticks: int
     most_calls: int
 
-    def testimony(self, part: Part, location: int, log: CallLog) -> Testimony:
+    def loops_of(self, part: Part, location: int, log: CallLog) -> LocationLoops:
         calls, spent = log.calls(), log.spent
         loops = find_loops(calls, self.run_ticks)
         is_recursive = bool(calls) and calls.share_below(calls.recursion, (0, len(calls))) > 0.5
@@ -68,10 +72,10 @@ class _Listener:
             del log, calls
             batches = (batch for batch in part.batches() if batch.location == location)
             loops = _nest(loops, self._block_by_block(batches, loops))
-        return Testimony(location, loops, spent, is_recursive)
+        return LocationLoops(location, loops, spent, is_recursive)
 
     def _block_by_block(self, batches: Iterator[Batch], coarse: list[Loop]) -> list[Loop]:
-        log = CallLog(self.roles, self.most_calls)
+        log = CallLog(self.masks, self.most_calls)
         loops: list[Loop] = []
         sampled: set[Loop] = set()
         for batch in batches:
@@ -80,7 +84,7 @@ class _Listener:
                 # Inside a known loop, its first iterations and one more block show all there is.
                 first, last = calls.enter[[0, -1]]
                 around = {each for each in coarse if each.bounds[2] <= first and last <= each.end}
-                log.forget(len(calls) if around & sampled else self._take(calls, loops))
+                log.drop_first(len(calls) if around & sampled else self._take(calls, loops))
                 sampled |= around
         loops[-1:] = _joined(loops[-1:], _block_loops(log.calls()))
         return loops

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import quartile_dispersion
-from cubetools.analysis.phases.calls import Calls
-from cubetools.analysis.phases.iterations import Iterations
-from cubetools.analysis.phases.markers import ANY
-from cubetools.analysis.phases.segments import describe_segments
+from cubetools.analysis.phases.by_calls.calls import Calls
+from cubetools.analysis.phases.by_calls.iterations import Iterations
+from cubetools.analysis.phases.by_calls.markers import ANY
+from cubetools.analysis.phases.by_calls.segments import describe_segments
+from cubetools.analysis.phases.statistics import quartile_dispersion
 
 _NEARLY_AS_LONG = 0.8
 _FEWEST_OUTER_ITERATIONS = 5
@@ -33,7 +33,7 @@ def outermost(
             if not levels or len(each) > 1.25 * len(levels[-1][0]) + 1:
                 levels.append([])
             levels[-1].append(each)
-    leaders = [_most_trusted(level) for level in levels]
+    leaders = [_best_supported(level) for level in levels]
     for at, (outer, inner) in enumerate(pairwise(leaders)):
         is_covered = inner.ticks >= _NEARLY_AS_LONG * outer.ticks
         if not is_covered or not _is_extra_step(calls, outer, inner, is_inner):
@@ -72,7 +72,7 @@ def _is_extra_step(calls: Calls, outer: Iterations, inner: Iterations, is_inner:
     if min(head, tail) >= 1 and (is_erratic or quartile_dispersion(between) >= _AT_RANDOM):
         return True
     if outer.marker.after != ANY and np.ptp(between) > 1:
-        # A pair is the seam between two runs of sweeps, so has a run on either side.
+        # A pair is the boundary between two runs of sweeps, so has a run on either side.
         return False
     is_few = len(outer) < _FEWEST_OUTER_ITERATIONS and not is_inner
     if usual < _ROUND or max(head, tail) > 2 * between.max():
@@ -98,14 +98,14 @@ def _only_writes(calls: Calls, outer: Iterations, inner: Iterations) -> bool:
     return bool(writes.any() and is_served.all())
 
 
-def _most_trusted(level: list[Iterations]) -> Iterations:
+def _best_supported(level: list[Iterations]) -> Iterations:
     """Of markers that count about the same loop, one whose count most call paths agree on."""
     longest = max(each.ticks * (1 + 1.5 / len(each)) for each in level)
     whole = [each for each in level if each.ticks * (1 + 3 / len(each)) >= 0.97 * longest]
-    votes: Counter[int] = Counter()
+    support: Counter[int] = Counter()
     for each in whole:
-        votes[len(each)] += each.marker.votes
+        support[len(each)] += each.marker.support
     return max(
         whole,
-        key=lambda each: (votes[len(each)], len(each) * (-1 if each.marker.after == ANY else 1)),
+        key=lambda each: (support[len(each)], len(each) * (-1 if each.marker.after == ANY else 1)),
     )

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.analysis.phases.arrays import Floats, Ints, Span, as_signal, running_total
-from cubetools.analysis.phases.period import lagged_products
+from cubetools.analysis.phases.by_signal.period import as_signal, lagged_products
+from cubetools.arrays import Floats, Ints, Range, running_total
 from cubetools.errors import InputError
 
 _REACH = 0.3
@@ -36,7 +36,7 @@ def typicality(signal: ArrayLike, starts: ArrayLike, period: float) -> Floats:
     return cross_correlation(values, _mean_shape(values, first, width))[first]
 
 
-def iteration_bounds(signal: ArrayLike, period: float, within: Span | None = None) -> Ints:
+def iteration_bounds(signal: ArrayLike, period: float, within: Range | None = None) -> Ints:
     """Where each iteration begins, and where the last ends, however the period drifts.
 
     It starts from a typical iteration in `within`, and goes both ways for as long as they recur.

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubetools.analysis.phases import rhythm
-from cubetools.analysis.phases.arrays import MOST, Span, usual
-from cubetools.analysis.phases.calls import Calls
-from cubetools.analysis.phases.cuts import bounds_at
-from cubetools.analysis.phases.iterations import Iterations, try_bursts, try_marker
-from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.markers import find_markers
-from cubetools.analysis.phases.nesting import outermost
-from cubetools.analysis.phases.segments import describe_segments
+from cubetools.analysis.phases.by_calls import timing
+from cubetools.analysis.phases.by_calls.bounds import bounds_at
+from cubetools.analysis.phases.by_calls.calls import Calls
+from cubetools.analysis.phases.by_calls.iterations import Iterations, try_bursts, try_marker
+from cubetools.analysis.phases.by_calls.markers import find_markers
+from cubetools.analysis.phases.by_calls.nesting import outermost
+from cubetools.analysis.phases.by_calls.segments import describe_segments
+from cubetools.analysis.phases.loop import SMALLEST_SHARE, Loop
+from cubetools.analysis.phases.statistics import MOST, logarithm, usual
+from cubetools.arrays import Range
 
-SMALLEST_SHARE = 0.02
 _SMALLEST_INNER_SHARE = 0.05
 _FEWEST_ITERATIONS = 3
 _DEEPEST_NEST = 6
@@ -43,7 +43,7 @@ class _Search:
     """A loop with this many calls counts even if it is brief, as next to a slow MPI_Init."""
     depth: int = 0
 
-    def loops(self, span: Span) -> list[Loop]:
+    def loops(self, span: Range) -> list[Loop]:
         if span[1] - span[0] < _FEWEST_ITERATIONS:
             return []
         tried = self._tried(span)
@@ -70,7 +70,7 @@ class _Search:
         own = [loop] if loop.duration > 0 else []
         return [*self.loops((span[0], start)), *own, *self.loops((end, span[1]))]
 
-    def _tried(self, span: Span) -> list[Iterations]:
+    def _tried(self, span: Range) -> list[Iterations]:
         enter, found = self.calls.enter, list[Iterations | None]()
         for marker in find_markers(self.calls, span, _FEWEST_ITERATIONS):
             ticks = (
@@ -78,26 +78,26 @@ class _Search:
             )
             if self._counts(ticks, marker.last - marker.first, marker.count):
                 found.append(try_marker(self.calls, span, marker, is_inner=self.depth > 0))
-        return self._weighty(found)
+        return self._significant(found)
 
-    def _by_timing(self, span: Span, groups: list[Iterations]) -> list[Iterations]:
+    def _by_timing(self, span: Range, groups: list[Iterations]) -> list[Iterations]:
         """Where no call marks the iterations, a long burst may, or else a pattern of durations."""
-        return self._weighty(list(try_bursts(self.calls, span))) or groups
+        return self._significant(list(try_bursts(self.calls, span))) or groups
 
     def _whole(self, found: Iterations) -> Iterations:
         """Joins what are only parts of an iteration, such as the levels of a multigrid cycle."""
         cuts, calls = found.cuts, self.calls
-        is_own = calls.dealer[calls.path[cuts[0] : cuts[-1]]] == 0
+        is_own = calls.worksharing[calls.path[cuts[0] : cuts[-1]]] == 0
         sizes = np.add.reduceat(is_own, cuts[:-1] - cuts[0], dtype=np.int64)
-        size = rhythm.group_size(sizes) if found.is_counted else 1
+        size = timing.group_size(sizes) if found.is_counted else 1
         if size > 1 and np.mean(sizes[size:] == sizes[:-size]) >= MOST:
             return found.grouped(size)
         may_be_parts = found.is_plain and not len(calls.breaks)
-        if may_be_parts and (size := rhythm.group_size(np.diff(bounds_at(calls, cuts)))) > 1:
+        if may_be_parts and (size := timing.group_size(np.diff(bounds_at(calls, cuts)))) > 1:
             return self._by_timing((cuts[0], cuts[-1]), [found.grouped(size)])[0]
         return found
 
-    def _weighty(self, found: Sequence[Iterations | None]) -> list[Iterations]:
+    def _significant(self, found: Sequence[Iterations | None]) -> list[Iterations]:
         return [
             each
             for each in found
@@ -112,14 +112,14 @@ class _Search:
     def _change(self, found: Iterations) -> int | None:
         """The call at which a second loop begins that shares the marker."""
         cuts, bounds = found.cuts, bounds_at(self.calls, found.cuts)
-        variety = describe_segments(self.calls, cuts).variety
+        path_set = describe_segments(self.calls, cuts).path_set
         features = (
-            ((variety == np.sort(variety)[len(variety) // 2]).astype(np.float64), 0.5),
-            (rhythm.logarithm(np.diff(cuts)), np.log(_OTHER_BODY)),
-            (rhythm.logarithm(np.diff(bounds)), np.log(OTHER_PERIOD)),
+            ((path_set == np.sort(path_set)[len(path_set) // 2]).astype(np.float64), 0.5),
+            (logarithm(np.diff(cuts)), np.log(_OTHER_BODY)),
+            (logarithm(np.diff(bounds)), np.log(OTHER_PERIOD)),
         )
         for values, least in features:
-            at = rhythm.step_in(values, least)
+            at = timing.step_in(values, least)
             if at and min(bounds[at] - bounds[0], bounds[-1] - bounds[at]) >= self.least_ticks:
                 return int(cuts[at])
         return None
@@ -141,11 +141,11 @@ class _Search:
             if each.iterations < sizes[typical] or durations[typical] > 1.1 * each.duration
         )
 
-    def _trips(self, inner: Loop, outer: Iterations, typical: Span) -> tuple[int, int] | None:
+    def _trips(self, inner: Loop, outer: Iterations, typical: Range) -> tuple[int, int] | None:
         """The inner loop's fewest and most iterations, if its marker is called nowhere else."""
         paths = self.calls.path[typical[0] : typical[1]]
-        tally = np.bincount(paths, minlength=len(self.calls.regions))
-        own = np.flatnonzero((self.calls.regions == inner.marker) & (tally == inner.iterations))
+        counts = np.bincount(paths, minlength=len(self.calls.regions))
+        own = np.flatnonzero((self.calls.regions == inner.marker) & (counts == inner.iterations))
         if not len(own):
             return None
         trips = np.diff(np.searchsorted(np.flatnonzero(self.calls.path == own[0]), outer.cuts))

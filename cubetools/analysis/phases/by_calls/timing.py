@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import (
-    Flags,
-    Floats,
-    Ints,
-    local_median,
+from cubetools.analysis.phases.by_signal.period import FEWEST_PERIODS, autocorrelation
+from cubetools.analysis.phases.statistics import (
+    DRIFT_WINDOW,
+    deviations,
+    logarithm,
+    middle_part,
     robust_sigma,
-    running_total,
+    scatter,
     usual,
 )
-from cubetools.analysis.phases.period import FEWEST_PERIODS, autocorrelation
+from cubetools.arrays import Floats, Ints, Mask, running_total
 
 # Scatter is the standard deviation of the logarithm, so 0.1 is about 10 %.
 _SCATTER_OF_UNRELATED = 0.6
@@ -22,40 +23,12 @@ _LEAST_EVIDENCE = 3.5
 _FEWEST_FOR_MODE = 12
 _MODE_SHARE = 0.6
 _WIDEST_MODE = 0.45
-_DRIFT_WINDOW = 16
-# What is left of a normal distribution's deviation when its largest eighth is dropped.
-_TRIMMED = 0.76
-_MOST_SAMPLES = 8192
 _REPEATS = 0.75
 _UNEVEN_SHARE = 0.2
 _FEWEST_A_SIDE = 5
 _PURITY = 0.9
 _ORDINARY_SIGMAS = 3.5
-# Of unrelated durations, six are this well ordered once in 360 times, and seven as rarely.
-_FEWEST_GRADUAL = 6
-_ORDERED = 0.95
-_MOST_RANKED = 256
 _LEAP = 2.5
-
-
-def logarithm(durations: Ints | Floats) -> Floats:
-    return np.log(np.maximum(durations, 1), dtype=np.float64)
-
-
-def deviations(logs: Floats) -> Floats:
-    """How far each lies from its neighbours' level. Drift is no deviation."""
-    if 8 <= len(logs) < 2 * _DRIFT_WINDOW:
-        return logs - local_median(logs, len(logs) // 2)
-    return logs - local_median(logs, _DRIFT_WINDOW)
-
-
-def scatter(logs: Floats) -> float:
-    """How much durations vary, given their logarithms, apart from drift and outliers."""
-    if len(logs) < 8:
-        return float(np.std(logs, ddof=1)) if len(logs) > 1 else math.inf
-    squares = np.sort(deviations(_middle(logs)) ** 2)
-    trimmed = squares[: len(squares) - len(squares) // 8].mean() / _TRIMMED**2
-    return math.sqrt(min(trimmed, squares.mean()))
 
 
 def is_steady(durations: Ints, share: float = 0.0) -> bool:
@@ -75,32 +48,23 @@ def is_steady(durations: Ints, share: float = 0.0) -> bool:
 
 def has_sharp_mode(durations: Ints) -> bool:
     """On a crowded node many iterations are held up, but most still take the same time."""
-    logs = _middle(logarithm(durations))
+    logs = middle_part(logarithm(durations))
     if len(logs) < _FEWEST_FOR_MODE:
         return False
-    rising = np.sort(deviations(logs) if len(logs) >= 4 * _DRIFT_WINDOW else logs)
+    rising = np.sort(deviations(logs) if len(logs) >= 4 * DRIFT_WINDOW else logs)
     most = math.ceil(_MODE_SHARE * len(logs))
     width = np.min(rising[most - 1 :] - rising[: len(logs) - most + 1])
     return bool(width <= min(len(logs) / 100, _WIDEST_MODE))
 
 
-def is_gradual(durations: Ints | Floats) -> bool:
-    """Whether they keep shrinking or growing, as the steps of a factorisation do."""
-    if len(durations) < _FEWEST_GRADUAL:
-        return False
-    ranks = np.argsort(np.argsort(durations[:: len(durations) // _MOST_RANKED + 1]))
-    is_ordered = abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= _ORDERED
-    return bool(is_ordered and durations.max() >= 2 * durations.min())
-
-
-def follows_trend(durations: Ints) -> Flags:
+def follows_trend(durations: Ints) -> Mask:
     """Which of some gradual durations are short, or are reached from the middle without a leap."""
     middle = len(durations) // 2
     later, earlier = (
         np.logical_and.accumulate(np.diff(logarithm(side)) <= math.log(_LEAP))
         for side in (durations[middle:], durations[middle::-1])
     )
-    fitting: Flags = np.concatenate([earlier[::-1], [True], later]) | (durations < usual(durations))
+    fitting: Mask = np.concatenate([earlier[::-1], [True], later]) | (durations < usual(durations))
     return fitting
 
 
@@ -112,15 +76,15 @@ def _evidence(spread: float, count: int) -> float:
     return (count - 1) * ((relative**2 - 1) / 2 - math.log(relative))
 
 
-def is_ordinary(durations: Ints, factor: float) -> Flags:
+def is_ordinary(durations: Ints, factor: float) -> Mask:
     """Which lie within a factor of their neighbours, or within what the scatter explains."""
     off = deviations(logarithm(durations))
-    return np.abs(off) <= max(_ORDINARY_SIGMAS * robust_sigma(_middle(off)), math.log(factor))
+    return np.abs(off) <= max(_ORDINARY_SIGMAS * robust_sigma(middle_part(off)), math.log(factor))
 
 
 def group_size(durations: Ints) -> int:
     """How many of them make one true iteration, if short and long ones come in a fixed pattern."""
-    logs = _middle(logarithm(durations))
+    logs = middle_part(logarithm(durations))
     if len(logs) < 2 * FEWEST_PERIODS:
         return 1
     curve = autocorrelation(logs)[: len(logs) // FEWEST_PERIODS + 1]
@@ -145,7 +109,7 @@ def step_in(values: Floats, least: float) -> int | None:
     places = np.arange(_FEWEST_A_SIDE, count - _FEWEST_A_SIDE + 1)
     total = running_total(values - values.mean())
     at = int(places[np.argmax(total[places] ** 2 / (places * (count - places)))])
-    near = min(max(min(at, count - at) // 4, 3), _DRIFT_WINDOW)
+    near = min(max(min(at, count - at) // 4, 3), DRIFT_WINDOW)
     before, after = np.median(values[at - near : at]), np.median(values[at : at + near])
     lasting = np.median(values[at:]) - np.median(values[:at])
     if min(abs(after - before), abs(lasting)) < least:
@@ -155,8 +119,3 @@ def step_in(values: Floats, least: float) -> int | None:
     is_pure = all(side.sum() <= max((1 - _PURITY) * len(side), len(side) >= 8) for side in strays)
     is_clear = abs(after - before) >= 3 * max(scatter(values[:at]), scatter(values[at:]))
     return at if is_pure and is_clear else None
-
-
-def _middle(values: Floats) -> Floats:
-    skipped = max(len(values) - _MOST_SAMPLES, 0) // 2
-    return values[skipped : skipped + _MOST_SAMPLES]

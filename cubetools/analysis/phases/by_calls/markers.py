@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.phases.arrays import Ints, Span
-from cubetools.analysis.phases.calls import Calls
+from cubetools.analysis.phases.by_calls.calls import Calls
+from cubetools.arrays import Ints, Range
 from cubetools.runtime.kernels import inlined, kernel
 
 _MOST_PER_OCTAVE = 4
@@ -28,14 +28,14 @@ class Marker:
     last: int
     squares: int = 0
     """The sum of the squared distances between its calls."""
-    votes: int = 1
+    support: int = 1
     """How many call paths come and go with it."""
 
     @property
     def unevenness(self) -> float:
         return self.squares * (self.count - 1) / (self.last - self.first) ** 2
 
-    def places(self, calls: Calls, span: Span) -> Ints:
+    def places(self, calls: Calls, span: Range) -> Ints:
         paths = calls.path[span[0] : span[1]]
         places = np.flatnonzero(paths == self.path)
         if self.after != ANY:
@@ -43,7 +43,7 @@ class Marker:
         return places + span[0]
 
 
-def find_markers(calls: Calls, span: Span, fewest: int) -> list[Marker]:
+def find_markers(calls: Calls, span: Range, fewest: int) -> list[Marker]:
     """The markers worth trying among a span of the calls, the rarest first.
 
     Where a loop only alternates between two inner loops, no call is its own, but the step from
@@ -51,35 +51,35 @@ def find_markers(calls: Calls, span: Span, fewest: int) -> list[Marker]:
     """
     paths = calls.path[span[0] : span[1]]
     slots = min(_PAIR_SLOTS, 4 << len(paths).bit_length())
-    singles, pairs = _tally(paths, span[0], len(calls.regions), slots)
+    singles, pairs = _count_markers(paths, span[0], len(calls.regions), slots)
     # What comes about once for each call of a recursion counts those calls, and no iterations.
-    # What is dealt out to threads counts the scheduler's whims.
+    # What lies in a worksharing region counts the runtime's scheduling.
     counts = np.append(0, singles[1:, 0])
-    chance = np.maximum(counts[calls.recursion], counts[calls.dealer])
+    chance = np.maximum(counts[calls.recursion], counts[calls.worksharing])
     is_eligible = (counts >= fewest) & (counts > 4 * chance)
     markers = [
         Marker(path, ANY, *singles[path].tolist()) for path in np.flatnonzero(is_eligible).tolist()
     ]
-    # What follows a call is also chance if it may be something that is dealt out.
-    is_open = counts[calls.dealer] >= fewest
+    # What follows a call is also chance if it may be in a worksharing region.
+    is_open = counts[calls.worksharing] >= fewest
     is_open[pairs[is_open[pairs[:, 5]], 4]] = True
     for count, first, last, squares, before, path in pairs[pairs[:, 0] >= fewest].tolist():
         is_rarer = count < _RARER_THAN_ITS_CALLS * min(counts[before], counts[path])
         if is_rarer and is_eligible[before] and is_eligible[path] and not is_open[before]:
-            markers.append(Marker(path, before, count, first, last, squares, votes=0))
+            markers.append(Marker(path, before, count, first, last, squares, support=0))
 
     by_octave = defaultdict(list)
     for marker in _distinct(calls, markers):
         by_octave[marker.count.bit_length()].append(marker)
     chosen = []
     for alike in by_octave.values():
-        alike.sort(key=lambda each: -_promise(calls, each))
+        alike.sort(key=lambda each: -_priority(calls, each))
         chosen += alike[:_MOST_PER_OCTAVE]
     return sorted(chosen, key=lambda marker: marker.count)
 
 
-def _promise(calls: Calls, marker: Marker) -> float:
-    return int(calls.enter[marker.last] - calls.enter[marker.first]) * math.sqrt(1 + marker.votes)
+def _priority(calls: Calls, marker: Marker) -> float:
+    return int(calls.enter[marker.last] - calls.enter[marker.first]) * math.sqrt(1 + marker.support)
 
 
 def _distinct(calls: Calls, markers: list[Marker]) -> list[Marker]:
@@ -92,11 +92,13 @@ def _distinct(calls: Calls, markers: list[Marker]) -> list[Marker]:
         leader = kept[-1] if kept else None
         if leader is None or leader.count != marker.count or _is_apart(calls, marker, leader):
             kept.append(marker)
-        elif marker.votes and (not leader.votes or marker.unevenness < _EVENER * leader.unevenness):
-            marker.votes += leader.votes
+        elif marker.support and (
+            not leader.support or marker.unevenness < _EVENER * leader.unevenness
+        ):
+            marker.support += leader.support
             kept[-1] = marker
         else:
-            leader.votes += marker.votes
+            leader.support += marker.support
     return kept
 
 
@@ -120,7 +122,9 @@ def _note(table: Ints, row: int, place: int) -> None:
 
 
 @kernel
-def _tally(paths: NDArray[np.int32], offset: int, known: int, slots: int) -> tuple[Ints, Ints]:
+def _count_markers(
+    paths: NDArray[np.int32], offset: int, known: int, slots: int
+) -> tuple[Ints, Ints]:
     """The numbers of a `Marker` for each path; and those, then both paths, of each pair."""
     singles, pairs = np.zeros((known, 4), np.int64), np.zeros((slots, 6), np.int64)
     taken, before = 0, -1

@@ -7,10 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from cubetools.analysis.phases.arrays import Flags, Ints
+from cubetools.analysis.phases.measuring.accumulate import (
+    COMMUNICATING,
+    IN_FILES,
+    OTHERWISE,
+    USEFUL,
+)
+from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import Balance, Perturbation
-from cubetools.analysis.phases.tally import COMMUNICATING, IN_FILES, OTHERWISE, USEFUL
-from cubetools.analysis.phases.timeline import Timeline
+from cubetools.arrays import Ints, Mask
 from cubetools.profile.locations import name_workers
 from cubetools.trace.events import Trace
 
@@ -82,7 +87,7 @@ class Threads:
         return np.flatnonzero(is_cpu & self.timeline.is_active)
 
     @cached_property
-    def _is_main(self) -> Flags:
+    def _is_main(self) -> Mask:
         return np.array([self.trace.locations[at].thread == 0 for at in self._threads], np.bool_)
 
     @cached_property

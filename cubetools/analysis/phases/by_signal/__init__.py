@@ -1,0 +1,1 @@
+"""Finds loops in a signal, after Casas: wavelet, autocorrelation and cross-correlation."""

@@ -1,0 +1,1 @@
+"""Reads all events into a timeline, and measures each phase on it."""

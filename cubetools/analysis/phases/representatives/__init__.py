@@ -1,0 +1,1 @@
+"""Chooses the iterations and the time slices that stand for a loop."""
