@@ -1,10 +1,12 @@
 """Runs the commands and the code that the manual shows, and compares what they print."""
 
+import doctest
 import re
 import shlex
 
 import pytest
 
+from tests.support import generated
 from tests.support.paths import FIXTURES, PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
@@ -45,6 +47,26 @@ def test_code_runs(page, beside_fixtures):
     names = {}
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
     assert len(names) > 1
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.stem)
+def test_python_prints_what_is_shown(page, beside_fixtures):
+    """A page's `pycon` blocks are one doctest, in which `...` stands for any text."""
+    session = "\n".join(blocks(page, "pycon"))
+    examples = doctest.DocTestParser().get_doctest(session, {}, page.name, page.name, 0)
+    runner = doctest.DocTestRunner(
+        verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    )
+    differences = []
+    runner.run(examples, out=differences.append)
+    assert not differences, "".join(differences)
+    assert any(example.want for example in examples.examples), "Show what an example prints."
+
+
+@pytest.mark.parametrize("path", generated.FILES)
+def test_generated_files_are_current(path):
+    is_current = (PROJECT / path).read_text("utf-8") == generated.FILES[path]()
+    assert is_current, f"{path} is out of date. Run: {generated.REGENERATE}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

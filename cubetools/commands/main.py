@@ -5,12 +5,11 @@ import io
 import signal
 import sys
 from contextlib import suppress
-from importlib import import_module
 
 import click
 
 from cubetools import __version__
-from cubetools.commands.registry import COMMANDS
+from cubetools.commands import registry
 from cubetools.errors import CubetoolsError
 from cubetools.escapes import printable
 
@@ -23,13 +22,10 @@ _STOPPING = ("SIGHUP", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "S
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(COMMANDS)
+        return sorted(registry.COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = import_module(f"{COMMANDS[cmd_name]}.command").command
-        return command
+        return registry.command(cmd_name) if cmd_name in registry.COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> object:
         try:

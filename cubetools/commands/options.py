@@ -1,18 +1,15 @@
 """Options that several commands share, and the printing of a result."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
+from cubetools.commands import registry
 
 _THRESHOLD_PASSED = 1
 _LIBRARY_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
@@ -52,8 +49,11 @@ scheduler_option = click.option(
 )
 
 
-def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
-    """Gives a command that returns a result its output options. It is the innermost decorator."""
+def prints_result(documented: Callable[[], None]) -> Callable[..., None]:
+    """The innermost decorator of an analysis's command, whose body is just its help text.
+
+    It calls the function of the command's name, with options as keywords, and prints the result.
+    """
 
     @click.option(
         "--format",
@@ -63,16 +63,21 @@ def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
         show_default=True,
         help="How to print the result.",
     )
-    @click.option("--table", "only_table", metavar="KEY", help="Print just this table, in full.")
+    @click.option(
+        "--table",
+        "only_table",
+        metavar="KEY",
+        help="Print just this table, in full. A wrong key lists the right ones.",
+    )
     @click.option("--plot", metavar="FILE", help="Also draw the figures: .svg, .png or .pdf.")
     @click.option("--figure", metavar="KEY", help="With --plot, draw just this figure.")
-    @functools.wraps(analyse)
+    @functools.wraps(documented)
     def command(
         output_format: str,
         only_table: str | None,
         plot: str | None,
         figure: str | None,
-        **arguments: Any,
+        **options: Any,
     ) -> None:
         from cubetools.results import plots
         from cubetools.results.renderers import render_pieces
@@ -82,11 +87,17 @@ def prints_result(analyse: Callable[..., Result]) -> Callable[..., None]:
             plots.picture_format(plot)
         elif figure is not None:
             raise click.UsageError("--figure picks what --plot FILE draws. Give both.")
-        result = analyse(**arguments)
+        called = click.get_current_context().command
+        inputs = [
+            options.pop(str(each.name))
+            for each in called.params
+            if isinstance(each, click.Argument)
+        ]
+        result = registry.function(str(called.name))(*inputs, **options)
         pieces = render_pieces(result, output_format, only_table)
         first = next(pieces)
         if plot is not None:
-            plots.plot(result, plot, figure, _paths(arguments.values()))
+            plots.plot(result, plot, figure, _paths([*inputs, *options.values()]))
         # What programs read is UTF-8, whatever the terminal's encoding.
         for_people = output_format == "table" and not result.description.verbatim
         for piece in chain([first], pieces):

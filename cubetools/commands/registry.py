@@ -1,20 +1,48 @@
-"""Every command. Its package has `api.py` with the function, and `command.py` with the options."""
+"""Every command. The API, the command line, the option reference and `report` read it here.
 
+A command's package has `api.py`, with a function of the command's name, and `command.py`, with its
+options. Each is imported on first use, so that a command pays only for its own libraries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import click
+
+# In the order of a report's sections.
 COMMANDS = {
-    "contention": "cubetools.analysis.contention",
+    "tree": "cubetools.analysis.tree",
+    "tasks": "cubetools.analysis.tasks",
     "cutoff": "cubetools.analysis.tasks.cutoff",
     "diff": "cubetools.analysis.diff",
-    "export": "cubetools.analysis.export",
-    "filter": "cubetools.analysis.filter",
-    "header": "cubetools.analysis.tasks.header",
-    "phases": "cubetools.analysis.phases",
-    "report": "cubetools.analysis.report",
     "scaling": "cubetools.analysis.scaling",
+    "phases": "cubetools.analysis.phases",
+    "contention": "cubetools.analysis.contention",
     "tas": "cubetools.analysis.tas",
-    "tasks": "cubetools.analysis.tasks",
-    "tree": "cubetools.analysis.tree",
+    "report": "cubetools.analysis.report",
+    "filter": "cubetools.analysis.filter",
+    "export": "cubetools.analysis.export",
+    "header": "cubetools.analysis.tasks.header",
 }
-FUNCTIONS = {name: f"{package}.api" for name, package in COMMANDS.items()} | {
+_LOADERS = {
     "load": "cubetools.analysis.inputs.profiles",
     "load_trace": "cubetools.analysis.inputs.traces",
 }
+
+
+def function_modules() -> dict[str, str]:
+    return {name: f"{package}.api" for name, package in COMMANDS.items()} | _LOADERS
+
+
+def function(name: str) -> Callable[..., Any]:
+    found: Callable[..., Any] = getattr(import_module(function_modules()[name]), name)
+    return found
+
+
+def command(name: str) -> click.Command:
+    found: click.Command = import_module(f"{COMMANDS[name]}.command").command
+    return found

@@ -158,7 +158,7 @@ def test_names_stay_text_in_every_format(tmp_path):
     result = cubetools.tree(write_cube(tmp_path, main))
     assert [node["name"] for node in result.to_dict()["nodes"]][1:] == names
     rows = csv.DictReader(io.StringIO(result.render("csv"), newline=""))
-    assert [row["name"] for row in rows][1:] == ["'=1+1", *names[1:]]
+    assert [row["name"] for row in rows][1:] == ["'=1+1", r"a\r=2", *names[2:]]
     assert "b\\|&lt;i&gt;\\`c\\`" in result.render("markdown")
     assert max(map(len, result.render().split("\n"))) <= 80
     assert "\r" not in result.render()

@@ -1,14 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.table_options import column_option
-
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
 
 @click.command("contention", short_help="Measure what sharing a cache, socket or node costs.")
@@ -34,12 +27,9 @@ if TYPE_CHECKING:
 @jobs_option
 @scheduler_option
 @prints_result
-def command(table: str | None, **options: Any) -> Result:
+def command() -> None:
     """Say which shared resource slows a program down, and by how much.
 
     TABLE has the columns application, sockets, caches, ranks_per_cache and seconds.
     In place of its seconds, a row may name a Score-P folder.
     """
-    from cubetools.analysis.contention.api import contention
-
-    return contention(table, **options)

@@ -1,14 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from cubetools.commands.options import jobs_option, prints_result
 from cubetools.commands.quantities import FRACTION
-
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
 
 @click.command("diff", short_help="Say where the extra time went between two runs.")
@@ -31,14 +24,9 @@ if TYPE_CHECKING:
 )
 @jobs_option
 @prints_result
-def command(
-    base: str, other: str, fail_above: float | None, metric: str, top: int, jobs: int | None
-) -> Result:
+def command() -> None:
     """Align two call trees, and say where the time went from BASE to OTHER.
 
     Each side is a scorep-* folder, a .cubex file, or a folder of repeats. With
     repeats on either side, change is told from noise.
     """
-    from cubetools.analysis.diff.api import diff
-
-    return diff(base, other, metric=metric, fail_above=fail_above, top=top, jobs=jobs)

@@ -21,9 +21,11 @@ from cubetools.commands.quantities import FRACTION
 @click.option(
     "--metric",
     multiple=True,
-    help="Write only this metric; may be repeated. The first sizes a DOT or flame graph.",
+    help="Write only these; may be repeated. The first (time) sizes a DOT or flame graph.",
 )
-@click.option("--by-location", is_flag=True, help="In a table, a row for each rank and thread.")
+@click.option(
+    "--by-location", is_flag=True, help="In CSV or Parquet, a row for each rank and thread."
+)
 @click.option(
     "--min-share",
     type=FRACTION,

@@ -1,20 +1,24 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from cubetools.commands.options import jobs_option, prints_result
 from cubetools.commands.quantities import FRACTION, SECONDS
 from cubetools.file_names import is_standard_output, output_path
 
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
+
+def _unless_printed(_: click.Context, __: click.Parameter, output: str | None) -> str | None:
+    """Advice that followed the filter there would make it unreadable to Score-P."""
+    return None if output is None or is_standard_output(output_path(output)) else output
 
 
-@click.command()
+@click.command("filter")
 @click.argument("run")
-@click.option("-o", "--output", metavar="FILE", help="By default, the filter is printed.")
+@click.option(
+    "-o",
+    "--output",
+    callback=_unless_printed,
+    metavar="FILE",
+    help="Write the filter there, and print a summary in its place.",
+)
 @click.option(
     "--max-time",
     type=SECONDS,
@@ -29,13 +33,8 @@ if TYPE_CHECKING:
 )
 @jobs_option
 @prints_result
-def command(run: str, output: str | None, **options: Any) -> Result:
+def command() -> None:
     """Write a Score-P filter for short, frequent functions.
 
     RUN is a scorep-* folder or a .cubex file.
     """
-    from cubetools.analysis.filter.api import filter
-
-    # Advice that followed it there would make the filter unreadable to Score-P.
-    is_printed = output is None or is_standard_output(output_path(output))
-    return filter(run, None if is_printed else output, **options)

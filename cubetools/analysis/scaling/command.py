@@ -1,15 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.quantities import FRACTION, SECONDS
 from cubetools.commands.table_options import column_option
-
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
 
 def _numbers(text: str) -> list[float]:
@@ -47,12 +40,9 @@ def _numbers(text: str) -> list[float]:
 @jobs_option
 @scheduler_option
 @prints_result
-def command(runs: tuple[str, ...], **options: Any) -> Result:
+def command() -> None:
     """Say how far a program scales, and which regions hold it back.
 
     Give Score-P folders in any order, a folder of them, or a TABLE with the columns
     workers and seconds. One run alone gets its load imbalance and POP efficiencies.
     """
-    from cubetools.analysis.scaling.api import scaling
-
-    return scaling(*runs, **options)

@@ -1,14 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from cubetools.commands.options import prints_result
 from cubetools.commands.table_options import column_option
-
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
 
 @click.command("tas", short_help="Compare solvers by time, accuracy and size.")
@@ -27,12 +20,9 @@ if TYPE_CHECKING:
 )
 @column_option
 @prints_result
-def command(logs: tuple[str, ...], **options: Any) -> Result:
+def command() -> None:
     """Say how fast each solver converges, and which reaches an accuracy first.
 
     A LOG is what PETSc writes with -log_view :log.csv:ascii_csv or
     :log.py:ascii_info_detail, or a table with the columns dofs, error and time_s.
     """
-    from cubetools.analysis.tas.api import tas
-
-    return tas(*logs, **options)

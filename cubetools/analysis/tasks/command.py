@@ -1,15 +1,7 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
-import cubetools
 from cubetools.analysis.tasks.options import goal_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
-
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
 
 @click.command("tasks")
@@ -19,10 +11,9 @@ if TYPE_CHECKING:
 @jobs_option
 @scheduler_option
 @prints_result
-def command(run: str, **options: Any) -> Result:
+def command() -> None:
     """Say which OpenMP tasks are too small or too few.
 
     RUN is a scorep-* folder, a .cubex profile or an .otf2 trace. A folder's trace is
     used unless its profile has depths.
     """
-    return cubetools.tasks(run, **options)

@@ -1,17 +1,10 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from cubetools.commands.options import jobs_option, prints_result
 from cubetools.commands.quantities import FRACTION
 
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
-
-@click.command()
+@click.command("tree")
 @click.argument("run")
 @click.option("--metric", metavar="NAME", help="By default time. --table metrics lists them.")
 @click.option(
@@ -34,11 +27,8 @@ if TYPE_CHECKING:
 )
 @jobs_option
 @prints_result
-def command(run: str, **options: Any) -> Result:
+def command() -> None:
     """Show where the time of a run went.
 
     RUN is a scorep-* folder or a .cubex file.
     """
-    from cubetools.analysis.tree.api import tree
-
-    return tree(run, **options)

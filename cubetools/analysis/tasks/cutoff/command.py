@@ -1,16 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import click
 
-import cubetools
 from cubetools.analysis.tasks.options import goal_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.table_options import column_option
-
-if TYPE_CHECKING:
-    from cubetools.results.result import Result
 
 
 @click.command("cutoff")
@@ -26,11 +18,10 @@ if TYPE_CHECKING:
 @jobs_option
 @scheduler_option
 @prints_result
-def command(inputs: tuple[str, ...], **options: Any) -> Result:
+def command() -> None:
     """Say at which depth to stop creating tasks.
 
     RUN is a scorep-* folder, a .cubex profile or an .otf2 trace. A folder's trace is
     used unless its profile has depths. TABLE is CSV with the columns depth, tasks and time_s,
     and needs --threads and --creation-cost.
     """
-    return cubetools.cutoff(*inputs, **options)

@@ -1,10 +1,10 @@
 import click
 
-import cubetools
-
 
 @click.command("header")
 @click.option("-o", "--output", default="-", metavar="FILE", help="Write it to this file.")
 def command(output: str) -> None:
     """Print the C and C++ header that tags task depths."""
-    cubetools.header(output)
+    from cubetools.analysis.tasks.header.api import header
+
+    header(output)
