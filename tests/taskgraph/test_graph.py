@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.analysis.tasks.graph.fold import Follower
-from cubetools.analysis.tasks.graph.replay import Fate, Load, Replayer, Setting
-from cubetools.analysis.tasks.inputs import take_census
+from cubetools.analysis.tasks.graph.fold import TaskFold
+from cubetools.analysis.tasks.graph.replay import Replayer, Setting, TaskTimes, Treatment
+from cubetools.analysis.tasks.inputs import task_statistics
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Kind
 from tests.support.planted_tasks import (
@@ -41,8 +41,8 @@ def _compound(steps):
 
 _steps = st.recursive(st.integers(1, 50) | st.just(WAIT), _compound, max_leaves=30)
 _bodies = st.lists(_steps, max_size=5)
-_phases = st.tuples(_bodies, _bodies, _bodies).map(lambda t: [[*t[0], Task([3])], *t[1:]])
-programs = st.lists(_phases, min_size=1, max_size=3)
+_intervals = st.tuples(_bodies, _bodies, _bodies).map(lambda t: [[*t[0], Task([3])], *t[1:]])
+programs = st.lists(_intervals, min_size=1, max_size=3)
 
 
 def _inventory(steps, depth, found):
@@ -59,10 +59,10 @@ def _inventory(steps, depth, found):
 
 
 def _replayed(trace, threads, **setting):
-    graph = take_census(trace, Workers()).traced.graph
-    load = Load(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
-    every_phase = np.ones(len(graph.phases.rank), bool)
-    replayer = Replayer(graph, load, np.full(len(LINES), Fate.KEPT), every_phase)
+    graph = task_statistics(trace, Workers()).traced.graph
+    load = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
+    every_interval = np.ones(len(graph.intervals.rank), bool)
+    replayer = Replayer(graph, load, np.full(len(LINES), Treatment.KEPT), every_interval)
     return replayer.run(Setting(threads, **setting)).time_s / US
 
 
@@ -70,8 +70,8 @@ def _replayed(trace, threads, **setting):
 def test_any_program_gives_its_tasks_work_and_span(program, rows):
     result = cubetools.tasks(as_trace(events_of(program), rows)).to_dict()
     expected = []
-    for phase in program:
-        for body in phase:
+    for interval in program:
+        for body in interval:
             _inventory(body, 0, expected)
     rows = {
         (int(each["place"][4:]), row["depth"]): row
@@ -168,7 +168,7 @@ def test_each_rank_has_its_own_graph(tmp_path):
     assert advice["speedup"][-1]["without_cutoff"] == pytest.approx(9, 0.01)
 
     trace = cubetools.load_trace(folder)
-    fold, part = pickle.loads(pickle.dumps((Follower.of(trace).follow, trace.parts()[0])))
+    fold, part = pickle.loads(pickle.dumps((TaskFold.of(trace).follow, trace.parts()[0])))
     assert pickle.loads(pickle.dumps(fold(part)))[0].location == 0
 
 

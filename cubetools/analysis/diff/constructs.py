@@ -9,9 +9,9 @@ import numpy as np
 
 from cubetools.analysis.diff.align import Alignment
 from cubetools.analysis.diff.noise import Repeats
-from cubetools.analysis.tasks.census import Construct, Flaw
-from cubetools.analysis.tasks.from_profile import profile_census
+from cubetools.analysis.tasks.from_profile import profile_statistics
 from cubetools.analysis.tasks.recursions import find_recursions
+from cubetools.analysis.tasks.statistics import Construct, Flaw
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.results.description import Table
@@ -76,10 +76,10 @@ def _constructs(run: Profile, alignment: Alignment, at: int) -> Iterator[tuple[_
     roots = np.flatnonzero(run.tree.kind == NodeKind.TASK).tolist()
     labels = alignment.tree.region[alignment.places[at][roots]].tolist()
     label_of = dict(zip(map(run.tree.region_of, roots), labels, strict=True))
-    census = profile_census(run)
-    flaws = {number: each.flaw for each in find_recursions(census) for number in each.constructs}
+    stats = profile_statistics(run)
+    flaws = {number: each.flaw for each in find_recursions(stats) for number in each.constructs}
     namesakes: Counter[int] = Counter()
-    for number, construct in enumerate(census.constructs):
+    for number, construct in enumerate(stats.constructs):
         label = label_of[construct.region]
         namesakes[label] += 1
         yield (label, namesakes[label]), _Seen(construct, flaws.get(number) or construct.flaw)

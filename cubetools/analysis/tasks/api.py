@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
-from cubetools.analysis.tasks.census import DEPTH
-from cubetools.analysis.tasks.inputs import Measurement, take_census
+from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
+from cubetools.analysis.tasks.statistics import DEPTH
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
 
@@ -26,5 +26,5 @@ def tasks(
     goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
     by = by.strip().casefold()
     with Workers.open(jobs, scheduler) as workers:
-        census = take_census(run, workers, by)
-    return analyse_tasks(census, goal, by)
+        stats = task_statistics(run, workers, by)
+    return analyse_tasks(stats, goal, by)

@@ -1,14 +1,14 @@
-"""A census with its verdicts: the common ground of `tasks` and `cutoff`."""
+"""Task statistics with their verdicts: the common ground of `tasks` and `cutoff`."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cubetools.analysis.tasks.census import Census
-from cubetools.analysis.tasks.chains import span_finding
 from cubetools.analysis.tasks.recursions import Recursion, find_recursions, recursion_of
-from cubetools.analysis.tasks.starvation import idle_amid_plenty, slow_creator
-from cubetools.analysis.tasks.verdicts import Judge, Judgement
+from cubetools.analysis.tasks.span_finding import span_finding
+from cubetools.analysis.tasks.starvation import idle_despite_tasks, slow_creator
+from cubetools.analysis.tasks.statistics import TaskStatistics
+from cubetools.analysis.tasks.verdicts import Classifier, Judgement
 from cubetools.errors import InputError
 from cubetools.results.description import Finding
 
@@ -41,7 +41,7 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    census: Census
+    stats: TaskStatistics
     threads: int
     recursions: Sequence[Recursion]
     judgements: Sequence[Judgement]
@@ -53,7 +53,7 @@ class Assessment:
         judgement = self.judgements[construct]
         word = "fine" if judgement.verdict == "ok" else judgement.verdict
         return Finding(
-            f"The tasks at {self.census.constructs[construct].place} are {word}.",
+            f"The tasks at {self.stats.constructs[construct].place} are {word}.",
             judgement.reason,
             judgement.action,
             stake_s=judgement.stake_s,
@@ -63,33 +63,33 @@ class Assessment:
 
     def starvation(self) -> list[Finding]:
         found: list[Finding | None] = []
-        for stage in self.census.stages:
+        for times in self.stats.thread_times:
             creators = [
-                slow_creator(self.census, at, self.judgements[at], self.threads)
-                for at in stage.constructs
+                slow_creator(self.stats, at, self.judgements[at], self.threads)
+                for at in times.constructs
             ]
             found += creators
             if not any(creators):
-                found.append(idle_amid_plenty(self.census, stage, self.judgements))
+                found.append(idle_despite_tasks(self.stats, times, self.judgements))
         return [finding for finding in found if finding]
 
     def span(self) -> list[Finding]:
-        finding = span_finding(self.census, self.threads)
+        finding = span_finding(self.stats, self.threads)
         return [finding] if finding else []
 
 
-def assess(census: Census, goal: Goal) -> Assessment:
+def assess(stats: TaskStatistics, goal: Goal) -> Assessment:
     # Nothing is too few for one thread, yet nobody writes tasks for one.
-    threads = max(goal.threads or census.threads, 2)
-    recursions = find_recursions(census)
-    judge = Judge(census, recursions, threads, goal.target, goal.creation_cost)
-    judgements = [judge.judge(at) for at in range(len(census.constructs))]
-    return Assessment(census, threads, recursions, judgements)
+    threads = max(goal.threads or stats.threads, 2)
+    recursions = find_recursions(stats)
+    judge = Classifier(stats, recursions, threads, goal.target, goal.creation_cost)
+    judgements = [judge.judge(at) for at in range(len(stats.constructs))]
+    return Assessment(stats, threads, recursions, judgements)
 
 
-def no_tasks(census: Census) -> Finding:
+def no_tasks(stats: TaskStatistics) -> Finding:
     return Finding(
         "This run has no OpenMP tasks.",
-        f"{census.path} records none.",
+        f"{stats.path} records none.",
         "If the program does create some, build it with `scorep --thread=omp` and measure again.",
     )

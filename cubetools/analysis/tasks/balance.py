@@ -1,6 +1,6 @@
 """How long threads take over independent pieces of work that they pick up in no useful order.
 
-The total work is 1. It is described by `SAMPLES` grains of equal weight, and for each grain by
+The total work is 1. It is described by `SAMPLES` samples of equal weight, and for each sample by
 the size of the piece that it lies in. So a million pieces take no more room than ten.
 """
 
@@ -25,7 +25,7 @@ def makespan(sizes: Floats, threads: int) -> float:
 
 
 def _pieces(rising: Floats, counted: Floats) -> Floats:
-    """Cuts the grains, from the smallest up, wherever they have made a whole piece."""
+    """Cuts the samples, from the smallest up, wherever they have made a whole piece."""
     bounds = np.linspace(0, counted[-1], max(1, round(counted[-1])) + 1)
     return np.diff(np.interp(bounds, np.append(0, counted), np.linspace(0, 1, len(rising) + 1)))
 
@@ -39,7 +39,7 @@ def _scheduled(pieces: Floats, threads: int) -> float:
 
 
 def _with_remainders(rising: Floats, threads: int) -> float:
-    """When the last piece is done with on one thread, each of the others is at a random grain.
+    """When the last piece is done with on one thread, each of the others is at a random sample.
 
     The run lasts until the longest of their remainders is done.
     """

@@ -28,7 +28,7 @@ def band_labels(depths: Ints, overhead: Floats) -> list[str]:
     return [f"> {starts[depth]} %" if depth in starts else "" for depth in depths.tolist()]
 
 
-def telling_rows(count: int, notable: Iterable[int]) -> list[int]:
+def rows_to_show(count: int, notable: Iterable[int]) -> list[int]:
     """All rows of a short table; of a long one, its two ends and the notable ones."""
     if count <= _MOST_ROWS:
         return list(range(count))

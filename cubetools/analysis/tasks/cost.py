@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.census import Census, Stage
+from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
 from cubetools.arrays import Floats
 
 # With fewer creations than this, the mean is mostly the first ones' cold caches and page faults.
@@ -56,13 +56,15 @@ class Cost:
         )
 
 
-def creation_cost(census: Census, constructs: Sequence[int], given: float | None = None) -> Cost:
+def creation_cost(
+    stats: TaskStatistics, constructs: Sequence[int], given: float | None = None
+) -> Cost:
     if given is not None:
         return Cost(given, "given")
-    members = [census.constructs[at] for at in constructs]
+    members = [stats.constructs[at] for at in constructs]
     timed = [member for member in members if member.creation_s > 0]
     if not timed:
-        dispatch = dispatch_cost(census.stage_of(constructs[0]))
+        dispatch = dispatch_cost(stats.thread_times_of(constructs[0]))
         return Cost(dispatch, "estimated") if dispatch > 0 else Cost(_USUAL_COST_S, "assumed")
     tasks = sum(member.tasks for member in timed)
     mean = sum(member.creation_s for member in timed) / tasks
@@ -72,18 +74,18 @@ def creation_cost(census: Census, constructs: Sequence[int], given: float | None
     return Cost(mean, "measured")
 
 
-def dispatch_cost(stage: Stage) -> float:
+def dispatch_cost(times: ThreadTimes) -> float:
     """Waiting per task on the thread that idled least, or NaN if that too must be idling."""
-    ran_enough = stage.tasks >= 0.1 * stage.tasks.max()
-    least = float((stage.waiting_s[ran_enough] / stage.tasks[ran_enough]).min())
+    ran_enough = times.tasks >= 0.1 * times.tasks.max()
+    least = float((times.waiting_s[ran_enough] / times.tasks[ran_enough]).min())
     return least if least <= _SLOWEST_DISPATCH_S else np.nan
 
 
-def idle_share(stage: Stage) -> float:
+def idle_share(times: ThreadTimes) -> float:
     """The share of its threads' time in which they had no task to run."""
-    dispatching = 2 * np.nan_to_num(dispatch_cost(stage)) * stage.tasks
-    whole = (stage.busy_s + stage.waiting_s).sum()
-    return float(np.maximum(stage.waiting_s - dispatching, 0).sum() / whole) if whole > 0 else 0.0
+    dispatching = 2 * np.nan_to_num(dispatch_cost(times)) * times.tasks
+    whole = (times.busy_s + times.waiting_s).sum()
+    return float(np.maximum(times.waiting_s - dispatching, 0).sum() / whole) if whole > 0 else 0.0
 
 
 def timer_cost(shortest_interval_s: float, creation_s: float = 0.0) -> float:
@@ -93,7 +95,7 @@ def timer_cost(shortest_interval_s: float, creation_s: float = 0.0) -> float:
     return max(at_best, min(creation_s / _CREATION_OVER_TIMER, _SLOWEST_TIMER_S))
 
 
-def unmeasured_work(time_s: Floats, intervals: Floats, timer_s: float) -> Floats:
+def uninstrumented_work(time_s: Floats, segments: Floats, timer_s: float) -> Floats:
     """An estimate of what own times would be in the program without instrumentation."""
-    inflation = _MEAN_OVER_SHORTEST_INTERVAL * timer_s * intervals
+    inflation = _MEAN_OVER_SHORTEST_INTERVAL * timer_s * segments
     return np.maximum(time_s - inflation, _UNRESOLVED_SHARE * time_s)

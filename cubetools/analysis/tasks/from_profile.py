@@ -1,12 +1,19 @@
-"""Takes the census of a profile's tasks."""
+"""The task statistics of a profile."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from cubetools.analysis.tasks.census import DEPTH, Census, Construct, Flaw, Groups, Stage
+from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import timer_cost
-from cubetools.analysis.tasks.layout import Layout
+from cubetools.analysis.tasks.statistics import (
+    DEPTH,
+    Construct,
+    Flaw,
+    TagStatistics,
+    TaskStatistics,
+    ThreadTimes,
+)
 from cubetools.analysis.tasks.tags import depth_tags, task_tags
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
@@ -15,35 +22,35 @@ from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
 
-def profile_census(profile: Profile, by: str = DEPTH) -> Census:
+def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
     has_tasks = bool((profile.tree.kind == NodeKind.TASK).any())
     if has_tasks and not profile.locations.is_cpu.any():
         raise InputError(f"{profile.path} has tasks but no CPU thread. Copy it or measure again.")
-    taker = _Taker(profile, by) if has_tasks else None
-    return Census(
+    collector = _Collector(profile, by) if has_tasks else None
+    return TaskStatistics(
         path=profile.path,
         subject=profile.subject,
         threads=profile.locations.threads_per_rank,
-        constructs=taker.constructs() if taker else [],
-        stages=taker.stages() if taker else [],
-        timer_s=taker.timer_s() if taker else timer_cost(np.inf),
+        constructs=collector.constructs() if collector else [],
+        thread_times=collector.thread_times() if collector else [],
+        timer_s=collector.timer_s() if collector else timer_cost(np.inf),
         has_threads=not profile.locations.are_aggregated,
     )
 
 
-class _Taker:
+class _Collector:
     def __init__(self, profile: Profile, by: str) -> None:
         self._profile, self._tree = profile, profile.tree
         tree = profile.tree
         self._visits = profile.totals("visits")
-        self._layout = Layout(profile)
+        self._nodes = ConstructNodes(profile)
         self._scale = 1.0 if profile.in_seconds else np.nan
         self._time = profile.totals("time") * self._scale
         self._shortest, self._longest = (self._extremes(name) for name in ("min_time", "max_time"))
         managing = np.isin(profile.category, (Category.CREATION, Category.WAITING))
         self._is_own = ~managing & (tree.kind != NodeKind.STUB)
         # A node's time is cut once by its own enter, and again by each call that it makes.
-        self._intervals = self._visits + tree.children_sum(self._visits)
+        self._segments = self._visits + tree.children_sum(self._visits)
 
         tags = task_tags(tree)
         self._depths = depth_tags(tags)
@@ -53,37 +60,39 @@ class _Taker:
 
     def timer_s(self) -> float:
         seen = self._shortest[self._tree.in_task]
-        creating = self._tree.in_task & (self._layout.created >= 0)
+        creating = self._tree.in_task & (self._nodes.created >= 0)
         creation_s = np.nansum(self._time[creating]) / max(self._visits[creating].sum(), 1)
         return timer_cost(float(seen[seen > 0].min(initial=np.inf)), float(creation_s))
 
     def constructs(self) -> list[Construct]:
-        layout = self._layout
-        count = len(layout.regions)
-        own = self._by_thread(np.where(self._is_own, layout.owner, -1), count, "time")
-        created = self._by_thread(layout.created, count, "visits")
+        nodes = self._nodes
+        count = len(nodes.regions)
+        own = self._by_thread(np.where(self._is_own, nodes.owner, -1), count, "time")
+        created = self._by_thread(nodes.created, count, "visits")
         return [self._construct(at, own[at], created[at]) for at in range(count)]
 
-    def stages(self) -> list[Stage]:
-        found = self._layout.stages()
-        stage_of = np.full(len(self._layout.regions) + 1, -1)
+    def thread_times(self) -> list[ThreadTimes]:
+        found = self._nodes.thread_times()
+        thread_times_of = np.full(len(self._nodes.regions) + 1, -1)
         waiting = np.full(len(self._tree), -1)
-        for stage, (constructs, waits) in enumerate(found):
-            stage_of[list(constructs)] = waiting[waits] = stage
-        running = stage_of[self._layout.owner]
+        for times, (constructs, waits) in enumerate(found):
+            thread_times_of[list(constructs)] = waiting[waits] = times
+        running = thread_times_of[self._nodes.owner]
         busy = self._by_thread(np.where(waiting < 0, running, -1), len(found), "time")
         waited = self._by_thread(waiting, len(found), "time")
         starts = np.where(self._tree.kind == NodeKind.TASK, running, -1)
         tasks = self._by_thread(starts, len(found), "visits")
-        return [Stage(found[at][0], busy[at], waited[at], tasks[at]) for at in range(len(found))]
+        return [
+            ThreadTimes(found[at][0], busy[at], waited[at], tasks[at]) for at in range(len(found))
+        ]
 
     def _construct(self, number: int, own_by_thread: Floats, created: Floats) -> Construct:
-        layout, tree = self._layout, self._tree
-        inside, creating = layout.owner == number, layout.created == number
+        nodes, tree = self._nodes, self._tree
+        inside, creating = nodes.owner == number, nodes.created == number
         roots = inside & (tree.kind == NodeKind.TASK)
         starts, creations = self._visits[roots].sum(), self._visits[creating].sum()
         # An untied task is entered anew after each scheduling point, so its visits count parts.
-        counts_parts = layout.regions[number].role == "untied task" and 0 < creations < starts
+        counts_parts = nodes.regions[number].role == "untied task" and 0 < creations < starts
         flaw = None
         if counts_parts or self._profile.times.impossible[inside].any():
             flaw = Flaw.UNTIED
@@ -96,24 +105,24 @@ class _Taker:
         total = self._profile.totals("time", inclusive=True)
         is_followed = flaw is not Flaw.UNTIED
         return Construct(
-            region=layout.regions[number],
+            region=nodes.regions[number],
             tasks=round(creations if counts_parts else starts),
             time_s=float(self._time[inside & self._is_own].sum() * known),
             total_s=float(
-                total[roots if is_followed else layout.stub == number].sum() * self._scale
+                total[roots if is_followed else nodes.stub == number].sum() * self._scale
             ),
-            waiting_s=float(self._time[inside & layout.is_waiting].sum() * known),
+            waiting_s=float(self._time[inside & nodes.is_waiting].sum() * known),
             min_s=float(np.fmin.reduce(self._shortest[roots]) * known),
             max_s=float(np.fmax.reduce(self._longest[roots]) * known),
-            intervals=float(self._intervals[inside & self._is_own].sum()),
+            segments=float(self._segments[inside & self._is_own].sum()),
             creation_s=creation_s if creation_s > 0 else np.nan,
             fastest_creation_s=float(np.fmin.reduce(self._shortest[creating], initial=np.nan)),
             creates={
-                target: round(self._visits[inside & (layout.created == target)].sum())
+                target: round(self._visits[inside & (nodes.created == target)].sum())
                 for target in self._targets(inside)
             },
-            sites=frozenset(tree.parent[layout.sites(number)].tolist()),
-            rounds=layout.rounds(number),
+            sites=frozenset(tree.parent[nodes.sites(number)].tolist()),
+            rounds=nodes.rounds(number),
             time_by_thread=own_by_thread * known,
             created_by_thread=created,
             depths=self._groups(inside, self._depths) if is_followed else None,
@@ -121,8 +130,8 @@ class _Taker:
             flaw=flaw,
         )
 
-    def _groups(self, inside: Mask, tags: Mapping[int, Parameter]) -> Groups | None:
-        tree, layout = self._tree, self._layout
+    def _groups(self, inside: Mask, tags: Mapping[int, Parameter]) -> TagStatistics | None:
+        tree, nodes = self._tree, self._nodes
         # A task's tag is its outermost one; calls that it makes inline may be tagged again.
         outermost: list[int] = []
         for node in sorted(node for node in tags if inside[node] and self._visits[node]):
@@ -143,22 +152,22 @@ class _Taker:
             combine.at(result, group[chosen], numbers[chosen])
             return result
 
-        return Groups(
+        return TagStatistics(
             values=values,
             tasks=combined(self._visits, is_tag),
             time_s=combined(self._time, self._is_own),
-            waiting_s=combined(self._time, layout.is_waiting) * self._scale,
+            waiting_s=combined(self._time, nodes.is_waiting) * self._scale,
             min_s=combined(self._shortest, is_tag, np.fmin),
             max_s=combined(self._longest, is_tag, np.fmax),
-            intervals=combined(self._intervals, self._is_own),
+            segments=combined(self._segments, self._is_own),
             created={
-                target: combined(self._visits, layout.created == target)
+                target: combined(self._visits, nodes.created == target)
                 for target in self._targets(inside)
             },
         )
 
     def _targets(self, inside: Mask) -> list[int]:
-        created = self._layout.created[inside]
+        created = self._nodes.created[inside]
         targets: list[int] = np.unique(created[created >= 0]).tolist()
         return targets
 

@@ -1,12 +1,12 @@
-"""Gets from whatever a user passed to the census of its tasks."""
+"""Gets from whatever a user passed to its task statistics."""
 
 from dataclasses import replace
 
 from cubetools.analysis.inputs.profiles import load
 from cubetools.analysis.inputs.traces import open_for
-from cubetools.analysis.tasks.census import DEPTH, Census
-from cubetools.analysis.tasks.from_profile import profile_census
+from cubetools.analysis.tasks.from_profile import profile_statistics
 from cubetools.analysis.tasks.recursions import find_recursions
+from cubetools.analysis.tasks.statistics import DEPTH, TaskStatistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath, find_experiment
 from cubetools.profile.profile import Profile
@@ -16,18 +16,18 @@ from cubetools.trace.events import Trace
 Measurement = StrPath | Profile | Trace
 
 
-def take_census(run: Measurement, workers: Workers, by: str = DEPTH) -> Census:
+def task_statistics(run: Measurement, workers: Workers, by: str = DEPTH) -> TaskStatistics:
     """Of a folder with both, the trace is used unless the profile has sound depths."""
     if isinstance(run, Trace):
         return _of_trace(run, by, workers)
     if isinstance(run, Profile):
-        return profile_census(load(run, jobs=workers.jobs), by)
+        return profile_statistics(load(run, jobs=workers.jobs), by)
     experiment = find_experiment(run)
     if not experiment.profiles:
         return _of_trace(experiment.trace, by, workers)
-    census = profile_census(load(experiment.profile, jobs=workers.jobs), by)
-    if not experiment.traces or by != DEPTH or not _lacks_depths(census):
-        return census
+    stats = profile_statistics(load(experiment.profile, jobs=workers.jobs), by)
+    if not experiment.traces or by != DEPTH or not _lacks_depths(stats):
+        return stats
     try:
         traced = _of_trace(experiment.trace, by, workers)
     except InputError as error:
@@ -37,17 +37,17 @@ def take_census(run: Measurement, workers: Workers, by: str = DEPTH) -> Census:
             return traced
         flaw = traced.constructs[0].flaw if traced.constructs else None
         cause = f"{traced.path} has {flaw.value if flaw else 'no tasks'}."
-    return replace(census, warnings=(*census.warnings, f"Only the profile was used. {cause}"))
+    return replace(stats, warnings=(*stats.warnings, f"Only the profile was used. {cause}"))
 
 
-def _lacks_depths(census: Census) -> bool:
-    recursions = find_recursions(census)
-    return bool(census.constructs) and (not recursions or any(each.flaw for each in recursions))
+def _lacks_depths(stats: TaskStatistics) -> bool:
+    recursions = find_recursions(stats)
+    return bool(stats.constructs) and (not recursions or any(each.flaw for each in recursions))
 
 
-def _of_trace(trace: StrPath | Trace, by: str, workers: Workers) -> Census:
+def _of_trace(trace: StrPath | Trace, by: str, workers: Workers) -> TaskStatistics:
     # It loads Numba, which a profile does without.
-    from cubetools.analysis.tasks.graph.from_trace import trace_census
+    from cubetools.analysis.tasks.from_trace import trace_statistics
 
     opened, readers = open_for(workers, trace)
     if opened.format != "otf2":
@@ -59,4 +59,4 @@ def _of_trace(trace: StrPath | Trace, by: str, workers: Workers) -> Census:
             f"{opened.path} is a trace, whose tasks are grouped by depth only. "
             f"To group by {by!r}, give the run's profile."
         )
-    return trace_census(opened, readers)
+    return trace_statistics(opened, readers)

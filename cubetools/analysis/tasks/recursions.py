@@ -1,13 +1,13 @@
-"""Groups constructs into recursions, and checks that their depths can be true."""
+"""TagStatistics constructs into recursions, and checks that their depths can be true."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubetools.analysis.tasks.census import Census, Construct, Flaw, Groups
-from cubetools.analysis.tasks.cost import unmeasured_work
-from cubetools.analysis.tasks.graphs import components, reachable_from_each, sharing
+from cubetools.analysis.tasks.cost import uninstrumented_work
+from cubetools.analysis.tasks.reachability import components, reachable_from_each, sharing
+from cubetools.analysis.tasks.statistics import Construct, Flaw, TagStatistics, TaskStatistics
 from cubetools.arrays import Floats, Ints
 
 # Tasks that return before their tag are leaves, and a recursion has up to this share of those.
@@ -42,12 +42,12 @@ class Recursion:
     evidence: str = ""
 
 
-def find_recursions(census: Census) -> list[Recursion]:
-    constructs = census.constructs
+def find_recursions(stats: TaskStatistics) -> list[Recursion]:
+    constructs = stats.constructs
     edges = {(at, to) for at, each in enumerate(constructs) for to in each.creates}
     offspring = reachable_from_each(len(constructs), edges)
-    if census.is_trace:
-        return _nested_recursions(census, edges, offspring)
+    if stats.is_trace:
+        return _nested_recursions(stats, edges, offspring)
     links = [
         (a, b)
         for a, b in edges
@@ -56,20 +56,20 @@ def find_recursions(census: Census) -> list[Recursion]:
     # A run that is cut off after one level shows only that its constructs start together.
     links += sharing(each.sites if each.depths and not each.creates else () for each in constructs)
     return [
-        _recursion(census, group)
+        _recursion(stats, group)
         for group in components(len(constructs), links)
         if any(at in offspring[at] or constructs[at].depths for at in group)
     ]
 
 
 def _nested_recursions(
-    census: Census, edges: set[tuple[int, int]], offspring: Sequence[set[int]]
+    stats: TaskStatistics, edges: set[tuple[int, int]], offspring: Sequence[set[int]]
 ) -> list[Recursion]:
     """A cut by nesting ends a cycle of constructs, and all that its tasks create."""
     inside = {to for at, below in enumerate(offspring) if at in below for to in below}
     groups = components(len(offspring), [(a, b) for a, b in edges if a in inside])
     return [
-        Recursion(group, replace(_levels(census, group)[0], keeps_a_share=False))
+        Recursion(group, replace(_levels(stats, group)[0], keeps_a_share=False))
         for group in groups
         if group[0] in inside
     ]
@@ -86,24 +86,24 @@ def _continues(creator: Construct, created: Construct, is_cyclic: bool) -> bool:
     return not is_cyclic or int(created.depths.values[0]) > int(creator.depths.values[0])
 
 
-def _recursion(census: Census, group: tuple[int, ...]) -> Recursion:
-    members = [census.constructs[at] for at in group]
-    spoiled = next((member.flaw for member in members if member.flaw), None)
+def _recursion(stats: TaskStatistics, group: tuple[int, ...]) -> Recursion:
+    members = [stats.constructs[at] for at in group]
+    flawed = next((member.flaw for member in members if member.flaw), None)
     if not any(member.depths for member in members):
-        return Recursion(group, None, spoiled or Flaw.NO_DEPTHS)
-    levels, created = _levels(census, group)
+        return Recursion(group, None, flawed or Flaw.NO_DEPTHS)
+    levels, created = _levels(stats, group)
     for flaw, evidence in (
         (Flaw.WRONG_DEPTHS, _contradiction(members, levels, created)),
         (Flaw.SOME_DEPTHS, _untagged(members)),
     ):
         if evidence:
-            return Recursion(group, None, spoiled or flaw, evidence)
-    return Recursion(group, levels, spoiled)
+            return Recursion(group, None, flawed or flaw, evidence)
+    return Recursion(group, levels, flawed)
 
 
-def _levels(census: Census, group: tuple[int, ...]) -> tuple[Levels, Floats]:
+def _levels(stats: TaskStatistics, group: tuple[int, ...]) -> tuple[Levels, Floats]:
     """Also gives how many of the recursion's tasks each depth created."""
-    members = [census.constructs[at] for at in group]
+    members = [stats.constructs[at] for at in group]
     tagged = [member.depths for member in members if member.depths]
     depths, position = np.unique([v for each in tagged for v in each.values], return_inverse=True)
 
@@ -119,7 +119,7 @@ def _levels(census: Census, group: tuple[int, ...]) -> tuple[Levels, Floats]:
         depths=depths,
         tasks=tasks,
         time_s=time_s,
-        work_s=unmeasured_work(time_s, summed([g.intervals for g in tagged]), census.timer_s),
+        work_s=uninstrumented_work(time_s, summed([g.segments for g in tagged]), stats.timer_s),
         max_s=longest,
         rounds=float(np.clip(max(member.rounds for member in members), 1, tasks[0])),
         keeps_a_share=bool(from_outside >= tasks[:2].sum() > tasks[0]),
@@ -127,7 +127,7 @@ def _levels(census: Census, group: tuple[int, ...]) -> tuple[Levels, Floats]:
     return levels, created
 
 
-def _created(groups: Groups, constructs: Sequence[int]) -> Floats:
+def _created(groups: TagStatistics, constructs: Sequence[int]) -> Floats:
     counts = (groups.created[at] for at in constructs if at in groups.created)
     return sum(counts, np.zeros_like(groups.tasks))
 

@@ -1,6 +1,6 @@
 """What to tell a user whose measurement cannot carry advice."""
 
-from cubetools.analysis.tasks.census import Flaw
+from cubetools.analysis.tasks.statistics import Flaw
 from cubetools.results.description import Finding
 
 _TAG = """\
@@ -41,7 +41,7 @@ _ADVICE = {
         "their total time, taken from the stubs, are sound.",
         *_UNTIE,
     ),
-    Flaw.MOVED: (
+    Flaw.MIGRATED: (
         "its tasks cannot be followed",
         "Some stop and go on out of turn or on another thread, as untied tasks do. So there is "
         "no task graph, and only the number of tasks is sound.",
@@ -92,7 +92,7 @@ def as_warning(finding: Finding, flaw: Flaw) -> str:
         Flaw.TICKS: "Measure again with SCOREP_PROFILING_FORMAT=cube4.",
         Flaw.NO_TIME: "Measure again with SCOREP_TIMER=clock_gettime.",
         Flaw.UNTIED: "Measure again without the untied clause.",
-        Flaw.MOVED: "Measure again without the untied clause.",
+        Flaw.MIGRATED: "Measure again without the untied clause.",
         Flaw.INCOMPLETE: "Trace a whole run.",
     }
     tag = (

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.tasks import tables, trace_tables
 from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
-from cubetools.analysis.tasks.census import DEPTH, Census, Flaw
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
+from cubetools.analysis.tasks.statistics import DEPTH, Flaw, TaskStatistics
 from cubetools.results.description import Description, Finding
 from cubetools.results.result import Result
 
@@ -34,23 +34,23 @@ class TasksResult(Result):
     @property
     def parallelism(self) -> float | None:
         """Work over span. It takes a trace."""
-        traced = self.assessment.census.traced
+        traced = self.assessment.stats.traced
         return traced.span.parallelism if traced and traced.span else None
 
     def describe(self) -> Description:
-        assessment, census = self.assessment, self.assessment.census
+        assessment, stats = self.assessment, self.assessment.stats
         judged = [at for at, each in enumerate(assessment.judgements) if each.verdict]
         findings = [assessment.verdict(at) for at in judged] + assessment.starvation()
         findings += assessment.span()
         findings.sort(key=lambda finding: -(finding.stake_s or 0))
         findings += [finding for finding, _ in _withheld(assessment)]
-        other_team = f", judged for {assessment.threads}" * (assessment.threads != census.threads)
+        other_team = f", judged for {assessment.threads}" * (assessment.threads != stats.threads)
         return Description(
             title="Tasks",
-            subject=census.subject + other_team,
-            findings=findings if census.constructs else [no_tasks(census)],
-            tables=[*tables.tables(assessment, self.by), *trace_tables.tables(census)],
-            figures=[*tables.figures(assessment, self.target), *trace_tables.figures(census)],
+            subject=stats.subject + other_team,
+            findings=findings if stats.constructs else [no_tasks(stats)],
+            tables=[*tables.tables(assessment, self.by), *trace_tables.tables(stats)],
+            figures=[*tables.figures(assessment, self.target), *trace_tables.figures(stats)],
             main_table="constructs" if self.by == DEPTH else "groups",
         )
 
@@ -61,13 +61,13 @@ class TasksResult(Result):
             "target": self.target,
             "by": self.by,
             "constructs": [self._construct(at) for at in range(len(assessment.judgements))],
-            **trace_tables.data(assessment.census),
+            **trace_tables.data(assessment.stats),
         }
 
     def _construct(self, number: int) -> dict[str, Any]:
         assessment = self.assessment
         recursion = assessment.recursion_of(number)
-        flaw = recursion.flaw if recursion else assessment.census.constructs[number].flaw
+        flaw = recursion.flaw if recursion else assessment.stats.constructs[number].flaw
         return {
             **tables.construct_record(assessment, number),
             "recursive": recursion is not None,
@@ -78,26 +78,26 @@ class TasksResult(Result):
         }
 
 
-def analyse_tasks(census: Census, goal: Goal, by: str = DEPTH) -> TasksResult:
-    assessment = assess(census, goal)
+def analyse_tasks(stats: TaskStatistics, goal: Goal, by: str = DEPTH) -> TasksResult:
+    assessment = assess(stats, goal)
     caveats = [each.cost.caveat for each in assessment.judgements if each.verdict]
     warnings = [as_warning(finding, flaw) for finding, flaw in _withheld(assessment)]
     return TasksResult(
         assessment=assessment,
         target=goal.target,
         by=by,
-        warnings=tuple(dict.fromkeys(filter(None, (*census.warnings, *warnings, *caveats)))),
+        warnings=tuple(dict.fromkeys(filter(None, (*stats.warnings, *warnings, *caveats)))),
     )
 
 
 def _withheld(assessment: Assessment) -> list[tuple[Finding, Flaw]]:
-    census = assessment.census
+    stats = assessment.stats
     found = []
-    for flaw in (flaw for flaw in Flaw if flaw.spoils_times):
-        if spoiled := [at for at, each in enumerate(census.constructs) if each.flaw is flaw]:
-            found.append((remeasure(flaw, f"No verdict on {census.places(spoiled)}"), flaw))
+    for flaw in (flaw for flaw in Flaw if flaw.invalidates_times):
+        if flawed := [at for at, each in enumerate(stats.constructs) if each.flaw is flaw]:
+            found.append((remeasure(flaw, f"No verdict on {stats.places(flawed)}"), flaw))
     for each in assessment.recursions:
-        if each.flaw and not each.flaw.spoils_times:
-            what = f"No table by depth for {census.places(each.constructs)}"
+        if each.flaw and not each.flaw.invalidates_times:
+            what = f"No table by depth for {stats.places(each.constructs)}"
             found.append((remeasure(each.flaw, what, each.evidence), each.flaw))
     return found

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.census import Census, Stage
 from cubetools.analysis.tasks.cost import idle_share
+from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
 from cubetools.analysis.tasks.verdicts import Judgement
 from cubetools.results.description import Finding
 
@@ -15,15 +15,17 @@ _LONG_IDLING = 0.2
 _PLENTY_PER_THREAD = 10
 
 
-def slow_creator(census: Census, number: int, judgement: Judgement, threads: int) -> Finding | None:
+def slow_creator(
+    stats: TaskStatistics, number: int, judgement: Judgement, threads: int
+) -> Finding | None:
     """One thread takes longer to create the tasks than all threads need to run them."""
-    construct = census.constructs[number]
+    construct = stats.constructs[number]
     if construct.flaw or construct.creates or construct.tasks < _PLENTY_PER_THREAD * threads:
         return None
-    ranks = max(1, round(len(construct.created_by_thread) / census.threads))
+    ranks = max(1, round(len(construct.created_by_thread) / stats.threads))
     by_busiest = np.sort(construct.created_by_thread)[-ranks:].sum()
     cost_s = judgement.cost.seconds
-    if not _has_one_creator(census, number, by_busiest) or cost_s * threads <= construct.mean_s:
+    if not _has_one_creator(stats, number, by_busiest) or cost_s * threads <= construct.mean_s:
         return None
     return Finding(
         f"One thread's creating is the bottleneck at {construct.place}.",
@@ -36,38 +38,38 @@ def slow_creator(census: Census, number: int, judgement: Judgement, threads: int
     )
 
 
-def _has_one_creator(census: Census, number: int, by_busiest: float) -> bool:
-    construct = census.constructs[number]
-    created_in_tasks = any(number in each.creates for each in census.constructs)
+def _has_one_creator(stats: TaskStatistics, number: int, by_busiest: float) -> bool:
+    construct = stats.constructs[number]
+    created_in_tasks = any(number in each.creates for each in stats.constructs)
     if created_in_tasks:
-        creators = sum(each.tasks for each in census.constructs if number in each.creates)
+        creators = sum(each.tasks for each in stats.constructs if number in each.creates)
         return creators <= max(construct.rounds, 1)
     # On one thread, or with threads summed, the counts cannot tell one creator from many.
-    can_tell = census.has_threads and census.threads > 1
+    can_tell = stats.has_threads and stats.threads > 1
     return can_tell and by_busiest >= _MOST_CREATIONS * construct.tasks
 
 
-def idle_amid_plenty(
-    census: Census, stage: Stage, judgements: Sequence[Judgement]
+def idle_despite_tasks(
+    stats: TaskStatistics, times: ThreadTimes, judgements: Sequence[Judgement]
 ) -> Finding | None:
-    members = [census.constructs[at] for at in stage.constructs]
+    members = [stats.constructs[at] for at in times.constructs]
     tasks = sum(member.tasks for member in members)
     rounds = max(1.0, *(member.rounds for member in members))
     if (
-        census.threads < 2
-        or any(judgements[at].verdict in (None, "too few") for at in stage.constructs)
-        or tasks < _PLENTY_PER_THREAD * census.threads * rounds
-        or sum(each.critical_s for each in members) * census.threads
+        stats.threads < 2
+        or any(judgements[at].verdict in (None, "too few") for at in times.constructs)
+        or tasks < _PLENTY_PER_THREAD * stats.threads * rounds
+        or sum(each.critical_s for each in members) * stats.threads
         > sum(each.time_s for each in members)
-        or (idle := idle_share(stage)) < _LONG_IDLING
+        or (idle := idle_share(times)) < _LONG_IDLING
     ):
         return None
-    whole = stage.busy_s + stage.waiting_s
-    worst = int(stage.waiting_s.argmax())
-    one = f", one of them for {units.percent(stage.waiting_s[worst] / whole[worst])}"
+    whole = times.busy_s + times.waiting_s
+    worst = int(times.waiting_s.argmax())
+    one = f", one of them for {units.percent(times.waiting_s[worst] / whole[worst])}"
     return Finding(
-        f"Threads wait although tasks abound at {census.places(stage.constructs)}.",
-        f"They idle for {units.percent(idle)} of their time{one if census.has_threads else ''}, "
+        f"Threads wait although tasks abound at {stats.places(times.constructs)}.",
+        f"They idle for {units.percent(idle)} of their time{one if stats.has_threads else ''}, "
         f"beside {units.counted(tasks, 'task')}. A cut-off will not cure that. Either the tasks "
         "depend on one another, or the runtime does not hand them out: in a taskwait, GCC's "
         "libgomp runs only the waiter's own children.",

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from cubetools.analysis.tasks.assessment import Assessment
-from cubetools.analysis.tasks.bands import overheads, telling_rows
-from cubetools.analysis.tasks.census import DEPTH, Groups
-from cubetools.analysis.tasks.traced import PERCENTILE_KEYS
+from cubetools.analysis.tasks.bands import overheads, rows_to_show
+from cubetools.analysis.tasks.statistics import DEPTH, PERCENTILE_KEYS, TagStatistics
 from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
 from cubetools.results.records import Field
 from cubetools.units import Unit
@@ -81,9 +80,9 @@ _NO_TAG = "no tag"
 
 
 def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
-    census, judgement = assessment.census, assessment.judgements[number]
-    construct = census.constructs[number]
-    by_thread = construct.time_by_thread if census.has_threads else np.array([np.nan])
+    stats, judgement = assessment.stats, assessment.judgements[number]
+    construct = stats.constructs[number]
+    by_thread = construct.time_by_thread if stats.has_threads else np.array([np.nan])
     return {
         "name": construct.name,
         "place": construct.place,
@@ -103,7 +102,7 @@ def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
         "overhead": judgement.overhead,
         "least_thread_s": float(by_thread.min()),
         "most_thread_s": float(by_thread.max()),
-        "imbalance": census.imbalance(number),
+        "imbalance": stats.imbalance(number),
         "verdict": judgement.verdict,
         "reason": judgement.reason,
         "batch": judgement.batch,
@@ -111,11 +110,11 @@ def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
     }
 
 
-def sound_groups(assessment: Assessment, number: int, by: str) -> Groups | None:
-    construct, recursion = assessment.census.constructs[number], assessment.recursion_of(number)
+def sound_groups(assessment: Assessment, number: int, by: str) -> TagStatistics | None:
+    construct, recursion = assessment.stats.constructs[number], assessment.recursion_of(number)
     if by != DEPTH:
         return construct.groups
-    is_sound = assessment.census.is_trace or (recursion and recursion.levels)
+    is_sound = assessment.stats.is_trace or (recursion and recursion.levels)
     return construct.depths if is_sound else None
 
 
@@ -123,7 +122,7 @@ def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str
     groups = sound_groups(assessment, number, by)
     if groups is None:
         return []
-    construct = assessment.census.constructs[number]
+    construct = assessment.stats.constructs[number]
     mean_s = groups.time_s / groups.tasks
     columns = {
         DEPTH if by == DEPTH else "value": np.array(groups.values, object),
@@ -144,12 +143,12 @@ def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str
 
 def untagged_time_s(assessment: Assessment, number: int, by: str) -> float:
     groups = sound_groups(assessment, number, by)
-    own_s = assessment.census.constructs[number].time_s
+    own_s = assessment.stats.constructs[number].time_s
     return float(np.maximum(own_s - groups.time_s.sum(), 0)) if groups else np.nan
 
 
 def tables(assessment: Assessment, by: str) -> Iterator[Table]:
-    constructs = assessment.census.constructs
+    constructs = assessment.stats.constructs
     records = [construct_record(assessment, at) for at in range(len(constructs))]
     yield Table(
         "constructs",
@@ -157,7 +156,7 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
         _columns(_CONSTRUCT_FIELDS, records),
         "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
     )
-    is_trace = assessment.census.is_trace
+    is_trace = assessment.stats.is_trace
     yield Table(
         "threads",
         "Spread over tasks and threads",
@@ -171,14 +170,14 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
 
 
 def _group_table(assessment: Assessment, by: str) -> Table:
-    key, is_trace = DEPTH if by == DEPTH else "value", assessment.census.is_trace
+    key, is_trace = DEPTH if by == DEPTH else "value", assessment.stats.is_trace
     records: list[dict[str, Any]] = []
     shown: list[int] = []
-    for number, construct in enumerate(assessment.census.constructs):
+    for number, construct in enumerate(assessment.stats.constructs):
         if not (rows := group_records(assessment, number, by)):
             continue
         notable = [int(np.argmax([row[name] for row in rows])) for name in ("tasks", "time_s")]
-        shown += [len(records) + row for row in telling_rows(len(rows), notable)]
+        shown += [len(records) + row for row in rows_to_show(len(rows), notable)]
         if not is_trace:
             shown.append(len(records) + len(rows))
             rows.append({key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)})
@@ -210,7 +209,7 @@ def _columns(fields: Sequence[Field], records: Sequence[dict[str, Any]]) -> list
 
 
 def figures(assessment: Assessment, target: float) -> Iterator[Figure]:
-    constructs = assessment.census.constructs
+    constructs = assessment.stats.constructs
     by_depth = {
         constructs[at].place: rows
         for at in range(len(constructs))

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from cubetools.analysis.tasks.census import DEPTH
+from cubetools.analysis.tasks.statistics import DEPTH
 from cubetools.profile.calltree import CallTree, Parameter
 
 _NAMED_VALUE = re.compile(r"(\w[\w ]*?)\s*=\s*(.+)")

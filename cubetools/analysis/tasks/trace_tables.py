@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.census import Census
-from cubetools.analysis.tasks.traced import SIZE_EDGES_S, Traced
+from cubetools.analysis.tasks.statistics import SIZE_EDGES_S, TaskStatistics, TraceStatistics
 from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
 OUTSIDE_TASKS = "outside tasks"
 
 
-def data(census: Census) -> dict[str, Any]:
-    traced = census.traced
+def data(stats: TaskStatistics) -> dict[str, Any]:
+    traced = stats.traced
     span = traced.span if traced else None
-    known = {table.key: table.records() for table in tables(census)}
+    known = {table.key: table.records() for table in tables(stats)}
     return {
-        "source": "trace" if census.is_trace else "profile",
+        "source": "trace" if stats.is_trace else "profile",
         "work_s": span.work_s if span else None,
         "span_s": span.span_s if span else None,
         "parallelism": span.parallelism if span else None,
@@ -29,15 +28,15 @@ def data(census: Census) -> dict[str, Any]:
     }
 
 
-def tables(census: Census) -> Iterator[Table]:
-    if not (traced := census.traced):
+def tables(stats: TaskStatistics) -> Iterator[Table]:
+    if not (traced := stats.traced):
         return
-    yield _size_table(census, traced)
+    yield _size_table(stats, traced)
     if not (span := traced.span):
         return
-    names = [*(each.name for each in census.constructs), OUTSIDE_TASKS]
-    places = [*(each.place for each in census.constructs), OUTSIDE_TASKS]
-    own_s = [each.time_s for each in census.constructs]
+    names = [*(each.name for each in stats.constructs), OUTSIDE_TASKS]
+    places = [*(each.place for each in stats.constructs), OUTSIDE_TASKS]
+    own_s = [each.time_s for each in stats.constructs]
     summed = " Ranks are summed." * (len(span.ranks) > 1)
     yield Table(
         "critical_path",
@@ -77,11 +76,11 @@ def replay_check(traced_s: float, replayed_s: float) -> str:
     )
 
 
-def _size_table(census: Census, traced: Traced) -> Table:
+def _size_table(stats: TaskStatistics, traced: TraceStatistics) -> Table:
     construct, size = np.nonzero(traced.size_tasks)
-    members = [census.constructs[at] for at in construct.tolist()]
+    members = [stats.constructs[at] for at in construct.tolist()]
     tasks, time_s = traced.size_tasks[construct, size], traced.size_time_s[construct, size]
-    title = "construct" * (len(census.constructs) > 1)
+    title = "construct" * (len(stats.constructs) > 1)
     return Table(
         "sizes",
         "Tasks by own time",
@@ -98,13 +97,13 @@ def _size_table(census: Census, traced: Traced) -> Table:
     )
 
 
-def figures(census: Census) -> Iterator[Figure]:
-    if not (traced := census.traced):
+def figures(stats: TaskStatistics) -> Iterator[Figure]:
+    if not (traced := stats.traced):
         return
     middles_s = np.maximum(SIZE_EDGES_S, SIZE_EDGES_S[1] / 3) * np.sqrt(3)
     series = [
         Series(construct.place, middles_s[tasks > 0], tasks[tasks > 0], "joined points")
-        for construct, tasks in zip(census.constructs, traced.size_tasks, strict=True)
+        for construct, tasks in zip(stats.constructs, traced.size_tasks, strict=True)
     ]
     size, count = Axis("own time", Unit.SECONDS, log=True), Axis("tasks", Unit.COUNT, log=True)
     yield Figure("sizes", "Tasks by own time", size, count, series)

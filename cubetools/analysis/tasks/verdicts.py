@@ -10,10 +10,10 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.tasks.balance import SAMPLES, makespan
-from cubetools.analysis.tasks.census import Census, Construct
-from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, unmeasured_work
-from cubetools.analysis.tasks.graphs import components, sharing
+from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, uninstrumented_work
+from cubetools.analysis.tasks.reachability import components, sharing
 from cubetools.analysis.tasks.recursions import Recursion, recursion_of
+from cubetools.analysis.tasks.statistics import Construct, TaskStatistics
 
 # The share of thread time lost to uneven load at which tasks count as too few.
 _TOLERATED_IDLING = 0.1
@@ -37,16 +37,16 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class Judge:
-    census: Census
+class Classifier:
+    stats: TaskStatistics
     recursions: Sequence[Recursion]
     threads: int
     target: float
     given_cost: float | None = None
 
     def judge(self, number: int) -> Judgement:
-        construct = self.census.constructs[number]
-        cost = creation_cost(self.census, [number], self.given_cost)
+        construct = self.stats.constructs[number]
+        cost = creation_cost(self.stats, [number], self.given_cost)
         if construct.flaw:
             return Judgement(None, f"The measurement has {construct.flaw.value}.", cost)
         overhead = cost.seconds / construct.mean_s if construct.mean_s > 0 else math.inf
@@ -74,20 +74,20 @@ class Judge:
         return Judgement("ok", f"{reason}, and {enough}.", cost, overhead)
 
     def _only_starts_others(self, number: int) -> bool:
-        construct = self.census.constructs[number]
+        construct = self.stats.constructs[number]
         if recursion_of(self.recursions, number) or not construct.creates:
             return False
-        stage = self.census.stage_of(number)
+        times = self.stats.thread_times_of(number)
         is_few = 2 * construct.tasks <= sum(construct.creates.values())
-        return is_few and construct.total_s * self.threads <= stage.busy_s.sum()
+        return is_few and construct.total_s * self.threads <= times.busy_s.sum()
 
     @cached_property
     def _pools(self) -> dict[int, list[Construct]]:
         """For each construct, those whose tasks are ready at the same time as its own."""
-        constructs, pools = self.census.constructs, dict[int, list[Construct]]()
-        for stage in self.census.stages:
-            members = [constructs[at] for at in stage.constructs]
-            place = {number: at for at, number in enumerate(stage.constructs)}
+        constructs, pools = self.stats.constructs, dict[int, list[Construct]]()
+        for times in self.stats.thread_times:
+            members = [constructs[at] for at in times.constructs]
+            place = {number: at for at, number in enumerate(times.constructs)}
             links = sharing(member.sites for member in members)
             links += [
                 (at, place[to])
@@ -96,7 +96,7 @@ class Judge:
                 if to in place
             ]
             for group in components(len(members), links):
-                numbers = [stage.constructs[at] for at in group]
+                numbers = [times.constructs[at] for at in group]
                 pool = [
                     constructs[at]
                     for at in numbers
@@ -120,7 +120,7 @@ class Judge:
 
     def _idling(self, number: int) -> float:
         """The share of thread time that the number and sizes of these tasks leave unused."""
-        construct = self.census.constructs[number]
+        construct = self.stats.constructs[number]
         rounds, tasks, time_s = self._round(number)
         mean = construct.total_s / construct.tasks / time_s
         longest = min(1.0, float(np.fmax(construct.max_s / time_s, mean)))
@@ -135,20 +135,20 @@ class Judge:
             # The longest task is known to have run in one round only.
             expected = usual + (makespan(sizes, self.threads) - usual) / rounds
         idling = 1 - 1 / (expected * self.threads)
-        if self.threads == self.census.threads:
-            return min(idling, idle_share(self.census.stage_of(number)))
+        if self.threads == self.stats.threads:
+            return min(idling, idle_share(self.stats.thread_times_of(number)))
         return idling
 
     def _too_small(self, number: int, reason: str, cost: Cost, overhead: float) -> Judgement:
-        construct = self.census.constructs[number]
+        construct = self.stats.constructs[number]
         stake_s = cost.seconds * construct.tasks / len(construct.time_by_thread)
         if recursion_of(self.recursions, number):
             action = "Cut the recursion off; `cubetools cutoff` says where."
             return Judgement("too small", reason, cost, overhead, action, stake_s)
 
         rounds, _, _ = self._round(number)
-        own, intervals = np.array([construct.time_s]), np.array([construct.intervals])
-        work_s = float(unmeasured_work(own, intervals, self.census.timer_s)[0]) / construct.tasks
+        own, segments = np.array([construct.time_s]), np.array([construct.segments])
+        work_s = float(uninstrumented_work(own, segments, self.stats.timer_s)[0]) / construct.tasks
         least = math.ceil(min(overhead / self.target, construct.tasks))
         most = int(construct.tasks / rounds / self.threads / _TASKS_PER_THREAD)
         needed = cost.seconds / self.target / work_s if work_s > 0 else math.inf
@@ -165,7 +165,7 @@ class Judge:
         return Judgement("too small", reason, cost, overhead, action, stake_s, batch=batch)
 
     def _too_few(self, number: int, idling: float, cost: Cost, overhead: float) -> Judgement:
-        construct = self.census.constructs[number]
+        construct = self.stats.constructs[number]
         rounds, tasks, time_s = self._round(number)
         longest_s = float(np.fmax(construct.max_s, construct.mean_s))
         at_once = " at a time" if rounds > 1 else ""
@@ -173,7 +173,7 @@ class Judge:
             f"With {units.counted(tasks, 'task')}{at_once} of up to {units.seconds(longest_s)}, "
             f"{self.threads} threads idle for {units.percent(idling)} of their time."
         )
-        ranks = max(1.0, len(construct.time_by_thread) / self.census.threads)
+        ranks = max(1.0, len(construct.time_by_thread) / self.stats.threads)
         stake_s = rounds * time_s / ranks / self.threads * idling / (1 - idling)
         if recursion_of(self.recursions, number):
             action = "Create tasks further down; `cubetools cutoff` says how far."

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubetools.analysis.tasks.census import Flaw
 from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.cutoff.predict import Prediction
 from cubetools.analysis.tasks.cutoff.replayed import Replayed
 from cubetools.analysis.tasks.recursions import Levels
+from cubetools.analysis.tasks.statistics import Flaw
 from cubetools.arrays import Floats
 from cubetools.profile.region import Region
 

@@ -8,7 +8,7 @@ from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.cutoff.result import CutoffResult, analyse_runs, analyse_table
 from cubetools.analysis.tasks.cutoff.verify import Verification, cutoffs_to_time
-from cubetools.analysis.tasks.inputs import Measurement, take_census
+from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import crashed_runs, find_experiments
 from cubetools.formats.tables.depths import read_depth_table
@@ -45,8 +45,8 @@ def cutoff(
         runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]
         runs += [experiment.path for path in paths for experiment in find_experiments(path)]
         with Workers.open(jobs, scheduler) as workers:
-            censuses = [take_census(run, workers) for run in runs]
-        result = analyse_runs(censuses, goal)
+            all_stats = [task_statistics(run, workers) for run in runs]
+        result = analyse_runs(all_stats, goal)
         lost = [
             f"{run} has no result, and is left out." for path in paths for run in crashed_runs(path)
         ]

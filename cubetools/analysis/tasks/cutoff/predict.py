@@ -80,7 +80,7 @@ def _heaviest_last(shape: Shape, threads: int) -> Floats:
 def _makespans(shape: Shape, threads: int) -> Iterator[float]:
     """For each level as the last, its time as a share of its work.
 
-    Grains of work go down the tree, each to the heavy child as often as that child's share says.
+    Samples of work go down the tree, each to the heavy child as often as that child's share says.
     """
     random = np.random.default_rng(0)
     quantiles = (np.arange(SAMPLES) + 0.5) / SAMPLES
@@ -92,7 +92,7 @@ def _makespans(shape: Shape, threads: int) -> Iterator[float]:
         if fan_out > 1:
             heavy = max(heavy, 1 / fan_out)
             light = min(heavy, (1 - heavy) / (fan_out - 1))
-            # Every grain in turn by size, so that each size gets its due share of heavy children.
+            # Every sample in turn by size, so that each size gets its due share of heavy children.
             takes_heavy = np.diff(np.floor(np.arange(SAMPLES + 1) * heavy + random.random())) > 0
             log_size = np.sort(log_size) + np.log(np.where(takes_heavy, heavy, max(light, 1e-300)))
         else:

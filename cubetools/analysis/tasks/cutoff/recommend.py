@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools.analysis.tasks.assessment import Assessment, Goal
-from cubetools.analysis.tasks.census import Census, Stage
 from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share
 from cubetools.analysis.tasks.cutoff.advise import (
     Advice,
@@ -17,6 +16,7 @@ from cubetools.analysis.tasks.cutoff.advise import (
 )
 from cubetools.analysis.tasks.cutoff.predict import predict
 from cubetools.analysis.tasks.recursions import Levels, Recursion
+from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
 from cubetools.formats.tables.depths import DepthTable
 
 # Taking a task from a queue and ending it costs about as much again as creating it.
@@ -24,19 +24,19 @@ _COST_OVER_CREATION = 2.0
 # A lone thread contends for no queue. On two, creating took 1.8 to 2.8 times as long.
 _TEAM_OVER_LONE_CREATION = 2.5
 # Two runs give the cost of a task only if the extra tasks outweigh the noise between runs.
-_TELLING_SLOWDOWN = 1.5
+_LEAST_SLOWDOWN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class _Sighting:
+class _RecursionInRun:
     """One recursion in one run."""
 
-    census: Census
+    stats: TaskStatistics
     recursion: Recursion
 
     @property
-    def stage(self) -> Stage:
-        return self.census.stage_of(self.recursion.constructs[0])
+    def times(self) -> ThreadTimes:
+        return self.stats.thread_times_of(self.recursion.constructs[0])
 
     @property
     def levels(self) -> Levels:
@@ -46,17 +46,17 @@ class _Sighting:
     @property
     def total_s(self) -> float:
         """All threads' time on the recursion, short of idling."""
-        stage = self.stage
-        return float((stage.busy_s + stage.waiting_s).sum() * (1 - idle_share(stage)))
+        times = self.times
+        return float((times.busy_s + times.waiting_s).sum() * (1 - idle_share(times)))
 
 
 def from_runs(runs: Sequence[Assessment], goal: Goal, warnings: list[str]) -> list[Recommendation]:
-    by_names: dict[tuple[str, ...], list[_Sighting]] = {}
+    by_names: dict[tuple[str, ...], list[_RecursionInRun]] = {}
     for run in runs:
         for recursion in run.recursions:
-            names = tuple(run.census.constructs[at].name for at in recursion.constructs)
-            by_names.setdefault(names, []).append(_Sighting(run.census, recursion))
-    return [_recommend(sightings, goal, warnings) for sightings in by_names.values()]
+            names = tuple(run.stats.constructs[at].name for at in recursion.constructs)
+            by_names.setdefault(names, []).append(_RecursionInRun(run.stats, recursion))
+    return [_recommend(found, goal, warnings) for found in by_names.values()]
 
 
 def from_table(table: DepthTable, threads: int, cost: Cost, target: float) -> Recommendation:
@@ -68,25 +68,25 @@ def from_table(table: DepthTable, threads: int, cost: Cost, target: float) -> Re
     )
 
 
-def _recommend(sightings: list[_Sighting], goal: Goal, warnings: list[str]) -> Recommendation:
-    threads = goal.threads or max(each.census.threads for each in sightings)
-    census, recursion = sightings[0].census, sightings[0].recursion
-    regions = [census.constructs[at].region for at in recursion.constructs]
-    blank = Recommendation(regions, census.places(recursion.constructs), threads)
-    sound = [each for each in sightings if not each.recursion.flaw]
+def _recommend(found: list[_RecursionInRun], goal: Goal, warnings: list[str]) -> Recommendation:
+    threads = goal.threads or max(each.stats.threads for each in found)
+    stats, recursion = found[0].stats, found[0].recursion
+    regions = [stats.constructs[at].region for at in recursion.constructs]
+    blank = Recommendation(regions, stats.places(recursion.constructs), threads)
+    sound = [each for each in found if not each.recursion.flaw]
     if not sound:
         return replace(blank, flaw=recursion.flaw, evidence=recursion.evidence)
     warnings += [
-        f"{each.census.path} has {each.recursion.flaw.value}, and was not used."
-        for each in sightings
+        f"{each.stats.path} has {each.recursion.flaw.value}, and was not used."
+        for each in found
         if each.recursion.flaw
     ]
     deepest = max(
-        sound, key=lambda each: (len(each.levels.depths), each.census.is_trace, each.census.threads)
+        sound, key=lambda each: (len(each.levels.depths), each.stats.is_trace, each.stats.threads)
     )
     alike = [each for each in sound if _has_same_input(each.levels, deepest.levels)]
     warnings += [
-        f"{each.census.path} has other task counts than {deepest.census.path}, and was not used. "
+        f"{each.stats.path} has other task counts than {deepest.stats.path}, and was not used. "
         "Runs that are combined need the same input."
         for each in sound
         if each not in alike
@@ -98,11 +98,13 @@ def _has_same_input(one: Levels, deepest: Levels) -> bool:
     return bool(np.allclose(one.tasks, deepest.tasks[: len(one.tasks)], rtol=0.05))
 
 
-def _advise(deepest: _Sighting, alike: list[_Sighting], threads: int, goal: Goal) -> Advice:
-    census, levels, stage = deepest.census, deepest.levels, deepest.stage
-    cost = creation_cost(census, deepest.recursion.constructs, goal.creation_cost)
+def _advise(
+    deepest: _RecursionInRun, alike: list[_RecursionInRun], threads: int, goal: Goal
+) -> Advice:
+    stats, levels, times = deepest.stats, deepest.levels, deepest.times
+    cost = creation_cost(stats, deepest.recursion.constructs, goal.creation_cost)
     task_cost_s = _COST_OVER_CREATION * cost.seconds
-    if census.threads == 1 < threads and cost.source != "given":
+    if stats.threads == 1 < threads and cost.source != "given":
         task_cost_s *= _TEAM_OVER_LONE_CREATION
 
     shallowest = min(alike, key=lambda each: len(each.levels.depths))
@@ -112,33 +114,33 @@ def _advise(deepest: _Sighting, alike: list[_Sighting], threads: int, goal: Goal
     if shallowest.levels.tasks.sum() < levels.tasks.sum():
         levels = _with_work_of(shallowest.levels, levels)
 
-    if census.traced:
+    if stats.traced:
         # It loads Numba, which a profile does without.
-        from cubetools.analysis.tasks.graph.sweep import Sweep
+        from cubetools.analysis.tasks.cutoff.sweep import Sweep
 
-        sweep = Sweep(census, deepest.recursion, task_cost_s)
+        sweep = Sweep(stats, deepest.recursion, task_cost_s)
         prediction = sweep.predict(threads)
     else:
         sweep, prediction = None, predict(levels, task_cost_s, threads)
-        if threads == census.threads > 1:
-            prediction = with_observed_balance(prediction, idle_share(stage), threads)
+        if threads == stats.threads > 1:
+            prediction = with_observed_balance(prediction, idle_share(times), threads)
     choice = choose(prediction, goal.target)
     replayed = None
     if sweep:
         choice = with_tasks_to_spare(choice, prediction, threads * levels.rounds, goal.target)
         replayed = sweep.details(prediction, choice.cutoff, threads)
-    managing_s = stage.waiting_s.sum() + cost.seconds * levels.tasks.sum()
-    stake_s = float(managing_s) / max(census.threads, int(np.count_nonzero(stage.busy_s)))
+    managing_s = times.waiting_s.sum() + cost.seconds * levels.tasks.sum()
+    stake_s = float(managing_s) / max(stats.threads, int(np.count_nonzero(times.busy_s)))
     at_stake_s = None if choice.cutoff == choice.current else stake_s
     return Advice(levels, cost, prediction, choice, at_stake_s, between_runs_s, replayed)
 
 
-def _cost_between(shallow: _Sighting, deep: _Sighting) -> float | None:
+def _cost_between(shallow: _RecursionInRun, deep: _RecursionInRun) -> float | None:
     extra_tasks = deep.levels.tasks.sum() - shallow.levels.tasks.sum()
-    one, other = ((each.census.threads, each.census.is_trace) for each in (shallow, deep))
+    one, other = ((each.stats.threads, each.stats.is_trace) for each in (shallow, deep))
     if extra_tasks <= 0 or one != other:
         return None
-    if deep.total_s < _TELLING_SLOWDOWN * shallow.total_s:
+    if deep.total_s < _LEAST_SLOWDOWN * shallow.total_s:
         return None
     return float((deep.total_s - shallow.total_s) / extra_tasks)
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from cubetools import units
 from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
 from cubetools.analysis.tasks.bands import BANDS, band_starts
-from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.cutoff import replay_tables, tables
 from cubetools.analysis.tasks.cutoff.advise import Recommendation
@@ -17,6 +16,7 @@ from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_find
 from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
 from cubetools.analysis.tasks.cutoff.verify import Verification
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
+from cubetools.analysis.tasks.statistics import TaskStatistics
 from cubetools.errors import InputError
 from cubetools.formats.tables.depths import DepthTable
 from cubetools.results.description import Column, Description, Figure, Finding, Table
@@ -130,9 +130,9 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
     }
 
 
-def analyse_runs(censuses: Sequence[Census], goal: Goal) -> CutoffResult:
-    runs = [assess(census, goal) for census in censuses]
-    warnings = [warning for census in censuses for warning in census.warnings]
+def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResult:
+    runs = [assess(stats, goal) for stats in all_stats]
+    warnings = [warning for stats in all_stats for warning in stats.warnings]
     recommendations = from_runs(runs, goal, warnings)
     recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
     others: list[Finding] = []
@@ -148,7 +148,7 @@ def analyse_runs(censuses: Sequence[Census], goal: Goal) -> CutoffResult:
     for run in runs:
         others += _beside_recursions(run, warnings)
     return CutoffResult(
-        subject="; ".join(dict.fromkeys(census.subject for census in censuses)),
+        subject="; ".join(dict.fromkeys(stats.subject for stats in all_stats)),
         recommendations=recommendations,
         other_findings=list({finding.headline: finding for finding in others}.values()),
         warnings=tuple(dict.fromkeys(filter(None, warnings))),
@@ -164,12 +164,12 @@ def _cost_between_runs(recommendation: Recommendation) -> list[Finding]:
 
 def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
     """What a cut-off will not cure."""
-    if not run.census.constructs:
-        return [no_tasks(run.census)]
-    if run.census.is_trace and not run.census.traced:
-        flaw = run.census.constructs[0].flaw
+    if not run.stats.constructs:
+        return [no_tasks(run.stats)]
+    if run.stats.is_trace and not run.stats.traced:
+        flaw = run.stats.constructs[0].flaw
         assert flaw
-        finding = remeasure(flaw, f"No cut-off from {run.census.path}")
+        finding = remeasure(flaw, f"No cut-off from {run.stats.path}")
         warnings.append(as_warning(finding, flaw))
         return [finding]
     flat = [at for at in range(len(run.judgements)) if not run.recursion_of(at)]
@@ -178,7 +178,7 @@ def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
     if not run.recursions:
         reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
         hidden = "A recursion that is cut off after one level looks the same: trace it uncut."
-        action = hidden if run.census.is_trace else ""
+        action = hidden if run.stats.is_trace else ""
         found.insert(0, Finding("There is no recursion to cut off.", reason, action))
     return found + run.starvation() + [each for each in run.span() if each.tone == "problem"]
 

@@ -15,7 +15,7 @@ from cubetools.arrays import Floats
 # With this much of the work in its last tasks, a recursion was stopped while there was more.
 _STOPPED_EARLY = 0.6
 # The longest task tells of the split only where an interruption could not have made it so.
-_TELLING_SHARE = 0.5
+_RESOLVED_SHARE = 0.5
 _MOST_PIECES = 1e8
 _MOST_EXTRA_LEVELS = 200
 
@@ -50,7 +50,7 @@ def infer_shape(levels: Levels, cost_s: float) -> Shape:
     shrinkage = math.log(max(leaves, 1.0))
 
     is_stopped = was_stopped_early(levels)
-    if is_stopped and levels.work_s[-1] > _TELLING_SHARE * levels.time_s[-1]:
+    if is_stopped and levels.work_s[-1] > _RESOLVED_SHARE * levels.time_s[-1]:
         longest = float(
             levels.max_s[-1] * levels.rounds / levels.time_s[-1] * tasks[-1] / pieces[-1]
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubetools.analysis.tasks.bands import BANDS, band_labels, band_starts, overheads, telling_rows
+from cubetools.analysis.tasks.bands import BANDS, band_labels, band_starts, overheads, rows_to_show
 from cubetools.analysis.tasks.cutoff.advise import Advice
 from cubetools.arrays import Floats
 from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
@@ -33,7 +33,7 @@ def depth_table(advice: Advice, key: str, of: str) -> Table:
             Column("band", "band", Unit.TEXT, labels),
         ],
         f"Overhead is one creation, {advice.cost.in_words}, over the mean own time.",
-        shown=telling_rows(len(labels), notable),
+        shown=rows_to_show(len(labels), notable),
     )
 
 
@@ -54,7 +54,7 @@ def prediction_table(advice: Advice, key: str, of: str) -> Table:
         ],
         "The last tasks' size includes the work that they absorb. Time is relative to the best: "
         "it ranks cut-offs and forecasts no seconds. --verify times the real program.",
-        shown=telling_rows(len(remarks), notable),
+        shown=rows_to_show(len(remarks), notable),
     )
 
 

@@ -1,1 +1,1 @@
-"""Rebuilds the task graph of a trace, and replays it. Importing a module here loads Numba."""
+"""Rebuilds the task graph of a trace, and replays it. All but `model` load Numba."""

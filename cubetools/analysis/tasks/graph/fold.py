@@ -6,10 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph import follow as kernels
-from cubetools.analysis.tasks.graph.follow import Role, Trouble
-from cubetools.analysis.tasks.layout import construct_key, in_source_order
-from cubetools.analysis.tasks.task_graph import STEP, TASK, Records
+from cubetools.analysis.tasks.directives import construct_key, in_source_order
+from cubetools.analysis.tasks.graph import fold_kernel as kernels
+from cubetools.analysis.tasks.graph.fold_kernel import Role, Status
+from cubetools.analysis.tasks.graph.model import STEP, TASK, Records
 from cubetools.arrays import Ints
 from cubetools.errors import InputError
 from cubetools.profile.region import Category, Region
@@ -22,21 +22,21 @@ _BLOCK_BYTES = 34 * 2**20
 
 @dataclass(eq=False)
 class ThreadTasks:
-    """The tasks and strands that ended on one thread. Their steps create generations, not tasks."""
+    """The tasks that ended on one thread. Their steps create generation numbers, not tasks."""
 
     location: int
     totals: np.void
-    """A `follow.THREAD`."""
+    """A `fold_kernel.THREAD`."""
     steps: list[Records]
     tasks: list[Records]
     names: list[Records]
     """These three come in pieces."""
-    strands: Records
+    implicits: Records
     creations: Records
 
 
 @dataclass(frozen=True, eq=False)
-class Follower:
+class TaskFold:
     constructs: list[Region]
     """All that the trace defines, whether they ran or not."""
     roles: Ints
@@ -46,7 +46,7 @@ class Follower:
     tick_s: float
 
     @classmethod
-    def of(cls, trace: Trace) -> "Follower":
+    def of(cls, trace: Trace) -> "TaskFold":
         constructs = in_source_order(filter(_is_construct, trace.regions))
         if len(constructs) > MOST_CONSTRUCTS:
             raise InputError(
@@ -88,16 +88,16 @@ class Follower:
         thread = state[0]
         creations = np.zeros(len(self.constructs), kernels.CREATIONS)
         creations["fastest"] = kernels.NEVER
-        phases = np.zeros(self.teams + 1, np.int64)
-        frames, strands = np.empty(0, kernels.FRAME), np.empty(0, kernels.STRAND)
+        intervals = np.zeros(self.teams + 1, np.int64)
+        frames, implicits = np.empty(0, kernels.FRAME), np.empty(0, kernels.IMPLICIT_TASK)
         open_steps, steps, tasks, names = (
             np.empty(0, STEP),
-            *map(_Pieces, (STEP, TASK, kernels.NAME)),
+            *map(_Blocks, (STEP, TASK, kernels.NAME)),
         )
         for batch in (batch for batch in batches if len(batch.time)):
             room = len(batch.time) + int(thread["top"]) + 3
             frames = _with_room(frames, room)
-            strands = _with_room(strands, room + thread["strands"])
+            implicits = _with_room(implicits, room + thread["implicits"])
             open_steps = _with_room(open_steps, room + thread["open"])
             out = (
                 open_steps,
@@ -110,24 +110,24 @@ class Follower:
             events = (batch.time, batch.kind, batch.ref, batch.index, batch.value)
             regions = (self.roles, self.construct_of)
             kernels.follow(
-                events, regions, self.tick_s, state, frames, phases, strands, creations, out
+                events, regions, self.tick_s, state, frames, intervals, implicits, creations, out
             )
-            if thread["trouble"] != Trouble.NONE:
+            if thread["status"] != Status.OK:
                 break
-        if thread["trouble"] == Trouble.NONE and thread["top"] >= 0:
-            kernels.close(self.tick_s, state, frames, strands, out)
+        if thread["status"] == Status.OK and thread["top"] >= 0:
+            kernels.close(self.tick_s, state, frames, implicits, out)
         return ThreadTasks(
             location,
             thread.copy(),
             steps.sealed(thread["steps"]),
             tasks.sealed(thread["tasks"]),
             names.sealed(thread["tasks"]),
-            strands[: thread["strands"]].copy(),
+            implicits[: thread["implicits"]].copy(),
             creations,
         )
 
 
-class _Pieces:
+class _Blocks:
     """Records in blocks. One growing array would be copied, or get small pages, which are slow."""
 
     def __init__(self, dtype: np.dtype[np.void]) -> None:

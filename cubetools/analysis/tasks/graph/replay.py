@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.tasks.task_graph import (
+from cubetools.analysis.tasks.graph.model import (
     END,
     GROUP_BEGIN,
     GROUP_END,
@@ -23,7 +23,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.runtime.kernels import inlined, kernel
 
 
-class Fate(IntEnum):
+class Treatment(IntEnum):
     """What becomes of a construct's tasks."""
 
     LEFT_OUT = 0
@@ -32,7 +32,7 @@ class Fate(IntEnum):
     """Merged from some depth on, or below some size."""
 
 
-class Load(NamedTuple):
+class TaskTimes(NamedTuple):
     """By task."""
 
     scale: NDArray[np.float32]
@@ -75,24 +75,24 @@ _NONE = 0
 
 
 class Replayer:
-    """Replays the chosen phases of a graph. `fates` is by construct."""
+    """Replays the chosen intervals of a graph. `treatments` is by construct."""
 
-    def __init__(self, graph: TaskGraph, load: Load, fates: Ints, chosen: Mask) -> None:
-        self._phases, self._chosen = graph.phases, np.flatnonzero(chosen)
-        self._arrays = (graph.tasks, graph.steps, *load, fates)
+    def __init__(self, graph: TaskGraph, load: TaskTimes, treatments: Ints, chosen: Mask) -> None:
+        self._barrier_intervals, self._chosen = graph.intervals, np.flatnonzero(chosen)
+        self._arrays = (graph.tasks, graph.steps, *load, treatments)
         # Slots are reused, so little of this memory is ever touched.
         self._slots = np.empty(len(graph.steps) + 1, _SLOT)
         self._heap = (np.empty(len(graph.tasks) + 1), np.empty(len(graph.tasks) + 1, np.int64))
 
     def run(self, setting: Setting) -> Outcome:
-        phases, chosen = self._phases, self._chosen
+        intervals, chosen = self._barrier_intervals, self._chosen
         time_s, run = np.zeros(len(chosen)), np.zeros(1, _RUN)
         # One signature to compile, whatever kinds of number the caller gave.
         kinds = Setting.__annotations__.values()
         plain = tuple(kind(each) for kind, each in zip(kinds, setting, strict=True))
-        where = (phases.strands, phases.bounds, chosen)
+        where = (intervals.implicits, intervals.bounds, chosen)
         _replay(self._arrays, where, plain, run, self._slots, self._heap, time_s)
-        by_rank = np.bincount(phases.rank[chosen], time_s)
+        by_rank = np.bincount(intervals.rank[chosen], time_s)
         return Outcome(float(by_rank.max(initial=0)), int(run["made"][0]))
 
 
@@ -174,18 +174,20 @@ def _noise(step: int, seed: int) -> float:
 @inlined
 def _work(run: Any, slot: Any, arrays: Any, setting: Any) -> float:
     """Moves on to the next step that others can notice, and gives the time until then."""
-    tasks, steps, scale, size_s, fates = arrays
+    tasks, steps, scale, size_s, treatments = arrays
     _, creation_s, _, cutoff, least_size_s, _, jitter, seed = setting
     work_s = cost_s = 0.0
     while True:
         then = steps[slot.step].then
         work_s += steps[slot.step].own_s * np.float64(scale[slot.task])
         if then >= 0:
-            fate = fates[tasks[then].construct]
-            if fate == Fate.CUT and (tasks[then].depth >= cutoff or size_s[then] < least_size_s):
+            treatment = treatments[tasks[then].construct]
+            if treatment == Treatment.CUT and (
+                tasks[then].depth >= cutoff or size_s[then] < least_size_s
+            ):
                 work_s += size_s[then]
-            elif fate != Fate.LEFT_OUT:
-                run.made += fate == Fate.CUT
+            elif treatment != Treatment.LEFT_OUT:
+                run.made += treatment == Treatment.CUT
                 cost_s = creation_s
                 break
         elif then != TASKWAIT or slot.pending:
@@ -245,15 +247,15 @@ def _replay(
     arrays: Any, where: Any, setting: Any, state: Records, slots: Records, heap: Any, time_s: Floats
 ) -> None:
     tasks, steps, scale, _, _ = arrays
-    strands, bounds, chosen = where
+    implicits, bounds, chosen = where
     threads, _, dispatch_s, _, _, takes_any_task, _, _ = setting
     run, queue = state[0], slots[_NONE]
-    for entry, phase in enumerate(chosen):
+    for entry, interval in enumerate(chosen):
         run.used, run.spare, run.idle, now = -1, _NONE, threads, 0.0
         _take_slot(run, slots, _NONE, _NONE)
         queue.before = queue.after = _NONE
-        for strand in strands[bounds[phase] : bounds[phase + 1]]:
-            _enqueue(run, slots, tasks, strand, _NONE)
+        for implicit in implicits[bounds[interval] : bounds[interval + 1]]:
+            _enqueue(run, slots, tasks, implicit, _NONE)
         while run.running or queue.after != _NONE:
             # Should every thread be held in a taskwait, one of them takes a task after all.
             if queue.after != _NONE and (run.idle > 0 or not run.running):

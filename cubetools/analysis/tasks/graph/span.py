@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.task_graph import (
+from cubetools.analysis.tasks.graph.model import (
     END,
     GROUP_BEGIN,
     GROUP_END,
@@ -21,21 +21,21 @@ _OWN_END, _LAST_END = 0, 1
 
 
 def critical_path(graph: TaskGraph, constructs: int) -> tuple[Floats, Floats, Ints]:
-    """Each phase's span, and by construct the time and the tasks on the phases' critical paths.
+    """Each barrier interval's span, and by construct the time and tasks on the critical paths.
 
-    The entry after the last construct is for the strands.
+    The entry after the last construct is for the implicit tasks.
     """
-    tasks, steps, phases = graph.tasks, graph.steps, graph.phases
+    tasks, steps, intervals = graph.tasks, graph.steps, graph.intervals
     # Only as much of the scratch arrays is touched as the longest task has steps.
     scratch = (np.empty(len(steps), np.int32), np.empty((len(steps), 2)))
     ends = np.empty((len(tasks), 2))
     _measure(graph.order, tasks, steps, ends, scratch)
-    reach = ends[phases.strands, _LAST_END]
-    phase = np.repeat(np.arange(len(phases.rank)), np.diff(phases.bounds))
-    longest = np.lexsort((reach, phase))[phases.bounds[1:] - 1]
+    reach = ends[intervals.implicits, _LAST_END]
+    interval = np.repeat(np.arange(len(intervals.rank)), np.diff(intervals.bounds))
+    longest = np.lexsort((reach, interval))[intervals.bounds[1:] - 1]
     time_s, count = np.zeros(constructs + 1), np.zeros(constructs + 1, np.int64)
     to_do = np.empty((len(tasks), 2), np.int32)
-    _trace_back(phases.strands[longest], tasks, steps, ends, scratch, to_do, time_s, count)
+    _trace_back(intervals.implicits[longest], tasks, steps, ends, scratch, to_do, time_s, count)
     return reach[longest], time_s, count
 
 
@@ -70,7 +70,7 @@ def _walk(first: int, steps: Records, ends: Floats, scratch: Any) -> tuple[float
             groups -= 1
             last_end, last_step = outer[groups, 0], int(outer[groups, 1])
         elif then == END:
-            # A taskgroup around a barrier is still open at the end of a strand.
+            # A taskgroup around a barrier is still open at the end of an implicit task.
             for group in range(groups):
                 if outer[group, 0] > last_end:
                     last_end, last_step = outer[group, 0], int(outer[group, 1])
@@ -88,7 +88,7 @@ def _measure(order: Indexes, tasks: Records, steps: Records, ends: Floats, scrat
 
 @kernel
 def _trace_back(
-    strands: Indexes,
+    implicits: Indexes,
     tasks: Records,
     steps: Records,
     ends: Floats,
@@ -98,9 +98,9 @@ def _trace_back(
     count: Ints,
 ) -> None:
     waited_for = scratch[0]
-    for place, strand in enumerate(strands):
-        to_do[place, 0], to_do[place, 1] = strand, _LAST_END
-    top = len(strands)
+    for place, implicit in enumerate(implicits):
+        to_do[place, 0], to_do[place, 1] = implicit, _LAST_END
+    top = len(implicits)
     while top:
         top -= 1
         task, end = tasks[to_do[top, 0]], to_do[top, 1]

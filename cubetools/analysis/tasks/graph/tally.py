@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.analysis.tasks.task_graph import END, OUTSIDE, TASKWAIT, Indexes, Records, TaskGraph
+from cubetools.analysis.tasks.graph.model import (
+    END,
+    IMPLICIT,
+    TASKWAIT,
+    Indexes,
+    Records,
+    TaskGraph,
+)
 from cubetools.arrays import Floats, Ints
 from cubetools.runtime.kernels import kernel
 
@@ -14,21 +21,21 @@ Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class DepthSums:
     """One row for each construct and depth. Construct k has `first[k]` up to `first[k + 1]`."""
 
     first: Ints
     depth: Ints
     tasks: Ints
     sums: Floats
-    """Own time, waiting and intervals."""
+    """Own time, waiting and segments."""
     own_s: Singles
     """Each task's own time, row after row."""
     time_by_thread: Floats
 
 
-class Kinship(NamedTuple):
-    """Matrices go from a creator's construct, or from the strands in the last row, to a child's.
+class CreationCounts(NamedTuple):
+    """Matrices go from a creator's construct, or from implicit tasks (last), to a child's.
 
     A batch is what one task creates between two of its waits.
     """
@@ -37,14 +44,14 @@ class Kinship(NamedTuple):
     batches: Ints
     together: Ints
     """From the construct that opens a batch to those in it."""
-    strand_rounds: Ints
-    """By construct, over all phases, the most batches that one strand of the phase made."""
+    implicit_rounds: Ints
+    """By construct, summed over barrier intervals, the most batches of one implicit task."""
     repeated_waits: Ints
     """By construct, how often its creator waited again with nothing created in between."""
     created_by_thread: Floats
-    phase_work_s: Floats
-    phase_constructs: Indexes
-    """Pairs of a phase and a construct that ran in it."""
+    interval_work_s: Floats
+    interval_constructs: Indexes
+    """Pairs of an interval and a construct that ran in it."""
 
 
 def keep_constructs_that_ran(tasks: Records, defined: int) -> Ints:
@@ -52,7 +59,7 @@ def keep_constructs_that_ran(tasks: Records, defined: int) -> Ints:
     ran = np.zeros(defined + 1, np.bool_)
     _mark(tasks, ran)
     if not ran[:-1].all():
-        _renumber(tasks, np.append(np.cumsum(ran[:-1]) - 1, OUTSIDE))
+        _renumber(tasks, np.append(np.cumsum(ran[:-1]) - 1, IMPLICIT))
     return np.flatnonzero(ran[:-1])
 
 
@@ -68,7 +75,7 @@ def _renumber(tasks: Records, numbers: Ints) -> None:
         tasks[task].construct = numbers[tasks[task].construct]
 
 
-def rows_of(tasks: Records, constructs: int, first_tasks: Ints) -> Rows:
+def sum_by_depth(tasks: Records, constructs: int, first_tasks: Ints) -> DepthSums:
     low, high = np.full(constructs + 1, 2**31), np.full(constructs + 1, -1)
     _depth_ranges(tasks, low, high)
     low, lengths = low[:-1], (high - low + 1)[:-1]
@@ -82,7 +89,7 @@ def rows_of(tasks: Records, constructs: int, first_tasks: Ints) -> Rows:
     filled = np.flatnonzero(counts)
     depth = filled - np.repeat(origin, lengths)[filled]
     first = np.searchsorted(filled, first)
-    return Rows(first, depth, counts[filled], sums[filled], own_s, by_thread)
+    return DepthSums(first, depth, counts[filled], sums[filled], own_s, by_thread)
 
 
 @kernel
@@ -100,12 +107,12 @@ def _sum(
     for thread in range(len(first_tasks) - 1):
         for at in range(first_tasks[thread], first_tasks[thread + 1]):
             task = tasks[at]
-            if task.construct != OUTSIDE:
+            if task.construct != IMPLICIT:
                 row = origin[task.construct] + task.depth
                 counts[row] += 1
                 sums[row, 0] += task.own_s
                 sums[row, 1] += task.waiting_s
-                sums[row, 2] += task.intervals
+                sums[row, 2] += task.segments
                 by_thread[task.construct, thread] += task.own_s
 
 
@@ -113,52 +120,52 @@ def _sum(
 def _gather(tasks: Records, origin: Ints, places: Ints, own_s: Singles) -> None:
     for at in range(len(tasks)):
         task = tasks[at]
-        if task.construct != OUTSIDE:
+        if task.construct != IMPLICIT:
             row = origin[task.construct] + task.depth
             own_s[places[row]] = task.own_s
             places[row] += 1
 
 
-def kinship_of(graph: TaskGraph, constructs: int, first_tasks: Ints) -> Kinship:
+def count_creations(graph: TaskGraph, constructs: int, first_tasks: Ints) -> CreationCounts:
     def matrix() -> Ints:
         return np.zeros((constructs + 1, constructs), np.int64)
 
-    kinship = Kinship(
+    counts = CreationCounts(
         matrix(),
         matrix(),
         matrix(),
         np.zeros(constructs, np.int64),
         np.zeros(constructs, np.int64),
         np.zeros((constructs, len(first_tasks) - 1)),
-        np.zeros(len(graph.phases.rank)),
+        np.zeros(len(graph.intervals.rank)),
         np.empty((len(graph.tasks), 2), np.int32),
     )
     seen = np.full((5, constructs), -1)
-    arrays = (graph.order, graph.tasks, graph.steps, graph.phases.bounds, first_tasks)
-    pairs = _relate(*arrays, tuple(kinship), seen)
-    return kinship._replace(phase_constructs=kinship.phase_constructs[:pairs].copy())
+    arrays = (graph.order, graph.tasks, graph.steps, graph.intervals.bounds, first_tasks)
+    pairs = _count_creations(*arrays, tuple(counts), seen)
+    return counts._replace(interval_constructs=counts.interval_constructs[:pairs].copy())
 
 
 @kernel
-def _relate(
+def _count_creations(
     order: Indexes,
     tasks: Records,
     steps: Records,
     bounds: Ints,
     first_tasks: Ints,
-    kinship: Any,
+    counts: Any,
     seen: Ints,
 ) -> int:
-    created, batches, together, rounds, repeated_waits, by_thread, work_s, pairs = kinship
-    # By construct: where it was last seen, its batches in this strand, and the phase's most.
-    last_batch, last_strand, last_phase, own_rounds, most_rounds = 0, 1, 2, 3, 4
-    strand, phase, batch, thread, paired = -1, -1, 0, 0, 0
+    created, batches, together, rounds, repeated_waits, by_thread, work_s, pairs = counts
+    # By construct: where it was last seen, its batches in this implicit task, and their maximum.
+    last_batch, last_implicit, last_interval, own_rounds, most_rounds = 0, 1, 2, 3, 4
+    implicit, interval, batch, thread, paired = -1, -1, 0, 0, 0
     for number in order:
         creator = tasks[number].construct
-        if creator == OUTSIDE:
-            strand += 1
-            phase += strand == bounds[phase + 1]
-        work_s[phase] += tasks[number].own_s
+        if creator == IMPLICIT:
+            implicit += 1
+            interval += implicit == bounds[interval + 1]
+        work_s[interval] += tasks[number].own_s
         while number < first_tasks[thread]:
             thread -= 1
         while number >= first_tasks[thread + 1]:
@@ -182,13 +189,13 @@ def _relate(
             seen[last_batch, child] = batch
             batches[creator, child] += 1
             together[opener, child] += 1
-            if seen[last_phase, child] != phase:
-                seen[last_phase, child], seen[most_rounds, child] = phase, 0
-                pairs[paired, 0], pairs[paired, 1] = phase, child
+            if seen[last_interval, child] != interval:
+                seen[last_interval, child], seen[most_rounds, child] = interval, 0
+                pairs[paired, 0], pairs[paired, 1] = interval, child
                 paired += 1
-            if creator == OUTSIDE:
-                if seen[last_strand, child] != strand:
-                    seen[last_strand, child], seen[own_rounds, child] = strand, 0
+            if creator == IMPLICIT:
+                if seen[last_implicit, child] != implicit:
+                    seen[last_implicit, child], seen[own_rounds, child] = implicit, 0
                 seen[own_rounds, child] += 1
                 if seen[own_rounds, child] > seen[most_rounds, child]:
                     seen[most_rounds, child] += 1

@@ -1,4 +1,5 @@
-from cubetools.analysis.tasks.header.text import depth_header
+from importlib.resources import files
+
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import output_file
@@ -6,7 +7,7 @@ from cubetools.formats.output import output_file
 
 def header(output: StrPath | None = None) -> str:
     """The C and C++ header that tags tasks with their depth. Given `output`, also writes it."""
-    text = depth_header()
+    text = files(__package__).joinpath("cubetools_depth.h").read_text("ascii")
     if output is not None:
         with output_file(output_path(output)) as file:
             file.write(text.encode())

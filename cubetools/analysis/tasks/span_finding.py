@@ -1,19 +1,18 @@
 """Says whether the span limits the speedup, and what it consists of."""
 
 from cubetools import units
-from cubetools.analysis.tasks.census import Census
-from cubetools.analysis.tasks.traced import Span
+from cubetools.analysis.tasks.statistics import CriticalPath, TaskStatistics
 from cubetools.results.description import Finding
 
 # With this much parallelism for each thread, the span adds a tenth to the time at most.
 _AMPLE_PER_THREAD = 10
 # So many times the 99th percentile may be the doing of the operating system.
-_SUSPECT = 20
+_INTERRUPTED_OVER_P99 = 20
 _DEPEND = "The span leaves out `depend` clauses, which Score-P does not record."
 
 
-def span_finding(census: Census, threads: int) -> Finding | None:
-    if not census.traced or not (span := census.traced.span):
+def span_finding(stats: TaskStatistics, threads: int) -> Finding | None:
+    if not stats.traced or not (span := stats.traced.span):
         return None
     most = span.parallelism_per_rank
     per_rank = " on each rank" * (len(span.ranks) > 1)
@@ -32,7 +31,7 @@ def span_finding(census: Census, threads: int) -> Finding | None:
             evidence="critical_path",
             tone="fine" if is_ample else "note",
         )
-    cause, action = _cause(census, span)
+    cause, action = _cause(stats, span)
     return Finding(
         f"The span limits the speedup{per_rank} to {units.ratio(most)}, on any number of threads.",
         f"{facts}. {cause} {_DEPEND}",
@@ -43,21 +42,21 @@ def span_finding(census: Census, threads: int) -> Finding | None:
     )
 
 
-def _cause(census: Census, span: Span) -> tuple[str, str]:
+def _cause(stats: TaskStatistics, span: CriticalPath) -> tuple[str, str]:
     worst = int(span.path_s.argmax())
     share = units.percent(span.path_s[worst] / span.path_s.sum())
-    if worst == len(census.constructs):
+    if worst == len(stats.constructs):
         return (
             f"Code outside any task makes up {share} of it.",
             "Move that work into tasks, or let all threads share it.",
         )
-    construct, tasks = census.constructs[worst], span.path_tasks[worst] / len(span.ranks)
+    construct, tasks = stats.constructs[worst], span.path_tasks[worst] / len(span.ranks)
     if 2 * construct.max_s * len(span.ranks) > span.path_s[worst]:
         return (
             f"Tasks at {construct.place} make up {share} of it, most of that a single one of "
             f"{units.seconds(construct.max_s)}.",
             "Trace again on a quiet machine, as it may have been interrupted. If not, split it."
-            if construct.max_s > _SUSPECT * construct.percentiles[-1]
+            if construct.max_s > _INTERRUPTED_OVER_P99 * construct.percentiles[-1]
             else "Split the longest tasks.",
         )
     return (

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph.tally import Rows, Singles
-from cubetools.analysis.tasks.traced import PERCENTILES, SIZE_EDGES_S
+from cubetools.analysis.tasks.graph.tally import DepthSums, Singles
+from cubetools.analysis.tasks.statistics import PERCENTILES, SIZE_EDGES_S
 from cubetools.arrays import Floats, Ints
 
 _SHARES = np.array([0, *PERCENTILES, 100]) / 100
@@ -22,7 +22,7 @@ class Sizes:
     """Both are by construct and class of size."""
 
 
-def sizes_of(rows: Rows) -> Sizes:
+def sizes_of(rows: DepthSums) -> Sizes:
     """Sorts `rows.own_s` in place."""
     own_s, bounds = rows.own_s, np.append(0, np.cumsum(rows.tasks))
     by_row = _percentiles(own_s, bounds)

@@ -1,17 +1,15 @@
-"""What the tasks of a graph take: as measured, or as they would without being measured."""
+"""What the tasks of a graph would take without being measured."""
 
 import numpy as np
 
-from cubetools.analysis.tasks.census import Census, Construct
-from cubetools.analysis.tasks.cost import dispatch_cost, unmeasured_work
-from cubetools.analysis.tasks.graph.replay import Fate, Load, Replayer, Setting
+from cubetools.analysis.tasks.cost import uninstrumented_work
+from cubetools.analysis.tasks.graph.model import END, IMPLICIT, Indexes, Records
+from cubetools.analysis.tasks.graph.replay import TaskTimes
 from cubetools.analysis.tasks.graph.tally import Singles
-from cubetools.analysis.tasks.task_graph import END, OUTSIDE, Indexes, Records
-from cubetools.analysis.tasks.traced import PERCENTILES
+from cubetools.analysis.tasks.statistics import PERCENTILES, Construct, TaskStatistics
 from cubetools.arrays import Floats
 from cubetools.runtime.kernels import kernel
 
-_MOST_CHECKED_TASKS = 1_000_000
 # Page faults in the trace's own buffer, and the scheduler, can outweigh tiny tasks many times.
 _MANY_TASKS = 1000
 _TINY_S = 1e-5
@@ -19,7 +17,7 @@ _DISTURBED_OVER_P90 = 3.0
 _LONGEST_DISTURBANCE_S = 0.05
 # Real work comes in company: a task does about as much as its children together, as in sorting,
 # or as one that ended next to it on its thread. A disturbance strikes alone.
-_OVER_KIN = 4.0
+_OVER_RELATED = 4.0
 # Disturbances strike inner tasks too. Where only leaves are long, it can be work.
 _LEAVES_OVER_INNER = 10.0
 # In a shorter interval, the events' cost varies more between threads than the work could.
@@ -27,47 +25,28 @@ _RESOLVED_OVER_TIMER = 8.0
 _BLOCK = 2**16
 
 
-def replay_as_traced(census: Census) -> float:
-    """The time of a replay with the measured times, costs and threads. NaN for a huge graph."""
-    assert census.traced
-    graph, tasks = census.traced.graph, sum(each.tasks for each in census.constructs)
-    if tasks > _MOST_CHECKED_TASKS or graph.phases.are_nested:
-        return np.nan
-    dispatching_s = np.nansum([dispatch_cost(each) * each.tasks.sum() for each in census.stages])
-    setting = Setting(
-        census.threads,
-        creation_s=np.nansum([each.creation_s for each in census.constructs]) / tasks,
-        dispatch_s=dispatching_s / tasks,
-        waits_take_any_task=graph.waits_take_any_task,
-    )
-    load = Load(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
-    fates = np.full(len(census.constructs), Fate.KEPT)
-    every_phase = np.ones(len(graph.phases.rank), np.bool_)
-    return Replayer(graph, load, fates, every_phase).run(setting).time_s
-
-
-def unmeasured_load(census: Census) -> Load:
+def uninstrumented_times(stats: TaskStatistics) -> TaskTimes:
     """Without the cost of the events, and without what disturbed tiny tasks."""
-    assert census.traced
-    graph, tasks = census.traced.graph, census.traced.graph.tasks
+    assert stats.traced
+    graph, tasks = stats.traced.graph, stats.traced.graph.tasks
     # These two arrays first hold the undisturbed own times, and each task's descendants.
     scale, size_s = tasks["own_s"].copy(), np.zeros(len(tasks))
-    usual_s = np.array([*map(_usual_s, census.constructs), (np.inf, np.inf)])
+    usual_s = np.array([*map(_usual_s, stats.constructs), (np.inf, np.inf)])
     in_leaves_s, in_others_s = _replace_outliers(
         graph.order, tasks, graph.steps, usual_s, scale, size_s
     )
-    busy_s = sum(stage.busy_s.sum() for stage in census.stages)
+    busy_s = sum(times.busy_s.sum() for times in stats.thread_times)
     if in_leaves_s > max(_LEAVES_OVER_INNER * in_others_s, busy_s / 2):
         scale[:] = tasks["own_s"]
     pools = np.zeros((2, len(usual_s), 2))
-    _pool_unresolved(tasks, _RESOLVED_OVER_TIMER * census.timer_s, scale, pools)
+    _pool_unresolved(tasks, _RESOLVED_OVER_TIMER * stats.timer_s, scale, pools)
     for low in range(0, len(tasks), _BLOCK):
         block = slice(low, low + _BLOCK)
         own_s = scale[block].astype(np.float64)
-        size_s[block] = unmeasured_work(own_s, tasks["intervals"][block], census.timer_s)
+        size_s[block] = uninstrumented_work(own_s, tasks["segments"][block], stats.timer_s)
         scale[block] = size_s[block] / np.maximum(tasks["own_s"][block], 1e-15)
     _add_up(graph.order, tasks, graph.steps, size_s)
-    return Load(scale, size_s)
+    return TaskTimes(scale, size_s)
 
 
 def _usual_s(construct: Construct) -> tuple[float, float]:
@@ -92,8 +71,8 @@ def _replace_outliers(
                 children_s += own_s[steps[at].then]
             at += 1
         before, after = tasks[task - 1], tasks[(task + 1) % len(tasks)]
-        kin_s = max(children_s, before.own_s, after.own_s)
-        credible_s = usual_s[construct, 1] + _OVER_KIN * kin_s
+        related_s = max(children_s, before.own_s, after.own_s)
+        credible_s = usual_s[construct, 1] + _OVER_RELATED * related_s
         if credible_s < own_s[task] < _LONGEST_DISTURBANCE_S and below[task] < _MANY_TASKS:
             excess_s = own_s[task] - max(usual_s[construct, 0], children_s / 2)
             own_s[task] -= excess_s
@@ -111,14 +90,14 @@ def _pool_unresolved(tasks: Records, resolved_s: float, own_s: Singles, pools: F
     for is_summing in (True, False):
         for at in range(len(tasks)):
             task = tasks[at]
-            if own_s[at] < resolved_s * task.intervals and task.construct != OUTSIDE:
-                construct, is_split = task.construct, int(task.intervals > 1)
+            if own_s[at] < resolved_s * task.segments and task.construct != IMPLICIT:
+                construct, is_split = task.construct, int(task.segments > 1)
                 if is_summing:
                     sums_s[construct, is_split] += own_s[at]
-                    counts[construct, is_split] += task.intervals
+                    counts[construct, is_split] += task.segments
                 else:
                     own_s[at] = (
-                        task.intervals * sums_s[construct, is_split] / counts[construct, is_split]
+                        task.segments * sums_s[construct, is_split] / counts[construct, is_split]
                     )
 
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from cubetools.analysis.tasks.census import Census
 from cubetools.analysis.tasks.cutoff.advise import near_best
 from cubetools.analysis.tasks.cutoff.predict import Prediction, predict
 from cubetools.analysis.tasks.cutoff.replayed import Replayed, SizeCuts, Speedups
 from cubetools.analysis.tasks.cutoff.shape import was_stopped_early
-from cubetools.analysis.tasks.graph.load import unmeasured_load
-from cubetools.analysis.tasks.graph.replay import Fate, Replayer, Setting
-from cubetools.analysis.tasks.graphs import reachable
+from cubetools.analysis.tasks.cutoff.task_times import uninstrumented_times
+from cubetools.analysis.tasks.graph.model import Records
+from cubetools.analysis.tasks.graph.replay import Replayer, Setting, Treatment
+from cubetools.analysis.tasks.reachability import reachable
 from cubetools.analysis.tasks.recursions import Recursion
-from cubetools.analysis.tasks.task_graph import Records
+from cubetools.analysis.tasks.statistics import TaskStatistics
 from cubetools.arrays import Floats, Ints
 from cubetools.runtime.kernels import kernel
 
@@ -38,26 +38,29 @@ _SIZE_CLASSES = 48
 class Sweep:
     """`task_cost_s` is all that one more task costs, half to its creator and half at its start."""
 
-    def __init__(self, census: Census, recursion: Recursion, task_cost_s: float) -> None:
-        assert census.traced and recursion.levels
-        self._traced, self._levels, self._cost_s = census.traced, recursion.levels, task_cost_s
+    def __init__(self, stats: TaskStatistics, recursion: Recursion, task_cost_s: float) -> None:
+        assert stats.traced and recursion.levels
+        self._traced, self._levels, self._cost_s = stats.traced, recursion.levels, task_cost_s
         self._keeps_a_share = bool(self._traced.keeps_a_share[list(recursion.constructs)].any())
-        graph, load = self._traced.graph, unmeasured_load(census)
-        fates, chosen = _fates(census, recursion), self._traced.phases_with(recursion.constructs)
-        self._replayer = Replayer(graph, load, fates, chosen)
-        self._ranks = len(np.unique(graph.phases.rank[chosen]))
+        graph, load = self._traced.graph, uninstrumented_times(stats)
+        treatments, chosen = (
+            _treatments(stats, recursion),
+            self._traced.intervals_with(recursion.constructs),
+        )
+        self._replayer = Replayer(graph, load, treatments, chosen)
+        self._ranks = len(np.unique(graph.intervals.rank[chosen]))
 
         depths = self._levels.depths
         self._cutoffs = np.append(depths[0], depths + 1)
         self._tasks = np.append(0, np.cumsum(self._levels.tasks))
         self._serial_s = max(self._replayer.run(self._setting(1, 0)).time_s, _INSTANT_S)
-        strands = graph.phases.strands[np.repeat(chosen, np.diff(graph.phases.bounds))]
-        self._outside_s = float((graph.tasks["own_s"][strands] * load.scale[strands]).sum())
+        implicits = graph.intervals.implicits[np.repeat(chosen, np.diff(graph.intervals.bounds))]
+        self._outside_s = float((graph.tasks["own_s"][implicits] * load.scale[implicits]).sum())
         self._whole_s = self._serial_s * self._ranks / self._levels.rounds
         # Sizes fall by halves from a round's whole work, so that they hold for other inputs too.
         self._least_s = self._whole_s / 2.0 ** np.arange(1, _SIZE_CLASSES + 1)
         by_depth, by_size = np.zeros(depths[-1] + 1), np.zeros(_SIZE_CLASSES + 1, np.int64)
-        _count(graph.tasks, load.size_s, np.append(fates, 0), self._whole_s, by_depth, by_size)
+        _count(graph.tasks, load.size_s, np.append(treatments, 0), self._whole_s, by_depth, by_size)
         self._merged_s = np.append(np.nan, by_depth[depths] / self._levels.tasks)
         self._tasks_by_size = np.cumsum(by_size)[:-1]
 
@@ -187,23 +190,28 @@ class Sweep:
         )
 
 
-def _fates(census: Census, recursion: Recursion) -> Ints:
+def _treatments(stats: TaskStatistics, recursion: Recursion) -> Ints:
     """Tasks that have nothing to do with the recursion would only blur its differences."""
-    upwards = {(to, at) for at, each in enumerate(census.constructs) for to in each.creates}
-    fates = np.full(len(census.constructs), Fate.LEFT_OUT)
+    upwards = {(to, at) for at, each in enumerate(stats.constructs) for to in each.creates}
+    treatments = np.full(len(stats.constructs), Treatment.LEFT_OUT)
     for construct in recursion.constructs:
-        fates[list(reachable(construct, upwards))] = Fate.KEPT
-    fates[list(recursion.constructs)] = Fate.CUT
-    return fates
+        treatments[list(reachable(construct, upwards))] = Treatment.KEPT
+    treatments[list(recursion.constructs)] = Treatment.CUT
+    return treatments
 
 
 @kernel
 def _count(
-    tasks: Records, size_s: Floats, fates: Ints, whole_s: float, by_depth: Floats, by_size: Ints
+    tasks: Records,
+    size_s: Floats,
+    treatments: Ints,
+    whole_s: float,
+    by_depth: Floats,
+    by_size: Ints,
 ) -> None:
     """Sums the sizes by depth, and counts tasks by how often the whole halves to reach them."""
     for at in range(len(tasks)):
-        if fates[tasks[at].construct] == Fate.CUT:
+        if treatments[tasks[at].construct] == Treatment.CUT:
             by_depth[tasks[at].depth] += size_s[at]
             halvings = np.ceil(np.log2(whole_s / size_s[at])) if size_s[at] else len(by_size)
             by_size[int(min(max(halvings, 1), len(by_size))) - 1] += 1

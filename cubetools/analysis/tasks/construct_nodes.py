@@ -1,31 +1,24 @@
 """Which nodes of a call tree belong to which task construct, and how they hang together."""
 
-import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.analysis.tasks.graphs import components, origins_first, reachable_from_each, sharing
+from cubetools.analysis.tasks.directives import construct_key, in_source_order
+from cubetools.analysis.tasks.reachability import (
+    components,
+    origins_first,
+    reachable_from_each,
+    sharing,
+)
 from cubetools.arrays import Ints
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
-from cubetools.profile.region import Category, Region
+from cubetools.profile.region import Category
 
-_DIRECTIVE = re.compile(r"^!\$omp (?:create )?(?:untied )?task(?: untied)?\s*")
 _ONE_THREAD_ROLES = ("single sblock", "master", "section")
-
-
-def construct_key(region: Region) -> tuple[str, str]:
-    """The same for a construct's task region and its `create task` region."""
-    return _DIRECTIVE.sub("", region.name), region.file
-
-
-def in_source_order(regions: Iterable[Region]) -> list[Region]:
-    """One task region for each construct."""
-    by_key = {construct_key(region): region for region in regions}
-    return sorted(by_key.values(), key=lambda region: (region.file, region.line or 0, region.name))
 
 
 class _Callers(NamedTuple):
@@ -39,7 +32,7 @@ class _Callers(NamedTuple):
     """The same, for one thread."""
 
 
-class Layout:
+class ConstructNodes:
     """Constructs are numbered in source order. An array has one for each node, or -1."""
 
     def __init__(self, profile: Profile) -> None:
@@ -78,7 +71,7 @@ class Layout:
             rounds[construct] = float(sum(by_parent.values()))
         return rounds
 
-    def stages(self) -> list[tuple[tuple[int, ...], Ints]]:
+    def thread_times(self) -> list[tuple[tuple[int, ...], Ints]]:
         """The constructs that share scheduling points, with the waiting nodes of those points."""
         count = len(self.regions)
         waits = [self._waits(construct) for construct in range(count)]

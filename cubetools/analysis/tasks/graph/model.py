@@ -1,8 +1,8 @@
 """Who created and who awaited each task of a traced run.
 
-A task is a list of steps: some own time, and then a creation, a wait or its end. What a thread
-does outside tasks between two barriers is a task too, a *strand*. The strands between the same
-two barriers form a *phase*, and a rank's phases follow one another.
+A task is a list of steps: some own time, and then a creation, a wait or its end. A barrier
+interval is what a team runs between two barriers, and each thread has one implicit task in it.
+A rank's barrier intervals follow one another.
 """
 
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ Indexes: TypeAlias = NDArray[np.int32]
 
 # What a step ends in, unless that is the number of the task that it creates.
 TASKWAIT, GROUP_BEGIN, GROUP_END, END = -1, -2, -3, -4
-OUTSIDE = -1
-"""The construct of a strand."""
+IMPLICIT = -1
+"""The construct of an implicit task."""
 
 STEP = np.dtype([("own_s", "f4"), ("then", "i4")])
 TASK = np.dtype(
@@ -29,17 +29,17 @@ TASK = np.dtype(
         ("depth", "i4"),
         ("own_s", "f4"),
         ("waiting_s", "f4"),
-        ("intervals", "f4"),
+        ("segments", "f4"),
     ]
 )
-"""Depth counts the tasks that a task is nested in. `intervals` is as in a census."""
+"""Depth counts the tasks that a task is nested in. Events cut its own time into `segments`."""
 
 
 @dataclass(frozen=True, eq=False)
-class Phases:
-    """Those with tasks, by rank. Phase k has `strands[bounds[k] : bounds[k + 1]]`."""
+class BarrierIntervals:
+    """Those with tasks, by rank. Phase k has `implicits[bounds[k] : bounds[k + 1]]`."""
 
-    strands: Indexes
+    implicits: Indexes
     bounds: Ints
     rank: Ints
     wall_s: Floats
@@ -51,8 +51,8 @@ class Phases:
 class TaskGraph:
     tasks: Records
     steps: Records
-    phases: Phases
+    intervals: BarrierIntervals
     order: Indexes
-    """All tasks, strand by strand, each before those that it creates."""
+    """All tasks, implicit task by implicit task, each before those that it creates."""
     waits_take_any_task: bool = True
     """False where a thread in a taskwait runs only the waiter's children, as in GCC's libgomp."""

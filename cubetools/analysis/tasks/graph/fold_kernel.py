@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.task_graph import (
+from cubetools.analysis.tasks.graph.model import (
     END,
     GROUP_BEGIN,
     GROUP_END,
-    OUTSIDE,
+    IMPLICIT,
     TASKWAIT,
     Records,
 )
@@ -33,9 +33,9 @@ class Role(IntEnum):
     BARRIER = 5
 
 
-class Trouble(IntEnum):
-    NONE = 0
-    MOVED = 1
+class Status(IntEnum):
+    OK = 0
+    MIGRATED = 1
     """A task was resumed out of turn, or on another thread."""
     MISSING = 2
     """A task's creation, start or end is not in the trace."""
@@ -46,15 +46,15 @@ def _longs(names: str) -> np.dtype[np.void]:
 
 
 # Times in these are ticks.
-THREAD = _longs("last top open steps tasks strands is_between flushed shortest steals trouble")
+THREAD = _longs("last top open steps tasks implicits is_between flushed shortest steals status")
 FRAME = _longs(
-    "creator generation construct strand base doing groups has_resumed creating creation "
-    "unbooked own waiting intervals"
+    "creator generation construct implicit base doing groups has_resumed creating creation "
+    "unbooked own waiting segments"
 )
-STRAND = _longs("task team number is_nested thread low high begin end started busy waiting")
-"""`number` counts a team's phases. The strand's thread created the generations `low` to `high`."""
+IMPLICIT_TASK = _longs("task team number is_nested thread low high begin end started busy waiting")
+"""`number` counts a team's barrier intervals. In it, the thread created `low` to `high`."""
 CREATIONS = _longs("count ticks fastest")
-NAME = np.dtype([("strand", "i4"), ("creator", "i4"), ("generation", "u4")])
+NAME = np.dtype([("implicit", "i4"), ("creator", "i4"), ("generation", "u4")])
 """Where a task ran, and what the trace calls it."""
 
 NEVER = 2**62
@@ -63,12 +63,12 @@ _LAST_GENERATION = 2**32 - 1
 
 
 @inlined
-def _push(thread: Any, frames: Records, construct: int, strand: int) -> None:
+def _push(thread: Any, frames: Records, construct: int, implicit: int) -> None:
     thread.top += 1
     frame = frames[thread.top]
-    frame.construct, frame.strand, frame.base = construct, strand, thread.open
+    frame.construct, frame.implicit, frame.base = construct, implicit, thread.open
     frame.creator = frame.generation = frame.doing = frame.groups = frame.has_resumed = 0
-    frame.unbooked = frame.own = frame.waiting = frame.intervals = 0
+    frame.unbooked = frame.own = frame.waiting = frame.segments = 0
 
 
 @inlined
@@ -87,8 +87,8 @@ def _finish(thread: Any, frame: Any, out: Any, tick_s: float) -> None:
     task, name = tasks[thread.tasks - tasks_before], names[thread.tasks - tasks_before]
     task.first_step, task.construct, task.depth = thread.steps, frame.construct, -1
     task.own_s, task.waiting_s = frame.own * tick_s, frame.waiting * tick_s
-    task.intervals = frame.intervals
-    name.strand, name.creator, name.generation = frame.strand, frame.creator, frame.generation
+    task.segments = frame.segments
+    name.implicit, name.creator, name.generation = frame.implicit, frame.creator, frame.generation
     for at in range(frame.base, thread.open):
         steps[thread.steps - steps_before] = open_steps[at]
         thread.steps += 1
@@ -98,42 +98,46 @@ def _finish(thread: Any, frame: Any, out: Any, tick_s: float) -> None:
 
 
 @inlined
-def _begin_strand(thread: Any, frames: Records, strands: Records, phases: Ints, team: int) -> None:
-    strand = strands[thread.strands]
-    strand.team, strand.number, strand.is_nested = team, phases[team], thread.top > 0
-    strand.thread, strand.low, strand.high, strand.begin = -1, 0, -1, thread.last
-    strand.started = strand.busy = strand.waiting = 0
-    phases[team] += 1
-    _push(thread, frames, OUTSIDE, thread.strands)
-    thread.strands += 1
+def _begin_implicit(
+    thread: Any, frames: Records, implicits: Records, intervals: Ints, team: int
+) -> None:
+    implicit = implicits[thread.implicits]
+    implicit.team, implicit.number, implicit.is_nested = team, intervals[team], thread.top > 0
+    implicit.thread, implicit.low, implicit.high, implicit.begin = -1, 0, -1, thread.last
+    implicit.started = implicit.busy = implicit.waiting = 0
+    intervals[team] += 1
+    _push(thread, frames, IMPLICIT, thread.implicits)
+    thread.implicits += 1
 
 
 @inlined
-def _end_strand(thread: Any, frames: Records, strands: Records, out: Any, tick_s: float) -> None:
+def _end_implicit(
+    thread: Any, frames: Records, implicits: Records, out: Any, tick_s: float
+) -> None:
     frame = frames[thread.top]
-    strand = strands[frame.strand]
-    strand.task, strand.end = thread.tasks, thread.last
+    implicit = implicits[frame.implicit]
+    implicit.task, implicit.end = thread.tasks, thread.last
     _finish(thread, frame, out, tick_s)
     # A parallel region without tasks is just work to the task that opened it.
-    if strand.is_nested and strand.thread < 0:
+    if implicit.is_nested and implicit.thread < 0:
         frames[thread.top].unbooked += frame.own
 
 
 @inlined
-def _book(thread: Any, frame: Any, strand: Any, ticks: int, doing: int) -> None:
+def _book(thread: Any, frame: Any, implicit: Any, ticks: int, doing: int) -> None:
     if doing == Role.WORK and not thread.is_between:
         frame.unbooked += ticks
-        frame.intervals += 1
+        frame.segments += 1
         thread.shortest = min(thread.shortest, ticks)
-    # After a task that ran at once, a profile books the way back as creation only in a strand.
-    elif doing == Role.CREATION and (frame.construct == OUTSIDE or not thread.is_between):
+    # After a task that ran at once, a profile books the way back as creation only outside tasks.
+    elif doing == Role.CREATION and (frame.construct == IMPLICIT or not thread.is_between):
         frame.creation += ticks
     else:
         frame.waiting += ticks if doing > Role.CREATION else 0
-        strand.waiting += ticks
+        implicit.waiting += ticks
         return
-    if frame.construct != OUTSIDE:
-        strand.busy += ticks
+    if frame.construct != IMPLICIT:
+        implicit.busy += ticks
 
 
 @kernel
@@ -143,8 +147,8 @@ def follow(
     tick_s: float,
     state: Records,
     frames: Records,
-    phases: Ints,
-    strands: Records,
+    intervals: Ints,
+    implicits: Records,
     creations: Records,
     out: Any,
 ) -> None:
@@ -154,17 +158,17 @@ def follow(
     thread, open_steps = state[0], out[0]
     if thread.top < 0:
         thread.last = times[0]
-        _begin_strand(thread, frames, strands, phases, -1)
+        _begin_implicit(thread, frames, implicits, intervals, -1)
     for row in range(len(times)):
         kind, frame = kinds[row], frames[thread.top]
         is_call = kind <= Kind.LEAVE
         if not (is_call or Kind.TEAM_BEGIN <= kind <= Kind.TASK_COMPLETE or kind == Kind.FLUSH):
             continue
-        strand = strands[frame.strand]
+        implicit = implicits[frame.implicit]
         role = roles[refs[row]] if is_call else Role.WORK.value
         if frame.construct == _UNNAMED and kind != Kind.FLUSH:
             if kind != Kind.ENTER or role != Role.TASK:
-                thread.trouble = Trouble.MOVED.value
+                thread.status = Status.MIGRATED.value
                 return
             frame.construct, role = constructs[refs[row]], Role.WORK.value
 
@@ -172,12 +176,14 @@ def follow(
             doing = frame.doing
             # No event marks where a taskgroup's body ends and its wait begins.
             if doing == Role.WORK:
-                is_fetching = frame.groups and (frame.has_resumed or indexes[row] != strand.thread)
+                is_fetching = frame.groups and (
+                    frame.has_resumed or indexes[row] != implicit.thread
+                )
                 if (kind == Kind.LEAVE and role == Role.TASKGROUP) or (
                     kind == Kind.TASK_SWITCH and is_fetching
                 ):
                     doing = Role.TASKGROUP.value
-            _book(thread, frame, strand, times[row] - thread.last, doing)
+            _book(thread, frame, implicit, times[row] - thread.last, doing)
             thread.last = times[row]
         if kind == Kind.FLUSH:
             thread.flushed += max(values[row] - thread.last, 0)
@@ -197,7 +203,7 @@ def follow(
                 frame.groups += 1
                 _step(thread, frame, open_steps, GROUP_BEGIN, tick_s)
             elif role == Role.TASK:
-                thread.trouble = Trouble.MOVED.value
+                thread.status = Status.MIGRATED.value
                 return
         elif kind == Kind.LEAVE:
             if role == Role.CREATION == frame.doing and frame.creating >= 0:
@@ -209,53 +215,57 @@ def follow(
                 frame.groups -= 1
                 _step(thread, frame, open_steps, GROUP_END, tick_s)
             elif role == Role.TASKGROUP:
-                # It began before a barrier, in the thread's previous strand.
+                # It began before a barrier, in the thread's previous implicit task.
                 _step(thread, frame, open_steps, TASKWAIT, tick_s)
             if role == frame.doing:
                 frame.doing = Role.WORK.value
-            if role == Role.BARRIER and frame.construct == OUTSIDE:
-                _end_strand(thread, frames, strands, out, tick_s)
-                _begin_strand(thread, frames, strands, phases, strand.team)
+            if role == Role.BARRIER and frame.construct == IMPLICIT:
+                _end_implicit(thread, frames, implicits, out, tick_s)
+                _begin_implicit(thread, frames, implicits, intervals, implicit.team)
         elif kind == Kind.TEAM_BEGIN:
-            _begin_strand(thread, frames, strands, phases, refs[row])
+            _begin_implicit(thread, frames, implicits, intervals, refs[row])
         elif kind == Kind.TEAM_END:
-            if frame.construct != OUTSIDE:
-                thread.trouble = Trouble.MISSING.value
+            if frame.construct != IMPLICIT:
+                thread.status = Status.MISSING.value
                 return
             if thread.top:
-                _end_strand(thread, frames, strands, out, tick_s)
+                _end_implicit(thread, frames, implicits, out, tick_s)
         else:
             creator, generation = indexes[row], values[row]
             is_top = generation == frame.generation and (creator == frame.creator or not generation)
             if kind == Kind.TASK_CREATE:
-                if strand.thread < 0:
-                    strand.thread, strand.low = creator, generation
-                if not strand.high < generation <= min(strand.low + 2**31 - 1, _LAST_GENERATION):
-                    thread.trouble = Trouble.MISSING.value
+                if implicit.thread < 0:
+                    implicit.thread, implicit.low = creator, generation
+                if (
+                    not implicit.high
+                    < generation
+                    <= min(implicit.low + 2**31 - 1, _LAST_GENERATION)
+                ):
+                    thread.status = Status.MISSING.value
                     return
-                strand.high = generation
-                _step(thread, frame, open_steps, generation - strand.low, tick_s)
+                implicit.high = generation
+                _step(thread, frame, open_steps, generation - implicit.low, tick_s)
             elif kind == Kind.TASK_SWITCH and is_top:
                 frame.has_resumed = 1
             elif kind == Kind.TASK_SWITCH:
-                strand.started += 1
-                thread.steals += frame.doing == Role.TASKWAIT and 0 <= strand.thread != creator
-                _push(thread, frames, _UNNAMED, frame.strand)
+                implicit.started += 1
+                thread.steals += frame.doing == Role.TASKWAIT and 0 <= implicit.thread != creator
+                _push(thread, frames, _UNNAMED, frame.implicit)
                 frames[thread.top].creator, frames[thread.top].generation = creator, generation
             elif is_top and generation and not frame.groups:
                 _finish(thread, frame, out, tick_s)
                 thread.is_between = frames[thread.top].has_resumed = 1
             else:
-                thread.trouble = Trouble.MOVED.value
+                thread.status = Status.MIGRATED.value
                 return
 
 
 @kernel
-def close(tick_s: float, state: Records, frames: Records, strands: Records, out: Any) -> None:
-    """Ends the strands that are open after a thread's last event."""
+def close(tick_s: float, state: Records, frames: Records, implicits: Records, out: Any) -> None:
+    """Ends the implicit tasks that are open after a thread's last event."""
     thread = state[0]
     while thread.top >= 0:
-        if frames[thread.top].construct != OUTSIDE:
-            thread.trouble = Trouble.MISSING.value
+        if frames[thread.top].construct != IMPLICIT:
+            thread.status = Status.MISSING.value
             return
-        _end_strand(thread, frames, strands, out, tick_s)
+        _end_implicit(thread, frames, implicits, out, tick_s)

@@ -10,13 +10,70 @@ from pathlib import Path
 
 import numpy as np
 
-from cubetools.analysis.tasks.traced import PERCENTILES, Traced
-from cubetools.arrays import Floats
+from cubetools.analysis.tasks.graph.model import Indexes, TaskGraph
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import Parameter
 from cubetools.profile.region import Region
 from cubetools.results.records import listed
 
 DEPTH = "depth"
+PERCENTILES = (10, 50, 90, 99)
+PERCENTILE_KEYS = ("p10_s", "median_s", "p90_s", "p99_s")
+SIZE_EDGES_S = np.append(0, np.outer(10.0 ** np.arange(-8, 3), (1, 3)))
+"""Where each class of task size begins: 0, 10 ns, 30 ns, 100 ns and so on."""
+
+
+@dataclass(frozen=True, eq=False)
+class CriticalPath:
+    """Of the intervals with tasks. Each rank that has tasks has its own graph."""
+
+    ranks: Ints
+    work_by_rank_s: Floats
+    span_by_rank_s: Floats
+    path_s: Floats
+    path_tasks: Ints
+    """Both are by construct, and last for the code outside tasks, over all ranks' paths."""
+
+    @property
+    def work_s(self) -> float:
+        return float(self.work_by_rank_s.sum())
+
+    @property
+    def span_s(self) -> float:
+        return float(self.span_by_rank_s.max())
+
+    @property
+    def parallelism(self) -> float:
+        return self.work_s / self.span_s
+
+    @property
+    def parallelism_per_rank(self) -> float:
+        """How many threads each rank can use before the longest span ends the gain."""
+        return float(self.work_by_rank_s.max()) / self.span_s
+
+
+@dataclass(frozen=True, eq=False)
+class TraceStatistics:
+    graph: TaskGraph
+    span: CriticalPath | None
+    """None where teams with tasks are nested, or where no time passed."""
+    size_tasks: Ints
+    size_time_s: Floats
+    """Both are by construct and class of size."""
+    interval_constructs: Indexes
+    """Pairs of an interval and a construct that ran in it."""
+    keeps_a_share: Mask
+    """By construct, whether its creators keep a part of their work and split that again."""
+    wall_s: float
+    """What the intervals with tasks took, on the slowest rank."""
+    replayed_s: float = np.nan
+    """What a replay with the measured times and threads takes for them."""
+
+    def intervals_with(self, constructs: tuple[int, ...]) -> Mask:
+        interval, construct = self.interval_constructs.T
+        chosen = np.zeros(len(self.graph.intervals.rank), np.bool_)
+        chosen[interval[np.isin(construct, constructs)]] = True
+        return chosen
 
 
 class Flaw(Enum):
@@ -25,19 +82,19 @@ class Flaw(Enum):
     TICKS = "times in ticks"
     NO_TIME = "tasks that took no time"
     UNTIED = "impossible times"
-    MOVED = "tasks that cannot be followed"
+    MIGRATED = "tasks that cannot be followed"
     INCOMPLETE = "missing task events"
     NO_DEPTHS = "no depths"
     SOME_DEPTHS = "missing depths"
     WRONG_DEPTHS = "wrong depths"
 
     @property
-    def spoils_times(self) -> bool:
-        return self in (Flaw.TICKS, Flaw.NO_TIME, Flaw.UNTIED, Flaw.MOVED, Flaw.INCOMPLETE)
+    def invalidates_times(self) -> bool:
+        return self in (Flaw.TICKS, Flaw.NO_TIME, Flaw.UNTIED, Flaw.MIGRATED, Flaw.INCOMPLETE)
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class TagStatistics:
     """A construct's tasks by the value of one tag. Each array has an entry for each value."""
 
     values: Sequence[Parameter]
@@ -47,7 +104,7 @@ class Groups:
     waiting_s: Floats
     min_s: Floats
     max_s: Floats
-    intervals: Floats
+    segments: Floats
     """Into how many pieces the measurement's own events cut that time."""
     created: Mapping[int, Floats] = field(default_factory=dict)
     """The tasks that these created, by construct."""
@@ -65,7 +122,7 @@ class Construct:
     waiting_s: float
     min_s: float
     max_s: float
-    intervals: float
+    segments: float
     creation_s: float
     """What it took to create these tasks, wherever that happened. NaN if it was not recorded."""
     fastest_creation_s: float
@@ -77,8 +134,8 @@ class Construct:
     """How often, over all ranks, a fresh set of its tasks was started and waited for."""
     time_by_thread: Floats
     created_by_thread: Floats
-    depths: Groups | None = None
-    groups: Groups | None = None
+    depths: TagStatistics | None = None
+    groups: TagStatistics | None = None
     """By the tag that the user asked for, unless that is the depth."""
     flaw: Flaw | None = None
     percentiles: tuple[float, ...] = (np.nan,) * len(PERCENTILES)
@@ -107,7 +164,7 @@ class Construct:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class ThreadTimes:
     """Constructs that share their threads' waiting. Each array has an entry for each thread."""
 
     constructs: tuple[int, ...]
@@ -118,13 +175,13 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class TaskStatistics:
     path: Path
     subject: str
     threads: int
     """Per process."""
     constructs: Sequence[Construct]
-    stages: Sequence[Stage]
+    thread_times: Sequence[ThreadTimes]
     timer_s: float
     """The shortest interval that the measurement can show: the cost of one of its events."""
     has_threads: bool = True
@@ -132,7 +189,7 @@ class Census:
     warnings: tuple[str, ...] = ()
     is_trace: bool = False
     """If so, every task has a depth, which counts the tasks that it is nested in."""
-    traced: Traced | None = None
+    traced: TraceStatistics | None = None
     """None for a profile, and for a trace whose tasks cannot be followed."""
 
     def places(self, constructs: Sequence[int]) -> str:
@@ -140,8 +197,8 @@ class Census:
         names = [self.constructs[at].place for at in constructs]
         return listed(names, most=3 if len(names) <= 3 else 2)
 
-    def stage_of(self, construct: int) -> Stage:
-        return next(stage for stage in self.stages if construct in stage.constructs)
+    def thread_times_of(self, construct: int) -> ThreadTimes:
+        return next(times for times in self.thread_times if construct in times.constructs)
 
     def imbalance(self, construct: int) -> float:
         """The busiest thread's share of a construct's time over the mean thread's."""
