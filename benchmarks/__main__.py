@@ -1,4 +1,4 @@
-"""Finds the cases, runs the chosen ones, and exits with 1 if a target was missed."""
+"""Finds the cases, runs the chosen ones, and exits with 1 on a miss that is not known."""
 
 import compileall
 import pkgutil
@@ -12,8 +12,8 @@ import click
 import cubetools
 from benchmarks import cases
 from benchmarks.case import Case, Scratch
-from benchmarks.measure import measure
-from benchmarks.verdicts import timings_table, verdicts
+from benchmarks.measure import Timing, measure
+from benchmarks.verdicts import fails, summary_table, timings_table, verdicts
 
 
 def all_cases() -> dict[str, Callable[[Scratch], Case]]:
@@ -23,14 +23,15 @@ def all_cases() -> dict[str, Callable[[Scratch], Case]]:
     return found
 
 
-def run_case(name: str, case: Case, repeats: int) -> bool:
+def run_case(name: str, case: Case, repeats: int) -> list[Timing]:
     click.echo(f"## {name}: {case.about}\n")
     peers = [peer for peer in case.peers if peer.is_installed]
     timings = measure([*case.ours, *peers], repeats)
-    lines = list(verdicts(case, timings))
-    lines += [(f"{peer.name} is not installed", True) for peer in case.peers if peer not in peers]
-    click.echo("\n".join([timings_table(timings), "", *(line for line, _ in lines), ""]))
-    return all(is_fine for _, is_fine in lines)
+    lines = [f"{peer.name} is not installed" for peer in case.peers if peer not in peers]
+    lines += [f"{each.program.name} failed, {each.failure}" for each in timings if each.failure]
+    lines += [f"{each.ours.program.name}, {each}" for each in verdicts(name, case, timings)]
+    click.echo("\n".join([timings_table(timings), "", *(f"- {line}" for line in lines), ""]))
+    return timings
 
 
 @click.command()
@@ -66,9 +67,13 @@ def main(
     # An installed package has its bytecode, as the peers do.
     compileall.compile_dir(Path(cubetools.__file__).parent, quiet=2)
     inputs = Scratch(scratch.absolute() / f"scale-{scale:g}", scale)
-    missed = [name for name in chosen if not run_case(name, known[name](inputs), repeats)]
-    if missed:
-        sys.exit(f"Failed, or missed a target: {', '.join(missed)}.")
+    results = []
+    for name in chosen:
+        case = known[name](inputs)
+        results.append((name, case, run_case(name, case, repeats)))
+    click.echo(f"## Summary\n\n{summary_table(results)}")
+    if failed := [name for name, case, timings in results if fails(name, case, timings)]:
+        sys.exit(f"Failed, or missed a target that is no known miss: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 Word = str | int | Path
+HALF = 0.5
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,10 @@ class Program:
     command: Sequence[Word]
     needs: str = ""
     """A Python module without which it is skipped."""
-    target: float | None = None
-    """For a peer: our time may be at most this multiple of its time."""
+    target: float | None = HALF
+    """For a peer: our time may be at most this multiple of its time. None is for a floor."""
+    new_folder: Path | None = None
+    """One that it writes, which is removed before each run."""
 
     @property
     def is_installed(self) -> bool:
@@ -26,13 +29,14 @@ class Program:
         return has_module and shutil.which(str(self.command[0])) is not None
 
 
-def cubetools(*words: Word, name: str = "") -> Program:
+def cubetools(*words: Word, name: str = "", new_folder: Path | None = None) -> Program:
     """One of our commands."""
-    return Program(name or f"cubetools {words[0]}", [sys.executable, "-m", "cubetools", *words])
+    command = [sys.executable, "-m", "cubetools", *words]
+    return Program(name or f"cubetools {words[0]}", command, new_folder=new_folder)
 
 
 def python(
-    name: str, code: str | Path, *words: Word, needs: str = "", target: float | None = None
+    name: str, code: str | Path, *words: Word, needs: str = "", target: float | None = HALF
 ) -> Program:
     """A script, or a line of Python, which finds the words in `sys.argv[1:]`."""
     source: list[Word] = [code] if isinstance(code, Path) else ["-c", code]
@@ -48,6 +52,10 @@ class Case:
     most_s: float | None = None
     most_mb: float | None = None
     """These two bound each of our programs."""
+
+    def __post_init__(self) -> None:
+        if self.most_s is None and not any(peer.target for peer in self.peers):
+            raise ValueError(f"The case on {self.about} has no target for its time.")
 
 
 @dataclass(frozen=True)

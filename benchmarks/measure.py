@@ -1,5 +1,6 @@
 """Times programs as whole processes."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,8 @@ def measure(programs: Sequence[Program], repeats: int) -> list[Timing]:
 
 
 def run_once(program: Program) -> Run:
+    if program.new_folder:
+        shutil.rmtree(program.new_folder, ignore_errors=True)
     done = subprocess.run(
         [*_STOPWATCH, *map(str, program.command)], capture_output=True, text=True, check=True
     )

@@ -18,6 +18,8 @@ import _otf2
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.case import Scratch
+
 Longs = NDArray[np.int64]
 
 REGIONS = {
@@ -94,6 +96,13 @@ class _Program:
 
     def planted(self, path: Path, events: int) -> Planted:
         return Planted(path, events, self.iterations, *(self.bounds[[0, -1]] / 1e9).tolist())
+
+
+def otf2_trace(scratch: Scratch, events: int, ranks: int) -> tuple[Path, str]:
+    """Its anchor file, and its size in words. The scale multiplies a wide trace's ranks too."""
+    events, ranks = scratch.scaled(events), scratch.scaled(ranks) if ranks > 64 else ranks
+    folder = scratch.made(f"otf2-{events}-on-{ranks}", lambda new: write_otf2(new, events, ranks))
+    return folder / "traces.otf2", f"{events:,} events on {ranks:,} ranks"
 
 
 def write_otf2(folder: Path, events: int, ranks: int, iterations: int = 1000) -> Planted:

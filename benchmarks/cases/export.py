@@ -1,10 +1,11 @@
-"""`export` of every value, where CSV is held against Parquet."""
+"""`export` of every value, as CSV, against a script and against our own Parquet."""
 
 from dataclasses import replace
 from functools import partial
 
 from benchmarks import profile_inputs
 from benchmarks.case import Case, Program, Scratch, cubetools
+from benchmarks.peers import pycubexr_to_csv
 
 
 def by_location(scratch: Scratch) -> Case:
@@ -15,7 +16,11 @@ def by_location(scratch: Scratch) -> Case:
         output = scratch.folder / f"export.{ending}"
         return cubetools("export", path, "--by-location", "-o", output, name=f"export to {ending}")
 
-    return Case(str(size), [export("csv")], [replace(export("parquet"), target=1.5)], most_mb=250)
+    peers = [
+        pycubexr_to_csv(path, scratch.folder / "peer.csv"),
+        replace(export("parquet"), target=1.5),
+    ]
+    return Case(str(size), [export("csv")], peers, most_mb=250)
 
 
 CASES = {"export-by-location": by_location}

@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import trace_inputs
-from benchmarks.case import Case, Program, Scratch, cubetools, python
+from benchmarks.case import HALF, Case, Scratch, cubetools, python
+from benchmarks.peers import otf2_print
 
 _SMALL_TRACE = Path(__file__).parents[2] / "fixtures" / "phases" / "scorep-two-loops"
-_MOST_MB = 600
 # Paraver's lines differ in length. In blocks, pandas needs little memory and is no slower.
 _READ_CSV = """
 import sys, pandas
@@ -22,16 +22,16 @@ with tempfile.TemporaryDirectory() as cache:
 """
 
 
-def otf2(events: int, ranks: int, target: float | None, scratch: Scratch) -> Case:
-    events, ranks = scratch.scaled(events), scratch.scaled(ranks) if ranks > 64 else ranks
-    write = partial(trace_inputs.write_otf2, events=events, ranks=ranks)
-    anchor = scratch.made(f"otf2-{events}-on-{ranks}", write) / "traces.otf2"
-    return Case(
-        f"{events:,} events on {ranks:,} ranks",
-        [cubetools("phases", anchor)],
-        [Program("otf2-print --silent", ["otf2-print", "--silent", anchor], target=target)],
-        most_mb=_MOST_MB,
-    )
+def otf2(events: int, ranks: int, target: float, most_mb: float, scratch: Scratch) -> Case:
+    anchor, about = trace_inputs.otf2_trace(scratch, events, ranks)
+    return Case(about, [cubetools("phases", anchor)], [otf2_print(anchor, target)], most_mb=most_mb)
+
+
+def cut(scratch: Scratch) -> Case:
+    anchor, about = trace_inputs.otf2_trace(scratch, 40_000_000, 4)
+    folder = scratch.folder / "cut"
+    ours = cubetools("phases", anchor, "--cut", folder, name="phases --cut", new_folder=folder)
+    return Case(about, [ours], [otf2_print(anchor)], most_mb=400)
 
 
 def paraver(scratch: Scratch) -> Case:
@@ -41,8 +41,8 @@ def paraver(scratch: Scratch) -> Case:
     return Case(
         f"Paraver, {path.stat().st_size / 1e6:,.0f} MB",
         [cubetools("phases", path)],
-        [python("pandas.read_csv", _READ_CSV, path, target=0.5)],
-        most_mb=_MOST_MB,
+        [python("pandas.read_csv", _READ_CSV, path)],
+        most_mb=300,
     )
 
 
@@ -53,14 +53,16 @@ def first_run(scratch: Scratch) -> Case:
             python("first run", _WITH_EMPTY_CACHE, _SMALL_TRACE),
             cubetools("phases", _SMALL_TRACE, name="later runs"),
         ],
+        [otf2_print(_SMALL_TRACE / "traces.otf2")],
     )
 
 
 CASES = {
-    "phases-otf2": partial(otf2, 80_000_000, 64, 0.5),
-    "phases-quarter": partial(otf2, 20_000_000, 64, None),
-    "phases-few-ranks": partial(otf2, 40_000_000, 4, None),
-    "phases-wide": partial(otf2, 5_000_000, 10_000, 0.5),
+    "phases-otf2": partial(otf2, 80_000_000, 64, 1 / 4, 300),
+    "phases-quarter": partial(otf2, 20_000_000, 64, HALF, 300),
+    "phases-few-ranks": partial(otf2, 40_000_000, 4, HALF, 400),
+    "phases-few-ranks-cut": cut,
+    "phases-wide": partial(otf2, 5_000_000, 10_000, HALF, 300),
     "phases-paraver": paraver,
     "phases-first-run": first_run,
 }

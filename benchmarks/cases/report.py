@@ -1,9 +1,11 @@
-"""`report` on large profiles: its time, and the size of its page."""
+"""`report` on large profiles and on a trace: its time, and the size of its page."""
 
 from functools import partial
+from pathlib import Path
 
-from benchmarks import profile_inputs
-from benchmarks.case import Case, Scratch, cubetools, python
+from benchmarks import profile_inputs, trace_inputs
+from benchmarks.case import Case, Program, Scratch, cubetools, python
+from benchmarks.peers import cube_calltree, pycubexr
 
 _REPORT_AND_WEIGH = """
 import os, sys, cubetools
@@ -13,16 +15,26 @@ sys.exit(f"the page has {size:,} bytes, over 5 MB" if size > 5e6 else 0)
 """
 
 
-def report(shape: str, most_s: float | None, scratch: Scratch) -> Case:
-    path, page = profile_inputs.profile(scratch, shape), scratch.folder / f"{shape}.html"
-    ours = [
+def _reports(path: Path, page: Path) -> list[Program]:
+    return [
         cubetools("report", path, "-o", page),
         python("cubetools.report, page under 5 MB", _REPORT_AND_WEIGH, path, page),
     ]
-    return Case(str(profile_inputs.shape(scratch, shape)), ours, most_s=most_s)
 
 
-CASES = {
-    f"report-{shape}": partial(report, shape, most_s)
-    for shape, most_s in (("large", 5.0), ("tall", None), ("wide", None))
+def profile(shape: str, scratch: Scratch) -> Case:
+    path, about = profile_inputs.profile(scratch, shape), str(profile_inputs.shape(scratch, shape))
+    ours = _reports(path, scratch.folder / f"{shape}.html")
+    if shape == "large":
+        return Case(about, ours, most_s=5)
+    return Case(about, ours, [pycubexr(path), cube_calltree(path)])
+
+
+def trace(scratch: Scratch) -> Case:
+    anchor, about = trace_inputs.otf2_trace(scratch, 20_000_000, 64)
+    return Case(about, _reports(anchor, scratch.folder / "trace.html"), most_s=10)
+
+
+CASES = {f"report-{shape}": partial(profile, shape) for shape in ("large", "tall", "wide")} | {
+    "report-trace": trace
 }

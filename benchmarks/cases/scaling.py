@@ -40,15 +40,13 @@ def _copy_recorded(runs: int, study: Path) -> None:
         shutil.copytree(source, study / f"{source.name}_r{run // len(recorded)}")
 
 
-def study(
-    name: str, about: str, make: Callable[[int, Path], None], target: float | None, scratch: Scratch
-) -> Case:
+def study(name: str, about: str, make: Callable[[int, Path], None], scratch: Scratch) -> Case:
     runs = scratch.scaled(_RUNS)
     folder = scratch.made(name, partial(make, runs))
     return Case(
         f"{runs} profiles of {about}",
         [cubetools("scaling", folder)],
-        [python("pycubexr, loading only", _ONLY_LOAD, folder, target=target)],
+        [python("pycubexr, loading only", _ONLY_LOAD, folder)],
     )
 
 
@@ -70,10 +68,9 @@ def large_table(scratch: Scratch) -> Case:
 
 
 CASES = {"scaling-table": large_table} | {
-    name: partial(study, name, about, make, target)
-    for name, about, make, target in (
-        ("scaling", f"{_CALL_PATHS} call paths on 4 to 64 locations", _write_ordinary, 0.5),
-        # Starting Python and NumPy is half of this one, so it has no target.
-        ("scaling-tiny", "8 call paths on 1 to 32 locations", _copy_recorded, None),
+    name: partial(study, name, about, make)
+    for name, about, make in (
+        ("scaling", f"{_CALL_PATHS} call paths on 4 to 64 locations", _write_ordinary),
+        ("scaling-tiny", "8 call paths on 1 to 32 locations", _copy_recorded),
     )
 }

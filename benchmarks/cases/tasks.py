@@ -3,11 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks.case import Case, Program, Scratch, cubetools, python
+from benchmarks.case import Case, Scratch, cubetools, python
+from benchmarks.peers import otf2_print
 
 _PROFILE = Path(__file__).parents[2] / "fixtures" / "tasks" / "scorep-queens-2t"
 _TASKS = 10_000_000
-_MB_A_TASK = 100e-6
+_MB_A_TASK = 60e-6
 
 
 def trace(scratch: Scratch) -> Case:
@@ -18,7 +19,7 @@ def trace(scratch: Scratch) -> Case:
     return Case(
         f"a trace of {tasks:,} tasks on 2 threads",
         [cubetools("cutoff", anchor), cubetools("tasks", anchor)],
-        [Program("otf2-print --silent", ["otf2-print", "--silent", anchor], target=1.0)],
+        [otf2_print(anchor)],
         # At a smaller scale, the interpreter's own memory outweighs the tasks'.
         most_mb=_MB_A_TASK * max(tasks, _TASKS),
     )
@@ -28,7 +29,7 @@ def profile(_: Scratch) -> Case:
     return Case(
         "an ordinary profile",
         [cubetools("cutoff", _PROFILE), cubetools("tasks", _PROFILE)],
-        [python("import NumPy, pandas, networkx", "import numpy, pandas, networkx", target=1.5)],
+        [python("import NumPy, pandas, networkx", "import numpy, pandas, networkx", target=1)],
     )
 
 

@@ -1,12 +1,12 @@
-"""`tree` and `filter` on profiles of every shape, and the cost of opening many small ones."""
+"""`tree` and `filter` on profiles of every shape and on a trace, and opening many small ones."""
 
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import profile_inputs
-from benchmarks.case import Case, Program, Scratch, cubetools, python
-from benchmarks.peers import NUMPY_FLOOR, PYCUBEXR_TOTALS
+from benchmarks import profile_inputs, trace_inputs
+from benchmarks.case import Case, Scratch, cubetools, python
+from benchmarks.peers import cube_calltree, numpy_floor, otf2_print, pycubexr
 
 _FIXTURES = Path(__file__).parents[2] / "fixtures"
 _LOAD_EACH = """
@@ -17,32 +17,32 @@ for path in sys.argv[1:]:
 """
 
 
-def _calltree(path: Path, target: float | None = None) -> Program:
-    return Program("cube_calltree", ["cube_calltree", "-m", "time", path], target=target)
-
-
 def tree(shape: str, scratch: Scratch) -> Case:
     path, size = profile_inputs.profile(scratch, shape), profile_inputs.shape(scratch, shape)
-    peers = [
-        python("pycubexr", PYCUBEXR_TOTALS, path, target=0.5),
-        # It reads the small compressed file in less time than Python needs to start.
-        _calltree(path, target=None if size.compressed else 0.5),
-    ]
+    if shape == "large":
+        peers, most_mb = [pycubexr(path, target=1 / 5), cube_calltree(path, target=1 / 4)], 100
+    else:
+        peers, most_mb = [pycubexr(path), cube_calltree(path)], 250
     if not size.compressed:
-        peers.append(python("NumPy floor", NUMPY_FLOOR, path))
+        peers.append(numpy_floor(path))
     ours = [
         cubetools("tree", path),
         cubetools("tree", path, "--format", "json", name="cubetools tree, JSON"),
         python("cubetools.load", _LOAD_EACH, path),
     ]
-    return Case(str(size), ours, peers, most_mb=250)
+    return Case(str(size), ours, peers, most_mb=most_mb)
 
 
 def tree_of_large_compressed(scratch: Scratch) -> Case:
     """Too large for pycubexr, which copies all earlier rows for each one that it unpacks."""
     size = replace(profile_inputs.shape(scratch, "large"), compressed=True)
     path = scratch.made("large-compressed.cubex", partial(profile_inputs.write_profile, size=size))
-    return Case(str(size), [cubetools("tree", path)], [_calltree(path)], most_mb=250)
+    return Case(str(size), [cubetools("tree", path)], [cube_calltree(path)], most_mb=100)
+
+
+def tree_of_trace(scratch: Scratch) -> Case:
+    anchor, about = trace_inputs.otf2_trace(scratch, 80_000_000, 64)
+    return Case(about, [cubetools("tree", anchor)], [otf2_print(anchor, 1 / 3)], most_mb=400)
 
 
 def filter_file(scratch: Scratch) -> Case:
@@ -50,7 +50,7 @@ def filter_file(scratch: Scratch) -> Case:
     return Case(
         str(profile_inputs.shape(scratch, "large")),
         [cubetools("filter", path)],
-        [python("pycubexr", PYCUBEXR_TOTALS, path, target=0.5)],
+        [pycubexr(path), cube_calltree(path)],
         most_mb=250,
     )
 
@@ -61,12 +61,13 @@ def small_profiles(scratch: Scratch) -> Case:
     return Case(
         f"{len(paths)} ordinary profiles",
         [python("cubetools.load", _LOAD_EACH, *paths)],
-        [python("pycubexr", PYCUBEXR_TOTALS, *paths)],
+        [pycubexr(*paths)],
     )
 
 
 CASES = {f"tree-{shape}": partial(tree, shape) for shape in profile_inputs.SHAPES} | {
     "tree-compressed-large": tree_of_large_compressed,
+    "tree-trace": tree_of_trace,
     "filter": filter_file,
     "load-small": small_profiles,
 }
