@@ -1,5 +1,7 @@
 """What `phases` takes each moment for, on planted runs and on recordings with known programs."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,23 @@ def test_a_process_that_recorded_no_main_still_works():
     with run.region("main", who=[0]):
         steps(run)
     assert analysed(run).categories["work"] == near(40 * MS)
+
+
+@pytest.mark.parametrize("depth", [256, 1025, 100_000])
+@pytest.mark.parametrize("lacks_leaves", [False, True])
+def test_a_deep_recursion_gets_none_of_its_callers_time(depth, lacks_leaves):
+    run = Run(1, jitter=0)
+    with run.region("main"):
+        with run.region("solve"):
+            for kind in [Kind.ENTER] * depth + [Kind.LEAVE] * (0 if lacks_leaves else depth):
+                run.emit(0, kind, "descend")
+                run.clock[0] += 1e-6
+        run.clock[0] += 1
+    times = Counter()
+    for phase in analysed(run).phases:
+        times.update({each.region: each.time_s for each in phase.shares})
+    assert times["main"] == pytest.approx(1, abs=2e-6)
+    assert times["descend"] == pytest.approx(depth * (2 - lacks_leaves) * 1e-6, abs=2e-6)
 
 
 def test_file_calls_are_neither_work_nor_communication():

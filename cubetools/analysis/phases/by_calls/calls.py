@@ -15,17 +15,18 @@ from cubetools.formats.paraver.layout import RUNNING_STATE
 from cubetools.profile.region import Category, Region
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Batch, Kind, Trace
+from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
 MOST_PATHS = 1 << 14
 """Call paths beyond this many share the number 0."""
 MOST_CALLS = 1 << 20
 _SLOTS = 4 * MOST_PATHS
-_DEEPEST = 1024
 _OUTPUT = re.compile(r"^MPI_(File_|Gather)|output|write|print|dump|save|checkpoint|snapshot", re.I)
 _WORKSHARING_ROLES = ("loop", "single sblock", "section", "task", "untied task")
 _NEVER = np.iinfo(np.int64).max
-_CALLS, _DEPTH, _PATHS, _CLOCK = range(4)
-_REGION, _PATH, _ROW = range(3)
+_CALLS, _PATHS, _CLOCK = range(3)
+_FRAME = np.dtype([("path", "i4"), ("row", "i4")])
+"""An open call, with its row in the log or -1."""
 
 
 @dataclass(frozen=True)
@@ -104,15 +105,12 @@ class _Paths(NamedTuple):
     """What a location keeps from batch to batch."""
 
     counts: Ints
-    stack: Ints
     keys: Ints
     numbers: NDArray[np.int32]
     regions: Ints
     recursion: Ints
     worksharing: Ints
     dropped: Mask
-    outermost: NDArray[np.int32]
-    """For a region that is open, the stack depth of its outermost call, from 1."""
     spent: Ints
 
 
@@ -122,17 +120,16 @@ class CallLog:
     def __init__(self, masks: RegionMasks, most: int) -> None:
         self._masks, self._most = masks, most
         self._paths = _Paths(
-            counts=np.array([0, 0, 1, 0]),
-            stack=np.zeros((_DEEPEST, 3), np.int64),
+            counts=np.array([0, 1, 0]),
             keys=np.zeros(_SLOTS, np.int64),
             numbers=np.zeros(_SLOTS, np.int32),
             regions=np.full(MOST_PATHS, -1),
             recursion=np.zeros(MOST_PATHS, np.int64),
             worksharing=np.zeros(MOST_PATHS, np.int64),
             dropped=np.zeros(MOST_PATHS, np.bool_),
-            outermost=np.zeros(len(masks.ignored), np.int32),
             spent=np.zeros(len(masks.ignored), np.int64),
         )
+        self._stack = Stack.empty(len(masks.ignored), _FRAME)
         # Pages that are never written cost no memory.
         self._path = np.empty(most, np.int32)
         self._enter, self._leave = np.empty(most, np.int64), np.empty(most, np.int64)
@@ -152,9 +149,11 @@ class CallLog:
         """Yields whenever it is full."""
         self._note_breaks(batch)
         events = batch.time, batch.kind, batch.ref
+        self._stack = self._stack.with_room(len(batch.time))
+        state = self._masks, self._paths, self._stack
         columns = self._path, self._enter, self._leave
         done = 0
-        while (done := _log(*events, done, self._masks, self._paths, *columns)) < len(batch.time):
+        while (done := _log(*events, done, *state, *columns)) < len(batch.time):
             yield
 
     def _note_breaks(self, batch: Batch) -> None:
@@ -173,7 +172,7 @@ class CallLog:
 
     def calls(self) -> Calls:
         """A view of what it holds. Calls that are still open end at the latest event."""
-        count, _, paths, clock = self._paths.counts
+        count, paths, clock = self._paths.counts
         regions = self._paths.regions[:paths]
         return Calls(
             self._path[:count],
@@ -199,7 +198,7 @@ class CallLog:
         self._keep(np.arange(self._most) >= count)
 
     def _keep(self, kept: Mask) -> None:
-        rows = self._paths.stack[: self._paths.counts[_DEPTH], _ROW]
+        rows = self._stack.frames["row"][1 : self._stack.depth[0] + 1]
         rows[:] = np.where((rows >= 0) & kept[rows], np.cumsum(kept, dtype=np.int32)[rows] - 1, -1)
         count = self._paths.counts[_CALLS] = np.count_nonzero(kept)
         for column in (self._path, self._enter, self._leave):
@@ -222,63 +221,51 @@ def _log(
     first: int,
     masks: RegionMasks,
     paths: _Paths,
+    stack: Stack,
     path_of: NDArray[np.int32],
     enters: Ints,
     leaves: Ints,
 ) -> int:
     """Returns the first event for which there was no room."""
-    counts, stack, keys, numbers, regions, recursion, worksharing, dropped, outermost, spent = paths
-    ignored, is_worksharing, is_implicit_barrier = (
-        masks.ignored,
-        masks.is_worksharing,
-        masks.is_implicit_barrier,
-    )
-    calls, depth, known, clock = counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK]
-    done = len(times)
+    counts, keys, numbers, regions, recursion, worksharing, dropped, spent = paths
+    calls, known, clock = counts[_CALLS], counts[_PATHS], counts[_CLOCK]
+    depth, frames, done = stack.depth[0], stack.frames, len(times)
     for at in range(first, len(times)):
         kind, region = kinds[at], refs[at]
-        if kind > Kind.LEAVE or ignored[region]:
+        if kind > Kind.LEAVE or masks.ignored[region]:
             continue
         if depth:
-            spent[stack[depth - 1, _REGION]] += times[at] - clock
+            spent[stack.regions[depth]] += times[at] - clock
         clock = times[at]
         if kind == Kind.LEAVE:
-            # Calls that lack their leave end with their caller.
-            while outermost[region]:
+            below = leave(stack, depth, region)
+            while depth > below:
+                if frames[depth].row >= 0:
+                    leaves[frames[depth].row] = clock
                 depth -= 1
-                left = stack[depth, _REGION]
-                if outermost[left] == depth + 1:
-                    outermost[left] = 0
-                if stack[depth, _ROW] >= 0:
-                    leaves[stack[depth, _ROW]] = clock
-                if left == region:
-                    break
             continue
         if calls == len(path_of):
             done = at
             break
         # All levels of a recursion hang from its outermost call, which keeps the paths few.
-        caller = outermost[region] if outermost[region] else depth
-        parent = stack[caller - 1, _PATH] if caller else 0
+        outermost = outermost_call(stack, depth, region)
+        caller = outermost if outermost else depth
+        parent = frames[caller].path
         key = parent + (region + 1) * (MOST_PATHS + 1)
         slot = _slot(keys, key)
         if keys[slot] == 0 and known < MOST_PATHS:
             keys[slot], numbers[slot], regions[known] = key, known, region
-            recursion[known] = known if outermost[region] else recursion[parent]
-            above = (
-                stack[caller - 2, _PATH] if is_implicit_barrier[region] and caller > 1 else parent
-            )
-            worksharing[known] = known if is_worksharing[region] else worksharing[above]
+            recursion[known] = known if outermost else recursion[parent]
+            ends_construct = masks.is_implicit_barrier[region] and caller > 1
+            above = frames[caller - 1].path if ends_construct else parent
+            worksharing[known] = known if masks.is_worksharing[region] else worksharing[above]
             known += 1
         path, row = numbers[slot], -1
         if not dropped[path]:
             path_of[calls], enters[calls], leaves[calls] = path, clock, _NEVER
             row = calls
             calls += 1
-        if depth < _DEEPEST:
-            stack[depth, _REGION], stack[depth, _PATH], stack[depth, _ROW] = region, path, row
-            depth += 1
-            if not outermost[region]:
-                outermost[region] = depth
-    counts[_CALLS], counts[_DEPTH], counts[_PATHS], counts[_CLOCK] = calls, depth, known, clock
+        depth = enter(stack, depth, region)
+        frames[depth].path, frames[depth].row = path, row
+    counts[_CALLS], counts[_PATHS], counts[_CLOCK], stack.depth[0] = calls, known, clock, depth
     return done

@@ -13,6 +13,7 @@ from cubetools.arrays import Floats, Ints
 from cubetools.formats.otf2.layout import Record
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
+from cubetools.trace.stack import Stack, enter, leave
 
 # The table's first columns. Counters follow, and then regions.
 BURST, CALLS, SENT, BYTES, RECEIVED, FLUSHING, SWITCHED_OFF, PREEMPTED = range(8)
@@ -48,7 +49,7 @@ class RegionType(IntEnum):
 
 
 _FIELDS = (
-    "clock row depth mark current booked burst_start burst_row off_since first "
+    "clock row mark current booked burst_start burst_row off_since first "
     "is_started has_called has_main main_depth startup startup_depth ready forks teams "
     "poll poll_start poll_end poll_row flush_start flush_end useful_at_flush"
 )
@@ -58,9 +59,6 @@ STATE = np.dtype([(name, "i8") for name in _FIELDS.split()])
 _READING, _TIME, _ROW, _USEFUL, _TOTAL, _TICKS, _SEEN = range(7)
 COUNTER_STATE = 7
 
-STACK = 256
-"""A deeper stack keeps its innermost calls."""
-_SEARCHED = 64
 _NEVER = 2**62
 _SLOW_CYCLES = 0.5
 _WORKING = 0.9
@@ -102,7 +100,7 @@ class LocationState(NamedTuple):
 
     state: NDArray[Any]
     """One `STATE`."""
-    stack: NDArray[np.int32]
+    stack: Stack
     counters: Floats
     accounts: Ints
     loads: Ints
@@ -184,15 +182,6 @@ def _read_counter(
 
 
 @inlined
-def _depth_after_leaving(stack: NDArray[np.int32], depth: int, region: int) -> int:
-    """A leave also ends the calls above its own, whose leaves are missing."""
-    for found in range(depth, max(depth - _SEARCHED, 0), -1):
-        if stack[found & (STACK - 1)] == region:
-            return found - 1
-    return depth
-
-
-@inlined
 def _switch(sums: Sums, edges: Ints, state: Any, is_on: bool, now: int) -> None:
     since = state.off_since
     if is_on and since >= 0:
@@ -253,7 +242,7 @@ def _innermost(layout: Layout, own: LocationState, depth: int) -> int:
         return int(state.startup)
     if own.expects_main and not state.main_depth:
         return layout.unnamed + Unnamed.BEFORE_AND_AFTER.value
-    return int(own.stack[depth & (STACK - 1)]) if depth else _outside(layout, own)
+    return int(own.stack.regions[depth]) if depth else _outside(layout, own)
 
 
 @inlined
@@ -285,7 +274,7 @@ def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool
 def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
     times, kinds, refs, indexes, values, readings = events
     edges, area, state, stack = layout.edges, sums.area, own.state[0], own.stack
-    clock, row, depth, current = state.clock, state.row, state.depth, state.current
+    clock, row, depth, current = state.clock, state.row, stack.depth[0], state.current
     burst_start, burst_row = state.burst_start, state.burst_row
     working = layout.account_of[current] == USEFUL
     forking = layout.unnamed + Unnamed.FORK_AND_JOIN.value
@@ -299,15 +288,13 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
         is_plain = kind <= Kind.LEAVE and layout.type_of[np.uint32(ref)] == RegionType.CALL
         if is_plain and kind == Kind.ENTER and depth >= plain_from:
             area[np.uint64(row), CALLS] += 1
-            depth += 1
-            current = stack[depth & (STACK - 1)] = ref
-        elif is_plain and depth > plain_from and stack[depth & (STACK - 1)] == ref:
+            depth, current = enter(stack, depth, ref), ref
+        elif is_plain and depth > plain_from and stack.regions[np.uint64(depth)] == ref:
             depth -= 1
-            current = stack[depth & (STACK - 1)] if depth else outside
+            current = stack.regions[np.uint64(depth)] if depth else outside
         elif kind == Kind.ENTER:
             area[row, CALLS] += 1
-            depth += 1
-            stack[depth & (STACK - 1)] = ref
+            depth = enter(stack, depth, ref)
             meaning = layout.type_of[ref]
             if meaning == RegionType.CALL or meaning == RegionType.PARALLEL:
                 state.poll = -1
@@ -330,7 +317,7 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
                 _settle_flush(sums, edges, state)
             plain_from = _plain_from(own)
         elif kind == Kind.LEAVE:
-            depth = _depth_after_leaving(stack, depth, ref)
+            depth = leave(stack, depth, ref)
             if depth < state.startup_depth:
                 state.startup_depth, state.ready = 0, state.ready if state.ready else clock
             if depth < state.main_depth:
@@ -392,7 +379,7 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
                 _spread(sums, edges, BURST, burst_row, burst_start, clock, length)
             burst_start, burst_row, working = clock, row, not working
 
-    state.clock, state.row, state.depth, state.current = clock, row, depth, current
+    state.clock, state.row, stack.depth[0], state.current = clock, row, depth, current
     state.burst_start, state.burst_row = burst_start, burst_row
 
 
@@ -433,7 +420,7 @@ def close(layout: Layout, sums: Sums, own: LocationState, threads: int) -> None:
     if own.is_main_thread and (state.has_main or state.ready):
         column = layout.column_of[shutdown]
         _spread(sums, edges, column, 0, 0, state.first, 1.0)
-        if not state.depth:
+        if not own.stack.depth[0]:
             _spread(sums, edges, column, state.row, state.clock, edges[-1], 1.0)
     for mark in range(state.mark, len(layout.marks)):
         for account in range(APART):

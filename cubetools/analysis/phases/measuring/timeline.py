@@ -19,6 +19,7 @@ from cubetools.arrays import Floats, Ints, Mask, running_total
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Part, Trace
+from cubetools.trace.stack import Stack
 
 MOST_REGIONS = 32
 _MOST_COUNTERS = 8
@@ -256,7 +257,7 @@ def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fol
             if location not in by_location:
                 by_location[location] = cell.LocationState(
                     states[location - first :][:1],
-                    np.zeros(cell.STACK, np.int32),
+                    Stack.empty(layout.unnamed),
                     np.zeros((counters, cell.COUNTER_STATE)),
                     np.zeros(cell.APART + 1, np.int64),
                     loads[location - first],
@@ -264,7 +265,9 @@ def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fol
                     bool(threads.has_main[location]),
                 )
             columns = batch.time, batch.kind, batch.ref, batch.index, batch.value, batch.reading
-            cell.tally(columns, layout, sums, by_location[location])
+            own = by_location[location]
+            own = by_location[location] = own._replace(stack=own.stack.with_room(len(batch.time)))
+            cell.tally(columns, layout, sums, own)
         for location, own in by_location.items():
             cell.close(layout, sums, own, int(threads.in_process[location]))
         all_loads.append(loads)
