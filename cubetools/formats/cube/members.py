@@ -2,10 +2,10 @@
 
 import io
 import struct
-import zlib
 from typing import Literal, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 from pycubexr.parsers.data_parser import DATA_HEADER, ZDATA_HEADER
 from pycubexr.parsers.index_parser import INDEX_HEADER
@@ -133,10 +133,10 @@ class Data:
     def _inflate(self, packed: memoryview) -> bytes:
         if not packed:
             return bytes(self._row_bytes)
-        inflater = zlib.decompressobj()
+        inflater = isal_zlib.decompressobj()
         try:
             row = inflater.decompress(packed, self._row_bytes + 1)
-        except zlib.error as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise self._archive.damaged(f"a row of {self._name} cannot be unpacked") from error
         if len(row) != self._row_bytes or not inflater.eof:
             raise self._mismatch()
