@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,6 +55,19 @@ class SomeColumns:
         return matrix
 
 
+class Formula(NamedTuple):
+    """A derived metric's CubePL texts, each empty if the file has none."""
+
+    type: str
+    """`POSTDERIVED`, `PREDERIVED_INCLUSIVE` or `PREDERIVED_EXCLUSIVE`."""
+    rowwise: bool
+    expression: str
+    init: str
+    plus: str
+    minus: str
+    aggr: str
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -71,6 +84,7 @@ class Metric:
     parent: str | None = None
     unreadable: str = ""
     """Why its values cannot be read, if they cannot."""
+    formula: Formula | None = None
 
     @property
     def combine(self) -> np.ufunc:

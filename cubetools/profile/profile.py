@@ -27,6 +27,8 @@ from cubetools.runtime.workers import usable_cores
 if TYPE_CHECKING:
     import networkx as nx
 
+    from cubetools.profile.system_tree import SystemTree
+
 _VALUES_PER_CORE = 1 << 20
 _MOST_CORES = 8
 _SECONDS = ("sec", "s", "seconds", "")
@@ -48,6 +50,7 @@ class Profile:
     """What the reader found missing in the file."""
     jobs: int | None = None
     """How many cores may read a large metric. By default, all that this process may use."""
+    read_system: Callable[[], SystemTree] | None = None
     _stored_totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -56,6 +59,11 @@ class Profile:
     @property
     def graph(self) -> nx.DiGraph[int]:
         return self.tree.graph
+
+    @cached_property
+    def system(self) -> SystemTree | None:
+        """The machine hierarchy and the topologies, if the input has them."""
+        return self.read_system() if self.read_system else None
 
     @property
     def subject(self) -> str:
@@ -88,11 +96,12 @@ class Profile:
 
     def only(self, locations: Ints) -> Profile:
         """The same run, as far as these locations saw it."""
-        chosen = np.asarray(locations)
+        chosen, read = np.asarray(locations), self.read_system
         return replace(
             self,
             locations=self.locations.only(chosen),
             rows=lambda metric: SomeColumns(self.rows(metric), chosen),
+            read_system=(lambda: read().only(chosen)) if read else None,
         )
 
     def totals(

@@ -3,22 +3,23 @@
 import gzip
 import io
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cubetools.errors import InputError
 from cubetools.formats.cube import limits
 from cubetools.formats.cube.archive import ANCHOR, GZIP_MAGIC, Archive
+from cubetools.formats.cube.locations import parse_locations
 from cubetools.formats.cube.markup import (
     Fragment,
     NothingRecorded,
-    attributes,
+    key_values,
     remembering,
     without_comments,
 )
 from cubetools.formats.cube.metrics import StoredMetric, parse_metrics
 from cubetools.formats.cube.program import Program, parse_program
-from cubetools.formats.cube.system import parse_system
 from cubetools.profile.locations import Locations
 
 
@@ -31,11 +32,9 @@ class Anchor:
 
 
 def read_anchor(archive: Archive) -> Anchor:
-    try:
-        text = without_comments(_text(archive))
-        if b"</cube>" not in text[-1024:]:
-            raise ValueError("it is cut short")
-        system = _section(text, b"system", len(text))
+    with translating_errors(archive):
+        system = system_section(archive)
+        text = system.text
         program = _section(text, b"program", system.start)
         metrics = _section(text, b"metrics", program.start)
         # The counts come first, so that a refusal is quick.
@@ -51,8 +50,23 @@ def read_anchor(archive: Archive) -> Anchor:
             _parse_attributes(head),
             parse_metrics(metrics),
             parse_program(program),
-            parse_system(system),
+            parse_locations(system),
         )
+
+
+def system_section(archive: Archive) -> Fragment:
+    text = without_comments(_text(archive))
+    if b"</cube>" not in text[-1024:]:
+        raise ValueError("it is cut short")
+    return _section(text, b"system", len(text))
+
+
+@contextmanager
+def translating_errors(archive: Archive) -> Iterator[None]:
+    try:
+        yield
+    except limits.PastLimit as error:
+        raise InputError(f"{archive.path} {error}") from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise archive.damaged(f"{ANCHOR} cannot be gunzipped ({error})") from error
     except NothingRecorded as error:
@@ -91,5 +105,4 @@ def _section(text: bytes, tag: bytes, before: int) -> Fragment:
 
 @remembering
 def _parse_attributes(head: Fragment) -> Mapping[str, str]:
-    found = map(attributes, head.copy().split(b"<attr")[1:])
-    return {each[b"key"]: each[b"value"] for each in found}
+    return key_values(head.copy())

@@ -1,4 +1,4 @@
-"""The system tree, of which only the processes and their locations matter."""
+"""The rank and thread of each location, which is all that most commands need of the system tree."""
 
 import re
 from functools import lru_cache
@@ -29,7 +29,7 @@ _VOID_PROCESS = b"&lt;VOID&gt;</name>"
 
 
 @remembering
-def parse_system(section: Fragment) -> Locations:
+def parse_locations(section: Fragment) -> Locations:
     groups: list[bytes] = []
     ids: list[Ints] = []
     records: list[tuple[str, bool]] = []

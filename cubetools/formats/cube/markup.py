@@ -97,6 +97,11 @@ def attributes(element: bytes) -> dict[bytes, str]:
     return {key: plain(one or other) for key, one, other in _KEY_AND_VALUE.findall(found[0])}
 
 
+def key_values(text: bytes) -> dict[str, str]:
+    """Those of its `attr` elements."""
+    return {each[b"key"]: each[b"value"] for each in map(attributes, text.split(b"<attr")[1:])}
+
+
 def field(element: bytes, tag: bytes) -> str:
     """The text of the first child of that name, or nothing."""
     before, closing, _ = element.partition(b"</%b>" % tag)

@@ -1,5 +1,6 @@
 """Metric definitions, and how each one's values are laid out."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -7,12 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from pycubexr.utils.metric_formats import METRIC_FORMATS
 
-from cubetools.formats.cube.markup import Fragment, attributes, field, remembering
-from cubetools.profile.metric import Metric
+from cubetools.formats.cube.markup import Fragment, attributes, field, plain, remembering
+from cubetools.profile.metric import Formula, Metric
 
 _COMBINES_BY: dict[str, Literal["sum", "min", "max"]] = {"MINDOUBLE": "min", "MAXDOUBLE": "max"}
 _TUPLE = "TAU_ATOMIC"
 _ATTRIBUTES = frozenset({b"id", b"type", b"viztype", b"convertible", b"cacheable"})
+# CubeLib writes these tags' attributes without quotes.
+_CUBEPL = re.compile(rb"<cubepl(init)?(?:aggr\s+cubeplaggrtype\W+(\w+))?([^<>]*)>")
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,21 @@ def _metric(element: bytes, parent: str | None) -> StoredMetric:
         per_visit=name in ("min_time", "max_time") and combines_by != "sum",
         parent=parent,
         unreadable=_why_unreadable(storage, data_type, field(element, b"val")),
+        formula=_formula(element, storage) if "DERIVED" in storage else None,
     )
     ghost = "ghost_" if marks.get(b"viztype") == "GHOST" else ""
     return StoredMetric(metric, f"{ghost}{int(marks[b'id'])}", data_type, storage == "INCLUSIVE")
+
+
+def _formula(element: bytes, storage: str) -> Formula:
+    parts = _CUBEPL.split(element)
+    texts = {
+        (init or aggregation or b"expression").decode(): plain(rest.partition(b"</cubepl")[0])
+        for init, aggregation, rest in zip(parts[1::4], parts[2::4], parts[4::4], strict=True)
+    }
+    is_rowwise = not any(b"false" in marks.lower() for marks in parts[3::4])
+    named = (texts.get(name, "") for name in ("expression", "init", "plus", "minus", "aggr"))
+    return Formula(storage, is_rowwise, *named)
 
 
 def _why_unreadable(storage: str, data_type: str, state: str) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from cubetools.formats.cube.rows import MetricRows
 from cubetools.profile.metric import TICKS, Metric
 from cubetools.profile.profile import Profile
 
+if TYPE_CHECKING:
+    from cubetools.profile.system_tree import SystemTree
+
 _NEVER_ALL_ZERO = ("time", "visits")
 # The first is thread_sum's; key_threads and cluster_threads have one of the others.
 _THREAD_COUNTS = ("num_threads", "number_of_threads", "number of threads")
@@ -24,9 +29,9 @@ _THREAD_COUNTS = ("num_threads", "number_of_threads", "number of threads")
 def read_profile(path: Path) -> Profile:
     try:
         archive = open_archive(path)
-        anchor = read_anchor(archive)
     except PastLimit as error:
         raise InputError(f"{path} {error}") from error
+    anchor = read_anchor(archive)
     values = _Values(archive, anchor)
     metrics = {name: stored.metric for name, stored in anchor.metrics.items()}
     lost = _lost_metrics(archive, anchor)
@@ -42,6 +47,7 @@ def read_profile(path: Path) -> Profile:
         cnodes=len(anchor.program.depth_first),
         attributes=dict(anchor.attributes),
         flaws=_flaws(archive, lost),
+        read_system=partial(_read_system, archive),
     )
     if all(name in metrics and anchor.metrics[name].is_tuple for name in _NEVER_ALL_ZERO):
         return _from_thread_tuples(profile, archive, values)
@@ -52,6 +58,12 @@ def read_profile(path: Path) -> Profile:
         if name in metrics and metrics[name].unit == "threads":
             return _from_thread_sums(profile, archive, name)
     return profile
+
+
+def _read_system(archive: Archive) -> "SystemTree":
+    from cubetools.formats.cube.system_tree import read_system_tree
+
+    return read_system_tree(archive)
 
 
 class _Values:

@@ -1,0 +1,59 @@
+"""The machine that a run was measured on, as CUBE describes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from cubetools.arrays import Ints
+
+Element = Literal["systemtreenode", "locationgroup", "location"]
+
+
+class SystemNode(NamedTuple):
+    element: Element
+    name: str
+    type: str
+    """Such as `machine` or `node`; `process` or `accelerator`; `thread`, `gpu` or `metric`."""
+    parent: int
+    """-1 for a root."""
+    rank: int | None
+    """As the file numbers it. `Locations` has the numbers that results show."""
+    description: str
+    attributes: Mapping[str, str]
+
+
+class Dimension(NamedTuple):
+    name: str
+    size: int
+    periodic: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """A Cartesian grid. A node may have several places in it, or none."""
+
+    name: str
+    dimensions: tuple[Dimension, ...]
+    nodes: Ints
+    coordinates: Ints
+    """A row for each of the `nodes`."""
+
+
+@dataclass(frozen=True, eq=False)
+class SystemTree:
+    nodes: tuple[SystemNode, ...]
+    """Depth first."""
+    locations: Ints
+    """The node of each column of the profile's values."""
+    topologies: tuple[Topology, ...]
+
+    @property
+    def hosts(self) -> list[str]:
+        """For each column, the name of the node that holds its process."""
+        groups = (self.nodes[self.nodes[at].parent] for at in self.locations.tolist())
+        hosts = (self.nodes[group.parent] for group in groups)
+        # Score-P puts the class before the name, as in `node n042`.
+        return [host.name.removeprefix(f"{host.type} ") for host in hosts]
+
+    def only(self, columns: Ints) -> "SystemTree":
+        return replace(self, locations=self.locations[columns])
