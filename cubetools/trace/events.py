@@ -29,6 +29,7 @@ class Kind(IntEnum):
     """What a row stands for, and what its `ref`, `index` and `value` hold.
 
     Where nothing is said, `ref` is -1 and the other two are 0. Members work inside kernels.
+    The details, such as `Batch.tag`, hold something only for the kinds that name them.
     """
 
     ENTER = 0
@@ -36,11 +37,17 @@ class Kind(IntEnum):
     LEAVE = 1
     """ref: region. A leave may be missing, or have no enter: real traces have both."""
     SEND = 2
-    """ref: communicator or -1, index: the receiver's rank in it, value: bytes."""
+    """ref: communicator or -1, index: the receiver's rank in it, value: bytes.
+
+    Details: tag, request. In Paraver also receiver, posted and arrival.
+    """
     RECEIVE = 3
     """As SEND, with the sender's rank. Paraver lists each message once, as its SEND."""
     COLLECTIVE = 4
-    """The end of a collective (OTF2). ref: communicator or -1, value: bytes sent."""
+    """The end of a collective (OTF2). ref: communicator or -1, index: root, value: bytes sent.
+
+    The root is -1 if there is none. Details: operation, request, bytes_received.
+    """
     METRIC = 5
     """One counter's reading. ref: metric, value: see `Batch.reading`."""
     FLUSH = 6
@@ -68,6 +75,27 @@ class Kind(IntEnum):
     """ref: the region that a sample hit."""
     OTHER = 17
     """Any other OTF2 record. index: its type number."""
+    SEND_COMPLETE = 18
+    """The end of a non-blocking send. This and the next four have the detail request."""
+    RECEIVE_POST = 19
+    """The start of a non-blocking receive, which its RECEIVE completes."""
+    REQUEST_TEST = 20
+    """A test that found the request unfinished."""
+    REQUEST_CANCEL = 21
+    COLLECTIVE_BEGIN = 22
+    LOCK_ACQUIRE = 23
+    """index: the lock's number in its process and paradigm, value: the acquisition's number.
+
+    The detail tag is OTF2's number for the paradigm.
+    """
+    LOCK_RELEASE = 24
+    """As LOCK_ACQUIRE."""
+    PARAMETER = 25
+    """ref: parameter, index: its text in `Trace.strings` or -1, value: otherwise its number."""
+
+
+TAG, REQUEST, RECEIVED, POSTED, RECEIVER = range(5)
+"""The rows of `Batch.details`, for kernels."""
 
 
 class Batch(NamedTuple):
@@ -88,11 +116,46 @@ class Batch(NamedTuple):
     value: NDArray[np.int64]
     records: int
     """How many of the file's records these rows stand for. The sum is the trace's event count."""
+    details: NDArray[np.int64]
+    """More columns, one in each row. The properties below name them."""
 
     @property
     def reading(self) -> NDArray[np.float64]:
         """The `value` column as METRIC rows mean it."""
         return self.value.view(np.float64)
+
+    @property
+    def tag(self) -> NDArray[np.int64]:
+        return self.details[TAG, :]
+
+    @property
+    def request(self) -> NDArray[np.int64]:
+        """Links the records of a non-blocking call. It is -1 for a blocking one."""
+        return self.details[REQUEST, :]
+
+    @property
+    def bytes_received(self) -> NDArray[np.int64]:
+        return self.details[RECEIVED, :]
+
+    @property
+    def posted(self) -> NDArray[np.int64]:
+        """The tick at which the receiver asked for the message: Paraver's logical receive."""
+        return self.details[POSTED, :]
+
+    @property
+    def receiver(self) -> NDArray[np.int64]:
+        """The receiving location."""
+        return self.details[RECEIVER, :]
+
+    @property
+    def arrival(self) -> NDArray[np.int64]:
+        """The tick at which the receiver had the message: Paraver's physical receive."""
+        return self.details[RECEIVED, :]
+
+    @property
+    def operation(self) -> NDArray[np.int64]:
+        """A collective's OTF2_CollectiveOp: 0 is a barrier, 1 a broadcast."""
+        return self.details[TAG, :]
 
 
 class Columns(NamedTuple):
@@ -103,16 +166,26 @@ class Columns(NamedTuple):
     ref: NDArray[np.int32]
     number: NDArray[np.int32]
     value: NDArray[np.int64]
+    details: NDArray[np.int64]
 
     @classmethod
     def empty(cls, rows: int) -> "Columns":
         types = (np.int64, np.uint8, np.int32, np.int32, np.int64)
-        return cls._make(np.empty(rows, dtype) for dtype in types)
+        return cls._make(
+            [*(np.empty(rows, dtype) for dtype in types), np.empty((RECEIVER + 1, rows), np.int64)]
+        )
 
     def batch(self, location: int, rows: int, records: int) -> Batch:
-        time, kind, ref, index, value = self
+        time, kind, ref, index, value, details = self
         return Batch(
-            location, time[:rows], kind[:rows], ref[:rows], index[:rows], value[:rows], records
+            location,
+            time[:rows],
+            kind[:rows],
+            ref[:rows],
+            index[:rows],
+            value[:rows],
+            records,
+            details[:, :rows],
         )
 
 
@@ -210,6 +283,10 @@ class Trace:
     source: Source = field(repr=False)
     metrics: tuple[Counter, ...] = field(default=(), repr=False)
     communicators: tuple[Communicator, ...] = field(default=(), repr=False)
+    parameters: tuple[str, ...] = field(default=(), repr=False)
+    """Their names."""
+    strings: tuple[str, ...] = field(default=(), repr=False)
+    """What the text of a parameter can be."""
     warnings: tuple[str, ...] = ()
     """What is missing from the trace. Every result must pass these on."""
 

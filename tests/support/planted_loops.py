@@ -194,7 +194,8 @@ class _Memory:
                 value.view(np.float64)[is_reading] = value[is_reading]
                 index = np.zeros(len(time), np.int32)
                 kind, ref = kind.astype(np.uint8), ref.astype(np.int32)
-                yield Batch(location, time, kind, ref, index, value, len(time))
+                details = np.full((5, len(time)), -1)
+                yield Batch(location, time, kind, ref, index, value, len(time), details)
 
 
 def write_otf2(run, folder):

@@ -162,7 +162,7 @@ class _InMemory:
             for low in range(0, len(events), self.rows):
                 some = np.array(events[low : low + self.rows], np.int64)
                 columns = Columns.empty(len(some))
-                for column, values in zip(columns, some.T, strict=True):
+                for column, values in zip(columns[:-1], some.T, strict=True):
                     column[:] = values
                 yield columns.batch(location, len(some), len(some))
 

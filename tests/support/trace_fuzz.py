@@ -49,6 +49,7 @@ def check_promises(trace):
     limits = np.full(len(Kind), len(trace.communicators))
     limits[[Kind.ENTER, Kind.LEAVE, Kind.SAMPLE]] = len(trace.regions)
     limits[Kind.METRIC] = len(trace.metrics)
+    limits[Kind.PARAMETER] = len(trace.parameters)
     for batch in trace.batches():
         times = np.concatenate([[latest.get(batch.location, trace.start)], batch.time, [trace.end]])
         assert (times[1:] >= times[:-1]).all()

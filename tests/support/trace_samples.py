@@ -7,6 +7,7 @@ from otf2.enums import (
     LocationType,
     MeasurementMode,
     Paradigm,
+    ParameterType,
     Type,
 )
 
@@ -75,6 +76,13 @@ def every_record(folder):
         second.omp_task_switch(19, 2**35)
         second.omp_task_complete(20, 2**35)
         second.omp_join(21)
+        second.omp_acquire_lock(21, 7, 300)
+        second.omp_release_lock(21, 7, 300)
+        second.mpi_irecv_request(21, 5)
+        second.mpi_request_cancelled(21, 5)
+        second.parameter_int(21, define.parameter("step", ParameterType.INT64), -3)
+        second.parameter_unsigned_int(21, define.parameter("size", ParameterType.UINT64), 2**40)
+        second.parameter_string(21, define.parameter("solver", ParameterType.STRING), "cg")
         second.calling_context_leave(22, context)
         for rank in t.ranks:
             rank.mpi_collective_begin(40)

@@ -99,6 +99,20 @@ _TASK_KINDS = {
     "Switch": Kind.TASK_SWITCH,
     "Complete": Kind.TASK_COMPLETE,
 }
+_REQUEST_KINDS = {
+    e.MpiIsendComplete: Kind.SEND_COMPLETE,
+    e.MpiIrecvRequest: Kind.RECEIVE_POST,
+    e.MpiRequestTest: Kind.REQUEST_TEST,
+    e.MpiRequestCancelled: Kind.REQUEST_CANCEL,
+    e.MpiCollectiveBegin: Kind.COLLECTIVE_BEGIN,
+    e.NonBlockingCollectiveRequest: Kind.COLLECTIVE_BEGIN,
+}
+_DETAILS = {
+    **dict.fromkeys(_REQUEST_KINDS.values(), ("request",)),
+    **dict.fromkeys((Kind.SEND, Kind.RECEIVE), ("tag", "request")),
+    **dict.fromkeys((Kind.LOCK_ACQUIRE, Kind.LOCK_RELEASE), ("tag",)),
+    Kind.COLLECTIVE: ("operation", "request", "bytes_received"),
+}
 
 
 def _region(region):
@@ -111,6 +125,7 @@ def _communicator(communicator):
 
 def _rows(event):
     task = _TASK_KINDS.get(type(event).__name__.rpartition("Task")[2])
+    request = getattr(event, "request_id", -1)
     match event:
         case e.Enter() | e.Leave():
             kind = Kind.ENTER if isinstance(event, e.Enter) else Kind.LEAVE
@@ -119,15 +134,27 @@ def _rows(event):
             kind = Kind[type(event).__name__.removeprefix("CallingContext").upper()]
             return [(kind, _region(event.calling_context.region), 0, 0)]
         case e.MpiSend() | e.MpiIsend():
-            return [
-                (Kind.SEND, _communicator(event.communicator), event.receiver, event.msg_length)
-            ]
+            message = (event.receiver, event.msg_length, event.msg_tag, request)
+            return [(Kind.SEND, _communicator(event.communicator), *message)]
         case e.MpiRecv() | e.MpiIrecv():
-            return [
-                (Kind.RECEIVE, _communicator(event.communicator), event.sender, event.msg_length)
-            ]
+            message = (event.sender, event.msg_length, event.msg_tag, request)
+            return [(Kind.RECEIVE, _communicator(event.communicator), *message)]
         case e.MpiCollectiveEnd() | e.NonBlockingCollectiveComplete():
-            return [(Kind.COLLECTIVE, _communicator(event.communicator), 0, event.size_sent)]
+            root = event.root - 2**32 * (event.root >= 2**31)
+            part = (root, event.size_sent, event.collective_op.value, request, event.size_received)
+            return [(Kind.COLLECTIVE, _communicator(event.communicator), *part)]
+        case _ if type(event) in _REQUEST_KINDS:
+            return [(_REQUEST_KINDS[type(event)], None, 0, 0, request)]
+        case (
+            e.ThreadAcquireLock() | e.ThreadReleaseLock() | e.OmpAcquireLock() | e.OmpReleaseLock()
+        ):
+            kind = Kind.LOCK_ACQUIRE if "Acquire" in type(event).__name__ else Kind.LOCK_RELEASE
+            paradigm = getattr(event, "model", Paradigm.OPENMP).value
+            return [(kind, None, event.lock_id, event.acquisition_order, paradigm)]
+        case e.ParameterInt() | e.ParameterUnsignedInt():
+            return [(Kind.PARAMETER, event.parameter.name, -1, event.value)]
+        case e.ParameterString():
+            return [(Kind.PARAMETER, event.parameter.name, event.string, 0)]
         case e.Metric():
             members = getattr(event.metric, "metric_class", event.metric).members
             pairs = zip(members, event.values, strict=True)
@@ -153,10 +180,11 @@ def _rows(event):
 
 
 def our_rows(trace):
-    """By location id: time, kind, what `ref` names, index and value."""
+    """By location id: time, kind, what `ref` names, index, value, and the kind's details."""
     regions = [(region.name, region.line) for region in trace.regions]
     names = dict.fromkeys((Kind.ENTER, Kind.LEAVE, Kind.SAMPLE), regions)
     names[Kind.METRIC] = [counter.name for counter in trace.metrics]
+    names[Kind.PARAMETER] = trace.parameters
     communicators = [
         (each.name, [trace.locations[member].id for member in each.members])
         for each in trace.communicators
@@ -169,14 +197,21 @@ def our_rows(trace):
                 time,
                 Kind(kind),
                 None if ref < 0 else names.get(kind, communicators)[ref],
-                0 if kind == Kind.OTHER else index,
+                _index(trace, kind, index),
                 reading if kind == Kind.METRIC else value,
+                *(int(getattr(batch, name)[row]) for name in _DETAILS.get(kind, ())),
             )
-            for time, kind, ref, index, value, reading in zip(
-                *(column.tolist() for column in columns), strict=True
+            for row, (time, kind, ref, index, value, reading) in enumerate(
+                zip(*(column.tolist() for column in columns), strict=True)
             )
         ]
     return dict(found)
+
+
+def _index(trace, kind, index):
+    if kind == Kind.PARAMETER and index >= 0:
+        return trace.strings[index]
+    return 0 if kind == Kind.OTHER else index
 
 
 def calls(trace, location=0):

@@ -64,7 +64,7 @@ def test_mapping_tables_clock_drift_and_unknown_records(tmp_path, order):
     assert [row for row in rows if row[1] != Kind.OTHER] == package_rows(anchor)[1]
     assert len(rows) == 10
     assert rows[3][:2] == (70333, Kind.RECEIVE)
-    assert rows[2][1:] == (Kind.SEND, ("second", [1]), 0, 0x010203)
+    assert rows[2][1:] == (Kind.SEND, ("second", [1]), 0, 0x010203, 5, -1)
 
 
 def test_events_run_on_over_chunks_and_batches(tmp_path):

@@ -31,7 +31,10 @@ def test_states_show_only_where_calls_do_not_explain_the_time(tmp_path):
     ]  # fmt: skip
     assert calls(trace, 1) == [(0, "+Running"), (100, "-Running")]
     assert (10, Kind.METRIC, "PAPI_TOT_INS", 0, 7.0) in our_rows(trace)[0]
-    assert (20, Kind.SEND, None, 1, 4096) in our_rows(trace)[0]
+    assert (20, Kind.SEND, None, 1, 4096, 5, -1) in our_rows(trace)[0]
+    batch = next(trace.batches())
+    ends = (batch.receiver, batch.posted, batch.arrival)
+    assert [column[batch.kind == Kind.SEND].tolist() for column in ends] == [[1], [15], [30]]
     assert sum(batch.records for batch in trace.batches()) == len(STEP.split())
     categories = {region.name: region.category for region in trace.regions}
     assert (categories["MPI_Allreduce"], categories["solve"]) == (Category.MPI, Category.WORK)

@@ -138,7 +138,7 @@ def test_every_instant_of_every_record(tmp_path):
     team = ("team", [0])
     assert in_task[3] == (Kind.TASK_SWITCH, team, 0, 70000)
     assert in_task[-5:-3] == [(Kind.TASK_COMPLETE, team, 0, 70000), (Kind.TASK_SWITCH, team, 0, 0)]
-    assert [row[0] for row in in_task].count(Kind.OTHER) == 2  # the lock and its release
+    assert {Kind.LOCK_ACQUIRE, Kind.LOCK_RELEASE} <= {row[0] for row in in_task}
     assert (30, Kind.FLUSH, None, 0, 33) in package_rows(tmp_path / "30/traces.otf2")[0]
     switches = [row[:2] for row in package_rows(tmp_path / "36/traces.otf2")[0][1:3]]
     assert switches == [(36, Kind.MEASUREMENT_OFF), (39, Kind.MEASUREMENT_ON)]
@@ -227,7 +227,7 @@ def test_a_collective_that_one_member_began_earlier_is_dropped(tmp_path):
     written = write_subtrace(load_trace(tmp_path / "run"), 11, 34, tmp_path / "cut")
     assert_valid(written.path)
     for rows in package_rows(written.path).values():
-        assert [row[-1] for row in rows if row[1] == Kind.COLLECTIVE] == [20]
+        assert [row[4] for row in rows if row[1] == Kind.COLLECTIVE] == [20]
 
 
 def test_messages_over_an_intercommunicator(tmp_path):

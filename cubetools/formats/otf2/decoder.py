@@ -22,7 +22,7 @@ from cubetools.formats.otf2.layout import (
     Record,
 )
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Kind
+from cubetools.trace.events import RECEIVED, REQUEST, TAG, Kind
 
 Bytes = NDArray[np.uint8]
 Table = NDArray[np.int32]
@@ -47,6 +47,14 @@ class Stop(IntEnum):
 
 _BARE = sum(1 << type for type in BARE)
 _INT64, _DOUBLE = 8, 10
+_OPENMP = 3
+# By record type, the kind of those that hold nothing but a request. 0 for the others.
+_REQUEST_KINDS = np.zeros(256, np.uint8)
+_REQUEST_KINDS[Record.ISEND_COMPLETE] = Kind.SEND_COMPLETE
+_REQUEST_KINDS[Record.IRECV_REQUEST] = Kind.RECEIVE_POST
+_REQUEST_KINDS[Record.REQUEST_TEST] = Kind.REQUEST_TEST
+_REQUEST_KINDS[Record.REQUEST_CANCELLED] = Kind.REQUEST_CANCEL
+_REQUEST_KINDS[Record.ICOLLECTIVE_REQUEST] = Kind.COLLECTIVE_BEGIN
 # For each record type and field: 0 if there is none, 1 for a byte, 2 for a number.
 _LAYOUTS = np.array(
     [[" bn".index(field) for field in LAYOUTS.get(type, "").ljust(FIELDS)] for type in range(256)],
@@ -233,6 +241,8 @@ def decode(
     latest: int,
     regions: IdTable,
     communicators: IdTable,
+    parameters: IdTable,
+    strings: IdTable,
     contexts: IdTable,
     metrics: IdTable,
     members: Table,
@@ -241,13 +251,14 @@ def decode(
     refs: Table,
     indexes: Table,
     values: Longs,
+    details: Longs,
 ) -> tuple[int, int, int, int, int]:
     """Fills the columns from `position` on, with times from `time` to `latest`.
 
     Returns a Stop, the position and time to go on from, and the numbers of rows and of events.
     It is one function, and takes plain arrays, because that is what runs and dispatches fastest.
     """
-    readings = values.view(np.float64)
+    readings, tags, requests = values.view(np.float64), details[TAG], details[REQUEST]
     origin, offset, slope, until = 0, 0, 0.0, NO_TIME
     row, extra_rows, room, stop = 0, 0, len(times) - MOST_ROWS_A_RECORD, Stop.FULL
     while row < room:
@@ -265,7 +276,7 @@ def decode(
         if position >= end:
             stop = Stop.OVERRUN
             break
-        type = _byte(data, position)
+        type, place = _byte(data, position), np.uint64(row)
         kind, ref, index, value = Kind.OTHER.value, -1, 0, 0
 
         if type == Record.ENTER or type == Record.LEAVE:
@@ -286,9 +297,14 @@ def decode(
                 kind = Kind.SEND.value if type < Record.RECV else Kind.RECEIVE.value
                 index, at = _number(data, at, big)
                 id, at = _number(data, at, big)
-                _, at = _number(data, at, big)
+                tags[place], at = _number(data, at, big)
                 value, at = _number(data, at, big)
-                ref, value = _look_up(communicators, id), max(value, 0)
+                ref, value, requests[place] = _look_up(communicators, id), max(value, 0), -1
+                if type == Record.ISEND or type == Record.IRECV:
+                    requests[place], at = _number(data, at, big)
+            elif _REQUEST_KINDS[type]:
+                kind = int(_REQUEST_KINDS[type])
+                requests[place], at = _number(data, at, big)
             elif Record.TASK_CREATE <= type <= Record.TASK_COMPLETE:
                 kind = Kind.TASK_CREATE.value + type - Record.TASK_CREATE.value
                 id, at = _number(data, at, big)
@@ -296,10 +312,17 @@ def decode(
                 value, at = _number(data, at, big)
                 ref = _look_up(communicators, id)
                 stop = Stop.BAD_ID if ref < 0 <= id else stop
+            elif type == Record.COLLECTIVE_BEGIN:
+                kind, requests[place] = Kind.COLLECTIVE_BEGIN.value, -1
             elif type == Record.COLLECTIVE_END or type == Record.ICOLLECTIVE_COMPLETE:
+                tags[place], requests[place] = _byte(data, at), -1
                 id, at = _number(data, at + 1, big)
-                _, at = _number(data, at, big)
+                index, at = _number(data, at, big)
                 value, at = _number(data, at, big)
+                received, at = _number(data, at, big)
+                details[RECEIVED, place] = max(received, 0)
+                if type == Record.ICOLLECTIVE_COMPLETE:
+                    requests[place], at = _number(data, at, big)
                 kind, ref, value = Kind.COLLECTIVE.value, _look_up(communicators, id), max(value, 0)
             elif type == Record.METRIC:
                 id, at = _number(data, at, big)
@@ -347,6 +370,23 @@ def decode(
                     # A sample that the unwinder could not place names no context.
                     stop = stop if id < 0 and type == Record.CONTEXT_SAMPLE else Stop.BAD_ID
                     kind, index = Kind.OTHER.value, type
+            elif Record.ACQUIRE_LOCK <= type <= Record.RELEASE_LOCK or (
+                Record.OMP_ACQUIRE_LOCK <= type <= Record.OMP_RELEASE_LOCK
+            ):
+                is_old = type < Record.ACQUIRE_LOCK
+                first = Record.OMP_ACQUIRE_LOCK.value if is_old else Record.ACQUIRE_LOCK.value
+                kind = Kind.LOCK_ACQUIRE.value + type - first
+                tags[place] = _OPENMP if is_old else _byte(data, at)
+                index, at = _number(data, at + (not is_old), big)
+                value, at = _number(data, at, big)
+            elif Record.PARAMETER_STRING <= type <= Record.PARAMETER_UNSIGNED:
+                id, at = _number(data, at, big)
+                value, at = _number(data, at, big)
+                kind, ref, index = Kind.PARAMETER.value, _look_up(parameters, id), -1
+                if type == Record.PARAMETER_STRING:
+                    index, value = _look_up(strings, value), 0
+                if ref < 0:
+                    kind, index, value = Kind.OTHER.value, type, 0
             elif type == Record.FLUSH:
                 kind, value = Kind.FLUSH.value, max(_corrected(clock, _word(data, at, big)), time)
                 at += 8
@@ -360,7 +400,6 @@ def decode(
             if stop != Stop.FULL:
                 break
 
-        place = np.uint64(row)
         times[place], kinds[place], refs[place] = time, kind, ref
         indexes[place], values[place] = index, value
         row += 1

@@ -60,6 +60,8 @@ class Ids(NamedTuple):
 
     regions: IdTable
     communicators: IdTable
+    parameters: IdTable
+    strings: IdTable
     contexts: IdTable
     """A calling context leads to its region."""
     metrics: IdTable
@@ -80,6 +82,8 @@ class Definitions:
     regions: tuple[Region, ...]
     counters: tuple[Counter, ...]
     communicators: tuple[Communicator, ...]
+    parameters: tuple[str, ...]
+    strings: tuple[str, ...]
     ids: Ids
 
 
@@ -160,6 +164,7 @@ def _interpret(dump: Dump) -> Definitions:
         row[0]: regions.setdefault(_region(row, strings, groups.get(row[0], "")), len(regions))
         for row in dump["Region"]
     }
+    texts = strings if any(row[2] == "STRING" for row in dump["Parameter"]) else {}
     return Definitions(
         creator=dump["creator"] or "",
         event_chunk_bytes=dump["chunk_bytes"][0],
@@ -170,7 +175,9 @@ def _interpret(dump: Dump) -> Definitions:
         regions=tuple(regions),
         counters=tuple(_counter(row, strings) for row in dump["MetricMember"]),
         communicators=tuple(communicators.values()),
-        ids=_ids(dump, region_of, communicators),
+        parameters=tuple(strings.get(row[1], "") for row in dump["Parameter"]),
+        strings=tuple(texts.values()),
+        ids=_ids(dump, region_of, communicators, texts),
     )
 
 
@@ -247,7 +254,9 @@ def _communicators(
     return found
 
 
-def _ids(dump: Dump, regions: dict[int, int], communicators: Iterable[int]) -> Ids:
+def _ids(
+    dump: Dump, regions: dict[int, int], communicators: Iterable[int], strings: Iterable[int]
+) -> Ids:
     counters = _positions(row[0] for row in dump["MetricMember"])
     members: list[int] = []
     metrics = {}
@@ -258,6 +267,8 @@ def _ids(dump: Dump, regions: dict[int, int], communicators: Iterable[int]) -> I
     return Ids(
         _table(regions),
         _table(_positions(communicators)),
+        _table(_positions(row[0] for row in dump["Parameter"])),
+        _table(_positions(strings)),
         _table({row[0]: regions.get(row[1], -1) for row in dump["CallingContext"]}),
         _table(metrics),
         np.array(members, np.int32),

@@ -25,6 +25,7 @@ _KINDS = (
     "MetricClass",
     "MetricInstance",
     "CallingContext",
+    "Parameter",
 )
 
 

@@ -24,7 +24,14 @@ from cubetools.formats.otf2.layout import (
     number_at,
 )
 
-_MAPPED = {3: "regions", 5: "metrics", 6: "communicators", 10: "contexts"}
+_MAPPED = {
+    0: "strings",
+    3: "regions",
+    5: "metrics",
+    6: "communicators",
+    7: "parameters",
+    10: "contexts",
+}
 _DENSE = 0
 
 
@@ -46,6 +53,7 @@ class IdMapper:
 
     def __init__(self, ids: Ids) -> None:
         self._ids = ids
+        self._used = {type for type, name in _MAPPED.items() if len(getattr(ids, name))}
         self._table = lru_cache(maxsize=16)(self._compose)
 
     def local_ids(self, definitions: Iterable[Definition]) -> Ids:
@@ -53,7 +61,7 @@ class IdMapper:
         tables: dict[str, Any] = {
             _MAPPED[body[0]]: self._table(body, order)
             for type, body, order in definitions
-            if type == MAPPING_TABLE and body[0] in _MAPPED
+            if type == MAPPING_TABLE and body[0] in self._used
         }
         return self._ids._replace(**tables) if tables else self._ids
 

@@ -109,6 +109,8 @@ def read_otf2(anchor: Path, workers: Workers) -> Trace:
         source=Otf2Source(place, folder, definitions.ids, surveys),
         metrics=definitions.counters,
         communicators=definitions.communicators,
+        parameters=definitions.parameters,
+        strings=definitions.strings,
         warnings=_emptied(folder, definitions, surveys),
     )
 

@@ -77,7 +77,10 @@ class ParaverSource:
 
 def empty_tokens(text_bytes: int) -> Tokens:
     types = (np.int32, np.int32, np.int64, np.int64, np.int64, np.int32)
-    return Tokens._make(np.empty(text_bytes // BYTES_A_TOKEN + 1, dtype) for dtype in types)
+    rows = text_bytes // BYTES_A_TOKEN + 1
+    return Tokens._make(
+        [*(np.empty(rows, dtype) for dtype in types), np.empty((rows, 4), np.int64)]
+    )
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class Tokens(NamedTuple):
     """The state's end, or the receiver's rank."""
     line: NDArray[np.int32]
     """Where its line starts in the block of text."""
+    message: NDArray[np.int64]
+    """For a message: its tag, the receiver's location, and the logical and physical receive."""
 
 
 class Lines(Protocol):

@@ -156,13 +156,16 @@ def tokenize(
                 position = end
         else:
             _, position = _field(text, position)
-            rank, _, position = _thread(text, position, tasks, threads)
-            _, position = _field(text, position)
-            _, position = _field(text, position)
+            rank, receiver, position = _thread(text, position, tasks, threads)
+            posted, position = _field(text, position)
+            arrival, position = _field(text, position)
             size, position = _field(text, position)
             if rank < 0 or size < 0 or _byte(text, position) != _COLON:
                 return row, line
-            _, position = _digits(text, position + 1 + (_byte(text, position + 1) == _MINUS))
+            is_negative = _byte(text, position + 1) == _MINUS
+            tag, position = _digits(text, position + 1 + is_negative)
+            tokens.message[row, 0], tokens.message[row, 1] = -tag if is_negative else tag, receiver
+            tokens.message[row, 2], tokens.message[row, 3] = posted, arrival
             tokens.extra[row] = rank
             row = _put(tokens, row, MESSAGE, location, time, size, line)
         if not _is_blank(text, position):

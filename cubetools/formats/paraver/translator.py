@@ -14,7 +14,7 @@ from cubetools.formats.paraver.labels import Meanings
 from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
 from cubetools.formats.paraver.tokenizer import Ints, Longs, find_sorted
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Columns, Kind
+from cubetools.trace.events import POSTED, RECEIVED, RECEIVER, REQUEST, TAG, Columns, Kind
 
 _SPARE_ROWS = 12
 
@@ -148,7 +148,9 @@ def translate(
                 memory[STATE_NUMBER] = value
         elif what == MESSAGE:
             row = _emit(columns, row, memory[NOW], Kind.SEND, -1, value)
-            columns.number[row - 1] = tokens.extra[token]
+            columns.number[row - 1], columns.details[REQUEST, row - 1] = tokens.extra[token], -1
+            for field, detail in enumerate((TAG, RECEIVER, POSTED, RECEIVED)):
+                columns.details[detail, row - 1] = tokens.message[token, field]
         elif what < 0:
             continue
         elif what == meanings.flush:

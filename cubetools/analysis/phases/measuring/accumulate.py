@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints
-from cubetools.formats.otf2.layout import Record
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
 from cubetools.trace.stack import Stack, enter, leave
@@ -272,7 +271,7 @@ def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool
 
 @inlined
 def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
-    times, kinds, refs, indexes, values, readings = events
+    times, kinds, refs, _, values, readings = events
     edges, area, state, stack = layout.edges, sums.area, own.state[0], own.stack
     clock, row, depth, current = state.clock, state.row, stack.depth[0], state.current
     burst_start, burst_row = state.burst_start, state.burst_row
@@ -345,9 +344,8 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
             state.poll = -1
         elif kind == Kind.METRIC:
             _read_counter(layout, sums, own, ref, readings[at], clock, own.accounts[USEFUL])
-        elif kind == Kind.OTHER:
-            if indexes[at] == Record.ISEND_COMPLETE or indexes[at] == Record.ICOLLECTIVE_COMPLETE:
-                state.poll = -1
+        elif kind == Kind.SEND_COMPLETE:
+            state.poll = -1
         elif Kind.FORK <= kind <= Kind.TEAM_END and layout.has_parallel_regions:
             state.forks = max(state.forks + (kind == Kind.FORK) - (kind == Kind.JOIN), 0)
             state.teams += (kind == Kind.TEAM_BEGIN) - (kind == Kind.TEAM_END and state.teams > 0)
