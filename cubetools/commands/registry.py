@@ -1,17 +1,21 @@
 """Every command. The API, the command line, the option reference and `report` read it here.
 
 A command's package has `api.py`, with a function of the command's name, and `command.py`, with its
-options. Each is imported on first use, so that a command pays only for its own libraries.
+options. With a `section.py`, it takes part in `report`. Each is imported on first use, so that a
+command pays only for its own libraries.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import click
+
+    from cubetools.commands.section import Section
 
 # In the order of a report's sections.
 COMMANDS = {
@@ -46,3 +50,8 @@ def function(name: str) -> Callable[..., Any]:
 def command(name: str) -> click.Command:
     found: click.Command = import_module(f"{COMMANDS[name]}.command").command
     return found
+
+
+def sections() -> dict[str, Section]:
+    modules = {name: f"{package}.section" for name, package in COMMANDS.items()}
+    return {name: import_module(at).SECTION for name, at in modules.items() if find_spec(at)}

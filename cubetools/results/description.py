@@ -1,4 +1,4 @@
-"""What a result has to show. Every reporter works from this alone."""
+"""What a result has to show. Every renderer works from this alone."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from cubetools.units import Unit
 if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
+
+    from cubetools.results.result import Part
 
 Values: TypeAlias = "Sequence[Any] | NDArray[Any]"
 
@@ -140,3 +142,7 @@ class Description:
     """The key of the table that CSV gives. By default it is the first."""
     verbatim: str = ""
     """For a result that is itself a file's text, what the terminal gets in place of the rest."""
+    parts: Sequence[Part] = ()
+    """The results that this one gathers. A page gives each a section."""
+    ranked: Sequence[tuple[Finding, Part]] = ()
+    """The parts' findings that such a page opens with."""

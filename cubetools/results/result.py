@@ -101,3 +101,23 @@ class Result(ABC):
         from cubetools.results.renderers.html import fragment
 
         return fragment(self)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One result inside another."""
+
+    key: str
+    analysis: str
+    label: str
+    """What it is about, to tell it from other parts of the same analysis."""
+    command: str
+    result: Result
+    repeated_figures: tuple[str, ...] = ()
+    """The keys of those that another part draws too."""
+
+    @property
+    def description(self) -> Description:
+        whole = self.result.description
+        figures = [each for each in whole.figures if each.key not in self.repeated_figures]
+        return replace(whole, figures=figures)

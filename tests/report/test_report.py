@@ -66,6 +66,27 @@ def test_tables_of_depths_and_of_errors(tmp_path):
     assert report["cutoff"].to_dict()["recommendations"][0]["cutoff"] == 3
 
 
+def test_column_names_the_headings_of_a_table(run, tmp_path):
+    table = tmp_path / "times.csv"
+    table.write_text("gangs,lap\n1,8\n2,5\n4,4\n")
+    refused = run("report", table, "-o", tmp_path / "page.html")
+    assert refused.exit_code == 2 and "--column" in refused.stderr
+    named = ["--column", "workers=gangs", "--column", "time=lap"]
+    assert run("report", table, *named, "-o", tmp_path / "page.html").exit_code == 0
+    (part,) = cubetools.report(table, columns={"workers": "gangs", "time": "lap"}).parts
+    assert [each["speedup"] for each in part.result.to_dict()["series"][0]["runs"]] == [1, 1.6, 2]
+    assert run(*shlex.split(part.command)[1:]).stdout == part.result.render()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [(TABLES / "overflow.csv", "No column is read as"), (TASKS / "scorep-flat-1t", "no input is")],
+)
+def test_a_column_that_fits_no_input_is_refused(source, cause):
+    with pytest.raises(cubetools.InputError, match=cause):
+        cubetools.report(source, columns={"colour": "red"})
+
+
 def test_findings_are_ranked_by_their_stake():
     report = cubetools.report(TASKS / "scorep-fib-1t", TASKS / "scorep-fib-2t")
     stakes = [finding.stake_s or 0 for finding in report.findings]

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from cubetools import __version__
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs, Source
 from cubetools.analysis.report.plan import Plan
@@ -12,6 +11,7 @@ from cubetools.errors import InputError, OutputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import is_stream, output_file
+from cubetools.formats.tables.reader import Named
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
 
@@ -23,34 +23,39 @@ def report(
     target: float | str = DEFAULT_TARGET,
     creation_cost: float | str | None = None,
     weak: bool | None = None,
+    columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
 ) -> Report:
     """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
 
     The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
-    `target` and `creation_cost` go to `tasks` and `cutoff`, and `weak` to `scaling`.
+    `target` and `creation_cost` go to `tasks` and `cutoff`, `weak` to `scaling`, and `columns`
+    to the analysis of each table.
     """
     page = None if output is None else output_path(output)
     if page and page.suffix.lower() not in (".html", ".htm") and not is_stream(page):
         raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
     goal, usual = Goal(threads, as_fraction(target), as_seconds(creation_cost)), Goal()
     options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
+    if weak is not None:
+        options["weak"] = weak
     sources: list[Source] = flattened(inputs)
     with Workers.open(jobs, scheduler) as workers:
-        found = Inputs(workers)
+        found = Inputs(workers, columns)
         for source in sources:
             found.add(source)
         if not found.argument_of:
             raise InputError("Give at least one run, trace, table or log.")
-        plan = Plan(found, options, weak)
+        if columns and not found.tables:
+            raise InputError("--column names the columns of a table, and no input is one.")
+        plan = Plan(found, options)
         plan.carry_out()
     _check_each_input_was_used(plan)
     result = Report(
         programs=list(dict.fromkeys(run.program for run in found.profiles)),
         inputs=list(found.listing()),
         parts=plan.parts,
-        version=__version__,
         left_out=[*found.unusable, *plan.left_out],
         warnings=(
             *(f"Left out: {each.reason}" for each in found.unusable),

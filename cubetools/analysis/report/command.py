@@ -1,7 +1,11 @@
+from typing import Any
+
 import click
 
+from cubetools.analysis.scaling.command import weak_option
 from cubetools.analysis.tasks.options import goal_options
 from cubetools.commands.options import jobs_option, print_warnings, scheduler_option
+from cubetools.commands.table_options import column_option
 from cubetools.file_names import is_standard_output, output_path
 
 _HEADLINES = 5
@@ -11,21 +15,11 @@ _HEADLINES = 5
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
 @goal_options
-@click.option(
-    "--weak/--strong", default=None, help="Whether a study's problem grows with its workers."
-)
+@weak_option
+@column_option
 @jobs_option
 @scheduler_option
-def command(
-    inputs: tuple[str, ...],
-    output: str,
-    threads: int | None,
-    target: float,
-    creation_cost: float | None,
-    weak: bool | None,
-    jobs: int | None,
-    scheduler: str | None,
-) -> None:
+def command(inputs: tuple[str, ...], output: str, **options: Any) -> None:
     """Work out which analyses the inputs allow, and write one self-contained page.
 
     An INPUT is a run, a folder of runs, a trace, a table or a PETSc log. The page
@@ -34,16 +28,7 @@ def command(
     from cubetools.analysis.report.api import report
     from cubetools.results.renderers.terminal import wrap
 
-    result = report(
-        *inputs,
-        output=output,
-        threads=threads,
-        target=target,
-        creation_cost=creation_cost,
-        weak=weak,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    result = report(*inputs, output=output, **options)
     lines = [f"{result.description.subject}.", ""]
     analyses = [part.analysis for part in result.parts]
     lines += [

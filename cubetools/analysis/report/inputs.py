@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
 from cubetools.analysis.inputs.profiles import load
 from cubetools.analysis.report.result import Input, Omission
+from cubetools.commands import registry
+from cubetools.commands.section import Tables
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import (
@@ -18,11 +21,7 @@ from cubetools.formats.experiment import (
     find_experiments,
     has_started,
 )
-from cubetools.formats.tables.convergence import is_convergence_study, read_refinements
-from cubetools.formats.tables.depths import DEPTH_COLUMNS
-from cubetools.formats.tables.placements import is_placement_table
-from cubetools.formats.tables.reader import MOST_CHARACTERS, has_columns, is_table
-from cubetools.formats.tables.scaling import is_scaling_table
+from cubetools.formats.tables.reader import MOST_CHARACTERS, Named, is_table
 from cubetools.formats.text import read_text
 from cubetools.formats.unfinished import no_result
 from cubetools.profile.profile import Profile
@@ -32,22 +31,16 @@ from cubetools.units import counted
 
 Source: TypeAlias = StrPath | Profile | Trace
 
-_CONTENTS = {
-    "tas": "errors and times by problem size",
-    "contention": "times by placement",
-    "cutoff": "tasks by depth",
-    "scaling": "times by number of workers",
-}
-
 
 @dataclass
 class Inputs:
     """Each file stands once, however often it was named."""
 
     workers: Workers
+    columns: Named | None
     profiles: list[Profile] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
-    tables: dict[Path, str] = field(default_factory=dict)
+    tables: dict[Path, tuple[str, Tables]] = field(default_factory=dict)
     """With the analysis that reads each."""
     argument_of: dict[Path, Path] = field(default_factory=dict)
     """For each file, what the user named to get it."""
@@ -61,15 +54,16 @@ class Inputs:
             self._keep(source, source.path)
             return
         path = user_path(source)
-        if path.is_file() and (analysis := _analysis_for(path)):
-            self._keep_table(path, analysis, path)
+        if path.is_file() and (reader := self._reader_of(path)):
+            self._keep_table(path, reader, path)
         elif path.exists() and (is_table(path) or path.suffix == ".py"):
             if path.is_file():
                 # It names the cause if the file is unreadable, empty or no text.
                 read_text(path, MOST_CHARACTERS)
             raise InputError(
                 f"{path} is no table or log that an analysis reads. A table needs columns for "
-                "workers and time, for placements, for depths, or for size, error and time."
+                "workers and time, for placements, for depths, or for size, error and time. "
+                "Name other headings with --column."
             )
         else:
             self._add_runs(path)
@@ -100,19 +94,29 @@ class Inputs:
 
     def _add_loose_tables(self, folder: Path) -> bool:
         files = sorted(each for each in folder.iterdir() if each.is_file() and each.suffix != ".md")
-        found = {file: analysis for file in files if (analysis := _analysis_for(file))}
+        found = {file: reader for file in files if (reader := self._reader_of(file))}
         kept = 0
-        for file, analysis in found.items():
+        for file, (analysis, tables) in found.items():
             try:
-                if analysis == "tas":
-                    # All logs go into one analysis, which a bad one would stop.
-                    read_refinements(file)
+                if tables.joined_after:
+                    tables.joined_after(file, self.columns)
             except InputError as error:
-                self.unusable.append(Omission("tas", str(file), str(error)))
+                self.unusable.append(Omission(analysis, str(file), str(error)))
             else:
-                self._keep_table(file, analysis, folder)
+                self._keep_table(file, (analysis, tables), folder)
                 kept += 1
         return kept > 0
+
+    def _reader_of(self, file: Path) -> tuple[str, Tables] | None:
+        if not is_table(file) and file.suffix.lower() not in (".py", ".log", ".out"):
+            return None
+        readers = [(name, each.tables) for name, each in registry.sections().items() if each.tables]
+        readers.sort(key=lambda reader: -reader[1].precedence)
+        # Where --column does not fit, the analysis that would read the file without it says why.
+        for named, (analysis, tables) in product((self.columns, None), readers):
+            if tables.recognises(file, named):
+                return analysis, tables
+        return None
 
     def _open(self, file: Path, is_trace: bool) -> Profile | Trace:
         if is_trace:
@@ -141,9 +145,9 @@ class Inputs:
         else:
             self.traces.append(opened)
 
-    def _keep_table(self, file: Path, analysis: str, argument: Path) -> None:
+    def _keep_table(self, file: Path, reader: tuple[str, Tables], argument: Path) -> None:
         if self._is_new(file, argument):
-            self.tables[file] = analysis
+            self.tables[file] = reader
 
     def listing(self) -> Iterable[Input]:
         for run in self.profiles:
@@ -152,24 +156,10 @@ class Inputs:
         for trace in self.traces:
             content = counted(len(trace.locations), "location")
             yield Input(str(trace.path), "trace", content, trace.duration_s, trace.size)
-        for file, analysis in self.tables.items():
-            kind = "log" if analysis == "tas" else "table"
-            yield Input(str(file), kind, _CONTENTS[analysis], None, file.stat().st_size)
+        for file, (_, tables) in self.tables.items():
+            yield Input(str(file), tables.kind, tables.content, None, file.stat().st_size)
 
 
 def _files(experiment: Experiment) -> list[tuple[Path, bool]]:
     profiles = [(experiment.profile, False)] if experiment.profiles else []
     return profiles + [(trace, True) for trace in experiment.traces]
-
-
-def _analysis_for(file: Path) -> str | None:
-    if not is_table(file) and file.suffix.lower() not in (".py", ".log", ".out"):
-        return None
-    # A table of placements or of depths may have columns for threads and time too.
-    if is_convergence_study(file):
-        return "tas"
-    if is_placement_table(file):
-        return "contention"
-    if has_columns(file, DEPTH_COLUMNS):
-        return "cutoff"
-    return "scaling" if is_scaling_table(file) else None

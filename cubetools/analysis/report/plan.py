@@ -1,40 +1,27 @@
 """Runs each analysis that the inputs allow, and notes why the others did not run."""
 
-from __future__ import annotations
-
 import shlex
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import cubetools
+from cubetools.analysis.diff.result import DiffResult
+from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs
 from cubetools.analysis.report.programs import by_program
-from cubetools.analysis.report.result import Omission, Part
+from cubetools.analysis.report.result import Omission
 from cubetools.analysis.runs.run_name import read_run_name
+from cubetools.analysis.scaling.result import ScalingResult
+from cubetools.analysis.scaling.series import ScalingSeries
+from cubetools.commands import registry
+from cubetools.commands.section import Section
 from cubetools.errors import InputError
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
-from cubetools.results.result import Result
+from cubetools.results.result import Part, Result
 from cubetools.trace.events import Trace
 
-if TYPE_CHECKING:
-    from cubetools.analysis.scaling.series import ScalingSeries
-
-# In the order of the page, each with what it needs.
-_NEEDS = {
-    "tree": "It needs a profile: measure with SCOREP_ENABLE_PROFILING=true.",
-    "tasks": "It needs a profile or a trace with OpenMP tasks.",
-    "cutoff": "It needs a run with OpenMP tasks, or a table of tasks by depth.",
-    "diff": "It needs two runs of one program, with the same problem size.",
-    "scaling": "It needs timed runs on several ranks or threads, or a table of their times.",
-    "phases": "It needs a trace: measure with SCOREP_ENABLE_TRACING=true.",
-    "contention": "It needs a table of placements: see cubetools contention --plan.",
-    "tas": "It needs PETSc logs, or a table of size, error and time.",
-}
 MOST_PARTS = 8
 """Of one analysis."""
 _USUAL_NAMES = ("profile.cubex", "traces.otf2")
@@ -43,8 +30,9 @@ _USUAL_NAMES = ("profile.cubex", "traces.otf2")
 @dataclass
 class Plan:
     inputs: Inputs
-    task_options: dict[str, Any]
-    weak: bool | None = None
+    options: dict[str, Any]
+    """Those that the user set. Each analysis gets the ones that its section names."""
+    sections: dict[str, Section] = field(default_factory=registry.sections)
     parts: list[Part] = field(default_factory=list)
     left_out: list[Omission] = field(default_factory=list)
     failures: list[tuple[list[Path], InputError]] = field(default_factory=list)
@@ -58,21 +46,25 @@ class Plan:
         for runs in by_program(timed) + untimed:
             self._program(runs, traced)
         self._tables()
-        self.parts.sort(key=lambda part: list(_NEEDS).index(part.analysis))
-        heard = {each.analysis for each in self.parts} | {each.analysis for each in self.left_out}
-        self.left_out += [Omission(name, "", _NEEDS[name]) for name in _NEEDS if name not in heard]
+        self.parts.sort(key=lambda part: list(self.sections).index(part.analysis))
+        tried = {each.analysis for each in self.parts} | {each.analysis for each in self.left_out}
+        self.left_out += [
+            Omission(name, "", section.needs)
+            for name, section in self.sections.items()
+            if name not in tried
+        ]
 
     def _trace(self, trace: Trace) -> bool:
         """Says whether its tasks were analysed."""
-        self._run("phases", [trace])
+        self._run_each("trace", trace)
         if trace.format != "otf2" or not any(region.is_task for region in trace.regions):
             return False
         return self._tasks(trace.path, [trace.path])
 
     def _tasks(self, run: Profile | Path, all_runs: Sequence[Profile | Path]) -> bool:
-        if self._run("tasks", [run], **self.task_options) is None:
+        if self._run("tasks", [run]) is None:
             return False
-        advice = self._run("cutoff", all_runs, label=_label(_files([run])), **self.task_options)
+        advice = self._run("cutoff", all_runs, label=_label(_files([run])))
         if advice and any(each.key.startswith("overhead") for each in advice.description.figures):
             self.parts[-2] = replace(self.parts[-2], repeated_figures=("overhead",))
         return True
@@ -98,7 +90,7 @@ class Plan:
 
     def _in_detail(self, runs: list[Profile], detailed: list[Profile], traced: set[Path]) -> None:
         for run in detailed:
-            self._run("tree", [run])
+            self._run_each("profile", run)
         if others := len(runs) - len(detailed):
             reason = "A study shows its largest run in detail, and of repeats the median one."
             self.left_out.append(Omission("tree", f"{others} of {len(runs)} runs", reason))
@@ -114,8 +106,8 @@ class Plan:
             return ()
         # Profiles that are open stay on this machine, so a cluster gets their files.
         travel = self.inputs.workers.cluster and self.inputs.opened_here >= set(_files(runs))
-        study = self._run("scaling", _files(runs) if travel else runs, weak=self.weak)
-        return getattr(study, "series", ())
+        study = self._run("scaling", _files(runs) if travel else runs)
+        return study.series if isinstance(study, ScalingResult) else ()
 
     def _two_sides(self, runs: list[Profile]) -> list[list[Profile]]:
         """Two runs, or two folders of repeats: as given, but that fewer workers come first."""
@@ -150,7 +142,7 @@ class Plan:
             reason = f"The runs have the sizes {sizes[0]:g} and {sizes[1]:g}."
         else:
             result = self._run("diff", [base, other], label=label, words=named)
-            if not (result and getattr(result, "changed_calls", None)):
+            if not (isinstance(result, DiffResult) and result.changed_calls):
                 return True
             found = result.findings[0]
             reason = f"{found.headline} {found.reason} See {self.parts.pop().command}."
@@ -158,13 +150,19 @@ class Plan:
         return False
 
     def _tables(self) -> None:
-        tables = self.inputs.tables
-        options: dict[str, Any] = {"cutoff": self.task_options, "scaling": {"weak": self.weak}}
-        for file, analysis in tables.items():
-            if analysis != "tas":
-                self._run(analysis, [file], **options.get(analysis, {}))
-        if logs := [file for file, analysis in tables.items() if analysis == "tas"]:
-            self._run("tas", logs)
+        joined: dict[str, list[Path]] = {}
+        for file, (analysis, tables) in self.inputs.tables.items():
+            if tables.joined_after:
+                joined.setdefault(analysis, []).append(file)
+            else:
+                self._run(analysis, [file])
+        for analysis, files in joined.items():
+            self._run(analysis, files)
+
+    def _run_each(self, kind: str, source: Profile | Trace) -> None:
+        for analysis, section in self.sections.items():
+            if section.on_each == kind:
+                self._run(analysis, [source])
 
     def _run(
         self,
@@ -172,19 +170,24 @@ class Plan:
         sources: Sequence[Any],
         label: str = "",
         words: Sequence[Path] = (),
-        **options: Any,
     ) -> Result | None:
         files = _files(sources)
         words = words or self._words(files)
         label = label or _label(words)
-        number = 1 + Counter(part.analysis for part in self.parts)[analysis]
+        number = 1 + sum(part.analysis == analysis for part in self.parts)
         if number > MOST_PARTS:
             reason = f"A page has room for {MOST_PARTS}. Make a report of fewer inputs."
             self.left_out.append(Omission(analysis, label, reason))
             self.used.update(files)
             return None
+        workers, takes = self.inputs.workers, self.sections[analysis].options
+        options = {name: value for name, value in self.options.items() if name in takes}
+        if self.inputs.columns and files[0] in self.inputs.tables and "columns" in takes:
+            options["columns"] = self.inputs.columns
+        where = {"jobs": workers.jobs, "scheduler": workers.cluster}
+        where = {name: value for name, value in where.items() if name in takes}
         try:
-            result = self._call(getattr(cubetools, analysis), sources, options)
+            result: Result = registry.function(analysis)(*sources, **options, **where)
         except InputError as error:
             self.left_out.append(Omission(analysis, label, str(error)))
             self.failures.append((files, error))
@@ -194,14 +197,6 @@ class Plan:
         key = analysis if number == 1 else f"{analysis}-{number}"
         self.parts.append(Part(key, analysis, label, command, result))
         return result
-
-    def _call(
-        self, analyse: Callable[..., Result], sources: Sequence[Any], options: dict[str, Any]
-    ) -> Result:
-        """Each analysis gets as much of the workers as it can use."""
-        workers, takes = self.inputs.workers, signature(analyse).parameters
-        where = {"jobs": workers.jobs, "scheduler": workers.cluster}
-        return analyse(*sources, **options, **{key: where[key] for key in where if key in takes})
 
     def _words(self, files: list[Path]) -> list[Path]:
         """The files, or the folders that the user named if these hold just them."""
@@ -219,15 +214,17 @@ def _size(run: Profile) -> float | None:
 
 def _flags(options: dict[str, Any]) -> Iterator[str]:
     for name, value in options.items():
-        if name == "weak" and value is not None:
+        if name == "weak":
             yield "--weak" if value else "--strong"
-        elif name != "weak":
+        elif name == "columns":
+            for role, headings in value.items():
+                yield from (f"--column={role}={each}" for each in flattened([headings]))
+        else:
             yield from (f"--{name.replace('_', '-')}", str(value))
 
 
 def _files(sources: Sequence[Any]) -> list[Path]:
-    flat = [one for each in sources for one in (each if isinstance(each, list) else [each])]
-    return [each if isinstance(each, Path) else each.path for each in flat]
+    return [each if isinstance(each, Path) else each.path for each in flattened(sources)]
 
 
 def _short(file: Path) -> Path:

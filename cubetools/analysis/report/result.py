@@ -7,7 +7,7 @@ from typing import Any
 
 from cubetools.results.description import Description, Finding, Table
 from cubetools.results.records import Field, columns_of, listed
-from cubetools.results.result import Result
+from cubetools.results.result import Part, Result
 from cubetools.units import Unit, counted
 
 _TONES = ("problem", "note", "fine")
@@ -24,24 +24,6 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Part:
-    key: str
-    analysis: str
-    label: str
-    """What it is about, to tell it from other parts of the same analysis."""
-    command: str
-    result: Result
-    repeated_figures: tuple[str, ...] = ()
-    """The keys of those that another part draws too."""
-
-    @property
-    def description(self) -> Description:
-        whole = self.result.description
-        figures = [each for each in whole.figures if each.key not in self.repeated_figures]
-        return replace(whole, figures=figures)
-
-
-@dataclass(frozen=True)
 class Omission:
     analysis: str
     input: str
@@ -54,7 +36,6 @@ class Report(Result):
     inputs: Sequence[Input]
     parts: Sequence[Part]
     left_out: Sequence[Omission]
-    version: str
 
     def __getitem__(self, key: str) -> Result:
         """One analysis's own result: `tree`, or `tree-2` for the second."""
@@ -70,8 +51,8 @@ class Report(Result):
     def leading(self) -> list[tuple[Finding, Part]]:
         """All that call for action, and the answer of each analysis that has none of those."""
         urgent = [each for each in self.ranked if _stake(each[0]) or each[0].tone == "problem"]
-        heard = {part.key for _, part in urgent}
-        quiet = [part for part in self.parts if part.key not in heard]
+        answered = {part.key for _, part in urgent}
+        quiet = [part for part in self.parts if part.key not in answered]
         quiet.sort(key=lambda part: part.analysis == "tree")
         return urgent + [(part.result.findings[0], part) for part in quiet if part.result.findings]
 
@@ -84,6 +65,8 @@ class Report(Result):
             f"From {listed(amounts)}: {listed(analyses, len(analyses))}",
             [replace(finding, evidence="") for finding, _ in self.leading],
             [self._inputs_table(), self._left_out_table()],
+            parts=self.parts,
+            ranked=self.leading,
         )
 
     def _inputs_table(self) -> Table:

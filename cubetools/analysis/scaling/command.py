@@ -4,6 +4,12 @@ from cubetools.commands.options import jobs_option, prints_result, scheduler_opt
 from cubetools.commands.quantities import FRACTION, SECONDS
 from cubetools.commands.table_options import column_option
 
+weak_option = click.option(
+    "--weak/--strong",
+    default=None,
+    help="Whether the problem grows with the workers. By default, the sizes decide.",
+)
+
 
 def _numbers(text: str) -> list[float]:
     return [float(each) for each in text.split(",")]
@@ -11,11 +17,7 @@ def _numbers(text: str) -> list[float]:
 
 @click.command("scaling", short_help="Say how far a program scales, and why no further.")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...|TABLE")
-@click.option(
-    "--weak/--strong",
-    default=None,
-    help="Whether the problem grows with the workers. By default, the sizes decide.",
-)
+@weak_option
 @click.option(
     "--efficiency",
     type=FRACTION,

@@ -49,11 +49,11 @@ _SAME_ERROR = 1.5
 _SAME_TIME = 2.0
 
 
-def is_convergence_study(path: StrPath) -> bool:
+def is_convergence_study(path: StrPath, named: Named | None = None) -> bool:
     """Whether `tas` is the command for this file."""
     try:
         with open_text(user_path(path)) as file:
-            return is_petsc_log(file.read(_HEAD_CHARACTERS)) or has_columns(path, COLUMNS)
+            return is_petsc_log(file.read(_HEAD_CHARACTERS)) or has_columns(path, COLUMNS, named)
     except InputError:
         return False
 

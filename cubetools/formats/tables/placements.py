@@ -43,9 +43,9 @@ COLUMNS = (
 )
 
 
-def is_placement_table(path: StrPath) -> bool:
+def is_placement_table(path: StrPath, named: Named | None = None) -> bool:
     """Whether `contention` is the command for this file."""
-    return has_columns(path, COLUMNS)
+    return has_columns(path, COLUMNS, named)
 
 
 def read_placements(

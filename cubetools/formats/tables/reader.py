@@ -145,13 +145,13 @@ def is_table(path: StrPath) -> bool:
     return place.is_file() and not whole_of(place) and has_columns(place, [_IN_EVERY_TABLE])
 
 
-def column_names(path: StrPath, wanted: Sequence[Wanted]) -> set[str]:
+def column_names(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> set[str]:
     """Which of the columns a file's header has. None, if it is no table."""
     place = user_path(path)
     try:
         with open_text(place) as file:
             head = file.read(HEAD_CHARACTERS)
-        header = find_header(place, head, wanted, {})
+        header = find_header(place, head, wanted, by_role(named, wanted))
         below = "\n".join(head.split("\n")[header.line :][:10])
         rows = [cells for _, cells in split_rows(place, below, header.separator, 1)]
     except InputError:
@@ -165,9 +165,9 @@ def column_names(path: StrPath, wanted: Sequence[Wanted]) -> set[str]:
     return set(header.headings) if has_row and "\0\0" not in head[:1000] else set()
 
 
-def has_columns(path: StrPath, wanted: Sequence[Wanted]) -> bool:
+def has_columns(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> bool:
     """Whether a file is a table with all the required columns."""
-    return column_names(path, wanted) >= {each.name for each in wanted if each.required}
+    return column_names(path, wanted, named) >= {each.name for each in wanted if each.required}
 
 
 def read_table(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> InputTable:

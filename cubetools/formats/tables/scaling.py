@@ -75,9 +75,9 @@ class TimedSetting:
     folder: Path | None
 
 
-def is_scaling_table(path: StrPath) -> bool:
+def is_scaling_table(path: StrPath, named: Named | None = None) -> bool:
     """Whether a table has times and workers. Ask after ruling out placements and depths."""
-    names = column_names(path, COLUMNS)
+    names = column_names(path, COLUMNS, named)
     return "folder" in names or ("seconds" in names and not names.isdisjoint(_COUNTS))
 
 

@@ -4,6 +4,7 @@ from functools import cache
 
 import jinja2
 
+from cubetools import __version__
 from cubetools.results.renderers.html.markup import as_text, lines, prose
 from cubetools.results.renderers.html.sections import page_view
 from cubetools.results.result import Result
@@ -23,7 +24,7 @@ def fragment(result: Result) -> str:
 
 def _fill(template: str, result: Result, table: str | None, most_rows: int) -> str:
     page = page_view(result, table, most_rows)
-    return _templates().get_template(template).render(page=page)
+    return _templates().get_template(template).render(page=page, version=__version__)
 
 
 @cache

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 
-from cubetools.analysis.report.result import Report
 from cubetools.results.description import Description, Figure, Finding
 from cubetools.results.renderers import MOST_FIGURES
 from cubetools.results.renderers.html.tables import TableView, table_view
@@ -53,20 +52,19 @@ class Page:
     sections: Sequence[Section]
     ranked: Sequence[tuple[Finding, Section]] | None = None
     """A report opens with them."""
-    version: str = ""
 
 
 def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
     about = result.description
     if only_table:
         about = Description(about.title, about.subject, tables=[result.table(only_table)])
-    if only_table or not isinstance(result, Report):
+    if not about.parts:
         section = _section("result", about, result.warnings, most_rows)
         return Page(about.title, about.subject, [section])
-    tables = (table for part in result.parts for table in part.result.description.tables)
+    tables = (table for part in about.parts for table in part.result.description.tables)
     large = sum(table.levels is not None and len(table) > most_rows // 4 for table in tables)
     most_rows = most_rows * _FULL_SIZE_TREES // max(large, _FULL_SIZE_TREES)
-    counts = Counter(part.analysis for part in result.parts)
+    counts = Counter(part.analysis for part in about.parts)
     sections = {
         part.key: replace(
             _section(part.key, part.description, part.result.warnings, most_rows),
@@ -74,12 +72,12 @@ def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
             label=part.label,
             has_namesakes=counts[part.analysis] > 1,
         )
-        for part in result.parts
+        for part in about.parts
     }
     inputs = Description("What was measured", tables=about.tables)
     measured = _section("measured", inputs, result.warnings, most_rows)
-    ranked = [(finding, sections[part.key]) for finding, part in result.leading]
-    return Page(about.title, about.subject, [measured, *sections.values()], ranked, result.version)
+    ranked = [(finding, sections[part.key]) for finding, part in about.ranked]
+    return Page(about.title, about.subject, [measured, *sections.values()], ranked)
 
 
 def _section(anchor: str, about: Description, warnings: Sequence[str], most_rows: int) -> Section:
