@@ -1,7 +1,7 @@
 """Task programs with known times, and the events that Score-P would write for them.
 
-A body is a list of steps: a number of microseconds of work, a `Task`, `WAIT`, a `Group` or a
-`Flush`. A program is a list of phases, and a phase has a body for each thread.
+A body is a list of steps: a number of microseconds of work, a `Task`, `WAIT`, a `Group`, a
+`Call` or a `Flush`. A program is a list of barrier intervals, each with a body for each thread.
 """
 
 from collections import deque
@@ -28,7 +28,8 @@ _ROLES = {
     "taskgroup @p.c:2": ("barrier", RegionRole.BARRIER),
     "implicit barrier @p.c:3": ("implicit barrier", RegionRole.IMPLICIT_BARRIER),
 }
-_IDS = {name: number for number, name in enumerate(_ROLES)}
+_CALLS = {"MPI_Recv": "mpi", "MPI_Reduce": "mpi", "fwrite": "io", "solve": "compiler"}
+_IDS = {name: number for number, name in enumerate([*_ROLES, *_CALLS])}
 _TASKWAIT, _TASKGROUP, _BARRIER = range(len(_ROLES) - 3, len(_ROLES))
 
 
@@ -42,6 +43,12 @@ class Task:
 
 @dataclass(eq=False)
 class Group:
+    body: list
+
+
+@dataclass(eq=False)
+class Call:
+    name: str
     body: list
 
 
@@ -112,6 +119,10 @@ class _Thread:
                 self.emit(Kind.ENTER, _TASKGROUP)
                 yield self.body(step.body, name, other)
                 self.emit(Kind.LEAVE, _TASKGROUP)
+            elif isinstance(step, Call):
+                self.emit(Kind.ENTER, _IDS[step.name])
+                yield self.body(step.body, name, other)
+                self.emit(Kind.LEAVE, _IDS[step.name])
             elif isinstance(step, Flush):
                 self.emit(Kind.FLUSH, -1, (0, self.now + step.microseconds * TICKS))
                 self.now += step.microseconds * TICKS
@@ -132,8 +143,8 @@ def events_of(program, creation=1.0):
     pairs = list(zip(team, team[1:] + team[:1], strict=True))
     for thread in team:
         thread.emit(Kind.TEAM_BEGIN)
-    for phase in program:
-        for (thread, other), body in zip(pairs, phase, strict=True):
+    for interval in program:
+        for (thread, other), body in zip(pairs, interval, strict=True):
             thread.drive(thread.body(body, (thread.number, 0), other))
             thread.emit(Kind.ENTER, _BARRIER)
         while any(thread.queue for thread in team):
@@ -177,7 +188,10 @@ def as_trace(events, rows=4096):
         end=max(thread[-1][0] for thread in events),
         size=0,
         locations=tuple(Location("thread", 0, at) for at in range(len(events))),
-        regions=tuple(Region(f"!$omp {name}", "openmp", _ROLES[name][0]) for name in _ROLES),
+        regions=(
+            *(Region(f"!$omp {name}", "openmp", _ROLES[name][0]) for name in _ROLES),
+            *(Region(name, paradigm, "function") for name, paradigm in _CALLS.items()),
+        ),
         source=_InMemory(events, rows),
         communicators=(Communicator("team", range(len(events))),),
     )
@@ -246,7 +260,7 @@ def work_and_span(program):
         return node
 
     barrier = 0
-    for phase in program:
+    for interval in program:
         ends = []
-        barrier = after(*[add(body, barrier, [], ends) for body in phase], *ends)
+        barrier = after(*[add(body, barrier, [], ends) for body in interval], *ends)
     return graph.size("weight"), nx.dag_longest_path_length(graph)

@@ -16,7 +16,9 @@ from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Kind
 from tests.support.planted_tasks import (
     LINES,
+    TICKS,
     WAIT,
+    Call,
     Flush,
     Group,
     Task,
@@ -137,6 +139,33 @@ def test_flushes_creating_and_stretches_without_tasks_are_no_work():
     assert result["work_s"] == pytest.approx(24 * US)
     assert result["constructs"][0]["creation_s"] == pytest.approx(6 * US)
     assert "SCOREP_TOTAL_MEMORY" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("rows", [1, 4096])
+def test_mpi_and_file_calls_are_no_work_but_hold_their_task(rows):
+    reducing = Call("MPI_Reduce", [20, Call("solve", [4]), 20])
+    receiving = Task([Call("solve", [10, Call("MPI_Recv", [300]), 5]), reducing])
+    writing = Task([Call("fwrite", [100]), 7], 20, "elsewhere")
+    program = [[[Call("MPI_Recv", [900])], []], [[receiving, writing, 2], [Call("fwrite", [50])]]]
+    result = cubetools.tasks(as_trace(events_of(program), rows)).to_dict()
+    assert result["work_s"] == pytest.approx(28 * US, 1e-4)
+    by_construct = [row["work_s"] / US for row in result["critical_path"]]
+    assert by_construct == pytest.approx([19, 7, 2], 1e-3)
+    assert result["span_s"] == pytest.approx(359 * US)
+    assert result["parallelism"] == pytest.approx((28 + 490) / 359)
+    assert any("calls take 490 µs more" in each["reason"] for each in result["findings"])
+
+
+@pytest.mark.parametrize("depth", [1, 256, 1025, 100_000])
+def test_a_call_that_is_never_left_ends_with_its_caller(depth):
+    body = [Call("MPI_Recv", [30])]
+    for _ in range(depth):
+        body = [Call("solve", body)]
+    here, there = events_of([[[Task([*body, 8])], []]])
+    del here[next(at for at, e in enumerate(here) if e[1] == Kind.LEAVE and e[0] > 30 * TICKS)]
+    assert cubetools.tasks(as_trace([here, there])).to_dict()["work_s"] == pytest.approx(
+        8 * US, 1e-4
+    )
 
 
 @pytest.mark.parametrize("wait", [[], [WAIT]])

@@ -1,6 +1,7 @@
 """The task statistics of a profile."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,18 +24,19 @@ from cubetools.profile.region import Category
 
 
 def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
-    has_tasks = bool((profile.tree.kind == NodeKind.TASK).any())
-    if has_tasks and not profile.locations.is_cpu.any():
+    locations = profile.locations
+    blank = TaskStatistics(profile.path, profile.subject, locations.threads_per_rank)
+    if not (profile.tree.kind == NodeKind.TASK).any():
+        return blank
+    if not locations.is_cpu.any():
         raise InputError(f"{profile.path} has tasks but no CPU thread. Copy it or measure again.")
-    collector = _Collector(profile, by) if has_tasks else None
-    return TaskStatistics(
-        path=profile.path,
-        subject=profile.subject,
-        threads=profile.locations.threads_per_rank,
-        constructs=collector.constructs() if collector else [],
-        thread_times=collector.thread_times() if collector else [],
-        timer_s=collector.timer_s() if collector else timer_cost(np.inf),
-        has_threads=not profile.locations.are_aggregated,
+    collector = _Collector(profile, by)
+    return replace(
+        blank,
+        constructs=collector.constructs(),
+        thread_times=collector.thread_times(),
+        timer_s=collector.timer_s(),
+        has_threads=not locations.are_aggregated,
     )
 
 

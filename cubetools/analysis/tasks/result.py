@@ -33,7 +33,7 @@ class TasksResult(Result):
 
     @property
     def parallelism(self) -> float | None:
-        """Work over span. It takes a trace."""
+        """Own time over span. It takes a trace."""
         traced = self.assessment.stats.traced
         return traced.span.parallelism if traced and traced.span else None
 

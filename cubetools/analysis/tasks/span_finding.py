@@ -22,6 +22,11 @@ def span_finding(stats: TaskStatistics, threads: int) -> Finding | None:
         + f" over {len(span.ranks):,} ranks"
         * bool(per_rank)
     )
+    if library_s := float(span.library_by_rank_s.sum()):
+        facts += (
+            f". MPI, file and runtime calls take {units.seconds(library_s)} more, which count "
+            "towards the span and the parallelism"
+        )
     if most >= threads:
         is_ample = most >= _AMPLE_PER_THREAD * threads
         return Finding(

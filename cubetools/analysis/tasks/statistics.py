@@ -10,29 +10,31 @@ from pathlib import Path
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph.model import Indexes, TaskGraph
+from cubetools.analysis.tasks.graph.model import PERCENTILES, Indexes, TaskGraph
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import Parameter
 from cubetools.profile.region import Region
 from cubetools.results.records import listed
 
 DEPTH = "depth"
-PERCENTILES = (10, 50, 90, 99)
-PERCENTILE_KEYS = ("p10_s", "median_s", "p90_s", "p99_s")
-SIZE_EDGES_S = np.append(0, np.outer(10.0 ** np.arange(-8, 3), (1, 3)))
-"""Where each class of task size begins: 0, 10 ns, 30 ns, 100 ns and so on."""
 
 
 @dataclass(frozen=True, eq=False)
 class CriticalPath:
-    """Of the intervals with tasks. Each rank that has tasks has its own graph."""
+    """Of the barrier intervals with tasks. Each rank that has tasks has its own graph."""
 
     ranks: Ints
-    work_by_rank_s: Floats
+    own_by_rank_s: Floats
+    library_by_rank_s: Floats
+    """The part of own time in MPI, file and runtime calls. It is no work, but holds a thread."""
     span_by_rank_s: Floats
     path_s: Floats
     path_tasks: Ints
     """Both are by construct, and last for the code outside tasks, over all ranks' paths."""
+
+    @property
+    def work_by_rank_s(self) -> Floats:
+        return np.maximum(self.own_by_rank_s - self.library_by_rank_s, 0)
 
     @property
     def work_s(self) -> float:
@@ -44,12 +46,12 @@ class CriticalPath:
 
     @property
     def parallelism(self) -> float:
-        return self.work_s / self.span_s
+        return float(self.own_by_rank_s.sum()) / self.span_s
 
     @property
     def parallelism_per_rank(self) -> float:
         """How many threads each rank can use before the longest span ends the gain."""
-        return float(self.work_by_rank_s.max()) / self.span_s
+        return float(self.own_by_rank_s.max()) / self.span_s
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,7 @@ class TraceStatistics:
     size_time_s: Floats
     """Both are by construct and class of size."""
     interval_constructs: Indexes
-    """Pairs of an interval and a construct that ran in it."""
+    """Pairs of a barrier interval and a construct that ran in it."""
     keeps_a_share: Mask
     """By construct, whether its creators keep a part of their work and split that again."""
     wall_s: float
@@ -116,38 +118,32 @@ class TagStatistics:
 class Construct:
     region: Region
     tasks: int
-    time_s: float
+    flaw: Flaw | None = None
+    time_s: float = np.nan
     """Own time: without creating tasks and waiting."""
-    total_s: float
-    waiting_s: float
-    min_s: float
-    max_s: float
-    segments: float
-    creation_s: float
+    total_s: float = np.nan
+    waiting_s: float = np.nan
+    min_s: float = np.nan
+    max_s: float = np.nan
+    segments: float = np.nan
+    creation_s: float = np.nan
     """What it took to create these tasks, wherever that happened. NaN if it was not recorded."""
-    fastest_creation_s: float
-    creates: Mapping[int, int]
+    fastest_creation_s: float = np.nan
+    creates: Mapping[int, int] = field(default_factory=dict)
     """The tasks that these created, by construct."""
-    sites: frozenset[int]
+    sites: frozenset[int] = frozenset()
     """The places outside its own tasks that create it. Constructs that share one run together."""
-    rounds: float
+    rounds: float = 1.0
     """How often, over all ranks, a fresh set of its tasks was started and waited for."""
-    time_by_thread: Floats
-    created_by_thread: Floats
+    time_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
+    created_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
     depths: TagStatistics | None = None
     groups: TagStatistics | None = None
     """By the tag that the user asked for, unless that is the depth."""
-    flaw: Flaw | None = None
     percentiles: tuple[float, ...] = (np.nan,) * len(PERCENTILES)
     critical_s: float = np.nan
     """Its own time on the critical paths. Like the percentiles, it takes a trace."""
-
-    @classmethod
-    def counted(cls, region: Region, tasks: int, flaw: Flaw) -> "Construct":
-        """One of which nothing is known but the number of tasks."""
-        nan, by_thread = np.nan, np.full(1, np.nan)
-        times = (nan, nan, nan, nan, nan, nan, nan, nan)
-        return cls(region, tasks, *times, {}, frozenset(), 1.0, by_thread, by_thread, flaw=flaw)
+    library_s: float = np.nan
 
     @property
     def name(self) -> str:
@@ -180,9 +176,9 @@ class TaskStatistics:
     subject: str
     threads: int
     """Per process."""
-    constructs: Sequence[Construct]
-    thread_times: Sequence[ThreadTimes]
-    timer_s: float
+    constructs: Sequence[Construct] = ()
+    thread_times: Sequence[ThreadTimes] = ()
+    timer_s: float = np.nan
     """The shortest interval that the measurement can show: the cost of one of its events."""
     has_threads: bool = True
     """Whether the arrays by thread really tell threads apart."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import overheads, rows_to_show
-from cubetools.analysis.tasks.statistics import DEPTH, PERCENTILE_KEYS, TagStatistics
+from cubetools.analysis.tasks.graph.model import PERCENTILE_KEYS
+from cubetools.analysis.tasks.statistics import DEPTH, TagStatistics
 from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
 from cubetools.results.records import Field
 from cubetools.units import Unit

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.statistics import SIZE_EDGES_S, TaskStatistics, TraceStatistics
+from cubetools.analysis.tasks.graph.model import SIZE_EDGES_S
+from cubetools.analysis.tasks.statistics import TaskStatistics, TraceStatistics
 from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
@@ -36,7 +37,7 @@ def tables(stats: TaskStatistics) -> Iterator[Table]:
         return
     names = [*(each.name for each in stats.constructs), OUTSIDE_TASKS]
     places = [*(each.place for each in stats.constructs), OUTSIDE_TASKS]
-    own_s = [each.time_s for each in stats.constructs]
+    work_s = [max(each.time_s - each.library_s, 0) for each in stats.constructs]
     summed = " Ranks are summed." * (len(span.ranks) > 1)
     yield Table(
         "critical_path",
@@ -44,7 +45,7 @@ def tables(stats: TaskStatistics) -> Iterator[Table]:
         [
             Column("name", "", Unit.TEXT, names),
             Column("place", "construct", Unit.TEXT, places),
-            Column("work_s", "work", Unit.SECONDS, [*own_s, max(span.work_s - sum(own_s), 0)]),
+            Column("work_s", "work", Unit.SECONDS, [*work_s, max(span.work_s - sum(work_s), 0)]),
             Column("tasks", "tasks on path", Unit.COUNT, [*span.path_tasks[:-1].tolist(), None]),
             Column("time_s", "time on path", Unit.SECONDS, span.path_s),
             Column("share", "share", Unit.FRACTION, span.path_s / span.path_s.sum()),
@@ -53,7 +54,7 @@ def tables(stats: TaskStatistics) -> Iterator[Table]:
         + replay_check(traced.wall_s, traced.replayed_s),
     )
     with np.errstate(invalid="ignore"):
-        parallelism = span.work_by_rank_s / span.span_by_rank_s
+        parallelism = span.own_by_rank_s / span.span_by_rank_s
     yield Table(
         "ranks",
         "Work and span by rank",

@@ -3,10 +3,16 @@
 import numpy as np
 
 from cubetools.analysis.tasks.cost import uninstrumented_work
-from cubetools.analysis.tasks.graph.model import END, IMPLICIT, Indexes, Records
+from cubetools.analysis.tasks.graph.model import (
+    END,
+    IMPLICIT,
+    PERCENTILES,
+    Indexes,
+    Records,
+    Singles,
+)
 from cubetools.analysis.tasks.graph.replay import TaskTimes
-from cubetools.analysis.tasks.graph.tally import Singles
-from cubetools.analysis.tasks.statistics import PERCENTILES, Construct, TaskStatistics
+from cubetools.analysis.tasks.statistics import Construct, TaskStatistics
 from cubetools.arrays import Floats
 from cubetools.runtime.kernels import kernel
 

@@ -14,10 +14,12 @@ from cubetools.arrays import Ints
 from cubetools.errors import InputError
 from cubetools.profile.region import Category, Region
 from cubetools.trace.events import Batch, Kind, Part, Trace
+from cubetools.trace.stack import Stack
 
 MOST_CONSTRUCTS = 4096
 # The C library hands a block of this size back to the system when it is freed.
 _BLOCK_BYTES = 34 * 2**20
+_LIBRARIES = (Category.MPI, Category.IO, Category.RUNTIME, Category.STARTUP)
 
 
 @dataclass(eq=False)
@@ -25,14 +27,15 @@ class ThreadTasks:
     """The tasks that ended on one thread. Their steps create generation numbers, not tasks."""
 
     location: int
+    status: Status
     totals: np.void
     """A `fold_kernel.THREAD`."""
     steps: list[Records]
     tasks: list[Records]
     names: list[Records]
-    """These three come in pieces."""
+    """These three come in blocks."""
     implicits: Records
-    creations: Records
+    by_construct: Records
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,23 +86,20 @@ class TaskFold:
         return [int(count) for count in np.where(created > 0, created, started)]
 
     def _follow(self, location: int, batches: Iterable[Batch]) -> ThreadTasks:
-        state = np.zeros(1, kernels.THREAD)
-        state["top"], state["shortest"] = -1, kernels.NEVER
-        thread = state[0]
-        creations = np.zeros(len(self.constructs), kernels.CREATIONS)
-        creations["fastest"] = kernels.NEVER
-        intervals = np.zeros(self.teams + 1, np.int64)
-        frames, implicits = np.empty(0, kernels.FRAME), np.empty(0, kernels.IMPLICIT_TASK)
-        open_steps, steps, tasks, names = (
-            np.empty(0, STEP),
-            *map(_Blocks, (STEP, TASK, kernels.NAME)),
-        )
+        totals, status = np.zeros(1, kernels.THREAD), Status.OK.value
+        thread, by_construct = totals[0], np.zeros(len(self.constructs), kernels.CONSTRUCT)
+        totals["shortest"] = by_construct["fastest_creation"] = kernels.NEVER
+        intervals, regions = np.zeros(self.teams + 1, np.int64), (self.roles, self.construct_of)
+        stack = Stack.empty(len(self.roles) + 1, kernels.FRAME)
+        open_steps, implicits = np.empty(0, STEP), np.empty(0, kernels.IMPLICIT_TASK)
+        steps, tasks, names = map(_Blocks, (STEP, TASK, kernels.NAME))
         for batch in (batch for batch in batches if len(batch.time)):
-            room = len(batch.time) + int(thread["top"]) + 3
-            frames = _with_room(frames, room)
+            room = len(batch.time) + int(thread["top"]) + 2
+            stack = stack.with_room(room)
             implicits = _with_room(implicits, room + thread["implicits"])
             open_steps = _with_room(open_steps, room + thread["open"])
             out = (
+                self.tick_s,
                 open_steps,
                 steps.room(room + thread["open"], thread["steps"]),
                 tasks.room(room, thread["tasks"]),
@@ -108,22 +108,20 @@ class TaskFold:
                 int(thread["tasks"]),
             )
             events = (batch.time, batch.kind, batch.ref, batch.index, batch.value)
-            regions = (self.roles, self.construct_of)
-            kernels.follow(
-                events, regions, self.tick_s, state, frames, intervals, implicits, creations, out
-            )
-            if thread["status"] != Status.OK:
+            state = (totals, intervals, implicits, by_construct)
+            if status := kernels.follow(events, regions, state, stack, out):
                 break
-        if thread["status"] == Status.OK and thread["top"] >= 0:
-            kernels.close(self.tick_s, state, frames, implicits, out)
+        if thread["top"] and not status:
+            status = kernels.close(totals, implicits, stack, out)
         return ThreadTasks(
             location,
+            Status(status),
             thread.copy(),
             steps.sealed(thread["steps"]),
             tasks.sealed(thread["tasks"]),
             names.sealed(thread["tasks"]),
             implicits[: thread["implicits"]].copy(),
-            creations,
+            by_construct,
         )
 
 
@@ -146,7 +144,10 @@ class _Blocks:
 
     def sealed(self, written: int) -> list[Records]:
         last = self._block[: written - self._before]
-        return [*self._full, last.view(np.uint8).copy().view(last.dtype)]
+        # With many threads, the unused ends of small blocks would add up.
+        if self._block.nbytes < _BLOCK_BYTES // 2:
+            last = last.view(np.uint8).copy().view(last.dtype)
+        return [*self._full, last]
 
 
 def _with_room(records: Records, size: int) -> Records:
@@ -168,7 +169,7 @@ def _role(region: Region) -> Role:
     if region.category == Category.CREATION:
         return Role.CREATION
     if region.category != Category.WAITING:
-        return Role.WORK
+        return Role.LIBRARY if region.category in _LIBRARIES else Role.WORK
     # OMPT gives taskwaits and taskgroups the role of a barrier.
     for role in (Role.TASKWAIT, Role.TASKGROUP):
         if region.role == role.name.lower() or region.name.startswith(f"!$omp {role.name.lower()}"):

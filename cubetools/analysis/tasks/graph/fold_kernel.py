@@ -1,7 +1,7 @@
 """The kernel that follows one thread's events from task to task.
 
-A tied task runs on top of the one that it interrupts, so the open tasks form a stack. Their steps
-wait on a second stack, and move to the output in one piece when the task ends.
+A tied task runs on top of the one that it interrupts, so open tasks and their calls share one
+stack. A task's steps wait in `open_steps`, and move to the output in one piece when it ends.
 """
 
 from enum import IntEnum
@@ -20,17 +20,20 @@ from cubetools.analysis.tasks.graph.model import (
 from cubetools.arrays import Ints
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
+from cubetools.trace.stack import Stack, enter, leave
 
 
 class Role(IntEnum):
     """What a region means to the graph. It is also what an open task is busy with."""
 
     WORK = 0
-    TASK = 1
-    CREATION = 2
-    TASKWAIT = 3
-    TASKGROUP = 4
-    BARRIER = 5
+    LIBRARY = 1
+    """A call to MPI, the file system or another runtime. It is own time, but no work."""
+    TASK = 2
+    CREATION = 3
+    TASKWAIT = 4
+    TASKGROUP = 5
+    BARRIER = 6
 
 
 class Status(IntEnum):
@@ -46,14 +49,17 @@ def _longs(names: str) -> np.dtype[np.void]:
 
 
 # Times in these are ticks.
-THREAD = _longs("last top open steps tasks implicits is_between flushed shortest steals status")
+THREAD = _longs("last top open steps tasks implicits is_between flushed shortest steals")
+"""`top` is the running task's depth on the stack."""
 FRAME = _longs(
-    "creator generation construct implicit base doing groups has_resumed creating creation "
-    "unbooked own waiting segments"
+    "outer creator generation construct implicit base doing groups has_resumed creating creation "
+    "unbooked own library waiting segments"
 )
-IMPLICIT_TASK = _longs("task team number is_nested thread low high begin end started busy waiting")
+IMPLICIT_TASK = _longs(
+    "task team number is_nested thread low high begin end started busy library waiting"
+)
 """`number` counts a team's barrier intervals. In it, the thread created `low` to `high`."""
-CREATIONS = _longs("count ticks fastest")
+CONSTRUCT = _longs("ended library creation fastest_creation")
 NAME = np.dtype([("implicit", "i4"), ("creator", "i4"), ("generation", "u4")])
 """Where a task ran, and what the trace calls it."""
 
@@ -63,16 +69,20 @@ _LAST_GENERATION = 2**32 - 1
 
 
 @inlined
-def _push(thread: Any, frames: Records, construct: int, implicit: int) -> None:
-    thread.top += 1
-    frame = frames[thread.top]
+def _push(thread: Any, stack: Stack, construct: int, implicit: int) -> Any:
+    # Tasks are entered under the number after the regions'.
+    top = stack.depth[0] = enter(stack, stack.depth[0], len(stack.outermost) - 1)
+    frame = stack.frames[top]
+    frame.outer, thread.top = thread.top, top
     frame.construct, frame.implicit, frame.base = construct, implicit, thread.open
     frame.creator = frame.generation = frame.doing = frame.groups = frame.has_resumed = 0
-    frame.unbooked = frame.own = frame.waiting = frame.segments = 0
+    frame.unbooked = frame.own = frame.library = frame.waiting = frame.segments = 0
+    return frame
 
 
 @inlined
-def _step(thread: Any, frame: Any, open_steps: Records, then: int, tick_s: float) -> None:
+def _step(thread: Any, frame: Any, out: Any, then: int) -> None:
+    tick_s, open_steps = out[:2]
     step = open_steps[thread.open]
     step.own_s, step.then = frame.unbooked * tick_s, then
     frame.own += frame.unbooked
@@ -81,9 +91,10 @@ def _step(thread: Any, frame: Any, open_steps: Records, then: int, tick_s: float
 
 
 @inlined
-def _finish(thread: Any, frame: Any, out: Any, tick_s: float) -> None:
-    open_steps, steps, tasks, names, steps_before, tasks_before = out
-    _step(thread, frame, open_steps, END, tick_s)
+def _finish(thread: Any, stack: Stack, implicit: Any, out: Any) -> None:
+    tick_s, open_steps, steps, tasks, names, steps_before, tasks_before = out
+    frame = stack.frames[thread.top]
+    _step(thread, frame, out, END)
     task, name = tasks[thread.tasks - tasks_before], names[thread.tasks - tasks_before]
     task.first_step, task.construct, task.depth = thread.steps, frame.construct, -1
     task.own_s, task.waiting_s = frame.own * tick_s, frame.waiting * tick_s
@@ -92,41 +103,38 @@ def _finish(thread: Any, frame: Any, out: Any, tick_s: float) -> None:
     for at in range(frame.base, thread.open):
         steps[thread.steps - steps_before] = open_steps[at]
         thread.steps += 1
-    thread.open = frame.base
+    implicit.library += frame.library
     thread.tasks += 1
-    thread.top -= 1
+    stack.depth[0], thread.top, thread.open = thread.top - 1, frame.outer, frame.base
 
 
 @inlined
-def _begin_implicit(
-    thread: Any, frames: Records, implicits: Records, intervals: Ints, team: int
-) -> None:
+def _begin_implicit(thread: Any, stack: Stack, implicits: Any, intervals: Ints, team: int) -> None:
     implicit = implicits[thread.implicits]
-    implicit.team, implicit.number, implicit.is_nested = team, intervals[team], thread.top > 0
+    implicit.team, implicit.number, implicit.is_nested = team, intervals[team], thread.top > 1
     implicit.thread, implicit.low, implicit.high, implicit.begin = -1, 0, -1, thread.last
-    implicit.started = implicit.busy = implicit.waiting = 0
+    implicit.started = implicit.busy = implicit.library = implicit.waiting = 0
     intervals[team] += 1
-    _push(thread, frames, IMPLICIT, thread.implicits)
+    _push(thread, stack, IMPLICIT, thread.implicits)
     thread.implicits += 1
 
 
 @inlined
-def _end_implicit(
-    thread: Any, frames: Records, implicits: Records, out: Any, tick_s: float
-) -> None:
-    frame = frames[thread.top]
-    implicit = implicits[frame.implicit]
+def _end_implicit(thread: Any, stack: Stack, implicit: Any, out: Any) -> None:
+    frame = stack.frames[thread.top]
     implicit.task, implicit.end = thread.tasks, thread.last
-    _finish(thread, frame, out, tick_s)
-    # A parallel region without tasks is just work to the task that opened it.
+    _finish(thread, stack, implicit, out)
+    # A parallel region without tasks is just own time to the task that opened it.
     if implicit.is_nested and implicit.thread < 0:
-        frames[thread.top].unbooked += frame.own
+        stack.frames[thread.top].unbooked += frame.own
+        stack.frames[thread.top].library += frame.library
 
 
 @inlined
-def _book(thread: Any, frame: Any, implicit: Any, ticks: int, doing: int) -> None:
+def _book(thread: Any, frame: Any, implicit: Any, ticks: int, doing: int, called: int) -> None:
     if doing == Role.WORK and not thread.is_between:
         frame.unbooked += ticks
+        frame.library += ticks if called == Role.LIBRARY else 0
         frame.segments += 1
         thread.shortest = min(thread.shortest, ticks)
     # After a task that ran at once, a profile books the way back as creation only outside tasks.
@@ -141,49 +149,38 @@ def _book(thread: Any, frame: Any, implicit: Any, ticks: int, doing: int) -> Non
 
 
 @kernel
-def follow(
-    events: Any,
-    regions: Any,
-    tick_s: float,
-    state: Records,
-    frames: Records,
-    intervals: Ints,
-    implicits: Records,
-    creations: Records,
-    out: Any,
-) -> None:
-    """Takes in a batch. Arrays need room for an entry for each event and each open task."""
+def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int:
+    """Takes in a batch, and gives a `Status`. Arrays need room for each event and open task."""
     times, kinds, refs, indexes, values = events
     roles, constructs = regions
-    thread, open_steps = state[0], out[0]
-    if thread.top < 0:
+    threads, intervals, implicits, by_construct = state
+    thread = threads[0]
+    if not thread.top:
         thread.last = times[0]
-        _begin_implicit(thread, frames, implicits, intervals, -1)
+        _begin_implicit(thread, stack, implicits, intervals, -1)
     for row in range(len(times)):
-        kind, frame = kinds[row], frames[thread.top]
+        kind, frame = kinds[row], stack.frames[np.uint64(thread.top)]
         is_call = kind <= Kind.LEAVE
         if not (is_call or Kind.TEAM_BEGIN <= kind <= Kind.TASK_COMPLETE or kind == Kind.FLUSH):
             continue
-        implicit = implicits[frame.implicit]
-        role = roles[refs[row]] if is_call else Role.WORK.value
+        implicit, depth = implicits[np.uint64(frame.implicit)], stack.depth[0]
+        role = roles[np.uint32(refs[row])] if is_call else Role.WORK.value
         if frame.construct == _UNNAMED and kind != Kind.FLUSH:
             if kind != Kind.ENTER or role != Role.TASK:
-                thread.status = Status.MIGRATED.value
-                return
-            frame.construct, role = constructs[refs[row]], Role.WORK.value
+                return Status.MIGRATED.value
+            frame.construct = constructs[refs[row]]
+        elif kind == Kind.ENTER and role == Role.TASK:
+            return Status.MIGRATED.value
 
         if times[row] > thread.last:
             doing = frame.doing
             # No event marks where a taskgroup's body ends and its wait begins.
-            if doing == Role.WORK:
-                is_fetching = frame.groups and (
-                    frame.has_resumed or indexes[row] != implicit.thread
-                )
-                if (kind == Kind.LEAVE and role == Role.TASKGROUP) or (
-                    kind == Kind.TASK_SWITCH and is_fetching
-                ):
-                    doing = Role.TASKGROUP.value
-            _book(thread, frame, implicit, times[row] - thread.last, doing)
+            is_fetching = frame.groups and (frame.has_resumed or indexes[row] != implicit.thread)
+            ends_group = kind == Kind.LEAVE and role == Role.TASKGROUP
+            if doing == Role.WORK and (ends_group or (kind == Kind.TASK_SWITCH and is_fetching)):
+                doing = Role.TASKGROUP.value
+            called = roles[stack.regions[depth]] if depth > thread.top else Role.WORK.value
+            _book(thread, frame, implicit, times[row] - thread.last, doing, called)
             thread.last = times[row]
         if kind == Kind.FLUSH:
             thread.flushed += max(values[row] - thread.last, 0)
@@ -192,80 +189,76 @@ def follow(
         thread.is_between = frame.has_resumed = 0
 
         if kind == Kind.ENTER:
-            if role == Role.CREATION:
+            if role <= Role.LIBRARY:
+                stack.depth[0] = enter(stack, depth, refs[row])
+            elif role == Role.CREATION:
                 frame.doing, frame.creating, frame.creation = role, constructs[refs[row]], 0
             elif role == Role.TASKWAIT:
                 frame.doing = role
-                _step(thread, frame, open_steps, TASKWAIT, tick_s)
+                _step(thread, frame, out, TASKWAIT)
             elif role == Role.BARRIER:
                 frame.doing = role
             elif role == Role.TASKGROUP:
                 frame.groups += 1
-                _step(thread, frame, open_steps, GROUP_BEGIN, tick_s)
-            elif role == Role.TASK:
-                thread.status = Status.MIGRATED.value
-                return
+                _step(thread, frame, out, GROUP_BEGIN)
         elif kind == Kind.LEAVE:
-            if role == Role.CREATION == frame.doing and frame.creating >= 0:
-                made = creations[frame.creating]
-                made.count += 1
-                made.ticks += frame.creation
-                made.fastest = min(made.fastest, frame.creation)
-            elif role == Role.TASKGROUP and frame.groups:
-                frame.groups -= 1
-                _step(thread, frame, open_steps, GROUP_END, tick_s)
+            if role <= Role.LIBRARY:
+                stack.depth[0] = max(leave(stack, depth, refs[row]), thread.top)
+            elif role == Role.CREATION == frame.doing and frame.creating >= 0:
+                made = by_construct[frame.creating]
+                made.creation += frame.creation
+                made.fastest_creation = min(made.fastest_creation, frame.creation)
             elif role == Role.TASKGROUP:
-                # It began before a barrier, in the thread's previous implicit task.
-                _step(thread, frame, open_steps, TASKWAIT, tick_s)
+                # One that is not open began before a barrier, in the previous implicit task.
+                _step(thread, frame, out, GROUP_END if frame.groups else TASKWAIT)
+                frame.groups = max(frame.groups - 1, 0)
             if role == frame.doing:
                 frame.doing = Role.WORK.value
             if role == Role.BARRIER and frame.construct == IMPLICIT:
-                _end_implicit(thread, frames, implicits, out, tick_s)
-                _begin_implicit(thread, frames, implicits, intervals, implicit.team)
+                _end_implicit(thread, stack, implicit, out)
+                _begin_implicit(thread, stack, implicits, intervals, implicit.team)
         elif kind == Kind.TEAM_BEGIN:
-            _begin_implicit(thread, frames, implicits, intervals, refs[row])
+            _begin_implicit(thread, stack, implicits, intervals, refs[row])
         elif kind == Kind.TEAM_END:
             if frame.construct != IMPLICIT:
-                thread.status = Status.MISSING.value
-                return
-            if thread.top:
-                _end_implicit(thread, frames, implicits, out, tick_s)
+                return Status.MISSING.value
+            if frame.outer:
+                _end_implicit(thread, stack, implicit, out)
         else:
             creator, generation = indexes[row], values[row]
             is_top = generation == frame.generation and (creator == frame.creator or not generation)
             if kind == Kind.TASK_CREATE:
                 if implicit.thread < 0:
                     implicit.thread, implicit.low = creator, generation
-                if (
-                    not implicit.high
-                    < generation
-                    <= min(implicit.low + 2**31 - 1, _LAST_GENERATION)
-                ):
-                    thread.status = Status.MISSING.value
-                    return
+                last = min(implicit.low + 2**31 - 1, _LAST_GENERATION)
+                if not implicit.high < generation <= last:
+                    return Status.MISSING.value
                 implicit.high = generation
-                _step(thread, frame, open_steps, generation - implicit.low, tick_s)
+                _step(thread, frame, out, generation - implicit.low)
             elif kind == Kind.TASK_SWITCH and is_top:
                 frame.has_resumed = 1
             elif kind == Kind.TASK_SWITCH:
                 implicit.started += 1
                 thread.steals += frame.doing == Role.TASKWAIT and 0 <= implicit.thread != creator
-                _push(thread, frames, _UNNAMED, frame.implicit)
-                frames[thread.top].creator, frames[thread.top].generation = creator, generation
+                started = _push(thread, stack, _UNNAMED, frame.implicit)
+                started.creator, started.generation = creator, generation
             elif is_top and generation and not frame.groups:
-                _finish(thread, frame, out, tick_s)
-                thread.is_between = frames[thread.top].has_resumed = 1
+                by_construct[frame.construct].ended += 1
+                by_construct[frame.construct].library += frame.library
+                _finish(thread, stack, implicit, out)
+                thread.is_between = stack.frames[thread.top].has_resumed = 1
             else:
-                thread.status = Status.MIGRATED.value
-                return
+                return Status.MIGRATED.value
+    return Status.OK.value
 
 
 @kernel
-def close(tick_s: float, state: Records, frames: Records, implicits: Records, out: Any) -> None:
+def close(threads: Records, implicits: Records, stack: Stack, out: Any) -> int:
     """Ends the implicit tasks that are open after a thread's last event."""
-    thread = state[0]
-    while thread.top >= 0:
-        if frames[thread.top].construct != IMPLICIT:
-            thread.status = Status.MISSING.value
-            return
-        _end_implicit(thread, frames, implicits, out, tick_s)
+    thread = threads[0]
+    while thread.top:
+        frame = stack.frames[thread.top]
+        if frame.construct != IMPLICIT:
+            return Status.MISSING.value
+        _end_implicit(thread, stack, implicits[frame.implicit], out)
+    return Status.OK.value

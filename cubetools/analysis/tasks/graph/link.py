@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
-from operator import call
 
 import numpy as np
 
@@ -46,8 +44,10 @@ class Linked:
 
 def link(trace: Trace, threads: Sequence[ThreadTasks], workers: Workers) -> Linked:
     """Takes the threads' large arrays away, so that they are in memory only once."""
-    if failures := [each.totals["status"] for each in threads if each.totals["status"]]:
-        raise UnfollowableError(Status(min(failures)))
+    if failures := [each.status for each in threads if each.status]:
+        raise UnfollowableError(min(failures))
+    if all(each.totals["tasks"] == len(each.implicits) for each in threads):
+        raise UnfollowableError(Status.MISSING)
     if sum(each.totals["steps"] for each in threads) > MOST_STEPS:
         raise InputError(f"{trace.path} has too many tasks: the limit is 700 million. Trace less.")
     counts = np.zeros(len(trace.locations) + 1, np.int64)
@@ -55,31 +55,22 @@ def link(trace: Trace, threads: Sequence[ThreadTasks], workers: Workers) -> Link
     locations = np.concatenate([np.full(len(each.implicits), each.location) for each in threads])
     implicits = np.concatenate([each.implicits for each in threads])
     implicits["task"] += np.cumsum(counts)[locations]
-    steps, tasks, names = Workers(workers.jobs).map(
-        call,
-        [
-            partial(_joined, threads, "steps"),
-            partial(_joined, threads, "tasks", "first_step", "steps"),
-            partial(_joined, threads, "names", "implicit", "implicits"),
-        ],
-        "Joining threads",
-    )
+    joins = [("steps",), ("tasks", "first_step", "steps"), ("names", "implicit", "implicits")]
+    local = Workers(workers.jobs)
+    steps, tasks, names = local.map(lambda join: _joined(threads, *join), joins, "Joining threads")
     ranks = np.array([location.rank for location in trace.locations])[locations]
     interval = _interval_numbers(trace, implicits, locations, ranks)
     _match(implicits, interval, names, tasks, steps)
     del names
 
     kept = _in_intervals_with_tasks(implicits, interval)
-    intervals = _barrier_intervals(
-        implicits[kept], interval[kept], ranks[kept], trace.ticks_per_second
-    )
+    intervals = _barrier_intervals(trace, implicits[kept], interval[kept], ranks[kept])
     order = np.empty(len(tasks), np.int32)
     reached = _descend(intervals.implicits, tasks, steps, order)
     if reached != len(kept) + len(tasks) - len(implicits):
         raise UnfollowableError(Status.MISSING)
-    graph = TaskGraph(
-        tasks, steps, intervals, order[:reached], _waits_take_any_task(threads, intervals)
-    )
+    takes_any = _waits_take_any_task(threads, intervals)
+    graph = TaskGraph(tasks, steps, intervals, order[:reached], takes_any)
     return Linked(graph, implicits[kept], locations[kept], np.cumsum(counts))
 
 
@@ -88,13 +79,13 @@ def _joined(threads: Sequence[ThreadTasks], name: str, index: str = "", into: st
     by_thread: list[list[Records]] = [getattr(each, name) for each in threads]
     joined = np.empty(sum(map(len, chain.from_iterable(by_thread))), by_thread[0][0].dtype)
     at = before = 0
-    for thread, pieces in zip(threads, by_thread, strict=True):
-        while pieces:
-            piece = pieces.pop(0)
-            place = joined[at : at + len(piece)]
+    for thread, blocks in zip(threads, by_thread, strict=True):
+        while blocks:
+            block = blocks.pop(0)
+            place = joined[at : at + len(block)]
             # As bytes, because NumPy copies records field by field.
-            place.view(np.uint8)[:] = piece.view(np.uint8)
-            at += len(piece)
+            place.view(np.uint8)[:] = block.view(np.uint8)
+            at += len(block)
             if before:
                 place[index] += before
         before += int(thread.totals[into]) if into else 0
@@ -196,7 +187,7 @@ def _in_intervals_with_tasks(implicits: Records, interval: Ints) -> Ints:
 
 
 def _barrier_intervals(
-    implicits: Records, interval: Ints, ranks: Ints, ticks_per_second: int
+    trace: Trace, implicits: Records, interval: Ints, ranks: Ints
 ) -> BarrierIntervals:
     first = np.flatnonzero(np.diff(interval, prepend=-1))
     begin = np.where(implicits["thread"] >= 0, implicits["begin"], np.iinfo(np.int64).max)
@@ -206,7 +197,7 @@ def _barrier_intervals(
         implicits=implicits["task"].astype(np.int32),
         bounds=np.append(first, len(implicits)),
         rank=ranks[first],
-        wall_s=wall / ticks_per_second,
+        wall_s=wall / trace.ticks_per_second,
         are_nested=bool(implicits["is_nested"].any()),
     )
 
@@ -238,6 +229,6 @@ def _descend(implicits: Indexes, tasks: Records, steps: Records, order: Indexes)
 
 def _waits_take_any_task(threads: Sequence[ThreadTasks], intervals: BarrierIntervals) -> bool:
     """Only a team can show that they do not. OMPT, with no creation times, is never libgomp."""
-    is_timed = any(each.creations["ticks"].any() for each in threads)
+    is_timed = any(each.by_construct["creation"].any() for each in threads)
     has_team = len(intervals.implicits) > len(intervals.rank)
     return any(each.totals["steals"] for each in threads) or not (is_timed and has_team)

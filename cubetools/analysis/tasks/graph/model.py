@@ -15,6 +15,12 @@ from cubetools.arrays import Floats, Ints
 
 Records: TypeAlias = NDArray[Any]
 Indexes: TypeAlias = NDArray[np.int32]
+Singles: TypeAlias = NDArray[np.float32]
+
+PERCENTILES = (10, 50, 90, 99)
+PERCENTILE_KEYS = ("p10_s", "median_s", "p90_s", "p99_s")
+SIZE_EDGES_S = np.append(0, np.outer(10.0 ** np.arange(-8, 3), (1, 3)))
+"""Where each class of task size begins: 0, 10 ns, 30 ns, 100 ns and so on."""
 
 # What a step ends in, unless that is the number of the task that it creates.
 TASKWAIT, GROUP_BEGIN, GROUP_END, END = -1, -2, -3, -4
@@ -37,7 +43,7 @@ TASK = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class BarrierIntervals:
-    """Those with tasks, by rank. Phase k has `implicits[bounds[k] : bounds[k + 1]]`."""
+    """Those with tasks, by rank. Number k has `implicits[bounds[k] : bounds[k + 1]]`."""
 
     implicits: Indexes
     bounds: Ints
@@ -53,6 +59,6 @@ class TaskGraph:
     steps: Records
     intervals: BarrierIntervals
     order: Indexes
-    """All tasks, implicit task by implicit task, each before those that it creates."""
+    """All tasks, each followed by its descendants, in the order of `intervals.implicits`."""
     waits_take_any_task: bool = True
     """False where a thread in a taskwait runs only the waiter's children, as in GCC's libgomp."""

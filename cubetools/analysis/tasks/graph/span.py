@@ -28,9 +28,10 @@ def critical_path(graph: TaskGraph, constructs: int) -> tuple[Floats, Floats, In
     tasks, steps, intervals = graph.tasks, graph.steps, graph.intervals
     # Only as much of the scratch arrays is touched as the longest task has steps.
     scratch = (np.empty(len(steps), np.int32), np.empty((len(steps), 2)))
-    ends = np.empty((len(tasks), 2))
+    # A last end is written only where it is the later one, so mostly its memory is never touched.
+    ends = np.zeros((2, len(tasks)))
     _measure(graph.order, tasks, steps, ends, scratch)
-    reach = ends[intervals.implicits, _LAST_END]
+    reach = ends[:, intervals.implicits].max(axis=0)
     interval = np.repeat(np.arange(len(intervals.rank)), np.diff(intervals.bounds))
     longest = np.lexsort((reach, interval))[intervals.bounds[1:] - 1]
     time_s, count = np.zeros(constructs + 1), np.zeros(constructs + 1, np.int64)
@@ -54,10 +55,12 @@ def _walk(first: int, steps: Records, ends: Floats, scratch: Any) -> tuple[float
         now += steps[at].own_s
         waited_for[at - first] = -1
         if then >= 0:
-            if now + ends[then, _OWN_END] > child_end:
-                child_end, child_step = now + ends[then, _OWN_END], at
-            if now + ends[then, _LAST_END] > last_end:
-                last_end, last_step = now + ends[then, _LAST_END], at
+            end = now + ends[_OWN_END, then]
+            if end > child_end:
+                child_end, child_step = end, at
+            end = max(end, now + ends[_LAST_END, then])
+            if end > last_end:
+                last_end, last_step = end, at
         elif then == TASKWAIT:
             if child_end > now:
                 now, waited_for[at - first] = child_end, child_step
@@ -83,7 +86,9 @@ def _measure(order: Indexes, tasks: Records, steps: Records, ends: Floats, scrat
     for at in range(len(order) - 1, -1, -1):
         task = order[at]
         own_end, last_end, _, _ = _walk(tasks[task].first_step, steps, ends, scratch)
-        ends[task, _OWN_END], ends[task, _LAST_END] = own_end, last_end
+        ends[_OWN_END, task] = own_end
+        if last_end > own_end:
+            ends[_LAST_END, task] = last_end
 
 
 @kernel
