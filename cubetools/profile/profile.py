@@ -14,6 +14,7 @@ import numpy as np
 from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask, combine_into
 from cubetools.errors import InputError, suggest
+from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import CallTree
 from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
@@ -51,6 +52,7 @@ class Profile:
     jobs: int | None = None
     """How many cores may read a large metric. By default, all that this process may use."""
     read_system: Callable[[], SystemTree] | None = None
+    narrowing: Narrowing = field(default_factory=Narrowing)
     _stored_totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:

@@ -98,7 +98,8 @@ _CATEGORIES_BY_NAME = {
 }
 # For Paraver's states and calls that belong to no one paradigm.
 _CATEGORIES_BY_ROLE = {
-    each.key: each for each in (Category.RUNTIME, Category.STARTUP, Category.MEASUREMENT)
+    each.key: each
+    for each in (Category.RUNTIME, Category.STARTUP, Category.MEASUREMENT, Category.IDLE)
 }
 _STARTUP_CALL = re.compile(
     r"(p?mpi|shmem)_(session_)?(init|init_thread|finalize)_?$|start_pes$", re.IGNORECASE

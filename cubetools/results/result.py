@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from cubetools.errors import InputError, suggest
+from cubetools.narrowing import Narrowing, sentence
 from cubetools.results.description import Description, Figure, Finding, Table
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class Result(ABC):
     warnings: tuple[str, ...] = ()
     table_columns: tuple[TableColumns, ...] = ()
     """For each input that is a table, which columns were used and which ignored."""
+    narrowed: tuple[Narrowing, ...] = ()
+    """For each input, the part that was analysed."""
 
     @abstractmethod
     def describe(self) -> Description:
@@ -43,7 +46,8 @@ class Result(ABC):
     @cached_property
     def description(self) -> Description:
         own = self.describe()
-        if said := [each.sentence for each in self.table_columns if each.sentence]:
+        said = [each.sentence for each in self.table_columns if each.sentence]
+        if said := said + ([sentence(self.narrowed)] if any(self.narrowed) else []):
             return replace(own, subject=" ".join([own.subject.removesuffix(".") + ".", *said]))
         return own
 

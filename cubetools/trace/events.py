@@ -11,7 +11,7 @@ events of each part into something small, and merges the folds:
 A part owns whole locations, so call stacks and running tasks never cross from one to another.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -20,6 +20,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from cubetools.narrowing import Narrowing
 from cubetools.profile.region import Region
 
 LocationType = Literal["cpu", "gpu", "metric"]
@@ -200,11 +201,12 @@ class Part(Protocol):
     def bytes_to_read(self) -> int:
         """What one pass over its batches reads, for the progress bar."""
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, finished: Container[int] = ()) -> Iterator[Batch]:
         """Each location's batches come in time order, and an empty location has none.
 
         Batches of different locations may alternate (Paraver's do), so keep a fold's state
-        by location. Raises InputError on a damaged record.
+        by location. Raises InputError on a damaged record. The caller may add to `finished`
+        the locations of which it needs no more.
         """
 
 
@@ -273,7 +275,7 @@ class Trace:
     format: Literal["otf2", "paraver"]
     ticks_per_second: int
     start: int
-    """The tick of the first event. Users' times count from here."""
+    """The tick of the first event."""
     end: int
     """The tick of the last event."""
     size: int
@@ -289,18 +291,21 @@ class Trace:
     """What the text of a parameter can be."""
     warnings: tuple[str, ...] = ()
     """What is missing from the trace. Every result must pass these on."""
+    narrowing: Narrowing = field(default_factory=Narrowing)
+    whole: "Trace | None" = field(default=None, repr=False)
+    """The trace that this one was narrowed from."""
 
     @property
     def duration_s(self) -> float:
-        return self.seconds(self.end)
+        return (self.end - self.start) / self.ticks_per_second
 
     def seconds(self, tick: int) -> float:
-        """The time since the first event."""
-        return (tick - self.start) / self.ticks_per_second
+        """The time as users see it: since the whole trace's first event."""
+        return (tick - (self.whole or self).start) / self.ticks_per_second
 
     def tick(self, seconds: float) -> int:
         """The inverse of `seconds`."""
-        return self.start + round(seconds * self.ticks_per_second)
+        return (self.whole or self).start + round(seconds * self.ticks_per_second)
 
     def parts(self, workers: int = 1) -> Sequence[Part]:
         """Independent parts that cover all locations, cut to keep so many workers busy."""

@@ -2,13 +2,14 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, cast
 
 from cubetools.analysis.diff.result import DiffResult, compare
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import load
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
+from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
 from cubetools.runtime.workers import Workers
@@ -25,12 +26,14 @@ def diff(
     fail_above: float | str | None = None,
     top: int = 10,
     jobs: int | None = None,
+    **narrow: Any,
 ) -> DiffResult:
     """Says where the time went from `base` to `other`.
 
     Each side is a run, a folder of repeats or a list of repeats. `metric` is compared on the
     call paths, of which `top` are shown. With `fail_above`, `threshold_passed` says whether wall
-    time rose by more than that fraction.
+    time rose by more than that fraction. Each keyword that narrows takes one value for both sides,
+    or a pair.
     """
     fail_above = as_fraction(fail_above)
     if fail_above is not None and not 0 <= fail_above < math.inf:
@@ -38,7 +41,10 @@ def diff(
     if top < 0:
         raise InputError(f"top must be 0 or more, not {top}.")
     warnings: list[str] = []
-    ours, theirs = _runs(base, warnings), _runs(other, warnings)
+    ours, theirs = (
+        [(run, _of_side(narrow, at)) for run in _runs(side, warnings)]
+        for at, side in enumerate((base, other))
+    )
     runs = list(Workers(jobs).map(partial(_read, metric, jobs), ours + theirs, "Reading profiles"))
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
@@ -46,6 +52,16 @@ def diff(
     if fail_above is not None:
         warnings += _check_gate(*sides, fail_above)
     return compare(*sides, metric, fail_above, top, warnings)
+
+
+def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
+    chosen = {}
+    for key, given in narrow.items():
+        values = flattened([given]) or [None]
+        if len(values) > 2:
+            raise InputError(f"Give --{key.rstrip('_')} once for both sides, or once for each.")
+        chosen[key] = values[side % len(values)]
+    return cast(Narrow, chosen)
 
 
 def _runs(side: Runs, warnings: list[str]) -> list[Path | Profile]:
@@ -62,9 +78,10 @@ def _runs(side: Runs, warnings: list[str]) -> list[Path | Profile]:
     return list(found.values())
 
 
-def _read(name: str, jobs: int | None, run: Path | Profile) -> Profile:
+def _read(name: str, jobs: int | None, given: tuple[Path | Profile, Narrow]) -> Profile:
     """Reads the values now, side by side with the other runs'. The profile keeps their sums."""
-    profile = load(run, jobs=jobs and 1)
+    run, narrow = given
+    profile = load(run, jobs=jobs and 1, **narrow)
     metric = profile.metric(name)
     if metric.combines_by != "sum":
         raise InputError(
@@ -94,6 +111,7 @@ def _check_gate(base: Sequence[Profile], other: Sequence[Profile], limit: float)
     warnings = []
     if limit >= 1:
         warnings.append(f"The limit is {percent(limit)}. For {limit:g} %, give {limit / 100:g}.")
-    if {run.path.resolve() for run in base} & {run.path.resolve() for run in other}:
+    ours, theirs = ({(run.path.resolve(), run.narrowing) for run in side} for side in (base, other))
+    if ours & theirs:
         warnings.append("The same file stands on both sides, which hides a change.")
     return warnings

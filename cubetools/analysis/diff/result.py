@@ -140,7 +140,10 @@ def compare(
     times = compare_times(Side(base), Side(other))
     alignment = align(base, other)
     nodes = compare_nodes(runs, alignment, times.repeats, metric)
-    found = [*warnings, *(each for run in runs for each in run.warnings), *_doubts(times, nodes)]
+    # Two parts of one run have the same program and the same input, however they differ.
+    is_one_run = len({run.path.resolve() for run in runs}) == 1
+    found = [*warnings, *(each for run in runs for each in run.warnings)]
+    found += [] if is_one_run else _doubts(times, nodes)
     constructs = compare_constructs(runs, alignment, times.repeats, found)
     if fail_above is not None and times.exceeds(fail_above) and not times.fails(fail_above):
         found.append("The limit was passed, but within the noise. Add repeats to settle it.")
@@ -150,7 +153,8 @@ def compare(
         task_constructs=constructs,
         fail_above=fail_above,
         top=top,
-        changed_calls=_changed_calls(runs, alignment, times),
+        changed_calls=None if is_one_run else _changed_calls(runs, alignment, times),
+        narrowed=tuple(run.narrowing for run in runs),
         warnings=tuple(dict.fromkeys(found)),
     )
 

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
+from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import load
@@ -11,6 +12,7 @@ from cubetools.formats.export.columns import location_table, node_columns, selec
 from cubetools.formats.export.graphs import write_dot, write_graphml
 from cubetools.formats.export.speedscope import write_speedscope
 from cubetools.formats.output import output_file
+from cubetools.narrowing import Narrow
 from cubetools.profile.metric import Metric
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
@@ -29,6 +31,7 @@ def export(
     by_location: bool = False,
     min_share: float | str = 0.0,
     jobs: int | None = None,
+    **narrow: Unpack[Narrow],
 ) -> Path:
     """Writes a profile as `.csv`, `.parquet`, `.graphml`, `.dot` or `.speedscope.json`.
 
@@ -43,7 +46,7 @@ def export(
     min_share = as_fraction(min_share)
     if not 0 <= min_share <= 1:
         raise InputError(f"The share is a fraction, such as 0.01 for 1 %, not {min_share:g}.")
-    profile = load(run, jobs=jobs)
+    profile = load(run, jobs=jobs, **narrow)
     selection = select(profile, _metrics(profile, flattened([metric])), min_share)
     with output_file(target, [profile.path]) as file:
         if format in _PICTURES:

@@ -1,5 +1,8 @@
+from typing import Any
+
 import click
 
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, print_warnings
 from cubetools.commands.quantities import FRACTION
 
@@ -33,6 +36,7 @@ from cubetools.commands.quantities import FRACTION
     metavar="FRACTION",
     help="Leave out the subtrees that hold less than this of the first metric.",
 )
+@narrowing_options
 @jobs_option
 def command(
     run: str,
@@ -42,6 +46,7 @@ def command(
     by_location: bool,
     min_share: float,
     jobs: int | None,
+    **narrow: Any,
 ) -> None:
     """Write a profile's call tree and values as a table, a graph or a flame graph.
 
@@ -50,7 +55,7 @@ def command(
     from cubetools.analysis.export.api import export
     from cubetools.analysis.inputs.profiles import load
 
-    profile = load(run, jobs=jobs)
+    profile = load(run, jobs=jobs, **narrow)
     export(
         profile, output, format=format, metric=metric, by_location=by_location, min_share=min_share
     )

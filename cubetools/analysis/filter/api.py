@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from cubetools import units
 from cubetools.analysis.filter.choice import Limits, choose
@@ -10,6 +11,7 @@ from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.filter_file import filter_text
 from cubetools.formats.output import output_file
+from cubetools.narrowing import Narrow, sentence
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
 
@@ -24,6 +26,7 @@ def filter(
     max_time: float | str | None = None,
     min_share: float | str | None = None,
     jobs: int | None = None,
+    **narrow: Unpack[Narrow],
 ) -> FilterResult:
     """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
 
@@ -39,13 +42,14 @@ def filter(
         )
         if not limits.max_time > 0 or not 0 <= limits.min_share <= 1:
             raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
-    profile = load(run, jobs=jobs)
+    profile = load(run, jobs=jobs, **narrow)
     result = FilterResult(
         subject=profile.subject,
         choice=choose(profile, limits),
         total_visits=profile.total_visits or 0,
         limits=limits,
         output=None if output is None else output_path(output),
+        narrowed=(profile.narrowing,),
         warnings=profile.warnings,
     )
     applied = profile.path.with_name(_APPLIED_FILTER)
@@ -58,6 +62,7 @@ def filter(
 
 def _text(result: FilterResult, applied: Path) -> str:
     notes = [f"A Score-P filter for {result.subject}."]
+    notes += [sentence(result.narrowed)] if any(result.narrowed) else []
     notes += [f"{each.headline} {each.reason}" for each in result.findings]
     notes += ["Name this file in SCOREP_FILTERING_FILE, or in scorep --instrument-filter."]
     excluded = [

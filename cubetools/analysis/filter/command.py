@@ -1,5 +1,6 @@
 import click
 
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result
 from cubetools.commands.quantities import FRACTION, SECONDS
 from cubetools.file_names import is_standard_output, output_path
@@ -31,6 +32,7 @@ def _unless_printed(_: click.Context, __: click.Parameter, output: str | None) -
     metavar="FRACTION",
     help="Exclude by fixed limits: at least this share of the busiest process's visits (1%).",
 )
+@narrowing_options
 @jobs_option
 @prints_result
 def command() -> None:

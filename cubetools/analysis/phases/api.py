@@ -2,15 +2,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
-from cubetools.analysis.inputs.traces import open_for
-from cubetools.analysis.phases.analyse import find_phases
+from cubetools.analysis.phases.narrowing import narrowed, phases_of
 from cubetools.analysis.phases.phase import Cut, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.errors import InputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import output_folder
+from cubetools.formats.traces import open_for
+from cubetools.narrowing import Narrow, Narrowing
 from cubetools.runtime.workers import Scheduler, Workers
 from cubetools.runtime.workers.progress import showing
 from cubetools.trace.events import Trace
@@ -22,23 +24,26 @@ def phases(
     cut: StrPath | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
+    **narrow: Unpack[Narrow],
 ) -> PhasesResult:
     """Finds the set-up, the loops and the output of a traced run, and what stands for each loop.
 
     With `cut`, the longest loop's representative iterations are written to that new folder as a
     trace of the same format, and those of any other loop to `phase-N` inside it.
     """
+    asked = Narrowing.of(**narrow)
     with Workers.open(jobs, scheduler) as anywhere:
         opened, workers = open_for(anywhere, trace)
+        opened = narrowed(opened, asked, workers)
         if cut is None:
-            return find_phases(opened, workers)
+            return phases_of(opened, workers)
         return _find_and_cut(opened, output_path(cut), workers)
 
 
 def _find_and_cut(opened: Trace, folder: Path, workers: Workers) -> PhasesResult:
     with output_folder(folder) as draft:
-        result = find_phases(opened, workers)
-        cuts = _write_cuts(opened, result, draft, workers)
+        result = phases_of(opened, workers)
+        cuts = _write_cuts(opened.whole or opened, result, draft, workers)
     moved = (replace(each, path=folder / each.path.relative_to(draft)) for each in cuts)
     return replace(result, cuts=tuple(moved))
 

@@ -1,5 +1,6 @@
 import click
 
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 
 
@@ -10,6 +11,7 @@ from cubetools.commands.options import jobs_option, prints_result, scheduler_opt
     metavar="DIR",
     help="Write the representative iterations to this new folder, as a trace of the same format.",
 )
+@narrowing_options
 @jobs_option
 @scheduler_option
 @prints_result

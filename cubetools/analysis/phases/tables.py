@@ -114,7 +114,7 @@ def _time_shares(phases: dict[str, Phase]) -> Table:
         ("time_s", "Time", Unit.SECONDS),
         ("share", "Share", Unit.FRACTION),
     ]
-    run_s = max(phase.end_s for phase in phases.values())
+    run_s = max(phase.end_s for phase in phases.values()) - phases["1"].start_s
     rows: list[tuple[Any, ...]] = []
     shown = []
     for number, phase in phases.items():

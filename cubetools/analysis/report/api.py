@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs, Source
@@ -12,6 +13,7 @@ from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import is_stream, output_file
 from cubetools.formats.tables.reader import Named
+from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
 
@@ -26,6 +28,7 @@ def report(
     columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
+    **narrow: Unpack[Narrow],
 ) -> Report:
     """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
 
@@ -42,13 +45,15 @@ def report(
         options["weak"] = weak
     sources: list[Source] = flattened(inputs)
     with Workers.open(jobs, scheduler) as workers:
-        found = Inputs(workers, columns)
+        found = Inputs(workers, columns, narrow)
         for source in sources:
             found.add(source)
         if not found.argument_of:
             raise InputError("Give at least one run, trace, table or log.")
         if columns and not found.tables:
             raise InputError("--column names the columns of a table, and no input is one.")
+        for table in found.tables:
+            Narrowing.of(**narrow).refuse_table(table)
         plan = Plan(found, options)
         plan.carry_out()
     _check_each_input_was_used(plan)
@@ -56,6 +61,7 @@ def report(
         programs=list(dict.fromkeys(run.program for run in found.profiles)),
         inputs=list(found.listing()),
         parts=plan.parts,
+        narrowed=tuple(each.narrowing for each in (found.profiles or found.traces)),
         left_out=[*found.unusable, *plan.left_out],
         warnings=(
             *(f"Left out: {each.reason}" for each in found.unusable),

@@ -4,6 +4,7 @@ import click
 
 from cubetools.analysis.scaling.command import weak_option
 from cubetools.analysis.tasks.options import goal_options
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, print_warnings, scheduler_option
 from cubetools.commands.table_options import column_option
 from cubetools.file_names import is_standard_output, output_path
@@ -17,6 +18,7 @@ _HEADLINES = 5
 @goal_options
 @weak_option
 @column_option
+@narrowing_options
 @jobs_option
 @scheduler_option
 def command(inputs: tuple[str, ...], output: str, **options: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from cubetools.analysis.inputs.profiles import load
 from cubetools.analysis.report.result import Input, Omission
@@ -24,6 +24,7 @@ from cubetools.formats.experiment import (
 from cubetools.formats.tables.reader import MOST_CHARACTERS, Named, is_table
 from cubetools.formats.text import read_text
 from cubetools.formats.unfinished import no_result
+from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Trace
@@ -38,6 +39,7 @@ class Inputs:
 
     workers: Workers
     columns: Named | None
+    narrow: Narrow
     profiles: list[Profile] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
     tables: dict[Path, tuple[str, Tables]] = field(default_factory=dict)
@@ -51,7 +53,7 @@ class Inputs:
 
     def add(self, source: Source) -> None:
         if isinstance(source, Profile | Trace):
-            self._keep(source, source.path)
+            self._keep(self._open(source, isinstance(source, Trace)), source.path)
             return
         path = user_path(source)
         if path.is_file() and (reader := self._reader_of(path)):
@@ -118,13 +120,14 @@ class Inputs:
                 return analysis, tables
         return None
 
-    def _open(self, file: Path, is_trace: bool) -> Profile | Trace:
+    def _open(self, file: Any, is_trace: bool) -> Profile | Trace:
         if is_trace:
             from cubetools.analysis.inputs.traces import load_trace
 
-            return load_trace(file, self.workers.jobs, self.workers.cluster)
-        profile = load(file, jobs=self.workers.jobs)
-        self.opened_here.add(file)
+            return load_trace(file, self.workers.jobs, self.workers.cluster, **self.narrow)
+        profile = load(file, jobs=self.workers.jobs, **self.narrow)
+        if isinstance(file, Path) and not profile.narrowing:
+            self.opened_here.add(file)
         # Reading the values now finds a damaged file before any analysis builds on it.
         for metric in filter(profile.has, ("time", "visits")):
             profile.totals(metric)

@@ -59,9 +59,9 @@ class Plan:
         self._run_each("trace", trace)
         if trace.format != "otf2" or not any(region.is_task for region in trace.regions):
             return False
-        return self._tasks(trace.path, [trace.path])
+        return self._tasks(trace, [trace])
 
-    def _tasks(self, run: Profile | Path, all_runs: Sequence[Profile | Path]) -> bool:
+    def _tasks(self, run: Profile | Trace, all_runs: Sequence[Profile | Trace]) -> bool:
         if self._run("tasks", [run]) is None:
             return False
         advice = self._run("cutoff", all_runs, label=_label(_files([run])))
@@ -193,6 +193,7 @@ class Plan:
             self.failures.append((files, error))
             return None
         self.used.update(files)
+        options |= {key: each for key, each in self.inputs.narrow.items() if each is not None}
         command = shlex.join(["cubetools", analysis, *map(str, words), *_flags(options)])
         key = analysis if number == 1 else f"{analysis}-{number}"
         self.parts.append(Part(key, analysis, label, command, result))
@@ -220,7 +221,7 @@ def _flags(options: dict[str, Any]) -> Iterator[str]:
             for role, headings in value.items():
                 yield from (f"--column={role}={each}" for each in flattened([headings]))
         else:
-            yield from (f"--{name.replace('_', '-')}", str(value))
+            yield from (f"--{name.rstrip('_').replace('_', '-')}", str(value))
 
 
 def _files(sources: Sequence[Any]) -> list[Path]:

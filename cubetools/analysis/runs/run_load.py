@@ -8,6 +8,7 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
+from cubetools.narrowing import Narrowing
 from cubetools.profile.call_sites import call_sites
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.locations import Locations, overloaded
@@ -76,6 +77,7 @@ class RunLoad:
     """On the busiest stream, if there are devices."""
     regions: RegionLoads
     warnings: tuple[str, ...]
+    narrowing: Narrowing
 
     @property
     def ranks(self) -> int:
@@ -145,6 +147,7 @@ def run_load(profile: Profile) -> RunLoad:
         device_work_s=_device_work(profile) if has_devices else None,
         regions=times.regions(useful),
         warnings=profile.warnings + (_DEVICE_WARNING,) * has_devices,
+        narrowing=profile.narrowing,
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import load
@@ -20,6 +21,7 @@ from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
 from cubetools.formats.tables.reader import Named, TableColumns, is_table
 from cubetools.formats.tables.scaling import TimedSetting, read_scaling_table
+from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
@@ -37,6 +39,7 @@ def scaling(
     columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
+    **narrow: Unpack[Narrow],
 ) -> ScalingResult:
     """How far a program scales and why no further, from runs, folders of runs or tables of times.
 
@@ -51,7 +54,7 @@ def scaling(
     warnings: list[str] = []
     sized = [(source, sizes[at] if sizes else None) for at, source in enumerate(sources)]
     with Workers.open(jobs, scheduler) as workers:
-        study, used = _read_study(sized, columns, workers, warnings)
+        study, used = _read_study(sized, columns, workers, warnings, narrow)
     groups = into_series(study, weak, size_parameter)
     if serial_time and len(groups) > 1:
         raise InputError(
@@ -63,6 +66,7 @@ def scaling(
     return ScalingResult(
         series=series,
         efficiency=efficiency,
+        narrowed=tuple(run.load.narrowing for run in study if run.load),
         table_columns=tuple(used),
         warnings=tuple(dict.fromkeys(warnings)),
     )
@@ -86,6 +90,7 @@ def _read_study(
     columns: Named | None,
     workers: Workers,
     warnings: list[str],
+    narrow: Narrow,
 ) -> tuple[list[Run], list[TableColumns]]:
     study: list[Run] = []
     used = []
@@ -93,8 +98,9 @@ def _read_study(
     profiles: dict[Path, tuple[Path, float | None]] = {}
     for source, size in sources:
         if isinstance(source, Profile):
-            study.append(_named(run_load(load(source, jobs=workers.jobs)), size))
+            study.append(_named(run_load(load(source, jobs=workers.jobs, **narrow)), size))
         elif is_table(source):
+            Narrowing.of(**narrow).refuse_table(source)
             settings, use, remarks = read_scaling_table(source, columns)
             study += _from_table(source, settings, size, workers)
             used.append(use)
@@ -103,7 +109,7 @@ def _read_study(
             profiles |= {path.resolve(): (path, size) for path in _profiles(source, warnings)}
     if columns and not used:
         raise InputError("--column names the columns of a table, and no input is one.")
-    loads = load_runs([path for path, _ in profiles.values()], workers)
+    loads = load_runs([path for path, _ in profiles.values()], workers, **narrow)
     return study + [_named(loads[path], size) for path, size in profiles.values()], used
 
 

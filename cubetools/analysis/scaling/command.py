@@ -1,5 +1,6 @@
 import click
 
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.quantities import FRACTION, SECONDS
 from cubetools.commands.table_options import column_option
@@ -39,6 +40,7 @@ def _numbers(text: str) -> list[float]:
     help="The problem size in folder names, such as rows in app.p4.rows100.r1.",
 )
 @column_option
+@narrowing_options
 @jobs_option
 @scheduler_option
 @prints_result

@@ -1,9 +1,13 @@
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Unpack
+
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
 from cubetools.analysis.tasks.statistics import DEPTH
+from cubetools.narrowing import Narrow
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
 
@@ -17,6 +21,7 @@ def tasks(
     creation_cost: float | str | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
+    **narrow: Unpack[Narrow],
 ) -> TasksResult:
     """Says which OpenMP task constructs are too small or too few, from a profile or a trace.
 
@@ -26,5 +31,5 @@ def tasks(
     goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
     by = by.strip().casefold()
     with Workers.open(jobs, scheduler) as workers:
-        stats = task_statistics(run, workers, by)
-    return analyse_tasks(stats, goal, by)
+        stats = task_statistics(run, workers, by, **narrow)
+    return replace(analyse_tasks(stats, goal, by), narrowed=(stats.narrowing,))

@@ -1,6 +1,7 @@
 import click
 
 from cubetools.analysis.tasks.options import goal_options
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 
 
@@ -8,6 +9,7 @@ from cubetools.commands.options import jobs_option, prints_result, scheduler_opt
 @click.argument("run")
 @click.option("--by", default="depth", show_default=True, help="The tag to group tasks by.")
 @goal_options
+@narrowing_options
 @jobs_option
 @scheduler_option
 @prints_result

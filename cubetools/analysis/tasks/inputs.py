@@ -1,22 +1,62 @@
 """Gets from whatever a user passed to its task statistics."""
 
 from dataclasses import replace
+from typing import Unpack
 
 from cubetools.analysis.inputs.profiles import load
-from cubetools.analysis.inputs.traces import open_for
+from cubetools.analysis.inputs.traces import load_trace
+from cubetools.analysis.tasks.directives import construct_key
 from cubetools.analysis.tasks.from_profile import profile_statistics
 from cubetools.analysis.tasks.recursions import find_recursions
-from cubetools.analysis.tasks.statistics import DEPTH, TaskStatistics
+from cubetools.analysis.tasks.statistics import DEPTH, Flaw, TaskStatistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath, find_experiment
+from cubetools.formats.traces import open_for
+from cubetools.narrowing import Narrow, Narrowing
+from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Trace
 
 Measurement = StrPath | Profile | Trace
 
 
-def task_statistics(run: Measurement, workers: Workers, by: str = DEPTH) -> TaskStatistics:
+def task_statistics(
+    run: Measurement, workers: Workers, by: str = DEPTH, **narrow: Unpack[Narrow]
+) -> TaskStatistics:
+    """A narrowed run must hold its tasks whole, since a part of a task graph predicts nothing."""
+    if asked := Narrowing.of(**narrow):
+        if isinstance(run, Trace) or (
+            not isinstance(run, Profile)
+            and (asked.needs_trace or (by == DEPTH and find_experiment(run).traces))
+        ):
+            run = load_trace(run, workers.jobs, workers.cluster, **narrow)
+        else:
+            run = load(run, jobs=workers.jobs, **narrow)
+    stats = _statistics(run, workers, by)
+    if not isinstance(run, Profile | Trace) or not run.narrowing:
+        return stats
+    is_cut = any(each.flaw in (Flaw.MIGRATED, Flaw.INCOMPLETE) for each in stats.constructs)
+    if is_cut or (isinstance(run, Profile) and _lacks_task_trees(run)):
+        raise InputError(
+            f"Narrowed to {run.narrowing}, {run.path} has tasks that are created or run partly "
+            "outside, or that are untied. Choose a part that holds whole parallel regions."
+        )
+    return replace(stats, narrowing=run.narrowing)
+
+
+def _lacks_task_trees(profile: Profile) -> bool:
+    tree = profile.tree
+    is_seen = tree.where(lambda region: region.is_task) | (profile.category == Category.CREATION)
+    seen, whole = (
+        {construct_key(tree.regions[at]) for at in set(tree.region[nodes].tolist())}
+        for nodes in (is_seen, tree.kind == NodeKind.TASK)
+    )
+    return not seen <= whole
+
+
+def _statistics(run: Measurement, workers: Workers, by: str) -> TaskStatistics:
     """Of a folder with both, the trace is used unless the profile has sound depths."""
     if isinstance(run, Trace):
         return _of_trace(run, by, workers)

@@ -12,6 +12,7 @@ import numpy as np
 
 from cubetools.analysis.tasks.graph.model import PERCENTILES, Indexes, TaskGraph
 from cubetools.arrays import Floats, Ints, Mask
+from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import Parameter
 from cubetools.profile.region import Region
 from cubetools.results.records import listed
@@ -187,6 +188,7 @@ class TaskStatistics:
     """If so, every task has a depth, which counts the tasks that it is nested in."""
     traced: TraceStatistics | None = None
     """None for a profile, and for a trace whose tasks cannot be followed."""
+    narrowing: Narrowing = field(default_factory=Narrowing)
 
     def places(self, constructs: Sequence[int]) -> str:
         """Names up to three constructs, or two and how many more."""

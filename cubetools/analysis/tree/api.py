@@ -1,3 +1,5 @@
+from typing import Unpack
+
 from cubetools.analysis.inputs.profiles import load
 from cubetools.analysis.tree.result import Display, TreeResult
 from cubetools.analysis.tree.spread import spread_of
@@ -10,6 +12,7 @@ from cubetools.analysis.tree.view import (
 )
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath
+from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
 
@@ -19,7 +22,6 @@ def tree(
     metric: str | None = None,
     *,
     exclusive: bool | None = None,
-    root: str | int | None = None,
     ranks: Numbers | None = None,
     threads: Numbers | None = None,
     flat: bool = False,
@@ -28,6 +30,7 @@ def tree(
     iterations: bool = False,
     threshold: float | str | None = None,
     jobs: int | None = None,
+    **narrow: Unpack[Narrow],
 ) -> TreeResult:
     """Where the time, or another metric, went: by call path and by region.
 
@@ -39,7 +42,9 @@ def tree(
     threshold = as_fraction(threshold)
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
-    profile = load(run, iterations=iterations, jobs=jobs)
+    # The whole run stays, to give the root's share of it.
+    root = narrow.pop("root", None)
+    profile = load(run, iterations=iterations, jobs=jobs, **narrow)
     chosen = choose_locations(profile, ranks, threads)
     view = View(
         chosen, choose_metric(chosen, metric), choose_subtrees(chosen, root), profile.category
@@ -55,5 +60,6 @@ def tree(
             threshold=threshold,
         ),
         spread=spread_of(view, bool(exclusive)) if spread else None,
+        narrowed=(profile.narrowing,),
         warnings=profile.warnings,
     )

@@ -1,5 +1,6 @@
 import click
 
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result
 from cubetools.commands.quantities import FRACTION
 
@@ -12,7 +13,6 @@ from cubetools.commands.quantities import FRACTION
     default=None,
     help="Rank by a call path's own value, or by that with its callees.",
 )
-@click.option("--root", "--subtree", metavar="NAME|ID", help="Only what lies under these calls.")
 @click.option("--ranks", "--rank", metavar="LIST", help="Only these ranks, such as 0,4-7.")
 @click.option("--threads", "--thread", metavar="LIST", help="Only these threads of each rank.")
 @click.option("--flat", is_flag=True, help="One row for each region, whatever called it.")
@@ -25,6 +25,7 @@ from cubetools.commands.quantities import FRACTION
     metavar="FRACTION",
     help="Show every row with at least this share, such as 0.5%. By default, one screen.",
 )
+@narrowing_options
 @jobs_option
 @prints_result
 def command() -> None:

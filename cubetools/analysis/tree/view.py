@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.errors import InputError, suggest
+from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.metric import Metric
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
+from cubetools.profile.subtrees import calls_named
 from cubetools.units import Unit
 
 Numbers = str | int | Iterable[int]
@@ -113,15 +114,10 @@ def choose_subtrees(profile: Profile, root: str | int | None) -> Mask:
     tree = profile.tree
     if root is None:
         return np.ones(len(tree), bool)
-    named = (tree.names == root) | tree.where(lambda region: region.name == root)
+    named = calls_named(profile, str(root))
     # A stub has its task tree's name, but nothing to show.
-    named &= tree.kind != NodeKind.STUB
-    if not named.any() and (number := _RANGE.fullmatch(str(root))) and not number[2]:
-        named = tree.ids == int(number[1])
-    if not named.any():
-        near = suggest(str(root), (region.name for region in tree.regions))
-        raise InputError(f"{profile.path} has no call path with the name or id {root!r}. {near}")
-    return tree.nearest(named) >= 0
+    shown = named & (tree.kind != NodeKind.STUB)
+    return tree.nearest(shown if shown.any() else named) >= 0
 
 
 def choose_locations(profile: Profile, ranks: Numbers | None, threads: Numbers | None) -> Profile:

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from io import FileIO
 from typing import NamedTuple
@@ -194,7 +194,7 @@ class Otf2Part:
     def bytes_to_read(self) -> int:
         return sum(max(survey.event_bytes, 0) for _, survey in self.surveys)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, finished: Container[int] = ()) -> Iterator[Batch]:
         buffer, columns = self.folder.buffer(), Columns.empty(BATCH_ROWS)
         mapper = IdMapper(self.global_ids)
         for location, (id, survey) in zip(self.locations, self.surveys, strict=True):
@@ -209,6 +209,8 @@ class Otf2Part:
             with reading(path), _EventFile(path, buffer) as file:
                 for rows, events in _fill(file, buffer, survey, clock, ids, columns):
                     yield columns.batch(location, rows, events)
+                    if location in finished:
+                        break
 
 
 def _fill(

@@ -1,7 +1,7 @@
 """Streams the events of some locations out of the one file that holds them all."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -92,7 +92,7 @@ class ParaverPart:
     def bytes_to_read(self) -> int:
         return self.source.size
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, finished: Container[int] = ()) -> Iterator[Batch]:
         translation = _Translation(self.source, self.locations)
         low, count = self.locations.start, len(self.locations)
         for text, tokens in self.source.blocks(self.locations):
@@ -100,6 +100,8 @@ class ParaverPart:
             for own in np.flatnonzero(np.diff(starts)).tolist():
                 rows = order[starts[own] : starts[own + 1]]
                 yield from translation.run(low + own, text, tokens, rows, is_last=False)
+            if all(location in finished for location in self.locations):
+                return
         nothing, no_rows = empty_tokens(0), np.empty(0, np.int32)
         for location in translation.seen:
             yield from translation.run(location, bytearray(), nothing, no_rows, is_last=True)

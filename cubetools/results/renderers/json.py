@@ -20,6 +20,8 @@ def pieces(result: Result, table: str | None = None) -> Iterator[str]:
     data = {table: result.table(table)} if table else result.data()
     if result.table_columns:
         data = {**data, "table_columns": [each.data() for each in result.table_columns]}
+    if any(result.narrowed):
+        data = {**data, "narrowed": result.narrowed}
     findings = [
         {
             "headline": finding.headline,

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
+from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
@@ -13,6 +14,7 @@ from cubetools.errors import InputError
 from cubetools.formats.experiment import crashed_runs, find_experiments
 from cubetools.formats.tables.depths import read_depth_table
 from cubetools.formats.tables.reader import Named, is_table
+from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers, usable_cores
 
@@ -27,6 +29,7 @@ def cutoff(
     columns: Named | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
+    **narrow: Unpack[Narrow],
 ) -> CutoffResult:
     """Says at which depth each recursion should stop creating tasks.
 
@@ -40,17 +43,19 @@ def cutoff(
     if tables := [path for path in paths if is_table(path)]:
         if len(given) > 1:
             raise InputError(f"{tables[0]} is a table. Give either one table, or runs.")
+        Narrowing.of(**narrow).refuse_table(tables[0])
         result = analyse_table(read_depth_table(tables[0], columns), goal)
     elif given:
         runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]
         runs += [experiment.path for path in paths for experiment in find_experiments(path)]
         with Workers.open(jobs, scheduler) as workers:
-            all_stats = [task_statistics(run, workers) for run in runs]
+            all_stats = [task_statistics(run, workers, **narrow) for run in runs]
         result = analyse_runs(all_stats, goal)
         lost = [
             f"{run} has no result, and is left out." for path in paths for run in crashed_runs(path)
         ]
-        result = replace(result, warnings=(*result.warnings, *lost))
+        narrowed = tuple(stats.narrowing for stats in all_stats)
+        result = replace(result, warnings=(*result.warnings, *lost), narrowed=narrowed)
     else:
         raise InputError("Give a run, or a table of tasks by depth.")
     return result if verify is None else _verified(result, verify, repeats, goal.target)

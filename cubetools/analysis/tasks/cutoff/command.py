@@ -1,6 +1,7 @@
 import click
 
 from cubetools.analysis.tasks.options import goal_options
+from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.table_options import column_option
 
@@ -15,6 +16,7 @@ from cubetools.commands.table_options import column_option
 )
 @click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
 @column_option
+@narrowing_options
 @jobs_option
 @scheduler_option
 @prints_result

@@ -1,0 +1,132 @@
+"""Narrows a profile to the calls of one region.
+
+Their callers stay in the tree, with no values of their own. So call paths, categories and the
+parallel region around a call are those of the whole run.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.errors import InputError, suggest
+from cubetools.narrowing import Narrowing
+from cubetools.profile.calltree import CallTree, NodeKind, parents_of
+from cubetools.profile.metric import BLOCK_VALUES, Metric
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Region
+from cubetools.signatures import function_name
+
+
+def regions_named(regions: Sequence[Region], name: str) -> Mask:
+    """By their whole name or, failing that, by the short one that tables show."""
+    named = [name in (each.name, each.mangled_name or each.name) for each in regions]
+    return np.array(named if any(named) else [function_name(each.name) == name for each in regions])
+
+
+def calls_named(profile: Profile, root: str) -> Mask:
+    """The call paths of that name, or the one with that id."""
+    tree = profile.tree
+    named: Mask = (tree.names == root) | regions_named(tree.regions, root)[tree.region]
+    if not named.any() and root.strip().isdecimal():
+        named = tree.ids.astype(str) == root.strip()
+    if not named.any():
+        near = suggest(root, (region.name for region in tree.regions))
+        raise InputError(f"{profile.path} has no call path with the name or id {root!r}. {near}")
+    return named
+
+
+def only_calls(profile: Profile, root: str) -> Profile:
+    """What ran in the calls of `root`, with the task trees of the tasks that ran only there."""
+    tree = profile.tree
+    inside = tree.nearest(calls_named(profile, root)) >= 0
+    is_stub = tree.kind == NodeKind.STUB
+
+    def of_constructs(nodes: Mask) -> Mask:
+        return np.isin(tree.construct, tree.construct[nodes])
+
+    is_whole = of_constructs(is_stub & inside) & ~of_constructs(is_stub & ~inside)
+    is_whole |= of_constructs((tree.kind == NodeKind.TASK) & inside)
+    is_split = is_stub & inside & ~is_whole
+    in_tasks = tree.in_task & inside & ~is_whole
+    if profile.has("time") and profile.times.impossible[in_tasks].any():
+        raise InputError(f"{root} runs in tasks of {profile.path}. {profile.warnings[0]}")
+    # A stub holds the calls that its tasks made, which would count twice.
+    inside = (inside | is_whole) & ~(is_split & of_constructs(in_tasks))
+    nodes, narrowed = _pruned(tree, inside, is_whole)
+    split = [
+        f"The tasks of {name} ran both inside and outside {root}, and a profile has one tree for "
+        "all of them. To see them in detail, narrow to a region around their parallel region."
+        for name in dict.fromkeys(tree.names[is_split])
+    ]
+    return replace(
+        profile,
+        tree=narrowed,
+        metrics={
+            name: replace(metric, stored_inclusive=False, omits_workers=False)
+            for name, metric in profile.metrics.items()
+        },
+        rows=lambda metric: _OwnRows(profile, profile.metrics[metric.name], nodes, inside[nodes]),
+        flaws=(*profile.flaws, *split),
+        narrowing=replace(profile.narrowing or Narrowing(), root=root),
+    )
+
+
+def _pruned(tree: CallTree, inside: Mask, is_whole: Mask) -> tuple[Ints, CallTree]:
+    """The nodes inside and their callers. A part of a task tree moves to where it first ran."""
+    place, level = np.arange(len(tree)), tree.level.copy()
+    for stub, task in reversed(tree.runs):
+        if not is_whole[task]:
+            moved = slice(task, tree.end[task])
+            place[moved], level[moved] = stub, tree.level[moved] + tree.level[stub]
+    below = tree.accumulate(inside.astype(float)) > 0
+    hosts = np.bincount(tree.parent[place[below & tree.in_task]] + 1, minlength=len(tree) + 1)[1:]
+    kept = np.flatnonzero(below | (tree.accumulate(hosts.astype(float)) > 0))
+    nodes = kept[np.lexsort((place[kept], is_whole[kept] & tree.in_task[kept]))]
+    number = {old: new for new, old in enumerate(nodes.tolist())}
+    return nodes, CallTree(
+        parent=parents_of(level[nodes]),
+        level=level[nodes],
+        region=tree.region[nodes],
+        kind=np.where(is_whole, tree.kind, NodeKind.REGION)[nodes],
+        ids=tree.ids[nodes],
+        regions=tree.regions,
+        parameters={number[old]: each for old, each in tree.parameters.items() if old in number},
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _OwnRows:
+    """Exclusive values, read from the whole profile."""
+
+    whole: Profile
+    metric: Metric
+    source: Ints
+    """By node, its number in the whole profile."""
+    inside: Mask
+
+    @property
+    def nodes(self) -> Ints:
+        return np.flatnonzero(self.inside)
+
+    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+        present = self.nodes if nodes is None else nodes[self.inside[nodes]]
+        height = max(1, BLOCK_VALUES // len(self.whole.locations))
+        for start in range(0, len(present), height):
+            yield present[start : start + height], self.read(present[start : start + height])
+
+    def read(self, nodes: Ints) -> Floats:
+        whole, metric, source = self.whole, self.metric, self.source[nodes]
+        if metric.stored_inclusive and metric.combines_by == "sum":
+            labels = np.full(len(whole.tree), -1)
+            labels[source] = np.arange(len(nodes))
+            block = whole.by_location(labels, len(nodes), metric.name)
+        else:
+            block = np.array(whole.rows(metric).read(source))
+        if metric.name == "time" and not whole.times.is_difference:
+            # Single locations can be negative where the whole run's sums were made consistent.
+            sums, due = np.maximum(block, 0, out=block).sum(axis=1), whole.times.exclusive[source]
+            block *= np.divide(due, sums, np.ones(len(due)), where=(sums > 0) & (due >= 0))[:, None]
+        block[~self.inside[nodes]] = metric.neutral
+        return block
