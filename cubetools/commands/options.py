@@ -79,12 +79,11 @@ def prints_result(documented: Callable[[], None]) -> Callable[..., None]:
         figure: str | None,
         **options: Any,
     ) -> None:
-        from cubetools.results import plots
-        from cubetools.results.renderers import render_pieces
+        from cubetools.results.renderers import picture_format, render_pieces
 
         if plot is not None:
             # Before the analysis, which may take minutes.
-            plots.picture_format(plot)
+            picture_format(plot)
         elif figure is not None:
             raise click.UsageError("--figure picks what --plot FILE draws. Give both.")
         called = click.get_current_context().command
@@ -97,7 +96,7 @@ def prints_result(documented: Callable[[], None]) -> Callable[..., None]:
         pieces = render_pieces(result, output_format, only_table)
         first = next(pieces)
         if plot is not None:
-            plots.plot(result, plot, figure, _paths([*inputs, *options.values()]))
+            result.plot(plot, figure, _paths([*inputs, *options.values()]))
         # What programs read is UTF-8, whatever the terminal's encoding.
         for_people = output_format == "table" and not result.description.verbatim
         for piece in chain([first], pieces):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +22,7 @@ from cubetools.profile.metric import Metric, Rows, SomeColumns
 from cubetools.profile.region import Category
 from cubetools.profile.sweep import sweep
 from cubetools.profile.times import Times, reconcile
-from cubetools.runtime.workers import usable_cores
+from cubetools.runtime.workers import Workers
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -246,9 +245,8 @@ class Profile:
         if (shares := len(self.tree) * len(self.locations) // _VALUES_PER_CORE) < 2:
             reduce(None)
         else:
-            cores = min(shares, self.jobs or usable_cores(), _MOST_CORES)
-            with ThreadPoolExecutor(cores) as pool:
-                list(pool.map(reduce, np.array_split(rows.nodes, cores)))
+            cores = min(shares, Workers(self.jobs).cores, _MOST_CORES)
+            list(Workers(cores).map(reduce, np.array_split(rows.nodes, cores), "Reading values"))
         if metric.combines_by == "sum" and metric.name in _BEYOND_ANY_RUN:
             self._check_magnitude(metric, totals)
         totals.flags.writeable = False

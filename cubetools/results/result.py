@@ -5,19 +5,23 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubetools.errors import InputError, suggest
 from cubetools.narrowing import Narrowing, sentence
 from cubetools.results.description import Description, Figure, Finding, Table
 
 if TYPE_CHECKING:
-    from os import PathLike
+    from collections.abc import Iterable
+    from pathlib import Path
 
     import matplotlib.figure
     import pandas as pd
 
+    from cubetools.formats.experiment import StrPath
     from cubetools.formats.tables.reader import TableColumns
+
+Keyed = TypeVar("Keyed", Table, Figure)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -61,35 +65,30 @@ class Result(ABC):
         return {table.key: table.frame() for table in self.description.tables}
 
     def table(self, key: str) -> Table:
-        known = {table.key: table for table in self.description.tables}
-        if key not in known:
-            raise InputError(f"This result has no table {key!r}. {suggest(key, known)}")
-        return known[key]
+        return _by_key(self.description.tables, "table", key)
 
     @cached_property
     def figures(self) -> dict[str, matplotlib.figure.Figure]:
         """Every figure, drawn, by key."""
         return {each.key: self.plot(figure=each.key) for each in self.description.figures}
 
-    def figure(self, key: str) -> Figure:
-        known = {figure.key: figure for figure in self.description.figures}
-        if key not in known:
-            raise InputError(f"This result has no figure {key!r}. {suggest(key, known)}")
-        return known[key]
-
     def plot(
-        self, file: str | PathLike[str] | None = None, figure: str | None = None
+        self, file: StrPath | None = None, figure: str | None = None, inputs: Iterable[Path] = ()
     ) -> matplotlib.figure.Figure:
-        """Draws all figures, or one by its key. `file` ends in `.svg`, `.png` or `.pdf`."""
-        from cubetools.results.plots import plot
+        """Draws all figures, or one by its key. `file` ends in `.svg`, `.png` or `.pdf`.
 
-        return plot(self, file, figure)
+        It is refused if it is one of `inputs`.
+        """
+        from cubetools.results.renderers.figures import plot
+
+        figures = self.description.figures
+        return plot([_by_key(figures, "figure", figure)] if figure else figures, file, inputs)
 
     def render(self, format: str = "table", table: str | None = None) -> str:
         """The result, or one of its tables, as `table`, `json`, `csv`, `markdown` or `html`."""
-        from cubetools.results.renderers import render
+        from cubetools.results.renderers import render_pieces
 
-        return render(self, format, table)
+        return "".join(render_pieces(self, format, table))
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints, as plain Python values."""
@@ -125,3 +124,10 @@ class Part:
         whole = self.result.description
         figures = [each for each in whole.figures if each.key not in self.repeated_figures]
         return replace(whole, figures=figures)
+
+
+def _by_key(all_of_them: Iterable[Keyed], noun: str, key: str) -> Keyed:
+    known = {each.key: each for each in all_of_them}
+    if key not in known:
+        raise InputError(f"This result has no {noun} {key!r}. {suggest(key, known)}")
+    return known[key]

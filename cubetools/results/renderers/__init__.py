@@ -1,7 +1,9 @@
-"""Result in, text out. A reporter never computes a figure."""
+"""Result in, text out. A renderer never computes a figure."""
 
 from collections.abc import Iterator
 from importlib import import_module
+from os import PathLike
+from pathlib import Path
 
 from cubetools.errors import InputError, suggest
 from cubetools.results.result import Result
@@ -11,17 +13,16 @@ MOST_FIGURES = 24
 _MODULES = {"table": "terminal"} | {name: name for name in ("json", "csv", "markdown", "html")}
 
 
-def render(result: Result, format: str, table: str | None = None) -> str:
+def render_pieces(result: Result, format: str, table: str | None = None) -> Iterator[str]:
+    """In pieces, so that large JSON is never held whole. A refusal comes before the first."""
     if format not in _MODULES:
         raise InputError(f"There is no format {format!r}. {suggest(format, _MODULES)}")
-    text: str = import_module(f"{__name__}.{_MODULES[format]}").render(result, table)
-    return text
+    text = import_module(f"{__name__}.{_MODULES[format]}").render(result, table)
+    return iter([text] if isinstance(text, str) else text)
 
 
-def render_pieces(result: Result, format: str, table: str | None = None) -> Iterator[str]:
-    """The same text, but large JSON is never held whole. A refusal comes before the first piece."""
-    if format == "json":
-        from cubetools.results.renderers.json import pieces
-
-        return pieces(result, table)
-    return iter([render(result, format, table)])
+def picture_format(file: str | PathLike[str]) -> str:
+    ending = Path(file).suffix.lower().removeprefix(".")
+    if ending not in ("svg", "png", "pdf"):
+        raise InputError(f"{file}: the ending picks a picture's format. Use .svg, .png or .pdf.")
+    return ending

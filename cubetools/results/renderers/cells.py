@@ -1,4 +1,4 @@
-"""A table's rows for the reporters: the visible ones as text, or all of them in batches."""
+"""A table's rows for the renderers: the visible ones as text, or all of them in batches."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

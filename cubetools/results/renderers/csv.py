@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from cubetools.escapes import csv_cell
-from cubetools.results.description import Table
 from cubetools.results.renderers.cells import batches
 from cubetools.results.result import Result
 
@@ -14,12 +13,9 @@ def render(result: Result, table: str | None = None) -> str:
     description = result.description
     if not table and not description.tables:
         return ""
-    return _table_csv(result.table(table or description.main_table or description.tables[0].key))
-
-
-def _table_csv(table: Table) -> str:
-    parts = [_line(csv_cell(column.key) for column in table.columns)]
-    for batch in batches(table):
+    chosen = result.table(table or description.main_table or description.tables[0].key)
+    parts = [_line(csv_cell(column.key) for column in chosen.columns)]
+    for batch in batches(chosen):
         cells = (map(_cell, column.to_list()) for column in batch.columns)
         parts.append("".join(map(_line, zip(*cells, strict=True))))
     return "".join(parts)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from cubetools.escapes import printable
 from cubetools.results.renderers.cells import TextColumn
@@ -10,13 +9,7 @@ from cubetools.results.renderers.names import fitting_names, short_names, withou
 
 _READABLE_NAME = 28
 _SHORTEST_NAME = 8
-_GUTTER = 2
-
-
-class FittedColumn(NamedTuple):
-    title: str
-    cells: list[str]
-    is_text: bool
+GUTTER = 2
 
 
 class _Column:
@@ -38,7 +31,8 @@ class _Column:
         widest = max((len(indent) + min(len(cell), longest) for indent, cell in pairs), default=0)
         return min(max(widest, min(len(self.title), longest)), self.most)
 
-    def fitted(self) -> FittedColumn:
+    def fitted(self) -> list[str]:
+        """The title, a rule and the cells, all of one width."""
         cells = self.text.cells
         if self.text.is_text:
             rooms: dict[str, int] = {}
@@ -46,10 +40,13 @@ class _Column:
                 rooms[cell] = min(self.width - len(indent), rooms.get(cell, self.width))
             names = fitting_names(rooms)
             cells = [indent + names[cell] for indent, cell in zip(self.indents, cells, strict=True)]
-        return FittedColumn(without_middle(self.title, self.width), cells, self.text.is_text)
+        title = without_middle(self.title, self.width)
+        rule = "-" * max(map(len, (title, *cells)))
+        pad = str.ljust if self.text.is_text else str.rjust
+        return [pad(each, len(rule)) for each in (title, rule, *cells)]
 
 
-def fitted(texts: Sequence[TextColumn], width: int) -> list[FittedColumn]:
+def fitted(texts: Sequence[TextColumn], width: int) -> list[list[str]]:
     columns = [_Column(text, width) for text in texts]
     least: dict[_Column, int] = {}
     if _excess(columns, width, least) > 0:
@@ -89,7 +86,7 @@ def _concessions(columns: list[_Column], width: int) -> Iterator[int]:
 
 def _excess(columns: list[_Column], width: int, narrower: dict[_Column, int]) -> int:
     widths = (min(each.width, narrower.get(each, each.width)) for each in columns)
-    return sum(widths) + _GUTTER * (len(columns) - 1) - width
+    return sum(widths) + GUTTER * (len(columns) - 1) - width
 
 
 def _distinct_rows(columns: list[_Column]) -> int:

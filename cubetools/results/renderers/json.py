@@ -10,28 +10,17 @@ from cubetools.results.description import Table
 from cubetools.results.renderers.cells import batches
 from cubetools.results.result import Result
 
-
-def render(result: Result, table: str | None = None) -> str:
-    return "".join(pieces(result, table))
+_FINDING_KEYS = ("headline", "reason", "action", "code", "stake_s")
 
 
-def pieces(result: Result, table: str | None = None) -> Iterator[str]:
+def render(result: Result, table: str | None = None) -> Iterator[str]:
     """The text, a part at a time. A `Table` among the result's keys is a list of its rows."""
     data = {table: result.table(table)} if table else result.data()
     if result.table_columns:
         data = {**data, "table_columns": [each.data() for each in result.table_columns]}
     if any(result.narrowed):
         data = {**data, "narrowed": result.narrowed}
-    findings = [
-        {
-            "headline": finding.headline,
-            "reason": finding.reason,
-            "action": finding.action,
-            "code": finding.code,
-            "stake_s": finding.stake_s,
-        }
-        for finding in result.findings
-    ]
+    findings = [{key: getattr(each, key) for key in _FINDING_KEYS} for each in result.findings]
     separator = "{\n"
     for key, value in {**data, "findings": findings, "warnings": result.warnings}.items():
         yield separator

@@ -4,12 +4,10 @@ import shutil
 import sys
 import textwrap
 
-from tabulate import tabulate
-
 from cubetools.escapes import printable
 from cubetools.results.description import Finding, Table
 from cubetools.results.renderers.cells import notes_under, text_columns
-from cubetools.results.renderers.fitting import fitted
+from cubetools.results.renderers.fitting import GUTTER, fitted
 from cubetools.results.result import Result
 
 _NARROW = 80
@@ -53,18 +51,7 @@ def _finding(finding: Finding, width: int) -> str:
 
 
 def _table(table: Table, width: int, complete: bool = False) -> str:
-    columns = fitted(text_columns(table, complete), width)
-    # The heading goes in as a row: tabulate pads real headings, and width is scarce.
-    grid = tabulate(
-        [
-            [column.title for column in columns],
-            ["-" * max(map(len, (column.title, *column.cells))) for column in columns],
-            *zip(*(column.cells for column in columns), strict=True),
-        ],
-        tablefmt="plain",
-        colalign=["left" if column.is_text else "right" for column in columns],
-        disable_numparse=True,
-        preserve_whitespace=True,
-    )
+    rows = zip(*fitted(text_columns(table, complete), width), strict=True)
+    grid = "\n".join((" " * GUTTER).join(row).rstrip() for row in rows)
     notes = [wrap(note, width) for note in notes_under(table, complete)]
     return "\n".join(filter(None, (wrap(table.title, width), grid, *notes)))

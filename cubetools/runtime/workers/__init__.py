@@ -7,19 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias
 
 from cubetools.errors import CubetoolsError, InputError
 from cubetools.runtime.workers import processes, threads
 from cubetools.runtime.workers.progress import Meter
+from cubetools.runtime.workers.threads import Fold, Part
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from cubetools.runtime.workers.cluster import Cluster
 
-Part = TypeVar("Part")
-Fold = TypeVar("Fold")
 Scheduler: TypeAlias = "str | os.PathLike[str] | Client | Cluster"
 """The address of a Dask scheduler, its scheduler file, or a client of it."""
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -28,13 +28,11 @@ from cubetools.runtime.workers.processes import batched
 from cubetools.runtime.workers.progress import Meter
 from cubetools.runtime.workers.remote import PROGRESS_TOPIC, VERSION, Job, check_version, refusal
 from cubetools.runtime.workers.shared_file import SharedFile
-from cubetools.runtime.workers.threads import in_order
+from cubetools.runtime.workers.threads import Fold, Part, in_order
 
 if TYPE_CHECKING:
     from cubetools.runtime.workers import Scheduler
 
-Part = TypeVar("Part")
-Fold = TypeVar("Fold")
 
 CONNECT_SECONDS = 4.0
 FIRST_WORKER_SECONDS = 3.0

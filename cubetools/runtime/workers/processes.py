@@ -7,15 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from cubetools.errors import CubetoolsError
+from cubetools.runtime.workers.threads import Fold, Part
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-Part = TypeVar("Part")
-Fold = TypeVar("Fold")
 
 _PARTS_PER_PROCESS = 8
 _WORTH_PROCESSES = 2 * _PARTS_PER_PROCESS
@@ -35,7 +34,10 @@ def batched(parts: Sequence[Part], workers: int) -> list[Sequence[Part]]:
 def fold(
     function: Callable[[Part], Fold], parts: Sequence[Part], cores: int
 ) -> Generator[Fold, None, None]:
-    """Each process has a pipe of its own: a pool's shared locks can hang after Ctrl-C."""
+    """Each process has a pipe of its own.
+
+    ProcessPoolExecutor shares one, and waits for ever on a worker that is killed while it sends.
+    """
     import multiprocessing
 
     count = min(cores, len(parts) // _PARTS_PER_PROCESS)

@@ -5,15 +5,21 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
 
+from cubetools.errors import InputError
 from cubetools.escapes import printable
+from cubetools.file_names import output_path
+from cubetools.formats.experiment import StrPath
+from cubetools.formats.output import output_file
 from cubetools.results.description import Figure
+from cubetools.results.renderers import MOST_FIGURES, picture_format
 from cubetools.results.renderers.figures.panel import draw_panel, is_wide, panel_inches, readable
 from cubetools.results.renderers.figures.style import SETTINGS
 
@@ -41,6 +47,22 @@ def _house_style(**changes: str) -> Iterator[None]:
         # SVG leaves the letters to its viewer, and a box for a rare one is no reason to shout.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
+
+
+def plot(figures: Sequence[Figure], file: StrPath | None, inputs: Iterable[Path]) -> Picture:
+    if not figures:
+        raise InputError("This result has no figure, so there is nothing to plot.")
+    if len(figures) > MOST_FIGURES:
+        raise InputError(
+            f"This result has {len(figures):,} figures, and a picture holds {MOST_FIGURES}. "
+            f"Pick one, as in --figure {figures[0].key}."
+        )
+    picture = draw(figures)
+    if file is not None:
+        content = encode(picture, picture_format(file))
+        with output_file(output_path(file), inputs) as output:
+            output.write(content)
+    return picture
 
 
 def draw(figures: Sequence[Figure], titled: bool = True) -> Picture:

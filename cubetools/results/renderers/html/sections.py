@@ -1,15 +1,14 @@
 """Lays a result, or each result of a report, out as a section with anchors."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from markupsafe import Markup
 
 from cubetools.results.description import Description, Figure, Finding
 from cubetools.results.renderers import MOST_FIGURES
 from cubetools.results.renderers.html.tables import TableView, table_view
-from cubetools.results.result import Result
+from cubetools.results.result import Part
 from cubetools.units import counted
 
 _FULL_SIZE_TREES = 2
@@ -27,16 +26,11 @@ class FigureView:
 @dataclass(frozen=True)
 class Section:
     anchor: str
-    title: str
-    subject: str
-    findings: Sequence[Finding]
+    about: Description
+    warnings: Sequence[str]
     figures: Sequence[FigureView]
     tables: Sequence[TableView]
-    warnings: Sequence[str]
-    command: str = ""
-    label: str = ""
-    """Which input it is about."""
-    has_namesakes: bool = False
+    part: Part | None
 
     def link(self, finding: Finding) -> str:
         """The anchor of the finding's evidence, or else the section's."""
@@ -45,63 +39,38 @@ class Section:
         return anchors.get(finding.evidence, self.anchor)
 
 
-@dataclass(frozen=True)
-class Page:
-    title: str
-    subject: str
-    sections: Sequence[Section]
-    ranked: Sequence[tuple[Finding, Section]] | None = None
-    """A report opens with them."""
-
-
-def page_view(result: Result, only_table: str | None, most_rows: int) -> Page:
-    about = result.description
-    if only_table:
-        about = Description(about.title, about.subject, tables=[result.table(only_table)])
-    if not about.parts:
-        section = _section("result", about, result.warnings, most_rows)
-        return Page(about.title, about.subject, [section])
-    tables = (table for part in about.parts for table in part.result.description.tables)
+def sections_of(page: Description, warnings: Sequence[str], most_rows: int) -> dict[str, Section]:
+    """By anchor, which for a part is its key."""
+    if not page.parts:
+        return {"result": _section("result", page, warnings, most_rows)}
+    tables = (table for part in page.parts for table in part.description.tables)
     large = sum(table.levels is not None and len(table) > most_rows // 4 for table in tables)
     most_rows = most_rows * _FULL_SIZE_TREES // max(large, _FULL_SIZE_TREES)
-    counts = Counter(part.analysis for part in about.parts)
-    sections = {
-        part.key: replace(
-            _section(part.key, part.description, part.result.warnings, most_rows),
-            command=part.command,
-            label=part.label,
-            has_namesakes=counts[part.analysis] > 1,
-        )
-        for part in about.parts
+    inputs = Description("What was measured", tables=page.tables)
+    return {"measured": _section("measured", inputs, warnings, most_rows)} | {
+        part.key: _section(part.key, part.description, part.result.warnings, most_rows, part)
+        for part in page.parts
     }
-    inputs = Description("What was measured", tables=about.tables)
-    measured = _section("measured", inputs, result.warnings, most_rows)
-    ranked = [(finding, sections[part.key]) for finding, part in about.ranked]
-    return Page(about.title, about.subject, [measured, *sections.values()], ranked)
 
 
-def _section(anchor: str, about: Description, warnings: Sequence[str], most_rows: int) -> Section:
-    figures = about.figures[:MOST_FIGURES]
+def _section(
+    anchor: str, about: Description, warnings: Sequence[str], rows: int, part: Part | None = None
+) -> Section:
     if more := about.figures[MOST_FIGURES:]:
         rest = f"{counted(len(more), 'more figure')} left out. Draw one with --plot and --figure."
         warnings = [*warnings, rest]
-    return Section(
-        anchor,
-        about.title,
-        about.subject,
-        about.findings,
-        [_figure(figure, f"{anchor}-figure-{figure.key}") for figure in figures],
-        [
-            table_view(table, f"{anchor}-table-{table.key}", most_rows)
-            for table in about.tables
-            if len(table) and any(column.title for column in table.columns)
-        ],
-        warnings,
-    )
+    figures = [_figure(each, anchor) for each in about.figures[:MOST_FIGURES]]
+    tables = [
+        table_view(table, f"{anchor}-table-{table.key}", rows)
+        for table in about.tables
+        if len(table) and any(column.title for column in table.columns)
+    ]
+    return Section(anchor, about, warnings, figures, tables, part)
 
 
-def _figure(figure: Figure, anchor: str) -> FigureView:
+def _figure(figure: Figure, section: str) -> FigureView:
     from cubetools.results.renderers.figures import inline_svg
     from cubetools.results.renderers.figures.panel import is_wide
 
+    anchor = f"{section}-figure-{figure.key}"
     return FigureView(figure, anchor, Markup(inline_svg(figure, anchor)), is_wide(figure))
