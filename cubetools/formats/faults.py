@@ -47,6 +47,8 @@ def packed(paths: Iterable[Path]) -> InputError | None:
             return unpack_first(path, "tar -xf")
         if name.suffix in _UNPACKERS:
             return unpack_first(path, _UNPACKERS[name.suffix])
+        if name.suffix == ".gz" and name.stem.endswith((".csv", ".tsv", ".txt")):
+            return unpack_first(path, "gunzip")
         if name.suffixes[-2:] == [".otf2", ".gz"]:
             return unpack_first(path.parent, "gunzip -r")
     return None

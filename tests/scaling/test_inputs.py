@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from tests.support.cube_writer import Node, write_cube
+from tests.support.cube_writer import Node, omp, write_cube
 from tests.support.paths import FIXTURES
 from tests.support.planted_runs import program
 
@@ -61,14 +61,17 @@ def test_lulesh_is_judged_per_step(shared):
     assert "--weak" in verdict.action
 
 
-@pytest.mark.parametrize("name", ["app.p1.size{}.r1", "app.edge{}", "app.p1.t{}", "app-{}"])
+@pytest.mark.parametrize(
+    "name",
+    ["app.p1.size{}.r1", "app.edge{}", "app.p1.t{}", "app-{}", "size_{}", "n={}", "grid-{0}x{0}"],
+)
 def test_a_series_over_size_gets_its_exponent(tmp_path, name):
-    for edge in 12, 16, 24:
+    for edge in 12, 24, 96:
         solver(tmp_path / name.format(edge), 1, 100, 1e-6 * edge**3, 0)
     (series,) = study(tmp_path)
     assert (series["scaling"], series["growth_exponent"]) == ("size", pytest.approx(3))
     assert [(run["size"], run["speedup"]) for run in series["runs"]] == [
-        (edge, None) for edge in (12, 16, 24)
+        (edge, None) for edge in (12, 24, 96)
     ]
 
 
@@ -119,3 +122,71 @@ def test_sizes_in_the_names_are_not_before_and_after(tmp_path):
 def test_a_cut_off_is_before_and_after(program):
     before, after = (FIXTURES / f"tasks/scorep-{n}-2t" for n in (program.split("-")[0], program))
     assert "diff" in dict(sections(before, after))
+
+
+def test_set_up_is_not_spread_over_the_steps_of_a_threaded_program(tmp_path):
+    """A second of set-up, then steps of 8 cells that take 10 ms each."""
+    for threads, steps in (1, 100), (2, 120), (8, 240):
+        master = [1] + [0] * (threads - 1)
+        cells = Node("cell", steps * 0.08 / threads, steps * 8 // threads)
+        region = omp("parallel", "a.c:3", 0, steps, [cells])
+        calls = [
+            Node("setup", master, master),
+            Node("step", 0, [steps * m for m in master], [region]),
+        ]
+        write_cube(tmp_path / f"t{threads}", Node("main", 0, master, calls), threads=threads)
+    (series,) = study(tmp_path)
+    assert [run["time_per_step_s"] for run in series["runs"]] == pytest.approx([0.08, 0.04, 0.01])
+    assert series["serial_fraction"] == pytest.approx(1 / 9)
+    assert (series["losses"][0]["region"], series["losses"][0]["loss_s"]) == ("setup", 7 / 8)
+
+
+def posix_run(path, threads, generations=1):
+    """The main thread reads for 1 s, and then waits while its threads share 8 s of work."""
+    created = threads * generations
+    main, others = [1] + [0] * created, [0] + [1] * created
+    join = Node("pthread_join", [8 / threads * m for m in main], main, [], "wrapper", "pthread")
+    work = Node("work", [8 / created * each for each in others], others)
+    holder = Node("THREADS", 0, 0, [work], "artificial", "pthread")
+    root = program("app", holder, Node("main", main, main, [join]))
+    return write_cube(path, root, threads=created + 1)
+
+
+def test_a_main_thread_that_only_joins_is_no_worker(tmp_path):
+    (series,) = study([posix_run(tmp_path / f"n{threads}", threads) for threads in (1, 2, 4)])
+    assert [(run["workers"], run["speedup"]) for run in series["runs"]] == [
+        (1, 1),
+        (2, 1.8),
+        (4, 3),
+    ]
+    assert series["runs"][-1]["useful_s"] == [3, 2, 2, 2]
+
+
+def test_threads_that_are_created_anew_are_not_counted(tmp_path):
+    with pytest.raises(cubetools.InputError, match="EXPERIMENTAL_REUSE"):
+        study(posix_run(tmp_path / "run", 2, generations=10))
+
+
+def test_diff_names_more_steps_on_more_ranks(tmp_path):
+    runs = solver(tmp_path / "a", 1, 15, 0.04), solver(tmp_path / "b", 4, 30, 0.01)
+    findings = cubetools.diff(*runs).findings
+    assert "sweep is called 15 and 120 times" in findings[0].reason
+    assert not any("got slower" in each.action for each in findings)
+
+
+@pytest.mark.parametrize(
+    ("text", "workers", "times_s"),
+    [
+        ("threads,timeMillis\n1,1000\n2,520", [1, 2], [1, 0.52]),
+        ("threads,time,unit\n1,2.0,s\n2,600,ms", [1, 2], [2, 0.6]),
+        ("nodes,threads,time\n1,32,10\n2,64,6", [32, 64], [10, 6]),
+        ("nodes,threads,time\n1,32,10\n2,32,6", [32, 64], [10, 6]),
+        ("nodes,gpus_per_node,time\n1,2,10\n2,4,3", [2, 8], [10, 3]),
+        ("size,time\n100,1\n200,8", [1, 1], [1, 8]),
+    ],
+)
+def test_units_and_counts_of_tables(tmp_path, text, workers, times_s):
+    (table := tmp_path / "times.csv").write_text(text)
+    (series,) = study(table)
+    assert [run["workers"] for run in series["runs"]] == workers
+    assert [run["time_s"] for run in series["runs"]] == pytest.approx(times_s)

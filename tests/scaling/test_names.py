@@ -21,7 +21,7 @@ from tests.support.cube_writer import Node, write_cube
         ("scorep_fib_16_c2_r1", "fib", {}, "configuration 2"),
         ("scorep-20270102_1015_123456", "", {}, ""),
         ("scorep-queens-cut3-8t-run12", "queens-cut3", {}, ""),
-        ("mesh_400_16x8", "mesh-400", {}, ""),
+        ("mesh_400_16x8", "", {"mesh": 400}, ""),
     ],
 )
 def test_folder_names(name, stem, parameters, variant):

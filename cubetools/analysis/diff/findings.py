@@ -199,13 +199,13 @@ def _stake(times: Times) -> float | None:
     return stake if stake > 0 else None
 
 
-def other_input(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
+def more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
     work = times.categories[np.array([Category.WORK])]
     return Finding(
-        "The runs did different amounts of work, as with another input.",
+        "The runs did different amounts of work, as with another input or more steps.",
         f"{function_name(nodes.tree.regions[calls.region].name)} is called "
-        f"{units.count(calls.base)} and {units.count(calls.other)} times, and the work follows, "
-        f"from {seconds(work.base[0])} to {seconds(work.other[0])}.",
+        f"{units.count(calls.base)} and {units.count(calls.other)} times in all, and the work "
+        f"follows, from {seconds(work.base[0])} to {seconds(work.other[0])}.",
         "The change is a gain or a loss only if both runs solve the same problem.",
         evidence="nodes",
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,6 +55,10 @@ class DiffResult(Result):
         return self.tables["depths"]
 
     @property
+    def is_another_input(self) -> bool:
+        return self.changed_calls is not None and self.changed_calls.shows_another_input
+
+    @property
     def wall_time_change(self) -> float:
         """As a fraction of the base's wall time."""
         return float(self.times.wall.relative[0])
@@ -88,7 +92,10 @@ class DiffResult(Result):
         if times.are_known:
             causes = [findings.where_the_time_went(times, nodes), *findings.idle_workers(times)]
             if self.changed_calls:
-                causes = [findings.other_input(times, nodes, self.changed_calls)]
+                found.append(findings.more_calls(times, nodes, self.changed_calls))
+                causes[0] = replace(causes[0], action="", tone="note")
+            if self.is_another_input:
+                causes.clear()
             found += sorted(causes, key=lambda finding: -(finding.stake_s or 0))
             found += [findings.wall_time(times), *findings.startup(times)]
         return found + findings.one_sided(nodes)

@@ -11,7 +11,7 @@ from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs
 from cubetools.analysis.report.programs import by_program
 from cubetools.analysis.report.result import Omission
-from cubetools.analysis.runs.run_name import read_run_name
+from cubetools.analysis.runs.run_name import SIZE_PARAMETERS, read_run_name
 from cubetools.analysis.scaling.result import ScalingResult
 from cubetools.analysis.scaling.series import ScalingSeries
 from cubetools.commands import registry
@@ -142,7 +142,7 @@ class Plan:
             reason = f"The runs have the sizes {sizes[0]:g} and {sizes[1]:g}."
         else:
             result = self._run("diff", [base, other], label=label, words=named)
-            if not (isinstance(result, DiffResult) and result.changed_calls):
+            if not (isinstance(result, DiffResult) and result.is_another_input):
                 return True
             found = result.findings[0]
             reason = f"{found.headline} {found.reason} See {self.parts.pop().command}."
@@ -209,8 +209,11 @@ class Plan:
 
 
 def _size(run: Profile) -> float | None:
-    parameters = read_run_name(run.path, ()).parameters
-    return next((value for key, value in parameters.items() if "size" in key.lower()), None)
+    counts = {run.locations.ranks, run.locations.threads_per_rank, run.locations.workers}
+    named = read_run_name(run.path, counts).parameters.items()
+    # A lone `n4` may count the ranks.
+    sizes = ((key, size) for key, size in named if key.lower() in SIZE_PARAMETERS or "size" in key)
+    return next((size for key, size in sizes if len(key) > 1 or size > max(counts)), None)
 
 
 def _flags(options: dict[str, Any]) -> Iterator[str]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cubetools.analysis.runs.run_load import RunLoad
+from cubetools.arrays import Ints
+from cubetools.profile.region import Category
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,10 @@ class RunName:
     folder: str = ""
     """The stem of the folder that holds the run."""
     number: int | None = None
-    """A small one without a word: a repeat in `app-2`, but a size in `app-24` beside `app-12`."""
+    """One without a word: a repeat in `app-2`, but a size in `app-24` beside `app-12`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     time_s: float
     workers: int
@@ -32,12 +34,25 @@ class Run:
     load: RunLoad | None = None
     steps: int | None = None
     """Set where the runs of its series differ in their time steps."""
+    once: Ints | None = None
+    """With `steps`, the regions of `load` that run before or after them."""
     times_s: tuple[float, ...] = ()
     """Where it stands for a table's repeats, all their times. `time_s` is then their median."""
 
     @classmethod
     def of(cls, load: RunLoad) -> "Run":
         return cls(load.time_s, load.workers, load.ranks, load.threads, load=load)
+
+    @property
+    def step_s(self) -> float | None:
+        if not (self.load and self.steps):
+            return None
+        regions = self.load.regions
+        once_s = (regions.busiest_s * (regions.category != Category.STARTUP))[self.once].sum()
+        return float(self.time_s - once_s) / self.steps
+
+    def time_with_steps_of(self, other: "Run") -> float:
+        return self.time_s + (self.step_s or 0) * ((other.steps or 0) - (self.steps or 0))
 
     @property
     def layout(self) -> tuple[int, int, int]:

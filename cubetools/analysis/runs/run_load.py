@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.analysis.runs.posix_threads import JOIN, joining_threads
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrowing
@@ -136,14 +137,14 @@ def run_load(profile: Profile) -> RunLoad:
     return RunLoad(
         path=profile.path,
         program=profile.program,
-        locations=locations.only(times.cpus) if has_devices else locations,
+        locations=times.locations,
         wall_time_s=wall_time_s,
         time_s=time_s,
         useful_s=useful.sum(axis=0),
         serial_s=useful[_SERIAL] * times.sites.is_parallel.any(),
         io_s=by_category[Category.IO].sum(axis=0),
         outside_mpi_s=outside_mpi[times.masters],
-        category_s=by_category.sum(axis=(1, 2)) / locations.workers,
+        category_s=by_category.sum(axis=(1, 2)) / times.locations.workers,
         device_work_s=_device_work(profile) if has_devices else None,
         regions=times.regions(useful),
         warnings=profile.warnings + (_DEVICE_WARNING,) * has_devices,
@@ -164,11 +165,16 @@ class _RegionTimes:
         self.cpus = np.flatnonzero(locations.is_cpu)
         if not len(self.cpus):
             raise InputError(f"{profile.path} has no CPU threads.")
-        self.threads = locations.threads[self.cpus]
-        _, self.masters, self._process = np.unique(
-            locations.rank[self.cpus], return_index=True, return_inverse=True
-        )
         self.sites = call_sites(profile.tree, profile.category)
+        self._is_join = np.array([name == JOIN for name in self.sites.names])
+        self._joiners = joining_threads(profile) if self._is_join.any() else np.empty(0, np.int64)
+        self.cpus = np.delete(self.cpus, self.cpus.searchsorted(self._joiners))
+        is_all = len(self.cpus) == len(locations)
+        self.locations = locations if is_all else locations.only(self.cpus)
+        self.threads = self.locations.threads
+        _, self.masters, self._process = np.unique(
+            self.locations.rank, return_index=True, return_inverse=True
+        )
         self._step = max(1, _MOST_VALUES_AT_ONCE // (2 * len(locations)))
         self._only_slab = self._slab(0) if len(self.sites.names) <= self._step else None
         self._is_team_worker: Mask = np.zeros(len(self.cpus), bool)
@@ -242,6 +248,10 @@ class _RegionTimes:
         inside = self._profile.counted & (offset >= 0) & (offset < count)
         labels = np.where(inside, 2 * offset + self.sites.in_parallel, -1)
         sums = self._profile.by_location(labels, 2 * count)
+        if len(self._joiners):
+            # What such a thread does before and after counts for the first that it creates.
+            is_own = ~self._is_join[start : start + count].repeat(2)
+            sums[:, self._joiners + 1] += sums[:, self._joiners] * is_own[:, None]
         if len(self.cpus) < sums.shape[1]:
             sums = sums[:, self.cpus]
         return np.maximum(sums, 0).reshape(count, 2, -1)

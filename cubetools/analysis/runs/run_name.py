@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cubetools.analysis.runs.run import RunName
+from cubetools.formats.tables.numbers import read_size
 
 _SCALASCA = re.compile(
     r"scorep_(?P<program>.+?)_(?:(?P<per_node>\d+)p|co|sn|vn|smp|dual|quad)?(?:\d+|O|X)"
@@ -22,7 +23,16 @@ _COUNT = re.compile(
     r"(?:n|p|t|r|x|omp|mpi|ranks?|threads?|procs?|cores?|nodes?|workers?)?)+",
     re.IGNORECASE,
 )
-_MOST_REPEATS = 30
+SIZE_PARAMETERS = (
+    *("size", "problemsize", "problem_size", "n", "s", "nx", "elements", "cells"),
+    *("grid", "mesh", "dim", "len", "length", "particles", "atoms", "dofs"),
+)
+# As in `size_4k`, `n=1000` and `grid-32x32`.
+_SIZE = re.compile(
+    rf"(?<![^\W_])({'|'.join(SIZE_PARAMETERS)})[-_=]?(\d++[kmg]|\d++(?:x\d++)*+)(?![^\W_])", re.I
+)
+_LONGEST_NUMBER = 4
+"""Longer ones are those of jobs."""
 _LONGEST_COUNT = 16
 
 
@@ -48,9 +58,14 @@ def read_run_name(path: Path, counts: Collection[int]) -> RunName:
         )
         return RunName(scalasca["program"], {}, ", ".join(filter(None, variant)), folder)
     prefix, parameters = _pairs(place.name)
-    words = re.findall(r"[^\W_]+", _REPEAT_OR_DATE.sub("", prefix))
-    small = [int(word) for word in words if word.isdecimal() and _is_count(word, ())]
-    number = next((each for each in reversed(small) if each not in counts), None)
+    prefix = _REPEAT_OR_DATE.sub("", prefix)
+    size = None if parameters else _SIZE.search(prefix)
+    if size and not _is_count(size[1] + size[2], counts):
+        edges = set(size[2].split("x"))
+        parameters = {size[1].lower(): read_size(size[2] if len(edges) > 1 else edges.pop()).point}
+        prefix = prefix.replace(size[0], "")
+    numbers = (int(word) for word in _words(prefix) if _is_number(word))
+    number = next((each for each in numbers if each not in counts), None)
     return RunName(_stem(prefix, counts), parameters, folder=folder, number=number)
 
 
@@ -65,13 +80,20 @@ def _pairs(name: str) -> tuple[str, dict[str, float]]:
     return name, {}
 
 
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", _REPEAT_OR_DATE.sub("", name))
+
+
 def _stem(name: str, counts: Collection[int]) -> str:
-    words = re.findall(r"[^\W_]+", _REPEAT_OR_DATE.sub("", name))
-    return "-".join(word for word in words if not _is_count(word, counts))
+    return "-".join(word for word in _words(name) if not _is_count(word, counts))
+
+
+def _is_number(word: str) -> bool:
+    return word.isdecimal() and len(word) <= _LONGEST_NUMBER
 
 
 def _is_count(word: str, counts: Collection[int]) -> bool:
     if word.isdecimal():
-        return int(word) in counts or int(word) <= _MOST_REPEATS
+        return int(word) in counts or _is_number(word)
     is_like_one = len(word) <= _LONGEST_COUNT and _COUNT.fullmatch(word)
     return bool(is_like_one) and all(int(each) in counts for each in re.findall(r"\d+", word))

@@ -141,8 +141,8 @@ def _from_table(
         if row.folder:
             run = Run.of(loads[row.folder])
         else:
-            assert time_s and row.workers
-            run = Run(time_s, row.workers, row.ranks, row.threads, times_s=row.times_s)
+            assert time_s
+            run = Run(time_s, row.workers or 1, row.ranks, row.threads, times_s=row.times_s)
         name = RunName(folder=table, variant=f"{row.per_node:g} per node" if row.per_node else "")
         time_s = time_s or run.time_s
         runs.append(

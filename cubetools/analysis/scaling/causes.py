@@ -44,7 +44,9 @@ _OVERHEADS = {
 }
 
 
-def _named(region: str, caller: str) -> str:
+def _named(load: RunLoad, region: str, caller: str) -> str:
+    if (region, caller) == (load.program, "") and region != "main":
+        return f"{region}'s own code"
     path = [region] if caller in ("", region) else [caller, region]
     return " > ".join(map(function_name, path))
 
@@ -64,9 +66,9 @@ def largest_loss(series: ScalingSeries) -> Iterator[Finding]:
     if not _tells_losses(series) or not (load := last.run.load):
         return
     top, *rest = series.losses
-    name = _named(top.region, top.caller)
+    name = _named(load, top.region, top.caller)
     others = [
-        f"{_named(each.region, each.caller)} ({seconds(each.loss_s)}, {each.cause})"
+        f"{_named(load, each.region, each.caller)} ({seconds(each.loss_s)}, {each.cause})"
         for each in rest[:3]
         if each.loss_s > _WORTH_NAMING * series.lost_s
     ]
@@ -147,7 +149,7 @@ def imbalance(series: ScalingSeries, point: Point, load: RunLoad) -> Iterator[Fi
     told = series.losses[0] if _tells_losses(series) else None
     if told and told.region == worst.region and told.cause in (SERIAL, IMBALANCE):
         return
-    name = _named(worst.region, worst.caller)
+    name = _named(load, worst.region, worst.caller)
     where = (
         f"{seconds(serial_s)} of that is serial work, most of it in {name}."
         if is_serial

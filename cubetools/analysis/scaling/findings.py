@@ -73,8 +73,8 @@ def _times(first: Point, last: Point) -> str:
         return f"The time goes {whole}."
     return (
         f"The runs take {count(first.run.steps)} and {count(last.run.steps)} steps, so they are "
-        f"compared per step, which goes from {seconds(first.time_s / first.run.steps)} to "
-        f"{seconds(last.time_s / last.run.steps)}. The whole run goes {whole}."
+        f"compared per step, which goes from {seconds(first.run.step_s or 0)} to "
+        f"{seconds(last.run.step_s or 0)}. The whole run goes {whole}."
     )
 
 

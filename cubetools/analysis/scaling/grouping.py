@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from cubetools.analysis.runs.run import Run
 from cubetools.analysis.runs.run_load import is_construct
-from cubetools.analysis.scaling.steps import changed_work, count_steps
+from cubetools.analysis.runs.run_name import SIZE_PARAMETERS
+from cubetools.analysis.scaling.steps import changed_work, with_steps
 from cubetools.errors import InputError, suggest
 from cubetools.profile.region import Category
 
@@ -18,7 +19,6 @@ _WORKER_PARAMETERS = frozenset(
     {"p", "np", "procs", "processes", "ranks", "tasks", "mpi", "t", "nt", "threads", "omp"}
     | {"nodes", "cores", "workers", "cpus", "gpus"}
 )
-_SIZE_PARAMETERS = ("size", "problemsize", "problem_size", "n", "s", "nx", "elements", "cells")
 _HINTS: tuple[tuple[Callable[[Run], str], Callable[[Iterable[bool]], bool]], ...] = (
     (lambda run: run.name.folder, any),
     (lambda run: run.name.stem, any),
@@ -28,6 +28,8 @@ _HINTS: tuple[tuple[Callable[[Run], str], Callable[[Iterable[bool]], bool]], ...
 """Parts of a name that may tell series apart, if any or all of those have several runs."""
 _SAME_PROGRAM = 0.5
 _PROPORTIONAL = 1.15
+_SPREAD = 1.2
+"""Between the largest and smallest value of a size. The numbers of jobs lie closer."""
 _WEAK_GROWTH = 0.7
 _ANOTHER_INPUT = 1.5
 """As a factor in the calls. Repeats of a randomised search differ by less."""
@@ -65,7 +67,8 @@ def into_series(runs: Sequence[Run], weak: bool | None, size_parameter: str | No
     for hint, enough in _HINTS:
         groups = [part for each in groups for part in _by_hint(each, hint, enough)]
     groups = [part for each in groups for part in _by_parameters(each, weak, size_parameter)]
-    groups = [_with_steps(part) for each in groups for part in _by_size(each, weak)]
+    groups = [part for each in groups for part in _by_size(each, weak)]
+    groups = [replace(each, runs=with_steps(each.runs, each.weak)) for each in groups]
     return [part for each in groups for part in _by_input(each)]
 
 
@@ -149,13 +152,14 @@ def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) 
     free = [key for key in keys if _describes_input(runs, key, is_growing)]
     values_of = {key: {run.name.parameters[key] for run in runs} for key in free}
     varying = [key for key in free if len(values_of[key]) > 1]
-    named = (key for name in _SIZE_PARAMETERS for key in varying if key.lower() == name)
+    named = (key for name in SIZE_PARAMETERS for key in varying if key.lower() == name)
     following = (key for key in varying if _follows_workers(runs, key))
     size = size_parameter or next(named, None) or next(following, None)
     # Two values may be versions, as in `gcc12` and `gcc13`. More are a curve.
     is_curve = len(varying) == len(_counts(runs)) == 1 and len(values_of[varying[0]]) > 2
-    size = size or (varying[0] if is_curve and min(values_of[varying[0]]) > 0 else "")
-    size = size or next((key for key in free if key.lower() in _SIZE_PARAMETERS), "")
+    if is_curve and max(values_of[varying[0]]) > _SPREAD * min(values_of[varying[0]]) > 0:
+        size = size or varying[0]
+    size = size or next((key for key in free if key.lower() in SIZE_PARAMETERS), "")
     others = [key for key in varying if key != size and not _follows_workers(runs, key)]
     sized = [replace(run, size=run.size or run.name.parameters.get(size)) for run in runs]
     parts = grouped(sized, lambda run: tuple(run.name.parameters.get(key, 0.0) for key in others))
@@ -167,10 +171,11 @@ def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) 
 def _with_numbers_as_parameter(runs: Sequence[Run]) -> Sequence[Run]:
     """Repeats are numbered from the start, though some may be missing."""
     numbers = {run.name.number for run in runs if run.name.number is not None}
-    if max(numbers, default=0) <= 2 * len(numbers) or any(run.name.number is None for run in runs):
+    if max(numbers, default=0) <= 2 * len(numbers):
         return runs
     names = (
-        replace(r.name, parameters={**r.name.parameters, "n": r.name.number or 0}) for r in runs
+        replace(r.name, parameters={**r.name.parameters, "number": r.name.number or 0})
+        for r in runs
     )
     return [replace(run, name=name) for run, name in zip(runs, names, strict=True)]
 
@@ -183,7 +188,7 @@ def _describes_input(runs: Sequence[Run], key: str, is_growing: bool) -> bool:
         return True
     if len(settings) > (layouts := len({run.layout for run in runs})):
         # A value that no other layout shares, nor any other run, is the number of a job.
-        return layouts == 1 or len(set(values)) < len(runs) or key.lower() in _SIZE_PARAMETERS
+        return layouts == 1 or len(set(values)) < len(runs) or key.lower() in SIZE_PARAMETERS
     if key.lower() in _WORKER_PARAMETERS:
         return False
     if _follows_workers(runs, key):
@@ -230,14 +235,6 @@ def _by_size(group: Group, weak: bool | None) -> list[Group]:
     ]
 
 
-def _with_steps(group: Group) -> Group:
-    loads = [run.load for run in group.runs if run.load]
-    if len(loads) < len(group.runs) or not (steps := count_steps(loads, group.weak)):
-        return group
-    counted = zip(group.runs, steps, strict=True)
-    return replace(group, runs=[replace(run, steps=each) for run, each in counted])
-
-
 def _by_input(group: Group) -> list[Group]:
     """Keeps apart runs whose calls show other inputs, where neither names nor the user tell."""
     runs = group.runs
@@ -257,4 +254,4 @@ def _by_input(group: Group) -> list[Group]:
 
 def _is_same_input(one: Run, other: Run) -> bool:
     change = one.load and other.load and changed_work(one.load, other.load)
-    return not change or change.factor < _ANOTHER_INPUT
+    return not change or not change.shows_another_input or change.factor < _ANOTHER_INPUT

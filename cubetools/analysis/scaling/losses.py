@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from cubetools.analysis.runs.run_load import RunLoad, is_construct
+from cubetools.arrays import Floats
 from cubetools.profile.region import Category
 
 SERIAL, IMBALANCE, MORE_WORK, FORK_AND_JOIN = "serial", "imbalance", "more work", "fork and join"
@@ -28,15 +31,16 @@ class _Times:
     forks: float = 0.0
 
 
-def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: float, weak: bool) -> list[Loss]:
-    """Ideally, each region would take `ideal_share` of its time in the baseline."""
+def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: Floats, weak: bool) -> list[Loss]:
+    """Ideally, each region of the baseline would take its `ideal_share` of its time."""
     by_function = baseline.uses_openmp != run.uses_openmp
-    before, after = (_by_region(load, run.program, by_function) for load in (baseline, run))
+    before = _by_region(baseline, run.program, by_function, ideal_share)
+    after = _by_region(run, run.program, by_function, np.ones(len(run.regions.names)))
     parts: dict[tuple[str, str], list[Loss]] = {}
     for key in before | after:
         name, caller, category = key
         old, new = before.get(key, _Times()), after.get(key, _Times())
-        ideal_s = ideal_share * old.busiest_s
+        ideal_s = old.busiest_s
         loss_s = new.busiest_s - ideal_s
         if category == Category.STARTUP:
             continue
@@ -47,7 +51,7 @@ def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: float, weak: boo
         elif not weak and _is_serial(run, new):
             cause = SERIAL
         else:
-            has_grown = abs(new.mean_s - ideal_share * old.mean_s) > abs(loss_s) / 2
+            has_grown = abs(new.mean_s - old.mean_s) > abs(loss_s) / 2
             cause = MORE_WORK if has_grown else IMBALANCE
         loss = Loss(name, caller, cause, new.busiest_s, ideal_s, loss_s)
         parts.setdefault((name, cause), []).append(loss)
@@ -66,7 +70,7 @@ def _is_serial(run: RunLoad, times: _Times) -> bool:
 
 
 def _by_region(
-    load: RunLoad, program: str, by_function: bool
+    load: RunLoad, program: str, by_function: bool, share: Floats
 ) -> dict[tuple[str, str, int], _Times]:
     """`by_function` books a construct's work where a build without OpenMP has it."""
     regions = load.regions
@@ -77,8 +81,8 @@ def _by_region(
             name, caller = caller if is_construct(name) else name, ""
         name = program if name in ("", load.program) else name
         times = found.setdefault((name, caller, category), _Times())
-        times.busiest_s += float(regions.busiest_s[at])
-        times.mean_s += float(regions.mean_s[at])
+        times.busiest_s += float(regions.busiest_s[at] * share[at])
+        times.mean_s += float(regions.mean_s[at] * share[at])
         times.serial_s += float(regions.serial_s[at])
         times.forks += float(regions.forks[at])
     return found

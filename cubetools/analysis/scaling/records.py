@@ -41,7 +41,7 @@ def run_record(point: Point) -> dict[str, Any]:
         "time_s": point.time_s,
         "startup_s": run.load and run.load.wall_time_s - run.load.time_s,
         "steps": run.steps,
-        "time_per_step_s": run.steps and point.time_s / run.steps,
+        "time_per_step_s": run.step_s,
         "repeats": len(point.repeats),
         "spread": point.repeats.spread,
         "speedup": point.speedup if point.has_baseline else None,

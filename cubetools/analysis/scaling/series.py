@@ -72,22 +72,24 @@ class ScalingSeries:
 
     @property
     def _ideal_share(self) -> float:
-        """Of the baseline's time, what the largest run would ideally take."""
-        first, last = self.fastest[0].run, self.fastest[-1].run
-        steps = (last.steps or 1) / (first.steps or 1)
-        return steps * (1 if self.weak else first.workers / last.workers)
+        """Of the baseline's time for the same steps, what the largest run would ideally take."""
+        return 1 if self.weak else self.fastest[0].workers / self.fastest[-1].workers
 
     @cached_property
     def losses(self) -> list[Loss]:
         first, last = self.fastest[0].run, self.fastest[-1].run
         if not (first.load and last.load) or first is last:
             return []
-        return region_losses(first.load, last.load, self._ideal_share, self.weak)
+        share = np.full(len(first.load.regions.names), (last.steps or 1) / (first.steps or 1))
+        if first.steps:
+            share[first.once] = 1
+        return region_losses(first.load, last.load, share * self._ideal_share, self.weak)
 
     @property
     def lost_s(self) -> float:
         """At the largest run, against ideal scaling."""
-        return self.fastest[-1].time_s - self.fastest[0].time_s * self._ideal_share
+        first, last = self.fastest[0], self.fastest[-1]
+        return last.time_s - first.time_s * _stretch(first.run, last.run) * self._ideal_share
 
     def most_efficient_workers(self, efficiency: float) -> int:
         """The largest measured count that keeps an efficiency."""
@@ -122,7 +124,7 @@ def _setting(runs: list[Run]) -> tuple[Run, Repeats]:
     """The median repeat, and the times of all as if they had taken its number of steps."""
     run = runs[Repeats(tuple(each.time_s / (each.steps or 1) for each in runs)).typical]
     if run.steps:
-        return run, Repeats(tuple(each.time_s * run.steps / (each.steps or 1) for each in runs))
+        return run, Repeats(tuple(each.time_with_steps_of(run) for each in runs))
     return run, Repeats(tuple(time for each in runs for time in each.times_s or (each.time_s,)))
 
 
@@ -130,6 +132,11 @@ def _over_size(group: Group, settings: list[tuple[Run, Repeats]]) -> ScalingSeri
     points = tuple(_Baseline(*each, False, 0.0, None).point(*each, False) for each in settings)
     growth = fit_growth([each.run.size or 0 for each in points], [each.time_s for each in points])
     return ScalingSeries(group.name, False, points, None, False, True, group.parameter, growth)
+
+
+def _stretch(run: Run, other: Run) -> float:
+    """How much longer a run would take with the other's steps."""
+    return run.time_with_steps_of(other) / run.time_s
 
 
 def _fastest(points: Sequence[Point]) -> list[Point]:
@@ -173,16 +180,17 @@ class _Baseline:
         scale = run.workers / self.run.workers
         # How many times the baseline's work this run does.
         growth = 1 + (scale - 1) * (1 - self.serial_share) if self.weak else 1.0
-        steps = (run.steps or 1) / (self.run.steps or 1)
-        time_ratio = steps * self.repeats.median_s / repeats.median_s
+        time_s = repeats.median_s * _stretch(run, self.run)
+        time_ratio = self.repeats.median_s / time_s
         speedup = growth * time_ratio
         alpha = (
             None if self.weak else serial_fraction("amdahl", self.run.workers, run.workers, speedup)
         )
         noise = max(_LEAST_NOISE, ratio_noise(self.repeats, repeats) or 0.0)
         is_shared = has_baseline or run.workers > 1
-        load = self.run.load if has_baseline else None
-        ideal_useful_s = growth * steps * float(load.useful_s.sum()) if load else None
+        ideal_useful_s = None
+        if has_baseline and (load := self.run.load):
+            ideal_useful_s = growth * _stretch(self.run, run) * float(load.useful_s.sum())
         return Point(
             run=run,
             repeats=repeats,
@@ -190,7 +198,7 @@ class _Baseline:
             efficiency=speedup / scale,
             weak_efficiency=time_ratio if self.weak else None,
             serial_efficiency=self.serial_time_s
-            and growth * steps * self.serial_time_s / (run.workers * repeats.median_s),
+            and growth * self.serial_time_s / (run.workers * time_s),
             karp_flatt=max(0.0, alpha) if alpha is not None and alpha > -1e-9 else None,
             superlinear=speedup / scale > 1 + noise,
             balance=balance(run.load) if run.load and is_shared else Balance(None, None, None),

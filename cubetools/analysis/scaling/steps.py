@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
+from cubetools.analysis.runs.run import Run
 from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.region import Category
@@ -15,31 +17,41 @@ _MOST_MARKERS = 16
 _ROUNDING = 1e-6
 
 
-def count_steps(loads: Sequence[RunLoad], weak: bool | None) -> list[int] | None:
-    """The time steps of each run, if they differ and the work follows them.
+def with_steps(runs: Sequence[Run], weak: bool | None) -> Sequence[Run]:
+    """Gives the runs their time steps, if these differ and the work follows them.
 
     Steps are what most of the repeated calls grow with. Calls that merely follow the number of
     workers, as the rounds of a ring do, leave the work as it is, and are none.
     """
-    first, last = (pick(loads, key=lambda load: load.workers) for pick in (min, max))
-    if first.workers == last.workers or not all(load.useful_s.any() for load in (first, last)):
-        return None
-    calls = _counted_steps(loads)
-    if calls is None:
-        return None
-    growth = np.log(calls[loads.index(last)] / calls[loads.index(first)])
-    work = np.log(last.useful_s.sum() / first.useful_s.sum())
-    laws = {False: 0.0, True: np.log(last.workers / first.workers)}
+    loads = [run.load for run in runs if run.load and run.load.useful_s.any()]
+    if len(loads) < len(runs) or len({load.workers for load in loads}) == 1:
+        return runs
+    sites = _shared_sites(loads)
+    steps, is_stepped = _counted_steps(loads, sites)
+    if not is_stepped.any() or not _work_follows(loads, steps, weak):
+        return runs
+    once = _called_once(loads[0], sites[0], is_stepped)
+    return [
+        replace(run, steps=round(count), once=at[once])
+        for run, count, at in zip(runs, steps, sites, strict=True)
+    ]
+
+
+def _work_follows(loads: Sequence[RunLoad], steps: Floats, weak: bool | None) -> bool:
+    workers = np.array([load.workers for load in loads])
+    first, last = int(workers.argmin()), int(workers.argmax())
+    growth = np.log(steps[last] / steps[first])
+    work = np.log(loads[last].useful_s.sum() / loads[first].useful_s.sum())
+    laws = {False: 0.0, True: np.log(workers[last] / workers[first])}
     expected = list(laws.values()) if weak is None else [laws[weak]]
     # Calls that fall as the workers rise are shared out, unless the study is known to be weak.
     per_step = expected[:1] if growth < 0 else expected
     misfit = min(abs(work - growth - each) for each in per_step)
-    is_better = misfit < min(abs(work - each) for each in expected) - _ROUNDING
-    return np.rint(calls).astype(int).tolist() if is_better else None
+    return bool(misfit < min(abs(work - each) for each in expected) - _ROUNDING)
 
 
-def _counted_steps(loads: Sequence[RunLoad]) -> Floats | None:
-    sites = _shared_sites(loads)
+def _counted_steps(loads: Sequence[RunLoad], sites: list[Ints]) -> tuple[Floats, Mask]:
+    """Each run's steps, and the shared sites that are called in them."""
     calls, visits, time_s = (
         np.array([getattr(load.regions, key)[at] for load, at in zip(loads, sites, strict=True)])
         for key in ("calls", "visits", "mean_s")
@@ -52,18 +64,33 @@ def _counted_steps(loads: Sequence[RunLoad]) -> Floats | None:
     is_varying = is_whole & (calls != calls[0]).any(axis=0)
     weight = time_s.sum(axis=0)
     heaviest = [at for at in np.argsort(-weight).tolist() if is_varying[at]]
+    steps, is_stepped = np.ones(len(loads)), np.zeros(len(weight), bool)
     for marker in heaviest[:_MOST_MARKERS]:
         ratio = calls[:, [marker]] / calls[0, marker]
         # A warm-up, or a check in every tenth step, puts a count off by up to one.
         each_step = is_varying & _follows(calls, ratio, np.maximum(ratio, 1))
         agrees = each_step | (is_repeated & _follows(visits, ratio, 0))
-        if all(
+        if agrees.sum() > is_stepped.sum() and all(
             2 * weight[among & agrees].sum() >= weight[among].sum()
             for among in (is_whole | agrees, is_collective)
         ):
             tally = Counter(tuple(calls[:, at]) for at in heaviest if each_step[at])
-            return np.array(tally.most_common(1)[0][0])
-    return None
+            steps, is_stepped = np.array(tally.most_common(1)[0][0]), agrees
+    return steps, is_stepped | is_varying & is_stepped.any()
+
+
+def _called_once(load: RunLoad, sites: Ints, is_stepped: Mask) -> Mask:
+    """Set-up and output: the sites that are neither called in the steps nor lead to them."""
+    names, callers = (
+        np.array(each, object)[sites] for each in (load.regions.names, load.regions.callers)
+    )
+    around = {load.program, *names[is_stepped]}
+    while more := set(callers[[name in around for name in names]]) - around:
+        around |= more
+    is_rare = load.regions.calls[sites] < load.regions.calls[sites][is_stepped].min()
+    inside = set(names[is_stepped])
+    pairs = zip(names, callers, strict=True)
+    return np.where(is_rare, [a not in around and b not in inside for a, b in pairs], False)
 
 
 def _follows(counts: Floats, ratio: Floats, spare: Floats | float) -> Mask:

@@ -130,7 +130,7 @@ def remark(heading: str, value_type: ValueType) -> str:
     if not value_type.is_time or inside in SECONDS_PER_UNIT:
         return inside
     unknown = set(words(inside)) - _UNITS - _TIME_FILLER - _CENTRES - {"max", "best", "sum", "own"}
-    units = [word for word in words(heading) if word in _UNITS]
+    units = [word for word in words(heading) if word in _UNITS or word in ("cycles", "ticks")]
     if not units and words(heading)[-1:] in (("h",), ("min",)):
         return "h" if words(heading)[-1] == "h" else "minutes, or is a minimum"
     return inside if unknown else units[-1] if units else ""

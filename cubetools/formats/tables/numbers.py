@@ -8,12 +8,13 @@ from typing import NamedTuple
 SECONDS_PER_UNIT = {
     name: scale
     for scale, names in {
-        1e-9: "ns nsec nanosecond nanoseconds",
-        1e-6: "us μs usec μsec microsecond microseconds",
-        1e-3: "ms msec msecs millisecond milliseconds",
+        1e-9: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
+        1e-6: "us μs usec usecs μsec micros microsec microsecond microseconds",
+        1e-3: "ms msec msecs millis millisec millisecs millisecond milliseconds",
         1.0: "s sec secs second seconds",
         60.0: "min mins minute minutes",
         3600.0: "h hr hrs hour hours",
+        86400.0: "days",
     }.items()
     for name in names.split()
 }

@@ -26,6 +26,7 @@ from cubetools.formats.tables.columns import (
     Wanted,
     by_role,
     is_among,
+    words,
 )
 from cubetools.formats.tables.grid import Cells, Indices, split_rows
 from cubetools.formats.tables.layout import HEAD_CHARACTERS, Header, data_rows, find_header
@@ -199,6 +200,9 @@ def parse_table(
     for each, position in found.items():
         if each.type is ValueType.LABEL:
             cells[position] = as_labels(path, cells[position], warnings)
+    for each, position in found.items():
+        if each.kind.is_time:
+            cells[position] = _with_units(cells[position], header, cells)
     readers = {
         each.name: ColumnReader(path, lines, cells[at], each, header.cells[at], units[at])
         for each, at in found.items()
@@ -214,6 +218,18 @@ def parse_table(
         arrays={name: reader.values(marks, header.separator) for name, reader in readers.items()},
         warnings=warnings,
     )
+
+
+def _with_units(times: Cells, header: Header, columns: list[Cells]) -> Cells:
+    """Joins each time with its unit, where a column holds those, as Google Benchmark's does."""
+    for heading, units in zip(header.cells, columns, strict=True):
+        is_named = words(heading) in (("unit",), ("units",), ("time", "unit"), ("time", "units"))
+        if is_named and units.texts and {*map(fold, units.texts)} <= SECONDS_PER_UNIT.keys():
+            rows = ((times.text(row), units.text(row)) for row in range(len(times.codes)))
+            return Cells.of(
+                f"{time} {unit}" if time[-1:].isdigit() else time for time, unit in rows
+            )
+    return times
 
 
 def _is_units_row(row: list[str], header: Header, wanted: Sequence[Wanted]) -> bool:

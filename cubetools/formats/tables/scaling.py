@@ -36,7 +36,8 @@ _COUNTS = {
     "threads": "thread, nt, nth, omp, omp threads, cpu threads, threads per rank, "
     "threads per process, threads per proc, threads per task, cpus per task",
     "nodes": "nnode, num node, machines, hosts",
-    "ranks per node": "ppn, processes per node, procs per node, tasks per node, cores per node",
+    "ranks per node": "ppn, processes per node, procs per node, tasks per node, cores per node, "
+    "gpus per node, threads per node",
     "gpus": "gpu, devices, tasks",
 }
 _SERIES = "name, application, app, program, case, variant, version, label"
@@ -66,7 +67,7 @@ class TimedSetting:
 
     series: str
     workers: int | None
-    """Unknown only where there is a folder."""
+    """Unknown only where there is a folder, or in a table over size alone."""
     ranks: int | None
     threads: int | None
     per_node: float | None
@@ -98,7 +99,7 @@ def read_scaling_table(
     own = np.zeros(len(rows), np.intp)
     own[list(folders)] = np.arange(1, len(folders) + 1)
     counts = [rows.cells_of(name).codes for name in _COUNTS if name in rows]
-    if not counts and (np.isfinite(times) & (own == 0)).any():
+    if not counts and not rows.varies("size") and (np.isfinite(times) & (own == 0)).any():
         raise no_column(rows.path, rows.header, COLUMNS[0], "workers, ranks, threads or nodes")
     sizes = [rows.cells_of(name).codes for name in ("size", *_AXES) if name in rows]
     series, columns = find_series(rows, ["series"], (counts or [own]) + sizes, rows.path.stem)
@@ -151,6 +152,11 @@ def _settle_columns(rows: InputTable) -> None:
             rows.positions["ranks"] = rows.positions.pop("workers")
         elif not rows.varies("workers") and any(map(rows.varies, _COUNTS)):
             rows.drop("workers")
+    is_pair = rows.arrays.keys() & _COUNTS.keys() == {"threads", "nodes"} and rows.varies("nodes")
+    if is_pair and len(set(rows.arrays["threads"] / rows.arrays["nodes"])) == 1:
+        # The threads of one node do not grow with the number of nodes, so these are all nodes'.
+        rows.arrays["workers"] = rows.arrays.pop("threads")
+        rows.positions["workers"] = rows.positions.pop("threads")
     others = [name for name in _COUNTS if name not in ("gpus", "nodes")]
     counts_workers = "gpus" in rows and (rows.arrays["gpus"] > 0).all()
     if not matches("gpus", Match.TYPED) and (

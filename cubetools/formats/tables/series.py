@@ -75,9 +75,12 @@ def _is_numeric(cells: Cells) -> bool:
 def is_setting(heading: str, cells: Cells) -> bool:
     """False for a column that is constant, counts repeats, or has what a run measured."""
     own = words(heading)
-    if cells.distinct < 2 or _COUNTS_REPEATS.fullmatch("".join(own)):
-        return False
     sample = list(filter(None, cells.texts[:_MOST_LEVELS]))
+    if cells.distinct < 2 or own[-1:] in (("unit",), ("units",)):
+        return False
+    if _COUNTS_REPEATS.fullmatch("".join(own)):
+        # `before` and `after` count nothing, even under `run`. `a` and `b` do.
+        return own == ("run",) and all(len(text) > 1 and text.isalpha() for text in sample or [""])
     if sample and all(map(_NAMES_A_REPEAT.fullmatch, sample)):
         return False
     if not _is_numeric(cells):
