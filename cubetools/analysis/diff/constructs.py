@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cubetools.analysis.diff.align import Alignment
-from cubetools.analysis.diff.noise import Repeats
+from cubetools.analysis.diff.noise import Comparison
 from cubetools.analysis.tasks.from_profile import profile_statistics
 from cubetools.analysis.tasks.recursions import find_recursions
 from cubetools.analysis.tasks.statistics import Construct, Flaw
@@ -49,7 +49,7 @@ class _Seen:
 
 
 def compare_constructs(
-    runs: Sequence[Profile], alignment: Alignment, repeats: Repeats, warnings: list[str]
+    runs: Sequence[Profile], alignment: Alignment, repeats: Comparison, warnings: list[str]
 ) -> list[Record]:
     """The largest change in total time first. Each record has its `depths`."""
     if not all(run.has("time") and run.has("visits") for run in runs):
@@ -85,7 +85,7 @@ def _constructs(run: Profile, alignment: Alignment, at: int) -> Iterator[tuple[_
         yield (label, namesakes[label]), _Seen(construct, flaws.get(number) or construct.flaw)
 
 
-def _compare_depths(seen: Sequence[_Seen | None], repeats: Repeats) -> list[Record]:
+def _compare_depths(seen: Sequence[_Seen | None], repeats: Comparison) -> list[Record]:
     runs = [each.by_depth if each else {} for each in seen]
     return [
         {"depth": depth, **_compare([run.get(depth) for run in runs], repeats)}
@@ -93,7 +93,7 @@ def _compare_depths(seen: Sequence[_Seen | None], repeats: Repeats) -> list[Reco
     ]
 
 
-def _compare(runs: Sequence[Figures], repeats: Repeats) -> Record:
+def _compare(runs: Sequence[Figures], repeats: Comparison) -> Record:
     keys = list(next(run for run in runs if run))
     change = repeats.compare(np.array([[run[k] if run else 0.0 for k in keys] for run in runs]))
     in_base, in_other = any(runs[: repeats.base_runs]), any(runs[repeats.base_runs :])

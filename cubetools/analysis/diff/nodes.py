@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.analysis.diff.align import Alignment
-from cubetools.analysis.diff.noise import Change, Repeats
+from cubetools.analysis.diff.noise import Change, Comparison
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.metric import Metric
@@ -46,7 +46,7 @@ class Nodes:
 
 
 def compare_nodes(
-    runs: Sequence[Profile], alignment: Alignment, repeats: Repeats, name: str
+    runs: Sequence[Profile], alignment: Alignment, repeats: Comparison, name: str
 ) -> Nodes:
     metric = runs[0].metric(name)
     present = np.zeros((2, len(alignment.tree)), bool)

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diff.noise import Change, Repeats
+from cubetools.analysis.diff.noise import Change, Comparison
+from cubetools.analysis.runs.repeats import middle
 from cubetools.arrays import Floats
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -38,7 +39,7 @@ class Side:
 
     @property
     def typical(self) -> Profile:
-        return self.runs[int(np.argsort(self.wall_times)[(len(self.runs) - 1) // 2])]
+        return self.runs[int(middle(self.wall_times)[0])]
 
     @property
     def wall_times(self) -> Floats:
@@ -49,7 +50,7 @@ class Side:
 class Times:
     base: Side
     other: Side
-    repeats: Repeats
+    repeats: Comparison
     wall: Change
     run: Change
     """The wall time without start-up and shutdown."""
@@ -88,7 +89,7 @@ def _unrecorded(run: Profile) -> Floats:
 
 def compare_times(base: Side, other: Side) -> Times:
     walls = np.concatenate([base.wall_times, other.wall_times])
-    repeats = Repeats.of(walls, len(base.runs))
+    repeats = Comparison.of(walls, len(base.runs))
     unknown = np.full(len(Category), np.nan)
     runs = (*base.runs, *other.runs)
     categories = np.array([run.category_totals if run.in_seconds else unknown for run in runs])

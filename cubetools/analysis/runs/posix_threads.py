@@ -26,6 +26,6 @@ def joining_threads(profile: Profile) -> Ints:
     if (waited_s > _SEVERAL * lived_s).any():
         raise InputError(
             f"{profile.path} creates its threads anew again and again, so the number of its "
-            "workers is unknown. Measure with SCOREP_PTHREAD_EXPERIMENTAL_REUSE=true."
+            "workers is unknown. Measure with SCOREP_THREAD_EXPERIMENTAL_REUSE=true."
         )
     return np.compress(waited_s >= _NEARLY_ALL * lived_s, mains)

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from cubetools.analysis.runs.repeats import Repeats, ratio_noise
+from cubetools.analysis.runs.repeats import Repeats, middle, ratio_noise
 from cubetools.analysis.runs.run import Run
 from cubetools.analysis.scaling.efficiency import Balance, Pop, balance, pop
 from cubetools.analysis.scaling.grouping import (
@@ -122,7 +122,7 @@ def analyse_series(group: Group, serial_time_s: float | None) -> ScalingSeries:
 
 def _setting(runs: list[Run]) -> tuple[Run, Repeats]:
     """The median repeat, and the times of all as if they had taken its number of steps."""
-    run = runs[Repeats(tuple(each.time_s / (each.steps or 1) for each in runs)).typical]
+    run = runs[middle([each.time_s / (each.steps or 1) for each in runs])[0]]
     if run.steps:
         return run, Repeats(tuple(each.time_with_steps_of(run) for each in runs))
     return run, Repeats(tuple(time for each in runs for time in each.times_s or (each.time_s,)))

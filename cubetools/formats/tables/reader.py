@@ -201,7 +201,7 @@ def parse_table(
         if each.type is ValueType.LABEL:
             cells[position] = as_labels(path, cells[position], warnings)
     for each, position in found.items():
-        if each.kind.is_time:
+        if each.type.is_time:
             cells[position] = _with_units(cells[position], header, cells)
     readers = {
         each.name: ColumnReader(path, lines, cells[at], each, header.cells[at], units[at])
