@@ -62,10 +62,10 @@ def _inventory(steps, depth, found):
 
 def _replayed(trace, threads, **setting):
     graph = task_statistics(trace, Workers()).traced.graph
-    load = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
+    times = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
     every_interval = np.ones(len(graph.intervals.rank), bool)
-    replayer = Replayer(graph, load, np.full(len(LINES), Treatment.KEPT), every_interval)
-    return replayer.run(Setting(threads, **setting)).time_s / US
+    replayer = Replayer(graph, times, np.full(len(LINES), Treatment.KEPT), every_interval)
+    return replayer.run(Setting(threads, **setting)) / US
 
 
 @given(programs, st.sampled_from([1, 7, 4096]))

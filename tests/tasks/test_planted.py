@@ -97,11 +97,11 @@ def test_makespan_matches_scheduling_every_piece(seed, count, threads):
     random = np.random.default_rng(seed)
     pieces = random.lognormal(0, 0.7, count)
     pieces /= pieces.sum()
-    grains = pieces[np.searchsorted(np.cumsum(pieces), (np.arange(SAMPLES) + 0.5) / SAMPLES)]
+    samples = pieces[np.searchsorted(np.cumsum(pieces), (np.arange(SAMPLES) + 0.5) / SAMPLES)]
     ends = []
     for _ in range(30):
         loads = [0.0] * threads
         for piece in random.permutation(pieces).tolist():
             loads[loads.index(min(loads))] += piece
         ends.append(max(loads))
-    assert makespan(grains, threads) == pytest.approx(np.mean(ends), rel=0.06)
+    assert makespan(samples, threads) == pytest.approx(np.mean(ends), rel=0.06)

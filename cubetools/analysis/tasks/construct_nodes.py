@@ -58,15 +58,15 @@ class ConstructNodes:
 
     @cached_property
     def _rounds(self) -> dict[int, float]:
-        offspring = reachable_from_each(len(self.regions), self._edges)
+        descendants = reachable_from_each(len(self.regions), self._edges)
         rounds: dict[int, float] = {}
-        for construct in origins_first(offspring):
+        for construct in origins_first(descendants):
             by_parent = {
                 int(self._tree.parent[site]): min(
                     self._site_rounds(site, rounds), self._visits[site]
                 )
                 for site in self.sites(construct).tolist()
-                if self.owner[site] not in offspring[construct]
+                if self.owner[site] not in descendants[construct]
             }
             rounds[construct] = float(sum(by_parent.values()))
         return rounds

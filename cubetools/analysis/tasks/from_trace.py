@@ -181,13 +181,16 @@ class _Collector:
 
     @cached_property
     def _rounds(self) -> dict[int, float]:
-        offspring, creations = reachable_from_each(len(self._regions), self._edges), self._creations
+        descendants, creations = (
+            reachable_from_each(len(self._regions), self._edges),
+            self._creations,
+        )
         rounds: dict[int, float] = {}
-        for number in origins_first(offspring):
+        for number in origins_first(descendants):
             rounds[number] = float(creations.implicit_rounds[number]) + sum(
                 max(rounds[at], 1) * max(creations.batches[at, number] / self._counts[at], 1)
                 for at, to in self._edges
-                if to == number and at not in offspring[number]
+                if to == number and at not in descendants[number]
             )
         return rounds
 
@@ -239,4 +242,4 @@ def _replay_as_traced(stats: TaskStatistics, traced: TraceStatistics) -> float:
     times = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
     treatments = np.full(len(stats.constructs), Treatment.KEPT)
     every_interval = np.ones(len(graph.intervals.rank), np.bool_)
-    return Replayer(graph, times, treatments, every_interval).run(setting).time_s
+    return Replayer(graph, times, treatments, every_interval).run(setting)

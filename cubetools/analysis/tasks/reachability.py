@@ -1,17 +1,13 @@
 """Two walks over the edges between constructs. Importing networkx would take longer."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 Edges = Iterable[tuple[int, int]]
 
 
-def reachable(start: int, edges: Edges) -> set[int]:
-    """Where one or more edges lead, so `start` is among them only if it lies on a cycle."""
-    return _walk(start, _successors(edges))
-
-
 def reachable_from_each(count: int, edges: Edges) -> list[set[int]]:
+    """Where one or more edges lead, so a number reaches itself only if it lies on a cycle."""
     successors = _successors(edges)
     return [_walk(start, successors) for start in range(count)]
 
@@ -33,9 +29,9 @@ def components(count: int, links: Edges) -> list[tuple[int, ...]]:
     return groups
 
 
-def sharing(sets: Iterable[Iterable[int]]) -> list[tuple[int, int]]:
+def sharing(sets: Iterable[Iterable[Hashable]]) -> list[tuple[int, int]]:
     """Enough links to join the positions of all sets that have a member in common."""
-    first: dict[int, int] = {}
+    first: dict[Hashable, int] = {}
     return [(at, first.setdefault(one, at)) for at, members in enumerate(sets) for one in members]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools.analysis.tasks.cost import uninstrumented_work
-from cubetools.analysis.tasks.reachability import components, reachable_from_each, sharing
+from cubetools.analysis.tasks.reachability import components, sharing
 from cubetools.analysis.tasks.statistics import Construct, Flaw, TagStatistics, TaskStatistics
 from cubetools.arrays import Floats, Ints
 
@@ -43,40 +43,32 @@ class Recursion:
 
 
 def find_recursions(stats: TaskStatistics) -> list[Recursion]:
-    constructs = stats.constructs
-    edges = {(at, to) for at, each in enumerate(constructs) for to in each.creates}
-    offspring = reachable_from_each(len(constructs), edges)
     if stats.is_trace:
-        return _nested_recursions(stats, edges, offspring)
+        return _nested_recursions(stats)
+    constructs, below = stats.constructs, stats.descendants
     links = [
         (a, b)
-        for a, b in edges
-        if a in offspring[b] or _continues(constructs[a], constructs[b], b in offspring[b])
+        for a, b in stats.edges
+        if a in below[b] or _continues(constructs[a], constructs[b], b in below[b])
     ]
     # A run that is cut off after one level shows only that its constructs start together.
     links += sharing(each.sites if each.depths and not each.creates else () for each in constructs)
     return [
         _recursion(stats, group)
         for group in components(len(constructs), links)
-        if any(at in offspring[at] or constructs[at].depths for at in group)
+        if any(at in below[at] or constructs[at].depths for at in group)
     ]
 
 
-def _nested_recursions(
-    stats: TaskStatistics, edges: set[tuple[int, int]], offspring: Sequence[set[int]]
-) -> list[Recursion]:
+def _nested_recursions(stats: TaskStatistics) -> list[Recursion]:
     """A cut by nesting ends a cycle of constructs, and all that its tasks create."""
-    inside = {to for at, below in enumerate(offspring) if at in below for to in below}
-    groups = components(len(offspring), [(a, b) for a, b in edges if a in inside])
+    inside = {to for at, below in enumerate(stats.descendants) if at in below for to in below}
+    groups = components(len(stats.constructs), [(a, b) for a, b in stats.edges if a in inside])
     return [
         Recursion(group, replace(_levels(stats, group)[0], keeps_a_share=False))
         for group in groups
         if group[0] in inside
     ]
-
-
-def recursion_of(recursions: Sequence[Recursion], construct: int) -> Recursion | None:
-    return next((each for each in recursions if construct in each.constructs), None)
 
 
 def _continues(creator: Construct, created: Construct, is_cyclic: bool) -> bool:

@@ -20,20 +20,28 @@ _TRACE = "SCOREP_ENABLE_TRACING=true SCOREP_TOTAL_MEMORY=2G ./program SMALL_INPU
 _UNTIE = (
     "Remove the untied clause, or have OPARI2 tie every task:",
     "scorep --thread=omp:opari2 --opari=--omp-task-untied=no-warn gcc ...",
+    "Measure again without the untied clause.",
+)
+_TRACE_OR_TAG = (
+    "Trace a small input with SCOREP_ENABLE_TRACING=true, or tag each task with a region per "
+    "depth (`cubetools header`)."
 )
 
+# The cause, the reason, the action, its code, and the action as a warning.
 _ADVICE = {
     Flaw.TICKS: (
         "its times are clock ticks, not seconds",
         "Score-P's thread_tuple format writes them so. Only the task counts are sound.",
         "Measure again in the default format:",
         "SCOREP_PROFILING_FORMAT=cube4 ./program",
+        "Measure again with SCOREP_PROFILING_FORMAT=cube4.",
     ),
     Flaw.NO_TIME: (
         "its tasks took no time at all",
         "The timer is too coarse for them. Only the task counts are sound.",
         "Measure again with a finer timer:",
         "SCOREP_TIMER=clock_gettime ./program",
+        "Measure again with SCOREP_TIMER=clock_gettime.",
     ),
     Flaw.UNTIED: (
         "its times are impossible",
@@ -54,6 +62,7 @@ _ADVICE = {
         "the recorded creations.",
         "Trace a whole run on a small input:",
         _TRACE,
+        "Trace a whole run.",
     ),
     Flaw.NO_DEPTHS: (
         "it records no depths",
@@ -61,12 +70,14 @@ _ADVICE = {
         "Trace a small input, which needs no change to the code. Or tag the depth in each task "
         "with `cubetools header`, and profile again.",
         _TRACE,
+        _TRACE_OR_TAG,
     ),
     Flaw.SOME_DEPTHS: (
         "some of its tasks have no depth",
         "The totals are sound.",
         "Tag the depth as the first statement of every task of the recursion, and measure again:",
         _TAG,
+        _TRACE_OR_TAG,
     ),
     Flaw.WRONG_DEPTHS: (
         "its depths are wrong",
@@ -74,13 +85,14 @@ _ADVICE = {
         "does not grow with each level looks the same. The totals are sound.",
         "Tag each task once, with a region for each depth, and measure again:",
         _TAG,
+        _TRACE_OR_TAG,
     ),
 }
 
 
 def remeasure(flaw: Flaw, withheld: str, evidence: str = "") -> Finding:
     """`withheld` says what cannot be given: `No cut-off for queens.c:33`."""
-    cause, reason, action, code = _ADVICE[flaw]
+    cause, reason, action, code, _ = _ADVICE[flaw]
     return Finding(
         f"{withheld}: {cause}.", f"{evidence} {reason}".strip(), action, code, tone="problem"
     )
@@ -88,15 +100,4 @@ def remeasure(flaw: Flaw, withheld: str, evidence: str = "") -> Finding:
 
 def as_warning(finding: Finding, flaw: Flaw) -> str:
     """The same in one sentence or two, for scripts that read only warnings."""
-    short = {
-        Flaw.TICKS: "Measure again with SCOREP_PROFILING_FORMAT=cube4.",
-        Flaw.NO_TIME: "Measure again with SCOREP_TIMER=clock_gettime.",
-        Flaw.UNTIED: "Measure again without the untied clause.",
-        Flaw.MIGRATED: "Measure again without the untied clause.",
-        Flaw.INCOMPLETE: "Trace a whole run.",
-    }
-    tag = (
-        "Trace a small input with SCOREP_ENABLE_TRACING=true, or tag each task with a region per "
-        "depth (`cubetools header`)."
-    )
-    return f"{finding.headline} {short.get(flaw, tag)}"
+    return f"{finding.headline} {_ADVICE[flaw][-1]}"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.tasks import tables, trace_tables
-from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
+from cubetools.analysis.tasks.assessment import Assessment, Goal
+from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict_finding
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import DEPTH, Flaw, TaskStatistics
 from cubetools.results.description import Description, Finding
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TasksResult(Result):
     assessment: Assessment
-    target: float
     by: str
 
     @property
@@ -40,8 +40,7 @@ class TasksResult(Result):
     def describe(self) -> Description:
         assessment, stats = self.assessment, self.assessment.stats
         judged = [at for at, each in enumerate(assessment.judgements) if each.verdict]
-        findings = [assessment.verdict(at) for at in judged] + assessment.starvation()
-        findings += assessment.span()
+        findings = [verdict_finding(assessment, at) for at in judged] + idling_findings(assessment)
         findings.sort(key=lambda finding: -(finding.stake_s or 0))
         findings += [finding for finding, _ in _withheld(assessment)]
         other_team = f", judged for {assessment.threads}" * (assessment.threads != stats.threads)
@@ -50,7 +49,7 @@ class TasksResult(Result):
             subject=stats.subject + other_team,
             findings=findings if stats.constructs else [no_tasks(stats)],
             tables=[*tables.tables(assessment, self.by), *trace_tables.tables(stats)],
-            figures=[*tables.figures(assessment, self.target), *trace_tables.figures(stats)],
+            figures=[*tables.figures(assessment), *trace_tables.figures(stats)],
             main_table="constructs" if self.by == DEPTH else "groups",
         )
 
@@ -58,7 +57,7 @@ class TasksResult(Result):
         assessment = self.assessment
         return {
             "threads": assessment.threads,
-            "target": self.target,
+            "target": assessment.goal.target,
             "by": self.by,
             "constructs": [self._construct(at) for at in range(len(assessment.judgements))],
             **trace_tables.data(assessment.stats),
@@ -79,15 +78,11 @@ class TasksResult(Result):
 
 
 def analyse_tasks(stats: TaskStatistics, goal: Goal, by: str = DEPTH) -> TasksResult:
-    assessment = assess(stats, goal)
+    assessment = Assessment(stats, goal)
     caveats = [each.cost.caveat for each in assessment.judgements if each.verdict]
     warnings = [as_warning(finding, flaw) for finding, flaw in _withheld(assessment)]
-    return TasksResult(
-        assessment=assessment,
-        target=goal.target,
-        by=by,
-        warnings=tuple(dict.fromkeys(filter(None, (*stats.warnings, *warnings, *caveats)))),
-    )
+    distinct = tuple(dict.fromkeys(filter(None, (*stats.warnings, *warnings, *caveats))))
+    return TasksResult(assessment=assessment, by=by, warnings=distinct)
 
 
 def _withheld(assessment: Assessment) -> list[tuple[Finding, Flaw]]:

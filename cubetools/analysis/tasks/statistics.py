@@ -6,11 +6,13 @@ Times are seconds, summed over all threads and ranks, and NaN where they are unk
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cubetools.analysis.tasks.graph.model import PERCENTILES, Indexes, TaskGraph
+from cubetools.analysis.tasks.reachability import reachable_from_each
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import Parameter
@@ -189,6 +191,15 @@ class TaskStatistics:
     traced: TraceStatistics | None = None
     """None for a profile, and for a trace whose tasks cannot be followed."""
     narrowing: Narrowing = field(default_factory=Narrowing)
+
+    @cached_property
+    def edges(self) -> set[tuple[int, int]]:
+        """From each construct to those whose tasks it creates."""
+        return {(at, to) for at, each in enumerate(self.constructs) for to in each.creates}
+
+    @cached_property
+    def descendants(self) -> list[set[int]]:
+        return reachable_from_each(len(self.constructs), self.edges)
 
     def places(self, constructs: Sequence[int]) -> str:
         """Names up to three constructs, or two and how many more."""

@@ -9,8 +9,8 @@ from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import overheads, rows_to_show
 from cubetools.analysis.tasks.graph.model import PERCENTILE_KEYS
 from cubetools.analysis.tasks.statistics import DEPTH, TagStatistics
-from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
-from cubetools.results.records import Field
+from cubetools.results.description import Axis, Figure, Mark, Series, Table
+from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
 _CONSTRUCT_FIELDS: Sequence[Field] = (
@@ -36,48 +36,8 @@ _CONSTRUCT_FIELDS: Sequence[Field] = (
     Field("batch", "", Unit.COUNT),
     Field("split", "", Unit.COUNT),
 )
-_SPREAD_FIELDS: Sequence[Field] = (
-    Field("place", "construct", Unit.TEXT),
-    Field("min_s", "shortest", Unit.SECONDS),
-    Field("max_s", "longest", Unit.SECONDS),
-    Field("waiting_s", "waiting", Unit.SECONDS),
-    Field("least_thread_s", "least", Unit.SECONDS, optional=True),
-    Field("most_thread_s", "most", Unit.SECONDS, optional=True),
-    Field("imbalance", "imbalance", Unit.RATIO),
-)
-_GROUP_FIELDS: Sequence[Field] = (
-    Field("tasks", "tasks", Unit.COUNT),
-    Field("time_s", "own time", Unit.SECONDS),
-    Field("mean_s", "mean", Unit.SECONDS),
-    Field("min_s", "min", Unit.SECONDS, optional=True),
-    Field("max_s", "max", Unit.SECONDS, optional=True),
-    Field("creation_s", "", Unit.SECONDS),
-    Field("waiting_s", "waiting", Unit.SECONDS, optional=True),
-    Field("overhead", "overhead", Unit.FRACTION),
-)
-_TRACED_SPREAD_FIELDS: Sequence[Field] = (
-    *_SPREAD_FIELDS[:2],
-    Field("median_s", "median", Unit.SECONDS),
-    Field("p90_s", "90 %", Unit.SECONDS, optional=True),
-    _SPREAD_FIELDS[2],
-    Field("waiting_s", "waiting", Unit.SECONDS, optional=True),
-    Field("least_thread_s", "", Unit.SECONDS),
-    Field("most_thread_s", "", Unit.SECONDS),
-    _SPREAD_FIELDS[-1],
-)
-_TRACED_GROUP_FIELDS: Sequence[Field] = (
-    *_GROUP_FIELDS[:3],
-    Field("min_s", "", Unit.SECONDS),
-    Field("p10_s", "", Unit.SECONDS),
-    Field("median_s", "median", Unit.SECONDS),
-    Field("p90_s", "90 %", Unit.SECONDS, optional=True),
-    Field("p99_s", "", Unit.SECONDS),
-    _GROUP_FIELDS[4],
-    Field("creation_s", "", Unit.SECONDS),
-    Field("waiting_s", "", Unit.SECONDS),
-    _GROUP_FIELDS[-1],
-)
 _NO_TAG = "no tag"
+_MIDDLE = (Field("median_s", "median", Unit.SECONDS), Field("p90_s", "90 %", Unit.SECONDS, True))
 
 
 def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
@@ -111,7 +71,7 @@ def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
     }
 
 
-def sound_groups(assessment: Assessment, number: int, by: str) -> TagStatistics | None:
+def _sound_groups(assessment: Assessment, number: int, by: str) -> TagStatistics | None:
     construct, recursion = assessment.stats.constructs[number], assessment.recursion_of(number)
     if by != DEPTH:
         return construct.groups
@@ -120,7 +80,7 @@ def sound_groups(assessment: Assessment, number: int, by: str) -> TagStatistics 
 
 
 def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str, Any]]:
-    groups = sound_groups(assessment, number, by)
+    groups = _sound_groups(assessment, number, by)
     if groups is None:
         return []
     construct = assessment.stats.constructs[number]
@@ -143,7 +103,7 @@ def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str
 
 
 def untagged_time_s(assessment: Assessment, number: int, by: str) -> float:
-    groups = sound_groups(assessment, number, by)
+    groups = _sound_groups(assessment, number, by)
     own_s = assessment.stats.constructs[number].time_s
     return float(np.maximum(own_s - groups.time_s.sum(), 0)) if groups else np.nan
 
@@ -154,14 +114,24 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
     yield Table(
         "constructs",
         "Task constructs",
-        _columns(_CONSTRUCT_FIELDS, records),
+        columns_of(records, *_CONSTRUCT_FIELDS),
         "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
     )
     is_trace = assessment.stats.is_trace
+    spread = [
+        Field("place", "construct", Unit.TEXT),
+        Field("min_s", "shortest", Unit.SECONDS),
+        *_MIDDLE * is_trace,
+        Field("max_s", "longest", Unit.SECONDS),
+        Field("waiting_s", "waiting", Unit.SECONDS, optional=is_trace),
+        Field("least_thread_s", "" if is_trace else "least", Unit.SECONDS, optional=True),
+        Field("most_thread_s", "" if is_trace else "most", Unit.SECONDS, optional=True),
+        Field("imbalance", "imbalance", Unit.RATIO),
+    ]
     yield Table(
         "threads",
         "Spread over tasks and threads",
-        _columns(_TRACED_SPREAD_FIELDS if is_trace else _SPREAD_FIELDS, records),
+        columns_of(records, *spread),
         "A task's own time. Imbalance is the busiest thread's own time over the mean thread's."
         if is_trace
         else "Shortest and longest include a task's creating and waiting. Least and most are own "
@@ -181,19 +151,28 @@ def _group_table(assessment: Assessment, by: str) -> Table:
         shown += [len(records) + row for row in rows_to_show(len(rows), notable)]
         if not is_trace:
             shown.append(len(records) + len(rows))
-            rows.append({key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)})
+            untagged = {key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)}
+            rows.append(dict.fromkeys(rows[0]) | untagged)
         records += [{"name": construct.name, "place": construct.place, **row} for row in rows]
     places = {record["place"] for record in records}
     fields: list[Field] = [
         Field("name", "", Unit.TEXT),
         Field("place", "construct" if len(places) > 1 else "", Unit.TEXT),
         Field(key, by, Unit.INDEX if by == DEPTH else Unit.TEXT),
-        *(_TRACED_GROUP_FIELDS if is_trace else _GROUP_FIELDS),
+        Field("tasks", "tasks", Unit.COUNT),
+        Field("time_s", "own time", Unit.SECONDS),
+        Field("mean_s", "mean", Unit.SECONDS),
+        Field("min_s", "" if is_trace else "min", Unit.SECONDS, optional=True),
+        *[Field("p10_s", "", Unit.SECONDS), *_MIDDLE, Field("p99_s", "", Unit.SECONDS)] * is_trace,
+        Field("max_s", "max", Unit.SECONDS, optional=True),
+        Field("creation_s", "", Unit.SECONDS),
+        Field("waiting_s", "" if is_trace else "waiting", Unit.SECONDS, optional=True),
+        Field("overhead", "overhead", Unit.FRACTION),
     ]
     return Table(
         "depths" if by == DEPTH else "groups",
         f"Tasks by {by}" + (f" at {places.pop()}" if len(places) == 1 else ""),
-        _columns(fields, records),
+        columns_of(records, *fields),
         "Depth is the nesting of tasks: 0 for a task that no other task created."
         if is_trace
         else "Min and max include creating and waiting. "
@@ -202,14 +181,7 @@ def _group_table(assessment: Assessment, by: str) -> Table:
     )
 
 
-def _columns(fields: Sequence[Field], records: Sequence[dict[str, Any]]) -> list[Column]:
-    return [
-        Column(key, title, unit, [record.get(key) for record in records], optional)
-        for key, title, unit, optional in fields
-    ]
-
-
-def figures(assessment: Assessment, target: float) -> Iterator[Figure]:
+def figures(assessment: Assessment) -> Iterator[Figure]:
     constructs = assessment.stats.constructs
     by_depth = {
         constructs[at].place: rows
@@ -226,16 +198,13 @@ def figures(assessment: Assessment, target: float) -> Iterator[Figure]:
         ]
 
     depth, overhead = Axis("depth", Unit.INDEX), Axis("overhead", Unit.FRACTION, log=True)
-    aim = [Mark("target", target, axis="y")]
-    sound = [at for at, construct in enumerate(constructs) if not construct.flaw]
+    aim = [Mark("target", assessment.goal.target, axis="y")]
     if by_depth:
         mean = Axis("mean own time", Unit.SECONDS, log=True)
         yield Figure("task_time", "Task time by depth", depth, mean, lines("mean_s"))
         yield Figure("overhead", "Overhead by depth", depth, overhead, lines("overhead"), aim)
-    elif sound:
-        names = [constructs[at].place for at in sound]
-        points = Series(
-            "overhead", names, [assessment.judgements[at].overhead for at in sound], "points"
-        )
+    elif sound := [at for at, construct in enumerate(constructs) if not construct.flaw]:
+        shares = [assessment.judgements[at].overhead for at in sound]
+        points = Series("overhead", [constructs[at].place for at in sound], shares, "points")
         construct_axis = Axis("construct", Unit.TEXT)
         yield Figure("overhead", "Overhead by construct", construct_axis, overhead, [points], aim)

@@ -7,15 +7,16 @@ import numpy as np
 
 from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.cutoff.predict import Prediction
-from cubetools.analysis.tasks.cutoff.replayed import Replayed
 from cubetools.analysis.tasks.recursions import Levels
 from cubetools.analysis.tasks.statistics import Flaw
-from cubetools.arrays import Floats
+from cubetools.arrays import Floats, Ints
 from cubetools.profile.region import Region
 
 # Finer differences are beyond a prediction, so the shallowest cut-off this near the best wins.
 _CLOSE_TO_BEST = 0.035
 _SPARE_PER_THREAD = 10
+# A cut by size needs a size estimate in the code, so it must win by more than a little.
+_CLEARLY_BETTER = 0.9
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,46 @@ class Choice:
     high: int
     current: int
     """The cut-off of the measured run: one more than its greatest depth."""
+
+
+@dataclass(frozen=True, eq=False)
+class SizeCuts:
+    """Each entry creates no task whose work, with all below it, is under a size. Sizes fall."""
+
+    least_s: Floats
+    tasks: Ints
+    relative_time: Floats
+    """1 is the time at the best depth."""
+    chosen: int
+    whole_s: float
+    """The work of one round of the recursion."""
+
+    @property
+    def is_clearly_better(self) -> bool:
+        return bool(self.relative_time[self.chosen] <= _CLEARLY_BETTER)
+
+
+@dataclass(frozen=True, eq=False)
+class Speedups:
+    """Over the recursion without tasks on one thread."""
+
+    threads: Ints
+    with_cutoff: Floats
+    """NaN where the cut-off lies below the traced tasks."""
+    without_cutoff: Floats
+    with_size_cut: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Replayed:
+    size_cuts: SizeCuts | None
+    speedups: Speedups
+    keeps_a_share: bool
+    work_s: float
+    """An estimate of the recursion's time without tasks and without measuring."""
+    traced_s: float
+    replayed_s: float
+    """The run's own wall time, and what a replay with its measured times gives."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,6 +76,24 @@ def recommendation_finding(recommendation: Recommendation) -> Finding:
     )
 
 
+def size_finding(recommendation: Recommendation) -> Finding | None:
+    advice = recommendation.advice
+    cuts = advice.replayed.size_cuts if advice and advice.replayed else None
+    if not cuts or not cuts.is_clearly_better:
+        return None
+    least_s, gain = cuts.least_s[cuts.chosen], 1 - cuts.relative_time[cuts.chosen]
+    return Finding(
+        f"A cut by size would be clearly better at {recommendation.place}: create no task "
+        f"under {units.seconds(least_s)}.",
+        f"The work splits unevenly, so any depth leaves tasks of very unequal size. With "
+        f"{units.counted(cuts.tasks[cuts.chosen], 'task')}, the cut by size takes "
+        f"{units.percent(gain)} less time than the best depth.",
+        "If your code can tell how much work a call stands for, branch to serial code under "
+        f"1/{cuts.whole_s / least_s:,.0f} of the traced input's whole work.",
+        evidence="speedup",
+    )
+
+
 def branch(recommendation: Recommendation, cutoff: int) -> str:
     files = [PurePath(region.file or recommendation.place) for region in recommendation.constructs]
     is_fortran = any(file.suffix.lower().partition(":")[0] in _FORTRAN_ENDINGS for file in files)

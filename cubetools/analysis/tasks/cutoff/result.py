@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.tasks.assessment import Assessment, Goal, assess, no_tasks
+from cubetools.analysis.tasks.assessment import Assessment, Goal
 from cubetools.analysis.tasks.bands import BANDS, band_starts
 from cubetools.analysis.tasks.cost import Cost
-from cubetools.analysis.tasks.cutoff import replay_tables, tables
+from cubetools.analysis.tasks.cutoff import tables
 from cubetools.analysis.tasks.cutoff.advise import Recommendation
-from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_finding
+from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_finding, size_finding
 from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
 from cubetools.analysis.tasks.cutoff.verify import Verification
+from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict_finding
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import TaskStatistics
 from cubetools.errors import InputError
@@ -56,17 +57,16 @@ class CutoffResult(Result):
 
     def describe(self) -> Description:
         findings = [recommendation_finding(each) for each in self.recommendations]
-        findings += filter(None, map(replay_tables.size_finding, self.recommendations))
+        findings += filter(None, map(size_finding, self.recommendations))
         evidence: list[Table] = []
         figures: list[Figure] = []
         advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
         for number, (advice, place) in enumerate(advised, 1):
             suffix, of = f"_{number}" * (number > 1), f" at {place}" * (len(advised) > 1)
-            evidence.append(tables.depth_table(advice, f"depths{suffix}", of))
-            evidence.append(tables.prediction_table(advice, f"predicted{suffix}", of))
-            evidence += replay_tables.tables(advice, suffix, of)
-            figures += tables.figures(advice, suffix, of)
-            figures += replay_tables.figures(advice, suffix, of)
+            for table in tables.tables(advice):
+                evidence.append(replace(table, key=table.key + suffix, title=table.title + of))
+            for figure in tables.figures(advice):
+                figures.append(replace(figure, key=figure.key + suffix, title=figure.title + of))
         if self.verification:
             findings.insert(1, self.verification.finding())
             evidence.append(self.verification.table())
@@ -102,36 +102,39 @@ class CutoffResult(Result):
 
 
 def _record(recommendation: Recommendation) -> dict[str, Any]:
-    record: dict[str, Any] = {
+    advice = recommendation.advice
+    replayed = advice and advice.replayed
+    rows = {table.key: table.records() for table in tables.tables(advice)} if advice else {}
+    size_cut = None
+    if replayed and (cuts := replayed.size_cuts):
+        tried = rows["size_cuts"]
+        size_cut = tried[cuts.chosen] | {"is_better": cuts.is_clearly_better, "predicted": tried}
+    bands = advice and band_starts(advice.levels.depths, tables.overhead(advice))
+    return {
         "constructs": [region.name for region in recommendation.constructs],
         "sources": [{"file": each.file, "line": each.line} for each in recommendation.constructs],
         "threads": recommendation.threads,
         "flaw": recommendation.flaw.value if recommendation.flaw else None,
-        **dict.fromkeys(("cutoff", "safe_range", "current_cutoff", "branch")),
-        **dict.fromkeys(("creation_cost_s", "creation_cost_source", "cost_between_runs_s")),
-        "bands": dict.fromkeys(map(str, BANDS)),
-        "depths": [],
-        "predicted": [],
-        **replay_tables.record(recommendation.advice),
-    }
-    if not (advice := recommendation.advice):
-        return record
-    return record | {
-        "cutoff": advice.choice.cutoff,
-        "safe_range": [advice.choice.low, advice.choice.high],
-        "current_cutoff": advice.choice.current,
-        "branch": branch(recommendation, advice.choice.cutoff),
-        "creation_cost_s": advice.cost.seconds,
-        "creation_cost_source": advice.cost.source,
-        "cost_between_runs_s": advice.cost_between_runs_s,
-        "bands": band_starts(advice.levels.depths, tables.overhead(advice)),
-        "depths": tables.depth_table(advice, "", "").records(),
-        "predicted": tables.prediction_table(advice, "", "").records(),
+        "cutoff": advice and advice.choice.cutoff,
+        "safe_range": advice and [advice.choice.low, advice.choice.high],
+        "current_cutoff": advice and advice.choice.current,
+        "branch": advice and branch(recommendation, advice.choice.cutoff),
+        "creation_cost_s": advice and advice.cost.seconds,
+        "creation_cost_source": advice and advice.cost.source,
+        "cost_between_runs_s": advice and advice.cost_between_runs_s,
+        "bands": bands or dict.fromkeys(map(str, BANDS)),
+        "depths": rows.get("depths", []),
+        "predicted": rows.get("predicted", []),
+        "depth_counts": advice and ("nested tasks" if replayed else "tags"),
+        "speedup": rows.get("speedup", []),
+        "size_cut": size_cut,
+        "traced_s": replayed and replayed.traced_s,
+        "replayed_s": replayed and replayed.replayed_s,
     }
 
 
 def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResult:
-    runs = [assess(stats, goal) for stats in all_stats]
+    runs = [Assessment(stats, goal) for stats in all_stats]
     warnings = [warning for stats in all_stats for warning in stats.warnings]
     recommendations = from_runs(runs, goal, warnings)
     recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
@@ -173,14 +176,15 @@ def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
         warnings.append(as_warning(finding, flaw))
         return [finding]
     flat = [at for at in range(len(run.judgements)) if not run.recursion_of(at)]
-    found = [run.verdict(at) for at in flat if run.judgements[at].verdict not in (None, "ok")]
+    at_fault = [at for at in flat if run.judgements[at].verdict not in (None, "ok")]
+    found = [verdict_finding(run, at) for at in at_fault]
     warnings += [run.judgements[at].cost.caveat for at in flat if run.judgements[at].action]
     if not run.recursions:
         reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
         hidden = "A recursion that is cut off after one level looks the same: trace it uncut."
         action = hidden if run.stats.is_trace else ""
         found.insert(0, Finding("There is no recursion to cut off.", reason, action))
-    return found + run.starvation() + [each for each in run.span() if each.tone == "problem"]
+    return found + [each for each in idling_findings(run) if each.tone == "problem"]
 
 
 def analyse_table(table: DepthTable, goal: Goal) -> CutoffResult:

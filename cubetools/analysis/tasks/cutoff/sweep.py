@@ -5,14 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cubetools.analysis.tasks.cutoff.advise import near_best
+from cubetools.analysis.tasks.cutoff.advise import Replayed, SizeCuts, Speedups, near_best
 from cubetools.analysis.tasks.cutoff.predict import Prediction, predict
-from cubetools.analysis.tasks.cutoff.replayed import Replayed, SizeCuts, Speedups
 from cubetools.analysis.tasks.cutoff.shape import was_stopped_early
 from cubetools.analysis.tasks.cutoff.task_times import uninstrumented_times
 from cubetools.analysis.tasks.graph.model import Records
 from cubetools.analysis.tasks.graph.replay import Replayer, Setting, Treatment
-from cubetools.analysis.tasks.reachability import reachable
 from cubetools.analysis.tasks.recursions import Recursion
 from cubetools.analysis.tasks.statistics import TaskStatistics
 from cubetools.arrays import Floats, Ints
@@ -42,25 +40,27 @@ class Sweep:
         assert stats.traced and recursion.levels
         self._traced, self._levels, self._cost_s = stats.traced, recursion.levels, task_cost_s
         self._keeps_a_share = bool(self._traced.keeps_a_share[list(recursion.constructs)].any())
-        graph, load = self._traced.graph, uninstrumented_times(stats)
+        graph, times = self._traced.graph, uninstrumented_times(stats)
         treatments, chosen = (
             _treatments(stats, recursion),
             self._traced.intervals_with(recursion.constructs),
         )
-        self._replayer = Replayer(graph, load, treatments, chosen)
+        self._replayer = Replayer(graph, times, treatments, chosen)
         self._ranks = len(np.unique(graph.intervals.rank[chosen]))
 
         depths = self._levels.depths
         self._cutoffs = np.append(depths[0], depths + 1)
         self._tasks = np.append(0, np.cumsum(self._levels.tasks))
-        self._serial_s = max(self._replayer.run(self._setting(1, 0)).time_s, _INSTANT_S)
+        self._serial_s = max(self._replayer.run(self._setting(1, 0)), _INSTANT_S)
         implicits = graph.intervals.implicits[np.repeat(chosen, np.diff(graph.intervals.bounds))]
-        self._outside_s = float((graph.tasks["own_s"][implicits] * load.scale[implicits]).sum())
+        self._outside_s = float((graph.tasks["own_s"][implicits] * times.scale[implicits]).sum())
         self._whole_s = self._serial_s * self._ranks / self._levels.rounds
         # Sizes fall by halves from a round's whole work, so that they hold for other inputs too.
         self._least_s = self._whole_s / 2.0 ** np.arange(1, _SIZE_CLASSES + 1)
         by_depth, by_size = np.zeros(depths[-1] + 1), np.zeros(_SIZE_CLASSES + 1, np.int64)
-        _count(graph.tasks, load.size_s, np.append(treatments, 0), self._whole_s, by_depth, by_size)
+        _count(
+            graph.tasks, times.size_s, np.append(treatments, 0), self._whole_s, by_depth, by_size
+        )
         self._merged_s = np.append(np.nan, by_depth[depths] / self._levels.tasks)
         self._tasks_by_size = np.cumsum(by_size)[:-1]
 
@@ -139,7 +139,7 @@ class Sweep:
             for seed in range(1, repeats + 1)
             for any_task, jitter in ((True, _JITTER), (False, -_JITTER))
         ]
-        return max(float(np.mean([self._replayer.run(each).time_s for each in varied])), _INSTANT_S)
+        return max(float(np.mean([self._replayer.run(each) for each in varied])), _INSTANT_S)
 
     def _further_s(self, more: Floats, time_s: float, tasks: float, threads: int) -> Floats:
         """More tasks add their cost, spread over as many threads as a replay kept busy."""
@@ -154,7 +154,7 @@ class Sweep:
         more = self._tasks[[entry]] - self._tasks[replayed]
         time_s = []
         for threads in teams.tolist():
-            took_s = self._replayer.run(self._setting(threads, replayed, least_s)).time_s
+            took_s = self._replayer.run(self._setting(threads, replayed, least_s))
             time_s.append(took_s + self._further_s(more, took_s, self._tasks[replayed], threads)[0])
         return np.array([self._serial_s / max(each, _INSTANT_S) for each in time_s])
 
@@ -192,10 +192,8 @@ class Sweep:
 
 def _treatments(stats: TaskStatistics, recursion: Recursion) -> Ints:
     """Tasks that have nothing to do with the recursion would only blur its differences."""
-    upwards = {(to, at) for at, each in enumerate(stats.constructs) for to in each.creates}
-    treatments = np.full(len(stats.constructs), Treatment.LEFT_OUT)
-    for construct in recursion.constructs:
-        treatments[list(reachable(construct, upwards))] = Treatment.KEPT
+    is_ancestor = [bool(below & set(recursion.constructs)) for below in stats.descendants]
+    treatments = np.where(is_ancestor, Treatment.KEPT, Treatment.LEFT_OUT)
     treatments[list(recursion.constructs)] = Treatment.CUT
     return treatments
 

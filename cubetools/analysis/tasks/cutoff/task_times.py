@@ -21,8 +21,8 @@ _MANY_TASKS = 1000
 _TINY_S = 1e-5
 _DISTURBED_OVER_P90 = 3.0
 _LONGEST_DISTURBANCE_S = 0.05
-# Real work comes in company: a task does about as much as its children together, as in sorting,
-# or as one that ended next to it on its thread. A disturbance strikes alone.
+# Real work is correlated: a task does about as much as its children together, as in sorting,
+# or as one that ended next to it on its thread. A disturbance hits one task only.
 _OVER_RELATED = 4.0
 # Disturbances strike inner tasks too. Where only leaves are long, it can be work.
 _LEAVES_OVER_INNER = 10.0
@@ -91,7 +91,7 @@ def _replace_outliers(
 
 @kernel
 def _pool_unresolved(tasks: Records, resolved_s: float, own_s: Singles, pools: Floats) -> None:
-    """Gives them the mean interval of their like: of one construct, and in one piece or more."""
+    """Gives them the mean segment of similar tasks: of one construct, with one segment or more."""
     sums_s, counts = pools[0], pools[1]
     for is_summing in (True, False):
         for at in range(len(tasks)):

@@ -24,7 +24,7 @@ from cubetools.runtime.kernels import inlined, kernel
 
 
 class Treatment(IntEnum):
-    """What becomes of a construct's tasks."""
+    """What a replay does with a construct's tasks."""
 
     LEFT_OUT = 0
     KEPT = 1
@@ -53,13 +53,6 @@ class Setting(NamedTuple):
     seed: int = 0
 
 
-class Outcome(NamedTuple):
-    time_s: float
-    """Of the slowest rank."""
-    tasks: int
-    """Those that can be cut, and were not."""
-
-
 _LINKS = ("task", "step", "parent", "group", "newest", "sibling", "before", "after")
 _FLAGS = ("is_hosted", "is_asleep", "holds_thread", "is_done")
 _SLOT = np.dtype(
@@ -69,7 +62,7 @@ _SLOT = np.dtype(
 
 A taskgroup uses `parent` for its owner, `group` for the one around it, and `pending`.
 """
-_RUN = np.dtype([(name, "i8") for name in ("used", "spare", "idle", "running", "made")])
+_RUN = np.dtype([(name, "i8") for name in ("used", "spare", "idle", "running")])
 # Slot 0 closes the ring of queued tasks, and stands for no parent and no group.
 _NONE = 0
 
@@ -77,14 +70,15 @@ _NONE = 0
 class Replayer:
     """Replays the chosen intervals of a graph. `treatments` is by construct."""
 
-    def __init__(self, graph: TaskGraph, load: TaskTimes, treatments: Ints, chosen: Mask) -> None:
+    def __init__(self, graph: TaskGraph, times: TaskTimes, treatments: Ints, chosen: Mask) -> None:
         self._barrier_intervals, self._chosen = graph.intervals, np.flatnonzero(chosen)
-        self._arrays = (graph.tasks, graph.steps, *load, treatments)
+        self._arrays = (graph.tasks, graph.steps, *times, treatments)
         # Slots are reused, so little of this memory is ever touched.
         self._slots = np.empty(len(graph.steps) + 1, _SLOT)
         self._heap = (np.empty(len(graph.tasks) + 1), np.empty(len(graph.tasks) + 1, np.int64))
 
-    def run(self, setting: Setting) -> Outcome:
+    def run(self, setting: Setting) -> float:
+        """The time of the slowest rank."""
         intervals, chosen = self._barrier_intervals, self._chosen
         time_s, run = np.zeros(len(chosen)), np.zeros(1, _RUN)
         # One signature to compile, whatever kinds of number the caller gave.
@@ -93,7 +87,7 @@ class Replayer:
         where = (intervals.implicits, intervals.bounds, chosen)
         _replay(self._arrays, where, plain, run, self._slots, self._heap, time_s)
         by_rank = np.bincount(intervals.rank[chosen], time_s)
-        return Outcome(float(by_rank.max(initial=0)), int(run["made"][0]))
+        return float(by_rank.max(initial=0))
 
 
 @inlined
@@ -172,7 +166,7 @@ def _noise(step: int, seed: int) -> float:
 
 
 @inlined
-def _work(run: Any, slot: Any, arrays: Any, setting: Any) -> float:
+def _work(slot: Any, arrays: Any, setting: Any) -> float:
     """Moves on to the next step that others can notice, and gives the time until then."""
     tasks, steps, scale, size_s, treatments = arrays
     _, creation_s, _, cutoff, least_size_s, _, jitter, seed = setting
@@ -187,7 +181,6 @@ def _work(run: Any, slot: Any, arrays: Any, setting: Any) -> float:
             ):
                 work_s += size_s[then]
             elif treatment != Treatment.LEFT_OUT:
-                run.made += treatment == Treatment.CUT
                 cost_s = creation_s
                 break
         elif then != TASKWAIT or slot.pending:
@@ -290,6 +283,6 @@ def _replay(
                     elif then == GROUP_END:
                         slot.group = slots[group].group
                         _free_slot(run, slots, group)
-            delay_s += _work(run, slots[number], arrays, setting)
+            delay_s += _work(slots[number], arrays, setting)
             _schedule(run, heap, now + delay_s, number)
         time_s[entry] = now
