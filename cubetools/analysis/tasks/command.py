@@ -7,7 +7,12 @@ from cubetools.commands.options import jobs_option, prints_result, scheduler_opt
 
 @click.command("tasks")
 @click.argument("run")
-@click.option("--by", default="depth", show_default=True, help="The tag to group tasks by.")
+@click.option(
+    "--by",
+    default="depth",
+    show_default=True,
+    help="The Score-P parameter, or the TAG of user regions named TAG=value, to group tasks by.",
+)
 @goal_options
 @narrowing_options
 @jobs_option

@@ -13,14 +13,14 @@ def goal_options(command: Callable[..., None]) -> Callable[..., None]:
             "--threads",
             type=int,
             metavar="P",
-            help="Advise for P threads per process. By default, for as many as were measured.",
+            help="Advise for P threads per process. By default as measured; in tasks, 2 or more.",
         ),
         click.option(
             "--target",
             type=FRACTION,
             default=0.05,
             show_default=True,
-            help="The share of time that tasks may cost.",
+            help="The overhead, or loss against the best cut-off, that is acceptable: 0.05 or 5%.",
         ),
         click.option(
             "--creation-cost",
