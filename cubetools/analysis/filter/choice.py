@@ -117,8 +117,8 @@ def choose(profile: Profile, limits: Limits | None) -> Choice:
         for at in np.flatnonzero(chosen).tolist()
     ]
     functions.sort(key=lambda function: -function.visits)
-    (left,) = costs.visits(np.where(chosen & may_go, -1, 0)[named], 1)
-    return Choice(functions, costs.visit_s, before, costs.of(left))
+    (excluded,) = costs.visits(np.where(chosen & may_go, 0, -1)[named], 1)
+    return Choice(functions, costs.visit_s, before, costs.of(by_group.sum(axis=0) - excluded))
 
 
 def _frequent(costs: Costs, visits: Floats) -> Mask:

@@ -5,7 +5,6 @@ import io
 import os
 import re
 import stat
-import tempfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -143,6 +142,8 @@ def _check_kind(path: Path, start: bytes) -> None:
 
 
 def _gunzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
+    import tempfile
+
     copy = tempfile.NamedTemporaryFile(prefix="cubetools-")  # noqa: SIM115
     try:
         with gzip.open(file) as stream:
