@@ -27,7 +27,7 @@ def profile(shape: str, scratch: Scratch) -> Case:
     ours = _reports(path, scratch.folder / f"{shape}.html")
     if shape == "large":
         return Case(about, ours, most_s=5)
-    return Case(about, ours, [pycubexr(path), cube_calltree(path)])
+    return Case(about, ours, [pycubexr(path), *([cube_calltree(path)] if shape == "wide" else [])])
 
 
 def trace(scratch: Scratch) -> Case:

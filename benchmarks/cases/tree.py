@@ -23,6 +23,8 @@ def tree(shape: str, scratch: Scratch) -> Case:
         peers, most_mb = [pycubexr(path, target=1 / 5), cube_calltree(path, target=1 / 4)], 100
     else:
         peers, most_mb = [pycubexr(path), cube_calltree(path)], 250
+    if shape == "tall":
+        del peers[1]  # It takes ten times as long as pycubexr here.
     if not size.compressed:
         peers.append(numpy_floor(path))
     ours = [
