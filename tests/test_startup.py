@@ -7,6 +7,7 @@ from tests.support.paths import FIXTURES
 
 QUEENS = str(FIXTURES / "tasks/scorep-queens-2t")
 HEAVY = {"numba", "pandas", "networkx", "scipy", "matplotlib"}
+HEAVY |= {"cubetools.formats.tables.reader", "cubetools.formats.cube.system_tree"}
 
 
 def imported_by(*words):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cubetools.formats.tables.columns import Named
+from cubetools.formats.tables import Named
 
 WORKERS = ("jobs", "scheduler")
 

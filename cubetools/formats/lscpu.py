@@ -9,7 +9,8 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.placement import Core, Node
-from cubetools.formats.tables.reader import MOST_CHARACTERS, ValueType, Wanted, parse_table
+from cubetools.formats.tables.columns import ValueType, Wanted
+from cubetools.formats.tables.reader import MOST_CHARACTERS, parse_table
 from cubetools.formats.text import read_text
 
 _Cpu = dict[str, int | None]
@@ -20,7 +21,7 @@ _COLUMNS = (
     # An offline CPU has a number, and nothing else.
     Wanted("Core", ValueType.WHOLE, blanks=True),
     # Where an Arm machine's firmware names no sockets, lscpu has clusters in their place.
-    Wanted("Socket", ValueType.WHOLE, ("Cluster",), blanks=True),
+    Wanted("Socket", ValueType.WHOLE, "Cluster", blanks=True),
     *(Wanted(name, ValueType.WHOLE, required=False, blanks=True) for name in ("Node", *_LEVELS)),
 )
 _HOW_TO_SAVE = "Save `lscpu -p > node.txt` on a compute node, and give that file."

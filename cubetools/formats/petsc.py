@@ -10,7 +10,8 @@ from pathlib import Path
 
 from cubetools.errors import InputError
 from cubetools.formats.refinements import Level, Refinements
-from cubetools.formats.tables.reader import ValueType, Wanted, parse_table
+from cubetools.formats.tables.columns import ValueType, Wanted
+from cubetools.formats.tables.reader import parse_table
 
 _STAGE = re.compile(r"convest refinement level (\d{1,6})", re.IGNORECASE)
 _ERROR_EVENT = "convest error"

@@ -7,7 +7,7 @@ import pytest
 import cubetools
 from cubetools import InputError
 from cubetools.formats.lscpu import read_node
-from cubetools.formats.tables.reader import is_table
+from cubetools.formats.tables import is_table
 from tests.support.paths import FIXTURES
 
 TABLES = FIXTURES / "tables"

@@ -6,14 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cubetools import InputError
-from cubetools.formats.tables.reader import (
-    TIME_ALIASES,
-    ValueType,
-    Wanted,
-    has_columns,
-    is_table,
-    read_table,
-)
+from cubetools.formats.tables import is_table
+from cubetools.formats.tables.columns import TIME_ALIASES, ValueType, Wanted
+from cubetools.formats.tables.reader import has_columns, read_table
 
 COLUMNS = (
     Wanted("name", ValueType.LABEL, required=False),

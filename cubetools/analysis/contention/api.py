@@ -8,8 +8,8 @@ from cubetools.analysis.runs.reading import load_runs
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.lscpu import read_node
+from cubetools.formats.tables import Named
 from cubetools.formats.tables.placements import read_placements
-from cubetools.formats.tables.reader import Named
 from cubetools.results.records import listed
 from cubetools.runtime.workers import Scheduler, Workers
 

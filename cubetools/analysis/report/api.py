@@ -12,7 +12,7 @@ from cubetools.errors import InputError, OutputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import is_stream, output_file
-from cubetools.formats.tables.reader import Named
+from cubetools.formats.tables import Named
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers

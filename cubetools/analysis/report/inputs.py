@@ -21,7 +21,8 @@ from cubetools.formats.experiment import (
     find_experiments,
     has_started,
 )
-from cubetools.formats.tables.reader import MOST_CHARACTERS, Named, is_table
+from cubetools.formats.tables import Named, is_table
+from cubetools.formats.tables.reader import MOST_CHARACTERS
 from cubetools.formats.text import read_text
 from cubetools.formats.unfinished import no_result
 from cubetools.narrowing import Narrow

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import load
@@ -19,12 +19,15 @@ from cubetools.analysis.scaling.series import analyse_series
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
-from cubetools.formats.tables.reader import Named, TableColumns, is_table
-from cubetools.formats.tables.scaling import TimedSetting, read_scaling_table
+from cubetools.formats.tables import Named, is_table
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
+
+if TYPE_CHECKING:
+    from cubetools.formats.tables.reader import TableColumns
+    from cubetools.formats.tables.scaling import TimedSetting
 
 Source = StrPath | Profile
 
@@ -100,6 +103,8 @@ def _read_study(
         if isinstance(source, Profile):
             study.append(_named(run_load(load(source, jobs=workers.jobs, **narrow)), size))
         elif is_table(source):
+            from cubetools.formats.tables.scaling import read_scaling_table
+
             Narrowing.of(**narrow).refuse_table(source)
             settings, use, remarks = read_scaling_table(source, columns)
             study += _from_table(source, settings, size, workers)

@@ -8,8 +8,8 @@ from cubetools.analysis.tas.result import TasResult, analyse_tas
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
+from cubetools.formats.tables import Named
 from cubetools.formats.tables.convergence import read_refinements
-from cubetools.formats.tables.reader import Named
 from cubetools.quantities import as_fraction
 
 

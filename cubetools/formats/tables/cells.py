@@ -44,7 +44,7 @@ def as_labels(path: Path, cells: Cells, warnings: list[str]) -> Cells:
         spelled[label] = usual.setdefault(" ".join(fold(label).rstrip(".").split()), label)
         if spelled[label] != label:
             warnings.append(f"{path}: {label!r} is read as {spelled[label]!r}.")
-    merged = Cells.of(chain(map(spelled.get, labels, labels), map("{:.15g}".format, cells.numbers)))
+    merged = Cells.of([*map(spelled.get, labels, labels), *map("{:.15g}".format, cells.numbers)])
     return Cells(merged.texts, merged.codes[cells.codes])
 
 
@@ -58,13 +58,8 @@ class ColumnReader:
         self.wanted, self.heading, value_type = wanted, heading, wanted.type
         unit = fold(unit).strip("()[]. ")
         self.remark = remark(heading, value_type) if is_blank(unit) else unit
-        read = (
-            read_duration
-            if value_type.is_time
-            else read_size
-            if value_type is ValueType.SIZE
-            else read_number
-        )
+        read = read_size if value_type is ValueType.SIZE else read_number
+        read = read_duration if value_type.is_time else read
         texts = [] if value_type.is_text else cells.texts
         read_texts = np.fromiter(chain.from_iterable(map(read, texts)), float).reshape(-1, 3).T
         self.point, self.comma = (np.append(each, cells.numbers) for each in read_texts[:2])

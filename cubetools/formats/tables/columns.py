@@ -5,13 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from functools import lru_cache
-from typing import TypeAlias
 
 from cubetools.errors import InputError, suggest
+from cubetools.formats.tables import Named
 from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
-
-Named: TypeAlias = Mapping[str, str | Sequence[str]]
-"""The user's choice of headings, such as `{"time": "wall", "ignore": ["host", "flags"]}`."""
 
 
 class ValueType(Enum):
@@ -43,8 +40,8 @@ class Wanted:
 
     name: str
     type: ValueType
-    aliases: tuple[str, ...] = ()
-    """Other headings, best first. Case, punctuation, filler and a unit of time do not matter."""
+    aliases: str = ""
+    """Other headings, best first, between commas. Case, filler and a unit of time do not matter."""
     required: bool = True
     positive: bool = False
     """Whether 0 is refused, as negative numbers are unless it is `signed`."""
@@ -77,7 +74,8 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-TIME_ALIASES = ("time", "times", "timing", "seconds", "duration", "t")
+TIME_ALIASES = "time, times, timing, seconds, duration, t"
+_TIME_WORDS = frozenset(TIME_ALIASES.split(", "))
 MEANS = vocabulary("mean avg average")
 _COUNT_FILLER = vocabulary("n num number nr no nb of count total tot used")
 _CENTRES = MEANS | {"median"}
@@ -93,7 +91,7 @@ _FUSED = re.compile(
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _BRACKETS = re.compile(r"(.*)[(\[]([^()\[\]]*)[)\]]", re.DOTALL)
 # Outside brackets, these more often mean a minimum or a mesh width.
-_UNITS = SECONDS_PER_UNIT.keys() - {"min", "h"}
+_UNITS = frozenset(SECONDS_PER_UNIT) - {"min", "h"}
 MEASURES = vocabulary(
     "std stddev stdev sd dev deviation sigma var variance stderr sem err error ci iqr cv spread "
     "speedup speed efficiency eff ratio fraction frac pct percent rate throughput bandwidth bw "
@@ -137,9 +135,7 @@ def remark(heading: str, value_type: ValueType) -> str:
 
 
 def is_timing(heading: str) -> bool:
-    return any(word in _UNITS or word in TIME_ALIASES for word in words(heading)) or bool(
-        _MEANS_TIME_ALONE.intersection(words(heading))
-    )
+    return not (_TIME_WORDS | _UNITS | _MEANS_TIME_ALONE).isdisjoint(words(heading))
 
 
 def timings(headings: Sequence[str]) -> list[str]:
@@ -158,19 +154,15 @@ def _key(heading: str, value_type: ValueType) -> str:
         return "".join(word for word in own if word not in _COUNT_FILLER) or "".join(own)
     if len(own) > 2 and own[-2] == "per" and own[-1] in _UNITS and is_timing(own[-3]):
         own = own[:-2]  # As in time/s.
-    dropped = {
-        *_TIME_FILLER,
-        *_UNITS,
-        *TIME_ALIASES,
-        *(_CENTRES if value_type is ValueType.RUN_TIME else ()),
-    }
+    centres = _CENTRES if value_type is ValueType.RUN_TIME else frozenset()
+    dropped = _TIME_FILLER | _UNITS | _TIME_WORDS | centres
     rest = ["mean" if word in MEANS else word for word in own if word not in dropped]
     return "".join(rest) or ("time" if is_timing(heading) and own != ("s",) else "".join(own))
 
 
 def _match(heading: str, column: Wanted, headings: Sequence[str]) -> tuple[Match, int] | None:
     """How well a heading fits, and by which of the column's names."""
-    names, own = (column.name, *column.aliases), words(heading)
+    names, own = (column.name, *filter(None, column.aliases.split(", "))), words(heading)
     for at, name in enumerate(names):
         if "".join(own) == "".join(words(name)):
             return Match.ALIAS if at else Match.NAME, at

@@ -11,36 +11,26 @@ from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.petsc import is_petsc_log, parse_petsc_log
 from cubetools.formats.refinements import Level, Refinements
+from cubetools.formats.tables import Named
+from cubetools.formats.tables.columns import TIME_ALIASES, ValueType, Wanted
 from cubetools.formats.tables.reader import (
     MOST_CHARACTERS,
-    TIME_ALIASES,
     InputTable,
-    Named,
     TableColumns,
-    ValueType,
-    Wanted,
     has_columns,
     parse_table,
 )
 from cubetools.formats.tables.series import find_series
 from cubetools.formats.text import checked_text, open_text
 
+_DOFS = "dof, degrees of freedom, unknowns, size, problem size, n"
+_METHOD = "solver, series, scheme, name, label, file, case"
 COLUMNS = (
-    Wanted(
-        "dofs",
-        ValueType.WHOLE,
-        ("dof", "degrees of freedom", "unknowns", "size", "problem size", "n"),
-        positive=True,
-    ),
-    Wanted("error", ValueType.NUMBER, ("err", "l2 error", "error l2", "errors", "e"), blanks=True),
-    Wanted("time_s", ValueType.RUN_TIME, ("solve time", *TIME_ALIASES), positive=True),
-    Wanted(
-        "method",
-        ValueType.LABEL,
-        ("solver", "series", "scheme", "name", "label", "file", "case"),
-        required=False,
-    ),
-    Wanted("field", ValueType.LABEL, ("variable", "quantity", "component"), required=False),
+    Wanted("dofs", ValueType.WHOLE, _DOFS, positive=True),
+    Wanted("error", ValueType.NUMBER, "err, l2 error, error l2, errors, e", blanks=True),
+    Wanted("time_s", ValueType.RUN_TIME, f"solve time, {TIME_ALIASES}", positive=True),
+    Wanted("method", ValueType.LABEL, _METHOD, required=False),
+    Wanted("field", ValueType.LABEL, "variable, quantity, component", required=False),
 )
 # A plain-text log comes after whatever the program itself printed.
 _HEAD_CHARACTERS = 1_000_000
@@ -73,8 +63,7 @@ def read_refinements(
             return parse_petsc_log(place, head, lines), [], []
         text = checked_text(place, head + file.read(MOST_CHARACTERS), MOST_CHARACTERS)
     rows = parse_table(place, text, COLUMNS, named)
-    settings = [rows.cells_of(name).codes for name in ("field", "dofs") if name in rows]
-    methods, columns = find_series(rows, ["method"], settings, default="")
+    methods, columns = find_series(rows, ["method"], rows.codes("field", "dofs"), default="")
     return _from_table(rows, list(map(methods.text, range(len(rows))))), [columns], rows.warnings
 
 

@@ -8,15 +8,15 @@ import numpy as np
 from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath
-from cubetools.formats.tables.reader import Named, TableColumns, ValueType, Wanted, read_table
+from cubetools.formats.tables import Named
+from cubetools.formats.tables.columns import ValueType, Wanted
+from cubetools.formats.tables.reader import TableColumns, read_table
 
 DEPTH_COLUMNS = (
-    Wanted(
-        "depth", ValueType.WHOLE, ("depth level", "level", "recursion depth", "recursion level")
-    ),
-    Wanted("tasks", ValueType.WHOLE, ("count", "visits", "instances")),
-    Wanted("mean_s", ValueType.SECONDS, ("mean own time",), required=False),
-    Wanted("time_s", ValueType.SECONDS, ("own time", "sum", "total"), required=False),
+    Wanted("depth", ValueType.WHOLE, "depth level, level, recursion depth, recursion level"),
+    Wanted("tasks", ValueType.WHOLE, "count, visits, instances"),
+    Wanted("mean_s", ValueType.SECONDS, "mean own time", required=False),
+    Wanted("time_s", ValueType.SECONDS, "own time, sum, total", required=False),
     Wanted("creation_s", ValueType.SECONDS, required=False),
 )
 _MOST_DEPTH = 10**9

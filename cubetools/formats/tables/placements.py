@@ -2,42 +2,21 @@
 
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.placement import PlacedRun, Placement
-from cubetools.formats.tables.reader import (
-    Named,
-    TableColumns,
-    ValueType,
-    Wanted,
-    has_columns,
-    read_table,
-)
+from cubetools.formats.tables import Named
+from cubetools.formats.tables.columns import ValueType, Wanted
+from cubetools.formats.tables.reader import TableColumns, has_columns, read_table
 from cubetools.formats.tables.runs import RUN_COLUMNS, run_folders
 from cubetools.formats.tables.series import find_series
 
-_RANKS = ("mpi ranks", "processes", "procs", "tasks", "np")
+_RANKS = "mpi ranks, processes, procs, tasks, np"
+_APPLICATION = "app, program, code, benchmark, series, name"
 COLUMNS = (
-    Wanted(
-        "sockets",
-        ValueType.WHOLE,
-        ("sockets per node", "sockets node", "socket", "s"),
-        positive=True,
-    ),
-    Wanted(
-        "caches",
-        ValueType.WHOLE,
-        ("caches per socket", "caches socket", "cache", "c"),
-        positive=True,
-    ),
-    Wanted(
-        "ranks_per_cache", ValueType.WHOLE, ("ranks cache", "threads per cache", "r"), positive=True
-    ),
+    Wanted("sockets", ValueType.WHOLE, "sockets per node, sockets node, socket, s", positive=True),
+    Wanted("caches", ValueType.WHOLE, "caches per socket, caches socket, cache, c", positive=True),
+    Wanted("ranks_per_cache", ValueType.WHOLE, "ranks cache, threads per cache, r", positive=True),
     *RUN_COLUMNS,
-    Wanted(
-        "application",
-        ValueType.LABEL,
-        ("app", "program", "code", "benchmark", "series", "name"),
-        required=False,
-    ),
-    Wanted("machine", ValueType.LABEL, ("system", "platform", "cluster"), required=False),
+    Wanted("application", ValueType.LABEL, _APPLICATION, required=False),
+    Wanted("machine", ValueType.LABEL, "system, platform, cluster", required=False),
     Wanted("ranks", ValueType.WHOLE, _RANKS, required=False, positive=True, blanks=True),
     Wanted("nodes", ValueType.WHOLE, required=False, positive=True, blanks=True),
 )
@@ -57,7 +36,7 @@ def read_placements(
     times, folders = rows.get("seconds"), run_folders(rows)
     machines, ranks, nodes = rows.get("machine", ""), rows.get("ranks"), rows.get("nodes")
     labels = ["application", "machine"] if len(set(machines)) > 1 else ["application"]
-    settings = [rows.cells_of(name).codes for name in Placement._fields]
+    settings = rows.codes(*Placement._fields)
     series, columns = find_series(rows, labels, settings, default=rows.path.stem)
     runs = [
         PlacedRun(

@@ -1,8 +1,4 @@
-"""The one reader for tables that users type or save from a spreadsheet.
-
-rows = read_table(path, [Wanted("depth", ValueType.WHOLE), Wanted("time_s", ValueType.SECONDS)])
-rows["depth"], rows["time_s"], rows.where(0), rows.warnings
-"""
+"""Reads the wanted columns of a table, by the same rules for every command."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,31 +12,19 @@ from numpy.typing import NDArray
 
 from cubetools.errors import InputError, suggest
 from cubetools.file_names import user_path
-from cubetools.formats.experiment import StrPath, is_named_like_measurement, whole_of
+from cubetools.formats.experiment import StrPath
+from cubetools.formats.tables import Named
 from cubetools.formats.tables.cells import ColumnReader, as_labels
 from cubetools.formats.tables.choice import choose, no_column
-from cubetools.formats.tables.columns import (
-    TIME_ALIASES,
-    Named,
-    ValueType,
-    Wanted,
-    by_role,
-    is_among,
-    words,
-)
+from cubetools.formats.tables.columns import ValueType, Wanted, by_role, is_among, words
 from cubetools.formats.tables.grid import Cells, Indices, split_rows
 from cubetools.formats.tables.layout import HEAD_CHARACTERS, Header, data_rows, find_header
 from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
 from cubetools.formats.text import open_text, read_text
 
-__all__ = ["TIME_ALIASES", "InputTable", "Named", "ValueType", "Wanted", "is_table", "read_table"]
-
 MOST_CHARACTERS = 100_000_000
-_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".md")
-# These cannot be read, but deserve the message that says how to save them.
-_SPREADSHEETS = (".xlsx", ".xls", ".ods")
 _VALUE = re.compile(r"\d[\w.,:+-]*|[\w.~/-]*([-_/]\w|\.cubex)[\w./-]*")
-_IN_EVERY_TABLE = Wanted("seconds", ValueType.RUN_TIME, ("folder", "depth"))
+IN_EVERY_TABLE = Wanted("seconds", ValueType.RUN_TIME, "folder, depth")
 
 
 @dataclass(frozen=True)
@@ -80,11 +64,12 @@ class InputTable:
     lines: Indices
     cells: list[Cells]
     """Under each of the header's cells."""
-    wanted: dict[str, Wanted]
     positions: dict[str, int]
     """By wanted name. An optional column that is absent or empty is not here."""
     arrays: dict[str, NDArray[Any]]
     """By wanted name, with NaN or None where a row has no value."""
+    whole: set[str]
+    """The names of the columns of whole numbers."""
     warnings: list[str]
 
     def __len__(self) -> int:
@@ -102,8 +87,9 @@ class InputTable:
 
     def at(self, name: str, rows: Indices) -> list[Any]:
         """A column's values in some rows, as Python's own, with None where there is none."""
-        values: list[Any] = self.arrays[name][rows].tolist() if name in self else [None] * len(rows)
-        is_whole = self.wanted[name].type is ValueType.WHOLE and name in self
+        if name not in self:
+            return [None] * len(rows)
+        values, is_whole = self.arrays[name][rows].tolist(), name in self.whole
         return [None if each != each else int(each) if is_whole else each for each in values]
 
     def get(self, name: str, default: Any = None) -> list[Any]:
@@ -113,8 +99,18 @@ class InputTable:
     def cells_of(self, name: str) -> Cells:
         return self.cells[self.positions[name]]
 
+    def codes(self, *names: str) -> list[Indices]:
+        """For those of the columns that it has, a number for each row's value."""
+        return [self.cells_of(name).codes for name in names if name in self]
+
+    def heading(self, name: str) -> str:
+        return self.header.cells[self.positions[name]] if name in self else ""
+
     def varies(self, name: str) -> bool:
         return name in self and self.cells_of(name).distinct > 1
+
+    def rename(self, name: str, new: str) -> None:
+        self.arrays[new], self.positions[new] = self.arrays.pop(name), self.positions.pop(name)
 
     def drop(self, name: str) -> None:
         """Leaves a column to be judged like any that nobody asked for."""
@@ -134,16 +130,6 @@ class InputTable:
             tuple(texts[position] for position in series),
             tuple(text for position, text in enumerate(texts) if text and position not in used),
         )
-
-
-def is_table(path: StrPath) -> bool:
-    """Whether a path is named like a table, is a pipe, or is a file with a table's header."""
-    place = user_path(path)
-    if is_named_like_measurement(place) or place.is_dir():
-        return False
-    if place.suffix.lower() in _ENDINGS + _SPREADSHEETS or place.is_fifo():
-        return not whole_of(place)
-    return place.is_file() and not whole_of(place) and has_columns(place, [_IN_EVERY_TABLE])
 
 
 def column_names(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> set[str]:
@@ -208,16 +194,10 @@ def parse_table(
         for each, at in found.items()
     }
     marks = {mark for reader in readers.values() for mark in reader.proven_marks}
-    return InputTable(
-        path=path,
-        header=header,
-        lines=lines,
-        cells=cells,
-        wanted={each.name: each for each in wanted},
-        positions={each.name: position for each, position in found.items()},
-        arrays={name: reader.values(marks, header.separator) for name, reader in readers.items()},
-        warnings=warnings,
-    )
+    arrays = {name: reader.values(marks, header.separator) for name, reader in readers.items()}
+    positions = {each.name: position for each, position in found.items()}
+    whole = {each.name for each in wanted if each.type is ValueType.WHOLE}
+    return InputTable(path, header, lines, cells, positions, arrays, whole, warnings)
 
 
 def _with_units(times: Cells, header: Header, columns: list[Cells]) -> Cells:

@@ -7,9 +7,10 @@ import numpy as np
 from cubetools.errors import InputError
 from cubetools.formats.tables.cells import is_blank
 from cubetools.formats.tables.choice import existing_path, no_column
-from cubetools.formats.tables.reader import TIME_ALIASES, InputTable, ValueType, Wanted
+from cubetools.formats.tables.columns import TIME_ALIASES, ValueType, Wanted
+from cubetools.formats.tables.reader import InputTable
 
-_FOLDER_ALIASES = ("path", "profile", "directory", "dir", "experiment", "scorep", "run")
+_FOLDER_ALIASES = "path, profile, directory, dir, experiment, scorep, run"
 RUN_COLUMNS = (
     Wanted("seconds", ValueType.RUN_TIME, TIME_ALIASES, required=False, positive=True, blanks=True),
     Wanted("folder", ValueType.FOLDER, _FOLDER_ALIASES, required=False, blanks=True),

@@ -8,25 +8,13 @@ import numpy as np
 
 from cubetools.arrays import Floats
 from cubetools.formats.experiment import StrPath
+from cubetools.formats.tables import Named
 from cubetools.formats.tables.choice import no_column
-from cubetools.formats.tables.columns import Match, words
+from cubetools.formats.tables.columns import Match, ValueType, Wanted, words
 from cubetools.formats.tables.grid import Indices, combined, groups
-from cubetools.formats.tables.reader import (
-    InputTable,
-    Named,
-    TableColumns,
-    ValueType,
-    Wanted,
-    column_names,
-    read_table,
-)
+from cubetools.formats.tables.reader import InputTable, TableColumns, column_names, read_table
 from cubetools.formats.tables.runs import RUN_COLUMNS, run_folders
 from cubetools.formats.tables.series import find_series, is_setting
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.split(", "))
-
 
 _COUNTS = {
     "workers": "worker, cores, core, cpus, ncpu, num cpu, cpu cores, processors, processor, "
@@ -48,15 +36,15 @@ _SIZES = (
 _AXES = {"ny": "cols, columns, height", "nz": "layers"}
 COLUMNS = (
     *(
-        Wanted(name, ValueType.WHOLE, _names(aliases), required=False, positive=True)
+        Wanted(name, ValueType.WHOLE, aliases, required=False, positive=True)
         for name, aliases in _COUNTS.items()
         if name != "gpus"
     ),
-    Wanted("gpus", ValueType.WHOLE, _names(_COUNTS["gpus"]), required=False, blanks=True),
+    Wanted("gpus", ValueType.WHOLE, _COUNTS["gpus"], required=False, blanks=True),
     *RUN_COLUMNS,
-    Wanted("series", ValueType.LABEL, _names(_SERIES), required=False),
-    Wanted("size", ValueType.SIZE, _names(_SIZES), required=False, positive=True),
-    *(Wanted(name, ValueType.NUMBER, _names(more), required=False) for name, more in _AXES.items()),
+    Wanted("series", ValueType.LABEL, _SERIES, required=False),
+    Wanted("size", ValueType.SIZE, _SIZES, required=False, positive=True),
+    *(Wanted(name, ValueType.NUMBER, more, required=False) for name, more in _AXES.items()),
 )
 _MOST_WARNINGS = 10
 
@@ -89,7 +77,7 @@ def read_scaling_table(
     rows = read_table(path, COLUMNS, named)
     folders = run_folders(rows)
     _settle_columns(rows)
-    if "cpu" in words(heading := rows.use().used.get("seconds", "")):
+    if "cpu" in words(heading := rows.heading("seconds")):
         rows.warnings.append(
             f"{rows.path}: {heading!r} is taken for the wall time. That is wrong if it is a sum "
             "over ranks or threads."
@@ -98,10 +86,10 @@ def read_scaling_table(
     # A row with a folder is a run of its own, and its profile may be all that gives its workers.
     own = np.zeros(len(rows), np.intp)
     own[list(folders)] = np.arange(1, len(folders) + 1)
-    counts = [rows.cells_of(name).codes for name in _COUNTS if name in rows]
+    counts = rows.codes(*_COUNTS)
     if not counts and not rows.varies("size") and (np.isfinite(times) & (own == 0)).any():
         raise no_column(rows.path, rows.header, COLUMNS[0], "workers, ranks, threads or nodes")
-    sizes = [rows.cells_of(name).codes for name in ("size", *_AXES) if name in rows]
+    sizes = rows.codes("size", *_AXES)
     series, columns = find_series(rows, ["series"], (counts or [own]) + sizes, rows.path.stem)
     untimed = np.flatnonzero(np.isnan(times) & (own == 0))
     rows.warnings.extend(
@@ -141,22 +129,19 @@ def _settle_columns(rows: InputTable) -> None:
     def matches(name: str, level: Match) -> bool:
         return any(each.match <= level for each in rows.header.headings.get(name, []))
 
-    if any("edges" in words(each) for each in rows.header.cells) and not matches(
-        "nodes", Match.TYPED
-    ):
+    has_edges = any("edges" in words(each) for each in rows.header.cells)
+    if has_edges and not matches("nodes", Match.TYPED):
         rows.drop("nodes")  # They are a graph's.
     if "workers" in rows and not matches("workers", Match.NAME):
-        heading = words(rows.use().used["workers"])
+        heading = words(rows.heading("workers"))
         if "threads" in rows and "ranks" not in rows and heading[-1:] in (("p",), ("pes",)):
-            rows.arrays["ranks"] = rows.arrays.pop("workers")
-            rows.positions["ranks"] = rows.positions.pop("workers")
+            rows.rename("workers", "ranks")
         elif not rows.varies("workers") and any(map(rows.varies, _COUNTS)):
             rows.drop("workers")
     is_pair = rows.arrays.keys() & _COUNTS.keys() == {"threads", "nodes"} and rows.varies("nodes")
     if is_pair and len(set(rows.arrays["threads"] / rows.arrays["nodes"])) == 1:
         # The threads of one node do not grow with the number of nodes, so these are all nodes'.
-        rows.arrays["workers"] = rows.arrays.pop("threads")
-        rows.positions["workers"] = rows.positions.pop("threads")
+        rows.rename("threads", "workers")
     others = [name for name in _COUNTS if name not in ("gpus", "nodes")]
     counts_workers = "gpus" in rows and (rows.arrays["gpus"] > 0).all()
     if not matches("gpus", Match.TYPED) and (
@@ -165,7 +150,7 @@ def _settle_columns(rows: InputTable) -> None:
         or (not rows.varies("gpus") and any(name in rows for name in (*others, "nodes")))
     ):
         rows.drop("gpus")
-    size = words(rows.header.cells[rows.positions["size"]]) if "size" in rows else ("",)
+    size = words(rows.heading("size")) or ("",)
     for axis in _AXES if size[-1] not in ("nx", "rows", "width") else ():
         rows.drop(axis)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def find_series(
 
 def _is_numeric(cells: Cells) -> bool:
     readings = (read_duration(text.rstrip("%x× ")) for text in cells.texts if not is_blank(text))
-    sample = (each for each, _ in zip(readings, range(_MOST_LEVELS), strict=False))
+    sample = islice(readings, _MOST_LEVELS)
     return len(cells.numbers) > 0 or all(e.point == e.point or e.comma == e.comma for e in sample)
 
 

@@ -12,8 +12,7 @@ from cubetools.analysis.tasks.cutoff.verify import Verification, cutoffs_to_time
 from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import crashed_runs, find_experiments
-from cubetools.formats.tables.depths import read_depth_table
-from cubetools.formats.tables.reader import Named, is_table
+from cubetools.formats.tables import Named, is_table
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers, usable_cores
@@ -44,6 +43,8 @@ def cutoff(
         if len(given) > 1:
             raise InputError(f"{tables[0]} is a table. Give either one table, or runs.")
         Narrowing.of(**narrow).refuse_table(tables[0])
+        from cubetools.formats.tables.depths import read_depth_table
+
         result = analyse_table(read_depth_table(tables[0], columns), goal)
     elif given:
         runs: list[Measurement] = [each for each in given if not isinstance(each, str | PathLike)]

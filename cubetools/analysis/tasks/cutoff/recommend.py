@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from cubetools.analysis.tasks.cutoff.advise import (
 from cubetools.analysis.tasks.cutoff.predict import predict
 from cubetools.analysis.tasks.recursions import Levels, Recursion
 from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
-from cubetools.formats.tables.depths import DepthTable
+
+if TYPE_CHECKING:
+    from cubetools.formats.tables.depths import DepthTable
 
 # Taking a task from a queue and ending it costs about as much again as creating it.
 _COST_OVER_CREATION = 2.0
@@ -59,7 +62,7 @@ def from_runs(runs: Sequence[Assessment], goal: Goal, warnings: list[str]) -> li
     return [_recommend(found, goal, warnings) for found in by_names.values()]
 
 
-def from_table(table: DepthTable, threads: int, cost: Cost, target: float) -> Recommendation:
+def from_table(table: "DepthTable", threads: int, cost: Cost, target: float) -> Recommendation:
     unknown = np.full(len(table.depths), np.nan)
     levels = Levels(table.depths, table.tasks, table.time_s, table.time_s, unknown)
     prediction = predict(levels, _COST_OVER_CREATION * cost.seconds, threads)

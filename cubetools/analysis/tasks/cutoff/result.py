@@ -19,13 +19,14 @@ from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import TaskStatistics
 from cubetools.errors import InputError
-from cubetools.formats.tables.depths import DepthTable
 from cubetools.results.description import Column, Description, Figure, Finding, Table
 from cubetools.results.result import Result
 from cubetools.units import Unit
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cubetools.formats.tables.depths import DepthTable
 
 _ONE_THREAD = (
     "The advice is for one thread, where tasks only cost. Pass --threads with the number that "
