@@ -1,8 +1,10 @@
 """Statistics of iterations that neither outliers nor drift upset."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints
 
@@ -71,7 +73,7 @@ def is_gradual(durations: Ints | Floats) -> bool:
     return bool(is_ordered and durations.max() >= 2 * durations.min())
 
 
-def middle_part(values: Floats) -> Floats:
+def middle_part(values: NDArray[Any]) -> NDArray[Any]:
     skipped = max(len(values) - _MOST_SAMPLES, 0) // 2
     return values[skipped : skipped + _MOST_SAMPLES]
 

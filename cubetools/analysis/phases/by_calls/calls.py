@@ -23,7 +23,6 @@ MOST_CALLS = 1 << 20
 _SLOTS = 4 * MOST_PATHS
 _OUTPUT = re.compile(r"^MPI_(File_|Gather)|output|write|print|dump|save|checkpoint|snapshot", re.I)
 _WORKSHARING_ROLES = ("loop", "single sblock", "section", "task", "untied task")
-_NEVER = np.iinfo(np.int64).max
 _CALLS, _PATHS, _CLOCK = range(3)
 _FRAME = np.dtype([("path", "i4"), ("row", "i4")])
 """An open call, with its row in the log or -1."""
@@ -173,11 +172,12 @@ class CallLog:
     def calls(self) -> Calls:
         """A view of what it holds. Calls that are still open end at the latest event."""
         count, paths, clock = self._paths.counts
-        regions = self._paths.regions[:paths]
+        regions, rows = self._paths.regions[:paths], self._open_rows()
+        self._leave[rows[rows >= 0]] = clock
         return Calls(
             self._path[:count],
             self._enter[:count],
-            np.minimum(self._leave[:count], clock),
+            self._leave[:count],
             regions,
             self._paths.recursion[:paths],
             self._paths.worksharing[:paths],
@@ -197,8 +197,11 @@ class CallLog:
         """Drops so many calls from the front."""
         self._keep(np.arange(self._most) >= count)
 
+    def _open_rows(self) -> NDArray[np.int32]:
+        return self._stack.frames["row"][1 : self._stack.depth[0] + 1]
+
     def _keep(self, kept: Mask) -> None:
-        rows = self._stack.frames["row"][1 : self._stack.depth[0] + 1]
+        rows = self._open_rows()
         rows[:] = np.where((rows >= 0) & kept[rows], np.cumsum(kept, dtype=np.int32)[rows] - 1, -1)
         count = self._paths.counts[_CALLS] = np.count_nonzero(kept)
         for column in (self._path, self._enter, self._leave):
@@ -262,7 +265,7 @@ def _log(
             known += 1
         path, row = numbers[slot], -1
         if not dropped[path]:
-            path_of[calls], enters[calls], leaves[calls] = path, clock, _NEVER
+            path_of[calls], enters[calls] = path, clock
             row = calls
             calls += 1
         depth = enter(stack, depth, region)

@@ -51,7 +51,8 @@ def find_markers(calls: Calls, span: Range, fewest: int) -> list[Marker]:
     """
     paths = calls.path[span[0] : span[1]]
     slots = min(_PAIR_SLOTS, 4 << len(paths).bit_length())
-    singles, pairs = _count_markers(paths, span[0], len(calls.regions), slots)
+    singles, pairs = np.zeros((len(calls.regions), 4), np.int64), np.zeros((slots, 6), np.int64)
+    _count_markers(paths, span[0], singles, pairs)
     # What comes about once for each call of a recursion counts those calls, and no iterations.
     # What lies in a worksharing region counts the runtime's scheduling.
     counts = np.append(0, singles[1:, 0])
@@ -122,11 +123,9 @@ def _note(table: Ints, row: int, place: int) -> None:
 
 
 @kernel
-def _count_markers(
-    paths: NDArray[np.int32], offset: int, known: int, slots: int
-) -> tuple[Ints, Ints]:
+def _count_markers(paths: NDArray[np.int32], offset: int, singles: Ints, pairs: Ints) -> None:
     """The numbers of a `Marker` for each path; and those, then both paths, of each pair."""
-    singles, pairs = np.zeros((known, 4), np.int64), np.zeros((slots, 6), np.int64)
+    known, slots = len(singles), len(pairs)
     taken, before = 0, -1
     for at in range(len(paths)):
         path = paths[at]
@@ -140,4 +139,3 @@ def _count_markers(
                 pairs[slot, 4], pairs[slot, 5] = before, path
                 _note(pairs, slot, offset + at)
         before = path
-    return singles, pairs

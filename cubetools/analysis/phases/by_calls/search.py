@@ -51,6 +51,7 @@ class _Search:
         if not tried:
             return []
         best, extras = outermost(self.calls, tried, is_inner=self.depth > 0)
+        del tried  # Each holds arrays as long as the calls.
         if (change := self._change(best)) is not None:
             return self.loops((span[0], change)) + self.loops((change, span[1]))
         if not extras:

@@ -1,6 +1,6 @@
 """What the stretches between a marker's calls have in common."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ from cubetools.runtime.kernels import kernel
 _CORE_PRESENCE = 0.8
 
 
-@dataclass(frozen=True)
-class Segments:
+class Segments(NamedTuple):
     core: Mask
     """The call paths that nearly every segment has."""
     body: Mask
@@ -38,9 +37,10 @@ def describe_segments(calls: Calls, cuts: Ints) -> Segments:
     # The outermost segments may hold set-up or output, if those share the marker.
     margin = min(max(count // 10, 1), (count - 1) // 2)
     inner = cuts[margin : len(cuts) - margin]
-    presence = _presence(calls.path, inner, known)
+    presence = np.zeros(known, np.int64)
+    _count_presence(calls.path, inner, presence, np.zeros(known, np.int64))
     core, body = presence >= _CORE_PRESENCE * (len(inner) - 1), presence > 0
-    return Segments(core, body, *_features(calls.path, calls.enter, calls.leave, cuts, core, body))
+    return _segments(calls.path, calls.enter, calls.leave, cuts, core, body)
 
 
 def closing_order(calls: Calls, cuts: Ints, segments: Segments) -> Ints:
@@ -48,27 +48,40 @@ def closing_order(calls: Calls, cuts: Ints, segments: Segments) -> Ints:
     span = slice(cuts[0], cuts[-1])
     paths, times = calls.path[span][::-1].copy(), calls.enter[span]
     backwards = cuts[-1] - cuts[::-1]
-    order: Ints = _features(paths, times, times, backwards, segments.core, segments.body)[4]
-    return order
+    return _segments(paths, times, times, backwards, segments.core, segments.body).order
+
+
+def _segments(
+    paths: NDArray[np.int32], enters: Ints, leaves: Ints, cuts: Ints, core: Mask, body: Mask
+) -> Segments:
+    counts, fingerprints = (
+        np.empty((4, len(cuts) - 1), np.int32),
+        np.empty((2, len(cuts) - 1), np.int64),
+    )
+    segments = Segments(core, body, *counts, *fingerprints)
+    _fill(segments, paths, enters, leaves, cuts, np.zeros(len(core), np.int64))
+    return segments
 
 
 @kernel
-def _presence(paths: NDArray[np.int32], cuts: Ints, known: int) -> Ints:
-    presence, seen_in = np.zeros(known, np.int64), np.zeros(known, np.int64)
+def _count_presence(paths: NDArray[np.int32], cuts: Ints, presence: Ints, seen_in: Ints) -> None:
     for segment in range(1, len(cuts)):
         for at in range(cuts[segment - 1], cuts[segment]):
             path = paths[at]
             presence[path] += seen_in[path] != segment
             seen_in[path] = segment
-    return presence
 
 
 @kernel
-def _features(
-    paths: NDArray[np.int32], enters: Ints, leaves: Ints, cuts: Ints, core: Mask, body: Mask
-) -> Ints:
-    features = np.zeros((6, len(cuts) - 1), np.int64)
-    seen_in = np.zeros(len(core), np.int64)
+def _fill(
+    segments: Segments,
+    paths: NDArray[np.int32],
+    enters: Ints,
+    leaves: Ints,
+    cuts: Ints,
+    seen_in: Ints,
+) -> None:
+    core, body = segments.core, segments.body
     for segment in range(len(cuts) - 1):
         core_paths = foreign_calls = leaf_calls = core_leaves = order = path_set = 0
         for at in range(cuts[segment], cuts[segment + 1]):
@@ -83,7 +96,6 @@ def _features(
                     core_paths += 1
                     core_leaves += is_leaf
                     order = order * 1000003 + path
-        features[0, segment], features[1, segment] = core_paths, foreign_calls
-        features[2, segment], features[3, segment] = leaf_calls, core_leaves
-        features[4, segment], features[5, segment] = order, path_set
-    return features
+        segments.core_paths[segment], segments.foreign_calls[segment] = core_paths, foreign_calls
+        segments.leaves[segment], segments.core_leaves[segment] = leaf_calls, core_leaves
+        segments.order[segment], segments.path_set[segment] = order, path_set

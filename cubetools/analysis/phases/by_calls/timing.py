@@ -48,7 +48,7 @@ def is_steady(durations: Ints, share: float = 0.0) -> bool:
 
 def has_sharp_mode(durations: Ints) -> bool:
     """On a crowded node many iterations are held up, but most still take the same time."""
-    logs = middle_part(logarithm(durations))
+    logs = logarithm(middle_part(durations))
     if len(logs) < _FEWEST_FOR_MODE:
         return False
     rising = np.sort(deviations(logs) if len(logs) >= 4 * DRIFT_WINDOW else logs)
@@ -84,7 +84,7 @@ def is_ordinary(durations: Ints, factor: float) -> Mask:
 
 def group_size(durations: Ints) -> int:
     """How many of them make one true iteration, if short and long ones come in a fixed pattern."""
-    logs = middle_part(logarithm(durations))
+    logs = logarithm(middle_part(durations))
     if len(logs) < 2 * FEWEST_PERIODS:
         return 1
     curve = autocorrelation(logs)[: len(logs) // FEWEST_PERIODS + 1]
@@ -104,15 +104,14 @@ def group_size(durations: Ints) -> int:
 def step_in(values: Floats, least: float) -> int | None:
     """Where the values jump by at least `least`, once and for good."""
     count = len(values)
-    if count < 2 * _FEWEST_A_SIDE:
+    if count < 2 * _FEWEST_A_SIDE or np.ptp(values) < least:
         return None
     places = np.arange(_FEWEST_A_SIDE, count - _FEWEST_A_SIDE + 1)
     total = running_total(values - values.mean())
     at = int(places[np.argmax(total[places] ** 2 / (places * (count - places)))])
     near = min(max(min(at, count - at) // 4, 3), DRIFT_WINDOW)
     before, after = np.median(values[at - near : at]), np.median(values[at : at + near])
-    lasting = np.median(values[at:]) - np.median(values[:at])
-    if min(abs(after - before), abs(lasting)) < least:
+    if abs(after - before) < least or abs(np.median(values[at:]) - np.median(values[:at])) < least:
         return None
     crossed = (values > (before + after) / 2) == (after > before)
     strays = crossed[:at], ~crossed[at:]

@@ -428,8 +428,7 @@ def close(layout: Layout, sums: Sums, own: LocationState, threads: int) -> None:
 @kernel
 def integrate(area: Floats, level: Floats, edges: Ints) -> None:
     """Adds the rates that `level` describes to `area`."""
-    rates = np.zeros(area.shape[1])
-    for row in range(len(area)):
-        for column in range(len(rates)):
-            rates[column] += level[row, column]
-            area[row, column] += rates[column] * (edges[row + 1] - edges[row])
+    for row in range(1, len(area)):
+        for column in range(area.shape[1]):
+            level[row, column] += level[row - 1, column]
+            area[row, column] += level[row, column] * (edges[row + 1] - edges[row])
