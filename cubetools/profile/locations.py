@@ -1,5 +1,6 @@
 """Where a profile's values were measured."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.units import counted
 
 _MOST_RANGES = 5
+_MOST_GROUPS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +69,25 @@ class Locations:
         return counted(ranks, "rank") + each
 
     def name(self, chosen: Mask) -> str:
-        """`ranks 0-3`, `thread 1`, `thread 0 of every rank`, or `rank 2, thread 1`."""
-        ranks, threads = np.unique(self.rank[chosen]), np.unique(self.thread[chosen])
+        """`ranks 0-3`, `thread 1`, `thread 0 of every rank`, or `rank 0; rank 2, thread 1`."""
         if self.ranks == 1:
-            return name_workers(None, threads)
-        if self.are_aggregated or len(threads) == self.threads_per_rank:
-            return name_workers(ranks)
-        if len(ranks) == self.ranks:
-            return f"{name_workers(None, threads)} of every rank"
-        return name_workers(ranks, threads)
+            return name_workers(None, self.thread[chosen])
+        threads_of = defaultdict(list)
+        for rank, thread in np.c_[self.rank, self.thread][chosen].tolist():
+            threads_of[rank].append(thread)
+        team_sizes, ranks_with = Counter(self.rank[self.is_cpu].tolist()), defaultdict(list)
+        is_aggregated = self.are_aggregated
+        for rank, threads in threads_of.items():
+            is_whole = is_aggregated or len(threads) >= team_sizes[rank]
+            ranks_with[() if is_whole else tuple(threads)].append(rank)
+        if len(ranks_with) > _MOST_GROUPS:
+            return f"threads of {name_workers(threads_of)}"
+        return "; ".join(
+            f"{name_workers(None, threads)} of every rank"
+            if threads and len(ranks) == self.ranks
+            else name_workers(ranks, threads or None)
+            for threads, ranks in ranks_with.items()
+        )
 
 
 def overloaded(loads: Floats) -> Mask:

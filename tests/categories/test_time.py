@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.profile.locations import name_workers, overloaded
+from cubetools.profile.locations import Locations, name_workers, overloaded
 from tests.support.cube_writer import TIME, VISITS, MetricSpec, Node, omp, write_cube
 from tests.support.planted_runs import mpi, program
 
@@ -217,3 +217,18 @@ def test_the_overloaded_are_those_that_stand_apart(workers):
     is_slow = np.array([True, False, *(slow for slow, _ in workers)])
     loads = 1 + 10 * is_slow + [0, 0, *(noise for _, noise in workers)]
     assert (overloaded(loads) == is_slow).all()
+
+
+@pytest.mark.parametrize(
+    ("chosen", "name"),
+    [
+        ([0, 1, 2, 3], "ranks 0 and 1"),
+        ([0, 2, 4, 6], "thread 0 of every rank"),
+        ([0, 3], "rank 0, thread 0; rank 1, thread 1"),
+        ([0, 1, 5, 7], "rank 0; ranks 2 and 3, thread 1"),
+    ],
+)
+def test_a_name_holds_the_chosen_threads_and_no_others(chosen, name):
+    rank, thread = np.divmod(np.arange(8), 2)
+    locations = Locations(rank, thread, np.ones(8, int), [""] * 8)
+    assert locations.name(np.isin(np.arange(8), chosen)) == name

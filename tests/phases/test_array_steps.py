@@ -77,7 +77,7 @@ def test_noise_has_no_period(seed, length):
         assert steps.find_period(signal) is None
 
 
-def test_a_rival_that_is_no_harmonic_is_filtered_away():
+def test_a_competing_maximum_that_is_no_harmonic_is_filtered_away():
     time = np.arange(6000)
     found = steps.find_period((time % 137 < 8) + 1.6 * (time % 331 < 8))
     assert found.refinements > 0

@@ -115,7 +115,7 @@ def test_a_trend_is_told():
     [
         (programs.stencil, "rank 0"),
         (programs.threaded, "thread 0"),
-        (programs.hybrid, "rank 0 thread 0"),
+        (programs.hybrid, "rank 0, thread 0"),
     ],
 )
 def test_locations_are_named_by_what_tells_them_apart(program, name):
@@ -242,7 +242,7 @@ def test_matching_the_period_beats_an_arbitrary_interval():
         for _ in run.loop(200):
             for name, length in (("fluxes", 3), ("solve", 5), ("update", 1), ("boundary", 2)):
                 run.work(name, length * MS)
-    trials = {trial.periods: trial for trial in analysed(run).loops[0].trials}
+    trials = {trial.periods: trial for trial in analysed(run).loops[0].intervals}
     for periods in (0.25, 0.5, 0.75, 1.25, 1.5):
         assert 3 * trials[1].multiplexing_error < trials[periods].multiplexing_error
         assert 3 * trials[1].single_error < trials[periods].single_error

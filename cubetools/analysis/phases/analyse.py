@@ -12,11 +12,7 @@ from cubetools.analysis.phases.by_calls.sampled_locations import (
 from cubetools.analysis.phases.by_signal.search import SignalSearch
 from cubetools.analysis.phases.measuring.grid import Grid
 from cubetools.analysis.phases.measuring.measure import Measurer
-from cubetools.analysis.phases.measuring.signals import (
-    STALL,
-    find_perturbations,
-    sample_signals,
-)
+from cubetools.analysis.phases.measuring.signals import STALL, find_perturbations, sample_signals
 from cubetools.analysis.phases.measuring.timeline import Timeline, busiest_regions, read_timeline
 from cubetools.analysis.phases.phase import Phase
 from cubetools.analysis.phases.result import PhasesResult
@@ -47,9 +43,13 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
     is_recursive = any(each.is_recursive for each in searched)
     search = SignalSearch(signals, perturbed, grid.samples, trace.ticks_per_second)
     further = [] if is_recursive else search.beside(loops)
-    stalls = [each for each in perturbations if STALL in each.cause]
+    stalls = {
+        each: (trace.tick(each.start_s) - trace.start, trace.tick(each.end_s) - trace.start)
+        for each in perturbations
+        if STALL in each.cause
+    }
     if further or stalls or _has_missed(timeline, regions):
-        marks = [trace.tick(at) - trace.start for s in stalls for at in (s.start_s, s.end_s)]
+        marks = [time for ends in stalls.values() for time in ends]
         grid = Grid(duration, sorted(loops + further, key=lambda loop: loop.start), marks)
         regions = busiest_regions(timeline.spent)
         timeline = read_timeline(trace, grid.edges, grid.marks, regions, workers)
@@ -68,7 +68,7 @@ def find_phases(trace: Trace, workers: Workers) -> PhasesResult:
         startup_s=categories["startup"] / len(ranks) if categories else 0.0,
         balance=measurer.balance(0, duration),
         perturbations=tuple(
-            measurer.threads.with_waiters(each) if each in stalls else each
+            measurer.threads.with_waiters(each, *stalls[each]) if each in stalls else each
             for each in perturbations
         ),
         samples={"time_s": grid.samples[:-1] / trace.ticks_per_second, **signals},

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.phases.phase import Perturbation, Phase, longest_loops
+from cubetools.analysis.phases.phase import MOST_DESCRIBED, Perturbation, Phase, longest_loops
 from cubetools.arrays import Floats
 from cubetools.results.description import Axis, Figure, Mark, Series
 from cubetools.units import Unit
 
 _MOST_POINTS = 1024
-_MOST_LOOPS = 3
 _MOST_PERTURBATIONS = 50
 _SIGNAL_NAMES = {
     "computing": "locations computing",
@@ -23,7 +22,7 @@ def describe(
     phases: dict[str, Phase], perturbations: Sequence[Perturbation], samples: dict[str, Floats]
 ) -> list[Figure]:
     figures = [_signal(phases, perturbations, samples)]
-    for rank, number in enumerate(longest_loops(phases)[:_MOST_LOOPS]):
+    for rank, number in enumerate(longest_loops(phases)[:MOST_DESCRIBED]):
         suffix = f"_{number}" if rank else ""
         figures += _autocorrelation(number, phases[number], suffix)
         figures += _durations(number, phases[number], suffix)

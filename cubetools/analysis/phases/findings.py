@@ -5,16 +5,22 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cubetools.analysis.phases.phase import Balance, Cut, Perturbation, Phase, longest_loops
+from cubetools.analysis.phases.phase import (
+    MOST_DESCRIBED,
+    Balance,
+    Cut,
+    Perturbation,
+    Phase,
+    longest_loops,
+)
 from cubetools.analysis.phases.representatives.selection import ACCEPTABLE_ERROR
 from cubetools.analysis.phases.statistics import MOST, is_gradual
 from cubetools.results.description import Finding
 from cubetools.units import count, counted, percent, ratio, seconds, size
 
-_MOST_LOOPS = 3
 _IMBALANCED = 1.1
 _SERIAL = 0.97
-_WORTH_SAYING = 0.05
+_SMALLEST_LOSS = 0.05
 _SIGNAL_AGREES = 0.15
 _CLEARLY_BETTER = 0.02
 _REMEDIES = {
@@ -34,7 +40,7 @@ def on_structure(phases: dict[str, Phase], run_s: float, is_cut: bool) -> Iterat
             "If it does iterate, record a call or a user region in each iteration.",
             evidence="signal",
         )
-    for number in [number for number in phases if number in loops[:_MOST_LOOPS]]:
+    for number in [number for number in phases if number in loops[:MOST_DESCRIBED]]:
         phase = phases[number]
         yield Finding(
             f"Phase {number} is a loop of {_iterations(phase)}, "
@@ -135,7 +141,7 @@ def _stall(stall: Perturbation) -> str:
 
 
 def on_startup(startup_s: float, run_s: float, balance: Balance | None) -> Iterator[Finding]:
-    if startup_s >= _WORTH_SAYING * run_s:
+    if startup_s >= _SMALLEST_LOSS * run_s:
         yield Finding(
             f"Start-up and shutdown take {seconds(startup_s)}, {percent(startup_s / run_s)} of "
             "the run.",
@@ -160,9 +166,9 @@ def on_losses(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
         finding
         for number, phase in outermost.items()
         for finding in (_imbalance(number, phase), _slow_iterations(number, phase))
-        if finding and (finding.stake_s or 0) >= _WORTH_SAYING * run_s
+        if finding and (finding.stake_s or 0) >= _SMALLEST_LOSS * run_s
     ]
-    yield from sorted(losses, key=lambda finding: -(finding.stake_s or 0))[:_MOST_LOOPS]
+    yield from sorted(losses, key=lambda finding: -(finding.stake_s or 0))[:MOST_DESCRIBED]
 
 
 def _imbalance(number: str, phase: Phase) -> Finding | None:
@@ -216,13 +222,13 @@ def _slow_iterations(number: str, phase: Phase) -> Finding | None:
 def on_uses(phases: dict[str, Phase]) -> Iterator[Finding]:
     for number in longest_loops(phases)[:1]:
         phase = phases[number]
-        matched = [trial for trial in phase.trials if trial.periods == 1]
-        others = [trial for trial in phase.trials if trial.periods % 1]
+        matched = [each for each in phase.intervals if each.periods == 1]
+        others = [each for each in phase.intervals if each.periods % 1]
         if not matched or not others:
             return
-        errors = [trial.multiplexing_error for trial in others]
-        single = [trial.single_error for trial in others]
-        best = min(phase.trials, key=lambda trial: trial.multiplexing_error)
+        errors = [each.multiplexing_error for each in others]
+        single = [each.single_error for each in others]
+        best = min(phase.intervals, key=lambda each: each.multiplexing_error)
         is_beaten = best.multiplexing_error < matched[0].multiplexing_error - _CLEARLY_BETTER
         yield Finding(
             f"In phase {number}, slices of {seconds(best.interval_s)} multiplex counters better "

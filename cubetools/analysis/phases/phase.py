@@ -11,6 +11,11 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints
 
+NEGLIGIBLE = 0.01
+"""A share of some time that changes no answer."""
+MOST_DESCRIBED = 3
+"""How many loops, and how many losses, get a finding or a figure."""
+
 
 @dataclass(frozen=True)
 class Perturbation:
@@ -47,7 +52,7 @@ class Balance:
     """The largest useful time of a location over the mean."""
     busiest: str
     overloaded: str
-    """All whose useful time is nearer to the largest than to the mean."""
+    """Those whose useful time stands out above the others'."""
     excess_s: float
     """The largest useful time less the mean."""
     threads: int
@@ -106,7 +111,7 @@ class SimPoints:
 
 
 @dataclass(frozen=True)
-class Trial:
+class IntervalErrors:
     """What one length of interval would give."""
 
     periods: float
@@ -157,8 +162,8 @@ class Phase:
     elsewhere: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     spectrum: Spectrum | None = field(default=None, repr=False)
     simpoints: tuple[SimPoints, ...] = field(default=(), repr=False)
-    trials: tuple[Trial, ...] = field(default=(), repr=False)
-    trial_basis: Literal["counters", "regions"] | None = field(default=None, repr=False)
+    intervals: tuple[IntervalErrors, ...] = field(default=(), repr=False)
+    intervals_basis: Literal["counters", "regions"] | None = field(default=None, repr=False)
 
     @property
     def duration_s(self) -> float:
@@ -195,8 +200,8 @@ class Phase:
             "slow_iterations": self.slow_iterations,
             "multiplexing_slice_s": self.period_s,
             "simpoints": self.simpoints,
-            "intervals": self.trials,
-            "intervals_basis": self.trial_basis,
+            "intervals": self.intervals,
+            "intervals_basis": self.intervals_basis,
         }
 
 

@@ -66,7 +66,7 @@ class Calls:
         return own
 
 
-def is_filler(region: Region) -> bool:
+def is_tool_region(region: Region) -> bool:
     """Whether a tool adds it between the program's calls."""
     return region == RUNNING_STATE or region.category in (Category.MEASUREMENT, Category.IDLE)
 
@@ -89,7 +89,7 @@ class RegionMasks(NamedTuple):
     def of(cls, trace: Trace) -> RegionMasks:
         rows = [
             (
-                is_filler(each),
+                is_tool_region(each),
                 each.role.startswith("file io") or bool(_OUTPUT.search(each.name)),
                 each.name in ("MPI_Barrier", "MPI_Reduce"),
                 each.paradigm == "openmp" and each.role in _WORKSHARING_ROLES,

@@ -9,7 +9,7 @@ from cubetools.arrays import Floats, Ints, running_total
 from cubetools.errors import InputError
 
 FEWEST_PERIODS = 4
-_RIVAL = 0.9
+_COMPETING = 0.9
 _COARSER = 4
 _FEWEST_COARSE_SAMPLES = 64
 _MOST_REFINEMENTS = 6
@@ -19,7 +19,7 @@ _OUTLIER_SHARE = 0.02
 _WEAKEST = 0.3
 # ... and if it and its harmonics stand so many standard errors above chance.
 _STANDARD_ERRORS = 6.0
-_UNMISTAKABLE = 0.9
+_CERTAIN_CORRELATION = 0.9
 _WIDESPREAD = 3.0
 
 
@@ -94,10 +94,10 @@ def _refined_period(values: Floats) -> Period | None:
         if not (_is_significant(curve, lag) and _is_widespread(values, lag)):
             break
         found = Period(_precise(curve, lag), float(curve[lag]), refinements)
-        rival = _rival(curve, lags, found.samples)
-        if rival is None:
+        competing = _competing_maximum(curve, lags, found.samples)
+        if competing is None:
             break
-        values = _moving_mean(values, max(min(lag, rival), 2))
+        values = _moving_mean(values, max(min(lag, competing), 2))
     return found
 
 
@@ -140,16 +140,16 @@ def _fundamental(curve: Floats, lags: Ints) -> int:
     heights = _heights(curve, lags)
     highest = lags[np.argmax(heights)]
     slack = 3 / np.sqrt(len(curve))
-    near = lags[heights >= max(_RIVAL * heights.max() - slack, heights.max() / 2)]
+    near = lags[heights >= max(_COMPETING * heights.max() - slack, heights.max() / 2)]
     blur = _HARMONIC_TOLERANCE + highest / near**2
     return int(near[_off_harmonic(highest / near) <= blur][0])
 
 
-def _rival(curve: Floats, lags: Ints, period: float) -> int | None:
-    near = lags[curve[lags] >= _RIVAL * curve[round(period)]]
+def _competing_maximum(curve: Floats, lags: Ints, period: float) -> int | None:
+    near = lags[curve[lags] >= _COMPETING * curve[round(period)]]
     multiple = np.maximum(near, period) / np.minimum(near, period)
-    rivals = near[_off_harmonic(multiple) > _HARMONIC_TOLERANCE + multiple / period]
-    return int(rivals[np.argmax(curve[rivals])]) if len(rivals) else None
+    competing = near[_off_harmonic(multiple) > _HARMONIC_TOLERANCE + multiple / period]
+    return int(competing[np.argmax(curve[competing])]) if len(competing) else None
 
 
 def _off_harmonic(multiple: Floats) -> Floats:
@@ -165,7 +165,7 @@ def _is_significant(curve: Floats, lag: int) -> bool:
     standard_error = np.sqrt((1 + 2 * np.sum(central**2)) / len(curve))
     harmonics = np.array([curve[_top_near(curve, lag * times, lag)] for times in (1, 2, 3)])
     evidence = max(harmonics.sum() / np.sqrt(3), harmonics[0]) / standard_error
-    return bool(evidence >= _STANDARD_ERRORS or height >= _UNMISTAKABLE)
+    return bool(evidence >= _STANDARD_ERRORS or height >= _CERTAIN_CORRELATION)
 
 
 def _is_widespread(signal: Floats, lag: int) -> bool:

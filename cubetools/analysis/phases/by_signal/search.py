@@ -12,7 +12,7 @@ SEARCHED = ("computing", "calls_per_s", "burst_s")
 """The signals in which a period is sought, in that order."""
 _FEWEST_CALLS = 16
 _FEWEST_SAMPLES = 8
-_FAINT = 0.05
+_LEAST_VARIATION = 0.05
 _FEWEST_SIGNAL_ITERATIONS = 5
 
 
@@ -54,5 +54,7 @@ class SignalSearch:
 
 def _is_credible(loop: Loop, signal: Floats, has_call: Mask) -> bool:
     """What is faster than the samples shows as a faint beat, which is not its period."""
-    is_resolved = loop.period >= _FEWEST_SAMPLES and signal.std() >= _FAINT * signal.mean()
+    is_resolved = (
+        loop.period >= _FEWEST_SAMPLES and signal.std() >= _LEAST_VARIATION * signal.mean()
+    )
     return bool(is_resolved and _FEWEST_SIGNAL_ITERATIONS <= loop.iterations <= has_call.sum())

@@ -20,7 +20,7 @@ _ABOVE_NOISE = 3.5
 
 def high_frequency_regions(signal: ArrayLike) -> list[Range]:
     """Where the signal keeps changing, at the wavelet level that shows the most of it."""
-    return max(regions_by_level(signal), key=_merit, default=[])
+    return max(regions_by_level(signal), key=_mean_length, default=[])
 
 
 def regions_by_level(signal: ArrayLike) -> Iterator[list[Range]]:
@@ -43,6 +43,6 @@ def regions_by_level(signal: ArrayLike) -> Iterator[list[Range]]:
         yield [(start << level, min(end << level, length)) for start, end in runs(solid)]
 
 
-def _merit(regions: list[Range]) -> float:
+def _mean_length(regions: list[Range]) -> float:
     # Too fine a level shatters a region, and too coarse a one loses it.
     return sum(end - start for start, end in regions) / max(len(regions), 1)

@@ -1,6 +1,6 @@
 """The kernel that adds one location's events to a table of time cells.
 
-A moment belongs to the innermost region, unless the events around it say more: see `Unnamed`.
+A moment belongs to the innermost region, unless the events around it say more: see `PseudoRegion`.
 """
 
 from enum import IntEnum
@@ -19,11 +19,11 @@ BURST, CALLS, SENT, BYTES, RECEIVED, FLUSHING, SWITCHED_OFF, PREEMPTED = range(8
 FIRST_COUNTER = 8
 ACCUMULATED, DELTA, ABSOLUTE = range(3)
 
-# The accounts of a location's own time. Start-up and measurement are apart.
-USEFUL, COMMUNICATING, IN_FILES, OTHERWISE, APART = range(5)
+# The accounts of a location's own time. Start-up and measurement are excluded.
+USEFUL, COMMUNICATING, IN_FILES, OVERHEAD, EXCLUDED = range(5)
 
 
-class Unnamed(IntEnum):
+class PseudoRegion(IntEnum):
     """Time that no region explains. These are numbered like regions, and come after them."""
 
     OUTSIDE = 0
@@ -39,7 +39,7 @@ class RegionType(IntEnum):
     """What entering a region means beyond its own time."""
 
     CALL = 0
-    FILLER = 1
+    TOOL = 1
     """A tool's name for the time between the program's calls."""
     MAIN = 2
     STARTUP = 3
@@ -75,8 +75,8 @@ class Layout(NamedTuple):
     column_of: NDArray[np.int32]
     account_of: NDArray[np.uint8]
     type_of: NDArray[np.uint8]
-    """These three are by region, and the first two go on with the `Unnamed`."""
-    unnamed: int
+    """These three are by region, and the first two go on with the `PseudoRegion`."""
+    pseudo: int
     """The number of the first of those."""
     has_parallel_regions: bool
     counter_columns: NDArray[np.int32]
@@ -203,7 +203,7 @@ def _book(
     else:
         last = _spread(sums, layout.edges, column, row, start, end, 1.0)
     while last != row and state.mark < len(marks) and marks[state.mark] <= end:
-        for each in range(APART):
+        for each in range(EXCLUDED):
             since = (marks[state.mark] - start) * (each == account)
             own.loads[state.mark, each] = own.accounts[each] + since
         state.mark += 1
@@ -224,14 +224,16 @@ def _rebook(
         _spread(sums, layout.edges, layout.column_of[region], row, start, end, float(sign))
         sums.spent[region] += sign * (end - start)
         own.accounts[account] += sign * (end - start)
-        while account != APART and mark >= 0 and layout.marks[mark] > start:
+        while account != EXCLUDED and mark >= 0 and layout.marks[mark] > start:
             own.loads[mark, account] += sign * (layout.marks[mark] - start)
             mark -= 1
 
 
 @inlined
 def _outside(layout: Layout, own: LocationState) -> int:
-    return layout.unnamed + (Unnamed.OUTSIDE.value if own.is_main_thread else Unnamed.IDLE.value)
+    return layout.pseudo + (
+        PseudoRegion.OUTSIDE.value if own.is_main_thread else PseudoRegion.IDLE.value
+    )
 
 
 @inlined
@@ -240,7 +242,7 @@ def _innermost(layout: Layout, own: LocationState, depth: int) -> int:
     if state.startup_depth:
         return int(state.startup)
     if own.expects_main and not state.main_depth:
-        return layout.unnamed + Unnamed.BEFORE_AND_AFTER.value
+        return layout.pseudo + PseudoRegion.BEFORE_AND_AFTER.value
     return int(own.stack.regions[depth]) if depth else _outside(layout, own)
 
 
@@ -248,8 +250,8 @@ def _innermost(layout: Layout, own: LocationState, depth: int) -> int:
 def _plain_from(own: LocationState) -> int:
     """The depth from which an ordinary call changes nothing but the stack. Most events are such."""
     state = own.state[0]
-    is_apart = state.startup_depth or (own.expects_main and not state.main_depth)
-    return _NEVER if is_apart or state.poll >= 0 or state.flush_end else int(state.main_depth)
+    is_excluded = state.startup_depth or (own.expects_main and not state.main_depth)
+    return _NEVER if is_excluded or state.poll >= 0 or state.flush_end else int(state.main_depth)
 
 
 @inlined
@@ -276,7 +278,7 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
     clock, row, depth, current = state.clock, state.row, stack.depth[0], state.current
     burst_start, burst_row = state.burst_start, state.burst_row
     working = layout.account_of[current] == USEFUL
-    forking = layout.unnamed + Unnamed.FORK_AND_JOIN.value
+    forking = layout.pseudo + PseudoRegion.FORK_AND_JOIN.value
     outside, plain_from = _outside(layout, own), _plain_from(own)
 
     for at in range(len(times)):
@@ -294,25 +296,25 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
         elif kind == Kind.ENTER:
             area[row, CALLS] += 1
             depth = enter(stack, depth, ref)
-            meaning = layout.type_of[ref]
-            if meaning == RegionType.CALL or meaning == RegionType.PARALLEL:
+            region_type = layout.type_of[ref]
+            if region_type == RegionType.CALL or region_type == RegionType.PARALLEL:
                 state.poll = -1
-            elif meaning == RegionType.POLL:
+            elif region_type == RegionType.POLL:
                 if _is_polling_again(layout, state, ref, clock):
                     is_mpi = layout.account_of[ref] == COMMUNICATING
-                    gap = layout.unnamed + Unnamed.BETWEEN_OTHER_POLLS.value - is_mpi
+                    gap = layout.pseudo + PseudoRegion.BETWEEN_OTHER_POLLS.value - is_mpi
                     _rebook(layout, sums, own, gap, state.poll_row, state.poll_end, clock)
                     burst_start, burst_row = clock, row
                 state.poll, state.poll_start, state.poll_end = ref, clock, edges[-1]
-            elif layout.account_of[ref] != USEFUL or meaning == RegionType.MAIN:
+            elif layout.account_of[ref] != USEFUL or region_type == RegionType.MAIN:
                 state.poll = -1
-                if meaning == RegionType.MAIN and not state.main_depth:
+                if region_type == RegionType.MAIN and not state.main_depth:
                     state.has_main, state.main_depth = 1, depth
-                elif meaning == RegionType.STARTUP and not state.startup_depth:
+                elif region_type == RegionType.STARTUP and not state.startup_depth:
                     state.startup, state.startup_depth = ref, depth
             current = _innermost(layout, own, depth)
-            has_flushed = state.flush_end and meaning != RegionType.FILLER
-            if has_flushed and layout.account_of[current] != APART:
+            has_flushed = state.flush_end and region_type != RegionType.TOOL
+            if has_flushed and layout.account_of[current] != EXCLUDED:
                 _settle_flush(sums, edges, state)
             plain_from = _plain_from(own)
         elif kind == Kind.LEAVE:
@@ -321,13 +323,13 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
                 state.startup_depth, state.ready = 0, state.ready if state.ready else clock
             if depth < state.main_depth:
                 state.main_depth = 0
-            current, meaning = _innermost(layout, own, depth), layout.type_of[ref]
-            if meaning == RegionType.POLL:
+            current, region_type = _innermost(layout, own, depth), layout.type_of[ref]
+            if region_type == RegionType.POLL:
                 state.poll_end, state.poll_row = clock, row
-            elif meaning != RegionType.FILLER:
+            elif region_type != RegionType.TOOL:
                 state.poll = -1
-                is_joining = meaning == RegionType.PARALLEL and (state.forks or state.teams)
-                if is_joining and layout.account_of[current] != APART:
+                is_joining = region_type == RegionType.PARALLEL and (state.forks or state.teams)
+                if is_joining and layout.account_of[current] != EXCLUDED:
                     current = forking
             plain_from = _plain_from(own)
         elif kind == Kind.SAMPLE and ref >= 0:
@@ -351,7 +353,7 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
             state.teams += (kind == Kind.TEAM_BEGIN) - (kind == Kind.TEAM_END and state.teams > 0)
             current, state.poll = _innermost(layout, own, depth), -1
             is_over = kind == Kind.JOIN or (kind == Kind.TEAM_END and not state.forks)
-            if not is_over and layout.account_of[current] != APART:
+            if not is_over and layout.account_of[current] != EXCLUDED:
                 current = forking
         elif kind == Kind.FLUSH:
             end = min(values[at] - layout.origin, edges[-1])
@@ -361,12 +363,12 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
                 if not state.startup_depth and (state.main_depth or not own.expects_main):
                     state.flush_start = state.flush_start if state.flush_end else clock
                     state.flush_end, state.useful_at_flush = end, own.accounts[USEFUL]
-                flush = layout.unnamed + Unnamed.MEASUREMENT.value
+                flush = layout.pseudo + PseudoRegion.MEASUREMENT.value
                 row, clock, state.poll = _book(layout, sums, own, flush, row, clock, end), end, -1
                 plain_from = _plain_from(own)
         elif kind == Kind.MEASUREMENT_OFF:
             _switch(sums, edges, state, False, clock)
-            current, state.poll = layout.unnamed + Unnamed.MEASUREMENT.value, -1
+            current, state.poll = layout.pseudo + PseudoRegion.MEASUREMENT.value, -1
         elif kind == Kind.MEASUREMENT_ON:
             _switch(sums, edges, state, True, clock)
             current = _innermost(layout, own, depth)
@@ -382,20 +384,20 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
 
 
 @kernel
-def tally(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
+def add_batch(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
     """Adds a batch. A location that only reads counters is idle throughout."""
     state, (times, kinds) = own.state[0], events[:2]
     if len(times) and not state.is_started:
         state.is_started, state.off_since, state.poll = 1, -1, -1
         state.first = state.clock = state.burst_start = times[0] - layout.origin
         state.row = state.burst_row = _row_at(layout.edges, 0, state.clock)
-        state.current = state.booked = layout.unnamed + Unnamed.IDLE.value
+        state.current = state.booked = layout.pseudo + PseudoRegion.IDLE.value
         while state.mark < len(layout.marks) and layout.marks[state.mark] <= state.clock:
             state.mark += 1
     for at in range(0 if state.has_called else len(kinds)):
         if kinds[at] == Kind.ENTER or kinds[at] == Kind.SAMPLE:
             state.has_called, state.current = 1, _innermost(layout, own, 0)
-            if state.booked == layout.unnamed + Unnamed.IDLE.value:
+            if state.booked == layout.pseudo + PseudoRegion.IDLE.value:
                 row = _row_at(layout.edges, 0, state.first)
                 _rebook(layout, sums, own, state.current, row, state.first, state.clock)
             break
@@ -406,7 +408,7 @@ def tally(events: Events, layout: Layout, sums: Sums, own: LocationState) -> Non
 def close(layout: Layout, sums: Sums, own: LocationState, threads: int) -> None:
     """Settles what only a location's end shows. Its process has so many threads."""
     state, edges = own.state[0], layout.edges
-    shutdown = layout.unnamed + Unnamed.BEFORE_AND_AFTER.value
+    shutdown = layout.pseudo + PseudoRegion.BEFORE_AND_AFTER.value
     if state.flush_end:
         # No call followed. At exit, Extrae's main thread goes on to write the others' buffers.
         work = own.accounts[USEFUL] - state.useful_at_flush
@@ -421,7 +423,7 @@ def close(layout: Layout, sums: Sums, own: LocationState, threads: int) -> None:
         if not own.stack.depth[0]:
             _spread(sums, edges, column, state.row, state.clock, edges[-1], 1.0)
     for mark in range(state.mark, len(layout.marks)):
-        for account in range(APART):
+        for account in range(EXCLUDED):
             own.loads[mark, account] = own.accounts[account]
 
 

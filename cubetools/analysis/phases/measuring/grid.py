@@ -10,8 +10,8 @@ from cubetools.arrays import Ints
 SIGNAL_SAMPLES = 1 << 15
 _MOST_ITERATION_CELLS = 1 << 14
 _MOST_INNER_CELLS = 128
-_MOST_STUDIED = 256
-_FEWEST_STUDIED = 32
+_MOST_FINE_PERIODS = 256
+_FEWEST_FINE_PERIODS = 32
 SAMPLES_PER_PERIOD = 32
 
 
@@ -26,7 +26,7 @@ class Grid:
         ends = [time for loop in everything for time in (loop.start, loop.end)]
         self.marks: Ints = _sorted_set(np.array([0, duration, *ends, *marks]))
         extra = [self.resolved(loop).bounds for loop in everything]
-        extra += [self.close_up(loop) for loop in loops]
+        extra += [self.fine_edges(loop) for loop in loops]
         self.edges: Ints = _sorted_set(np.concatenate([self.samples, *extra]))
 
     def resolved(self, loop: Loop) -> Loop:
@@ -36,9 +36,11 @@ class Grid:
             _MOST_ITERATION_CELLS // len(self.loops) if is_outer else _MOST_INNER_CELLS
         )
 
-    def close_up(self, loop: Loop) -> Ints:
+    def fine_edges(self, loop: Loop) -> Ints:
         """Even edges, many to a period, across the middle of a loop or all of a short one."""
-        count = min(loop.iterations, max(_MOST_STUDIED // len(self.loops), _FEWEST_STUDIED))
+        count = min(
+            loop.iterations, max(_MOST_FINE_PERIODS // len(self.loops), _FEWEST_FINE_PERIODS)
+        )
         margin = min(round((loop.iterations - count) / 2 * loop.period), (loop.duration - 1) // 2)
         return _even(loop.start + margin, loop.end - margin, count * SAMPLES_PER_PERIOD)
 

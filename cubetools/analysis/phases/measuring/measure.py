@@ -15,13 +15,15 @@ from cubetools.analysis.phases.by_signal.period import (
 )
 from cubetools.analysis.phases.by_signal.search import SEARCHED
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.measuring import accumulate as cell
+from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.balance import Threads
 from cubetools.analysis.phases.measuring.grid import Grid
 from cubetools.analysis.phases.measuring.signals import sample_signals
 from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import (
+    NEGLIGIBLE,
     Balance,
+    IntervalErrors,
     Phase,
     Point,
     Representative,
@@ -29,7 +31,6 @@ from cubetools.analysis.phases.phase import (
     SimPoints,
     SlowIteration,
     Spectrum,
-    Trial,
 )
 from cubetools.analysis.phases.representatives.multiplexing import GROUPS, multiplexing_error
 from cubetools.analysis.phases.representatives.selection import (
@@ -48,7 +49,6 @@ _SLOW = np.log(1.25)
 _SLOW_SCATTERS = 4.5
 _SAMPLES_TO_MATCH = 8
 _PERIODS_SHOWN = 4.5
-_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Measurer:
 
     def aperiodic(self, start: int, end: int) -> Phase:
         categories = self.categories(start, end)
-        # The scraps of work beside MPI_Init or MPI_Finalize have no balance to speak of.
-        is_startup = categories and categories["work"] < _NEGLIGIBLE * categories["startup"]
+        # The little work beside MPI_Init or MPI_Finalize have no balance to speak of.
+        is_startup = categories and categories["work"] < NEGLIGIBLE * categories["startup"]
         return Phase(
             "aperiodic",
             self._seconds(start),
@@ -98,12 +98,12 @@ class Measurer:
             slow_excess_s=excess,
             source=loop.source,
             marker=self.trace.regions[loop.marker].name if loop.marker >= 0 else None,
-            sampled_location=self.threads.name([loop.location]) if loop.location >= 0 else None,
+            sampled_location=self.threads.name(loop.location) if loop.location >= 0 else None,
             iterations_range=loop.trips,
             extra_steps=tuple(
                 (self.trace.regions[region].name, every) for region, every in loop.extra_steps
             ),
-            elsewhere=tuple((self.threads.name([at]), count) for at, count in loop.elsewhere),
+            elsewhere=tuple((self.threads.name(at), count) for at, count in loop.elsewhere),
         )
         if loop not in self.grid.loops:
             return phase
@@ -112,8 +112,8 @@ class Measurer:
             phase,
             spectrum=self._spectrum(loop),
             simpoints=self._simpoints(resolved, times, usable),
-            trials=self._trials(loop, counters),
-            trial_basis="regions" if counters is None else "counters",
+            intervals=self._intervals(loop, counters),
+            intervals_basis="regions" if counters is None else "counters",
         )
 
     @cached_property
@@ -128,9 +128,9 @@ class Measurer:
 
     def balance(self, start: int, end: int) -> Balance | None:
         # Others wait for a location that flushes, which says nothing of the program.
-        by_tool = self.timeline.totals[:, cell.FLUSHING : cell.SWITCHED_OFF + 1]
+        by_tool = self.timeline.totals[:, accumulate.FLUSHING : accumulate.SWITCHED_OFF + 1]
         held_up = self.timeline.between([start, end], by_tool).sum()
-        return self.threads.balance(start, end, held_up > _NEGLIGIBLE * (end - start))
+        return self.threads.balance(start, end, held_up > NEGLIGIBLE * (end - start))
 
     def _seconds(self, ticks: float) -> float:
         return float(ticks / self.trace.ticks_per_second)
@@ -202,8 +202,8 @@ class Measurer:
         )
 
     def _spectrum(self, loop: Loop) -> Spectrum:
-        """Asks the signals for the period, across the part of the loop that is seen closely."""
-        edges = self.grid.close_up(loop)
+        """Asks the signals for the period, where the grid is fine."""
+        edges = self.grid.fine_edges(loop)
         clean = self._clean(edges)
         signals = sample_signals(self.trace, self.timeline, edges)
         step = (edges[-1] - edges[0]) / len(clean)
@@ -243,21 +243,21 @@ class Measurer:
         """The running totals of the hardware counters, scaled so that each weighs the same."""
         columns = [
             column
-            for column, at in enumerate(self.timeline.counters, cell.FIRST_COUNTER)
+            for column, at in enumerate(self.timeline.counters, accumulate.FIRST_COUNTER)
             if self.trace.metrics[at].mode != "absolute"
         ]
         totals = self.timeline.totals[:, columns]
         gains = self.timeline.between([loop.start, loop.end], totals)[0]
         return totals[:, gains > 0] / gains[gains > 0] if (gains > 0).any() else None
 
-    def _trials(self, loop: Loop, counters: Floats | None) -> tuple[Trial, ...]:
-        """Cuts the closely seen part into fixed intervals, as a timer would."""
-        edges = self.grid.close_up(loop)
+    def _intervals(self, loop: Loop, counters: Floats | None) -> tuple[IntervalErrors, ...]:
+        """Cuts the part where the grid is fine into fixed intervals, as a timer would."""
+        edges = self.grid.fine_edges(loop)
         period = self._period(loop.within(edges[0], edges[-1]) or loop)
         if edges[-1] - edges[0] > period * len(edges):
             # Perturbations have stretched it so far that the grid is too coarse for a period.
             return ()
-        trials = []
+        intervals = []
         for periods in TRIED_PERIODS:
             cuts = np.arange(edges[0], edges[-1] + 1, periods * period)
             clean = self._clean(cuts)
@@ -268,5 +268,7 @@ class Measurer:
             errors = [float(share_error(times[clean], times[clean].sum(axis=0)).mean())]
             errors += [selection.error for selection in simpoints(times, clean)]
             interval = self._seconds(periods * period)
-            trials.append(Trial(periods, interval, multiplexing_error(counts[clean]), *errors))
-        return tuple(trials)
+            intervals.append(
+                IntervalErrors(periods, interval, multiplexing_error(counts[clean]), *errors)
+            )
+        return tuple(intervals)

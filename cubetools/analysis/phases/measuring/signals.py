@@ -4,7 +4,7 @@ import numpy as np
 
 from cubetools.analysis.phases.by_signal.morphology import DIAMETER, closing, opening
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.measuring import accumulate as cell
+from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.arrays import Floats, Ints, Mask, runs
@@ -16,7 +16,7 @@ _BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)
 _ROUNDING = 1e-6
 _LONG_STALL = 0.01
 _STALL_OVER_FLIGHT = 20
-_NO_EXCEPTION = 0.5
+_MOST_PERTURBED = 0.5
 
 
 def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
@@ -26,13 +26,13 @@ def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, F
     sums = timeline.between(edges, timeline.totals[:, : timeline.regions.start]).T
     signals = {
         "computing": timeline.between(edges, timeline.useful) / ticks,
-        "burst_s": np.maximum(sums[cell.BURST], 0) / ticks / second,
-        "flushing": sums[cell.FLUSHING] / ticks,
-        "calls_per_s": sums[cell.CALLS] / ticks * second,
-        "messages_per_s": sums[cell.SENT] / ticks * second,
-        "bytes_per_s": sums[cell.BYTES] / ticks * second,
+        "burst_s": np.maximum(sums[accumulate.BURST], 0) / ticks / second,
+        "flushing": sums[accumulate.FLUSHING] / ticks,
+        "calls_per_s": sums[accumulate.CALLS] / ticks * second,
+        "messages_per_s": sums[accumulate.SENT] / ticks * second,
+        "bytes_per_s": sums[accumulate.BYTES] / ticks * second,
     }
-    for column, at in enumerate(timeline.counters, cell.FIRST_COUNTER):
+    for column, at in enumerate(timeline.counters, accumulate.FIRST_COUNTER):
         metric = trace.metrics[at]
         per_tick = metric.scale * sums[column] / ticks
         if metric.mode == "absolute":
@@ -49,21 +49,21 @@ def find_perturbations(
 
     What lasts as long as an iteration of one of the loops counts, however brief it is.
     """
-    sums = timeline.between(edges, timeline.totals[:, : cell.FIRST_COUNTER]).T
+    sums = timeline.between(edges, timeline.totals[:, : accumulate.FIRST_COUNTER]).T
     ticks = np.diff(edges)
     causes = {
-        "flushing": sums[cell.FLUSHING] > _ROUNDING * ticks,
-        "measurement off": sums[cell.SWITCHED_OFF] > _ROUNDING * ticks,
+        "flushing": sums[accumulate.FLUSHING] > _ROUNDING * ticks,
+        "measurement off": sums[accumulate.SWITCHED_OFF] > _ROUNDING * ticks,
     }
     # Few cycles in set-up or output are mostly the program's own reading and writing.
     ends = [time for loop in loops for time in (loop.start, loop.end)]
     is_in_loop = np.searchsorted(ends, edges[:-1], side="right") % 2 == 1
     inferred = {
-        "preemption": is_in_loop & (sums[cell.PREEMPTED] > _ROUNDING * ticks),
+        "preemption": is_in_loop & (sums[accumulate.PREEMPTED] > _ROUNDING * ticks),
         STALL: _stalled(sums, timeline.between(edges, timeline.total_of(*_BUSY)) / ticks),
     }
     # What goes on for most of a run is the program's way of working, not a disturbance.
-    causes |= {cause: marks for cause, marks in inferred.items() if marks.mean() < _NO_EXCEPTION}
+    causes |= {cause: marks for cause, marks in inferred.items() if marks.mean() < _MOST_PERTURBED}
 
     covered = np.zeros(len(ticks), np.bool_)
     found = []
@@ -81,10 +81,10 @@ def find_perturbations(
 def _stalled(sums: Floats, busy: Floats) -> Mask:
     """Where messages are under way but none arrives, and nobody is too busy to receive."""
     stalled = np.zeros(len(busy), np.bool_)
-    received = sums[cell.RECEIVED]
+    received = sums[accumulate.RECEIVED]
     if not received.any():
         return stalled
-    under_way = np.maximum(np.cumsum(sums[cell.SENT] - received), 0)
+    under_way = np.maximum(np.cumsum(sums[accumulate.SENT] - received), 0)
     # Little's law gives the mean time that a message is under way.
     flight = under_way.sum() / received.sum()
     for start, end in runs((under_way > 0.5) & (received < 0.5) & (busy < 0.05)):

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cubetools.analysis.phases.by_calls.calls import is_filler
+from cubetools.analysis.phases.by_calls.calls import is_tool_region
 from cubetools.analysis.phases.by_signal.morphology import DIAMETER
-from cubetools.analysis.phases.measuring import accumulate as cell
-from cubetools.analysis.phases.measuring.accumulate import RegionType, Unnamed
+from cubetools.analysis.phases.measuring import accumulate
+from cubetools.analysis.phases.measuring.accumulate import PseudoRegion, RegionType
 from cubetools.arrays import Floats, Ints, Mask, running_total
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
 from cubetools.runtime.workers import Workers
@@ -27,27 +27,31 @@ _FEWEST_FOLDS = 8
 # A scheduler takes the processor away for at least this long. Most system calls are shorter.
 _TIME_SLICE_S = 1e-3
 _CYCLES = re.compile(r"PAPI_TOT_CYC|(?:^|:)(?:cpu[-_])?cycles\b", re.IGNORECASE)
-_MODES = {"accumulated": cell.ACCUMULATED, "delta": cell.DELTA, "absolute": cell.ABSOLUTE}
-_UNNAMED = {
-    Unnamed.OUTSIDE: ("(outside any region)", Category.WORK),
-    Unnamed.IDLE: ("(idle)", Category.IDLE),
-    Unnamed.BEFORE_AND_AFTER: ("(before and after the program)", Category.STARTUP),
-    Unnamed.FORK_AND_JOIN: ("(fork and join)", Category.RUNTIME),
-    Unnamed.MEASUREMENT: ("(flush or measurement off)", Category.MEASUREMENT),
-    Unnamed.BETWEEN_MPI_POLLS: ("(between polls)", Category.MPI),
-    Unnamed.BETWEEN_OTHER_POLLS: ("(between polls)", Category.RUNTIME),
+_MODES = {
+    "accumulated": accumulate.ACCUMULATED,
+    "delta": accumulate.DELTA,
+    "absolute": accumulate.ABSOLUTE,
+}
+_PSEUDO_REGIONS = {
+    PseudoRegion.OUTSIDE: ("(outside any region)", Category.WORK),
+    PseudoRegion.IDLE: ("(idle)", Category.IDLE),
+    PseudoRegion.BEFORE_AND_AFTER: ("(before and after the program)", Category.STARTUP),
+    PseudoRegion.FORK_AND_JOIN: ("(fork and join)", Category.RUNTIME),
+    PseudoRegion.MEASUREMENT: ("(flush or measurement off)", Category.MEASUREMENT),
+    PseudoRegion.BETWEEN_MPI_POLLS: ("(between polls)", Category.MPI),
+    PseudoRegion.BETWEEN_OTHER_POLLS: ("(between polls)", Category.RUNTIME),
 }
 _NEEDS = {
-    Unnamed.FORK_AND_JOIN: RegionType.PARALLEL,
-    Unnamed.BETWEEN_MPI_POLLS: RegionType.POLL,
-    Unnamed.BETWEEN_OTHER_POLLS: RegionType.POLL,
+    PseudoRegion.FORK_AND_JOIN: RegionType.PARALLEL,
+    PseudoRegion.BETWEEN_MPI_POLLS: RegionType.POLL,
+    PseudoRegion.BETWEEN_OTHER_POLLS: RegionType.POLL,
 }
 _ACCOUNTS = {
-    Category.WORK: cell.USEFUL,
-    Category.MPI: cell.COMMUNICATING,
-    Category.IO: cell.IN_FILES,
-    Category.STARTUP: cell.APART,
-    Category.MEASUREMENT: cell.APART,
+    Category.WORK: accumulate.USEFUL,
+    Category.MPI: accumulate.COMMUNICATING,
+    Category.IO: accumulate.IN_FILES,
+    Category.STARTUP: accumulate.EXCLUDED,
+    Category.MEASUREMENT: accumulate.EXCLUDED,
 }
 
 
@@ -171,7 +175,7 @@ def read_timeline(
     if (has_main & is_active & ~entered_main).any():
         # `main` is defined, but not every process has recorded it.
         return read_timeline(trace, edges, marks, regions, workers, has_main & entered_main)
-    busy = area[:, cell.FIRST_COUNTER + len(counters) : -1].sum(axis=1)
+    busy = area[:, accumulate.FIRST_COUNTER + len(counters) : -1].sum(axis=1)
     area[:, -1] = np.maximum(is_active.sum() * np.diff(edges) - busy, 0)
     return Timeline(
         edges,
@@ -197,30 +201,36 @@ def _chosen_counters(trace: Trace) -> list[int]:
 
 def _layout(
     trace: Trace, edges: Ints, marks: Ints, regions: list[int], counters: list[int]
-) -> tuple[cell.Layout, list[tuple[str, Category]]]:
+) -> tuple[accumulate.Layout, list[tuple[str, Category]]]:
     """With the name and category of each column of time. The last is for idling."""
     categories = [region.category for region in trace.regions]
     labels = [(f"(other {CATEGORY_NAMES[category]})", category) for category in categories]
     for at in regions:
         labels[at] = trace.regions[at].name, categories[at]
     types = [_region_type(*each) for each in zip(trace.regions, categories, strict=True)]
-    idle = _UNNAMED[Unnamed.IDLE]
+    idle = _PSEUDO_REGIONS[PseudoRegion.IDLE]
     # Every column costs time, so none is made for what cannot happen.
     possible = {None, *types}
-    labels += [_UNNAMED[each] if _NEEDS.get(each) in possible else idle for each in Unnamed]
+    labels += [
+        _PSEUDO_REGIONS[each] if _NEEDS.get(each) in possible else idle for each in PseudoRegion
+    ]
     labels = [idle if category == Category.IDLE else (name, category) for name, category in labels]
     columns = [*dict.fromkeys(label for label in labels if label != idle), idle]
-    column_of = {label: at for at, label in enumerate(columns, cell.FIRST_COUNTER + len(counters))}
+    column_of = {
+        label: at for at, label in enumerate(columns, accumulate.FIRST_COUNTER + len(counters))
+    }
     counter_columns = np.full(len(trace.metrics), -1, np.int32)
-    counter_columns[counters] = cell.FIRST_COUNTER + np.arange(len(counters))
-    layout = cell.Layout(
+    counter_columns[counters] = accumulate.FIRST_COUNTER + np.arange(len(counters))
+    layout = accumulate.Layout(
         origin=int(trace.start),
         edges=edges,
         marks=marks,
         column_of=np.array([column_of[label] for label in labels], np.int32),
-        account_of=np.array([_ACCOUNTS.get(each, cell.OTHERWISE) for _, each in labels], np.uint8),
+        account_of=np.array(
+            [_ACCOUNTS.get(each, accumulate.OVERHEAD) for _, each in labels], np.uint8
+        ),
         type_of=np.array(types, np.uint8),
-        unnamed=len(trace.regions),
+        pseudo=len(trace.regions),
         has_parallel_regions=RegionType.PARALLEL in types,
         counter_columns=counter_columns,
         counter_modes=np.array([_MODES[metric.mode] for metric in trace.metrics], np.int32),
@@ -239,27 +249,27 @@ def _region_type(region: Region, category: Category) -> RegionType:
         return RegionType.POLL
     if region.is_parallel:
         return RegionType.PARALLEL
-    return RegionType.FILLER if is_filler(region) else RegionType.CALL
+    return RegionType.TOOL if is_tool_region(region) else RegionType.CALL
 
 
-def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fold:
+def _fold(layout: accumulate.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fold:
     shape = len(layout.edges) - 1, int(layout.column_of.max()) + 1
-    sums = cell.Sums(np.zeros(shape), np.zeros(shape), np.zeros(len(layout.column_of)))
+    sums = accumulate.Sums(np.zeros(shape), np.zeros(shape), np.zeros(len(layout.column_of)))
     counters = np.count_nonzero(layout.counter_columns >= 0)
     all_loads, all_states, events = [], [], 0
     for part in parts:
         first, count = part.locations.start, len(part.locations)
-        states = np.zeros(count, cell.STATE)
-        loads = np.zeros((count, len(layout.marks), cell.APART), np.int64)
-        by_location: dict[int, cell.LocationState] = {}
+        states = np.zeros(count, accumulate.STATE)
+        loads = np.zeros((count, len(layout.marks), accumulate.EXCLUDED), np.int64)
+        by_location: dict[int, accumulate.LocationState] = {}
         for batch in part.batches():
             location, events = batch.location, events + batch.records
             if location not in by_location:
-                by_location[location] = cell.LocationState(
+                by_location[location] = accumulate.LocationState(
                     states[location - first :][:1],
-                    Stack.empty(layout.unnamed),
-                    np.zeros((counters, cell.COUNTER_STATE)),
-                    np.zeros(cell.APART + 1, np.int64),
+                    Stack.empty(layout.pseudo),
+                    np.zeros((counters, accumulate.COUNTER_STATE)),
+                    np.zeros(accumulate.EXCLUDED + 1, np.int64),
                     loads[location - first],
                     bool(threads.is_main[location]),
                     bool(threads.has_main[location]),
@@ -267,10 +277,10 @@ def _fold(layout: cell.Layout, threads: _Threads, parts: Sequence[Part]) -> _Fol
             columns = batch.time, batch.kind, batch.ref, batch.index, batch.value, batch.reading
             own = by_location[location]
             own = by_location[location] = own._replace(stack=own.stack.with_room(len(batch.time)))
-            cell.tally(columns, layout, sums, own)
+            accumulate.add_batch(columns, layout, sums, own)
         for location, own in by_location.items():
-            cell.close(layout, sums, own, int(threads.in_process[location]))
+            accumulate.close(layout, sums, own, int(threads.in_process[location]))
         all_loads.append(loads)
         all_states.append(states)
-    cell.integrate(sums.area, sums.level, layout.edges)
+    accumulate.integrate(sums.area, sums.level, layout.edges)
     return _Fold(sums.area, sums.spent, all_loads, all_states, events)

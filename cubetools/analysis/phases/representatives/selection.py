@@ -74,27 +74,33 @@ def representative_window(
         raise InputError("No interval is usable.")
     sizes = ones if iterations is None else np.asarray(iterations, dtype=np.float64)
     whole = matrix[clean].sum(axis=0)
-    pace = max(whole.sum(), np.finfo(float).tiny) / sizes[clean].sum()
-    totals, counts, dirt = running_total(matrix), running_total(sizes), running_total(~clean)
-    merit = running_total(ones if typicality is None else typicality)
+    mean_length = max(whole.sum(), np.finfo(float).tiny) / sizes[clean].sum()
+    totals, counts, unusable = running_total(matrix), running_total(sizes), running_total(~clean)
+    fits = running_total(ones if typicality is None else typicality)
 
     found: list[Window] = []
     width = int(np.ceil(min(3, counts[-1] // 3 + 1) / sizes[0]))
-    while not (dirt[width:] == dirt[:-width]).any():
+    while not (unusable[width:] == unusable[:-width]).any():
         width -= 1
-    while width <= len(matrix) and len(firsts := np.flatnonzero(dirt[width:] == dirt[:-width])):
+    while width <= len(matrix) and len(
+        firsts := np.flatnonzero(unusable[width:] == unusable[:-width])
+    ):
         sums = totals[firsts + width] - totals[firsts]
         errors = share_error(sums, whole)
-        stretch = np.abs(sums.sum(axis=1) / (counts[firsts + width] - counts[firsts]) / pace - 1)
-        cost = np.maximum(errors, stretch) + (errors > ACCEPTABLE_ERROR) * (1e3 * errors)
+        length_errors = np.abs(
+            sums.sum(axis=1) / (counts[firsts + width] - counts[firsts]) / mean_length - 1
+        )
+        cost = np.maximum(errors, length_errors) + (errors > ACCEPTABLE_ERROR) * (1e3 * errors)
         good = np.flatnonzero(cost <= cost.min() + _AS_GOOD)
-        best = good[
-            np.argmax(merit[firsts[good] + width] - merit[firsts[good]] - 1e-6 * cost[good])
-        ]
-        found.append(Window(int(firsts[best]), width, float(errors[best]), float(stretch[best])))
+        best = good[np.argmax(fits[firsts[good] + width] - fits[firsts[good]] - 1e-6 * cost[good])]
+        found.append(
+            Window(int(firsts[best]), width, float(errors[best]), float(length_errors[best]))
+        )
         # A matching length is worth some widening, but not the loss of the cut's purpose.
         is_wide = width >= len(matrix) / 8
-        if errors[best] <= ACCEPTABLE_ERROR and (stretch[best] <= ACCEPTABLE_ERROR or is_wide):
+        if errors[best] <= ACCEPTABLE_ERROR and (
+            length_errors[best] <= ACCEPTABLE_ERROR or is_wide
+        ):
             return found[-1]
         width = max(width + 1, min(int(_WIDENING * width), len(matrix)))
     return min(found, key=lambda window: window.error)
@@ -127,8 +133,8 @@ def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selecti
 
 
 def _nearest_run(matrix: Floats, clean: Mask, whole: Floats, width: int) -> Ints:
-    totals, dirt = running_total(matrix), running_total(~clean)
-    while not len(firsts := np.flatnonzero(dirt[width:] == dirt[:-width])):
+    totals, unusable = running_total(matrix), running_total(~clean)
+    while not len(firsts := np.flatnonzero(unusable[width:] == unusable[:-width])):
         width -= 1
     first = firsts[np.argmin(share_error(totals[firsts + width] - totals[firsts], whole))]
     return np.arange(first, first + width)
@@ -137,7 +143,7 @@ def _nearest_run(matrix: Floats, clean: Mask, whole: Floats, width: int) -> Ints
 def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
     """The interval nearest to each cluster's centre, and the cluster's time.
 
-    This is k-means by Lloyd's rounds. Importing SciPy's would take longer than reading most traces.
+    This is weighted k-means. SciPy's takes no weights, and its import adds a third to a run's time.
     """
     picked = np.random.default_rng(0).permutation(len(vectors))[:_MOST_CLUSTERED]
     sample, weights = vectors[picked], lengths[picked] + np.finfo(float).tiny
@@ -147,7 +153,7 @@ def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
         remaining = weights * _distances(sample, centres).min(axis=1)
         if remaining.sum() <= max((1 - _EXPLAINED) * spread, 1e-12 * weights.sum()):
             break
-        centres = _settled(sample, weights, np.vstack([centres, sample[np.argmax(remaining)]]))
+        centres = _lloyd(sample, weights, np.vstack([centres, sample[np.argmax(remaining)]]))
     distances = _distances(vectors, centres)
     cluster = distances.argmin(axis=1)
     times = np.bincount(cluster, lengths + np.finfo(float).tiny, len(centres))
@@ -156,7 +162,7 @@ def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
     return points[order], times[order].astype(np.float64)
 
 
-def _settled(sample: Floats, weights: Floats, centres: Floats) -> Floats:
+def _lloyd(sample: Floats, weights: Floats, centres: Floats) -> Floats:
     for _ in range(_MOST_ROUNDS):
         cluster = _distances(sample, centres).argmin(axis=1)
         members = (cluster == np.arange(len(centres))[:, None]) * weights
