@@ -160,6 +160,16 @@ def test_a_stall_names_who_waited_and_no_cause(other, waiting, not_waiting):
     assert "network" not in str(result.describe().findings)
 
 
+def test_a_stall_may_take_most_of_the_run():
+    run = Run(4, jitter=0)
+    for step in range(100):
+        run.work("MPI_Recv", 200 * MS * (step == 40), who=[2])
+        run.exchange()
+        run.work("solve", MS)
+    [stall] = analysed(run).perturbations
+    assert (stall.cause, stall.end_s - stall.start_s) == ("stall", near(200 * MS))
+
+
 def test_what_was_not_measured_is_null(tmp_path):
     factors = ("load_imbalance", "load_balance", "communication_efficiency", "parallel_efficiency")
     alone, never_waits, team = Run(1), Run(2), Run(1, threads=2)

@@ -142,14 +142,17 @@ def test_a_worker_thread_does_not_add_the_warm_up():
     assert faults(analysed(run), run) == []
 
 
-def test_a_wait_for_a_late_rank_is_a_slow_first_iteration():
+@pytest.mark.parametrize(
+    ("late_in", "slow"), [("read_mesh", [(0, "MPI_Waitall")]), ("MPI_Init", [])]
+)
+def test_a_wait_for_a_late_rank_is_a_slow_first_iteration_or_start_up(late_in, slow):
     run = Run(4)
-    with run.main():
-        run.work("read_mesh", 7 * MS, who=[2])
+    with run.region("main"):
+        run.work(late_in, 7 * MS, who=[2])
         programs.stencil(run, 20)
     [loop] = analysed(run).loops
-    [slow] = loop.slow_iterations
-    assert (loop.iterations, slow.iteration, slow.region) == (20, 0, "MPI_Waitall")
+    assert loop.iterations == 20
+    assert [(each.iteration, each.region) for each in loop.slow_iterations] == slow
 
 
 @pytest.mark.parametrize(

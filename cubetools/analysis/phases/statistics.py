@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from cubetools.arrays import Floats, Ints
 
 MOST = 0.7
+FEWEST_ROBUST = 8
+"""One in so many values may be an outlier. Among fewer, none can be told."""
 _MAD_TO_SIGMA = 1.4826
 # Steps of the golden ratio fall in step with no period.
 _SAMPLE = np.arange(1024) * 0.6180339887498949 % 1
@@ -50,17 +52,17 @@ def logarithm(durations: Ints | Floats) -> Floats:
 
 def deviations(logs: Floats) -> Floats:
     """How far each lies from its neighbours' level. Drift is no deviation."""
-    if 8 <= len(logs) < 2 * DRIFT_WINDOW:
+    if FEWEST_ROBUST <= len(logs) < 2 * DRIFT_WINDOW:
         return logs - _local_median(logs, len(logs) // 2)
     return logs - _local_median(logs, DRIFT_WINDOW)
 
 
 def scatter(logs: Floats) -> float:
     """How much durations vary, given their logarithms, apart from drift and outliers."""
-    if len(logs) < 8:
+    if len(logs) < FEWEST_ROBUST:
         return float(np.std(logs, ddof=1)) if len(logs) > 1 else math.inf
     squares = np.sort(deviations(middle_part(logs)) ** 2)
-    trimmed = squares[: len(squares) - len(squares) // 8].mean() / _TRIMMED**2
+    trimmed = squares[: len(squares) - len(squares) // FEWEST_ROBUST].mean() / _TRIMMED**2
     return math.sqrt(min(trimmed, squares.mean()))
 
 

@@ -89,7 +89,7 @@ def _categories(phases: dict[str, Phase]) -> Table:
 
 
 def _time_shares(phases: dict[str, Phase]) -> Table:
-    least_s = NEGLIGIBLE * max(phase.end_s for phase in phases.values())
+    least_s = NEGLIGIBLE * (max(phase.end_s for phase in phases.values()) - phases["1"].start_s)
     rows: list[dict[str, Any]] = []
     shown = []
     for number, phase in phases.items():

@@ -39,7 +39,13 @@ from cubetools.analysis.phases.representatives.selection import (
     shares,
     simpoints,
 )
-from cubetools.analysis.phases.statistics import deviations, logarithm, robust_sigma, scatter
+from cubetools.analysis.phases.statistics import (
+    FEWEST_ROBUST,
+    deviations,
+    logarithm,
+    robust_sigma,
+    scatter,
+)
 from cubetools.arrays import Floats, Ints, Mask, running_total
 from cubetools.profile.region import Category
 from cubetools.trace.events import Trace
@@ -49,6 +55,9 @@ _SLOW = np.log(1.25)
 _SLOW_SCATTERS = 4.5
 _SAMPLES_TO_MATCH = 8
 _PERIODS_SHOWN = 4.5
+_MOST_FOR_MEDIAN = 999
+# Periods whose logarithms are off by less count as equally near, so the first signal is preferred.
+_AS_NEAR = 0.1
 
 
 @dataclass(frozen=True)
@@ -160,16 +169,15 @@ class Measurer:
         durations = loop.durations
         logs = logarithm(durations)
         above = deviations(logs)
-        spread = scatter(logs) if len(logs) >= 8 else robust_sigma(above)
+        spread = scatter(logs) if len(logs) >= FEWEST_ROBUST else robust_sigma(above)
         is_slow = above > max(_SLOW, _SLOW_SCATTERS * spread)
         # To wait for a rank that is still in MPI_Init is part of the start-up.
         starting = np.diff(loop.bounds.clip(max=self.timeline.ready.max()))
         slow = np.flatnonzero(is_slow & (starting < np.diff(loop.bounds) / 2))
         factors, clean = np.exp(above[slow]), self._clean(loop.bounds)[slow]
         rows = np.searchsorted(resolved.numbers, loop.numbers[slow], side="right") - 1
-        regions = np.argmax(
-            times[rows] - np.median(times[:: len(times) // 999 + 1], axis=0), axis=1
-        )
+        typical = np.median(times[:: len(times) // _MOST_FOR_MEDIAN + 1], axis=0)
+        regions = np.argmax(times[rows] - typical, axis=1)
         excess = np.diff(loop.bounds)[slow] * (1 - 1 / factors)
         second = self.trace.ticks_per_second
         found = map(
@@ -214,7 +222,8 @@ class Measurer:
             curve = autocorrelation(signals[SEARCHED[0]][clean])[:shown]
             return Spectrum(SEARCHED[0], None, None, self._lags(curve, step), curve)
         name = min(
-            found, key=lambda name: abs(np.log(found[name].samples * step / loop.period)) // 0.1
+            found,
+            key=lambda name: abs(np.log(found[name].samples * step / loop.period)) // _AS_NEAR,
         )
         period = found[name]
         curve = autocorrelation(without_outliers(signals[name][clean]))[:shown]

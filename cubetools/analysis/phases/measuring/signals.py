@@ -16,7 +16,8 @@ _BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)
 _ROUNDING = 1e-6
 _LONG_STALL = 0.01
 _STALL_OVER_FLIGHT = 20
-_MOST_PERTURBED = 0.5
+# In a stall, the mean number of busy locations is below this.
+_NOBODY = 0.05
 
 
 def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
@@ -51,19 +52,16 @@ def find_perturbations(
     """
     sums = timeline.between(edges, timeline.totals[:, : accumulate.FIRST_COUNTER]).T
     ticks = np.diff(edges)
-    causes = {
-        "flushing": sums[accumulate.FLUSHING] > _ROUNDING * ticks,
-        "measurement off": sums[accumulate.SWITCHED_OFF] > _ROUNDING * ticks,
-    }
     # Few cycles in set-up or output are mostly the program's own reading and writing.
     ends = [time for loop in loops for time in (loop.start, loop.end)]
     is_in_loop = np.searchsorted(ends, edges[:-1], side="right") % 2 == 1
-    inferred = {
-        "preemption": is_in_loop & (sums[accumulate.PREEMPTED] > _ROUNDING * ticks),
+    occurs = sums > _ROUNDING * ticks
+    causes = {
+        "flushing": occurs[accumulate.FLUSHING],
+        "measurement off": occurs[accumulate.SWITCHED_OFF],
+        "preemption": is_in_loop & occurs[accumulate.PREEMPTED],
         STALL: _stalled(sums, timeline.between(edges, timeline.total_of(*_BUSY)) / ticks),
     }
-    # What goes on for most of a run is the program's way of working, not a disturbance.
-    causes |= {cause: marks for cause, marks in inferred.items() if marks.mean() < _MOST_PERTURBED}
 
     covered = np.zeros(len(ticks), np.bool_)
     found = []
@@ -87,7 +85,7 @@ def _stalled(sums: Floats, busy: Floats) -> Mask:
     under_way = np.maximum(np.cumsum(sums[accumulate.SENT] - received), 0)
     # Little's law gives the mean time that a message is under way.
     flight = under_way.sum() / received.sum()
-    for start, end in runs((under_way > 0.5) & (received < 0.5) & (busy < 0.05)):
+    for start, end in runs((under_way.round() > 0) & (received.round() == 0) & (busy < _NOBODY)):
         stalled[start:end] = end - start >= max(
             _LONG_STALL * len(stalled), _STALL_OVER_FLIGHT * flight
         )

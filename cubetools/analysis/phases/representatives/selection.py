@@ -8,17 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubetools.arrays import Floats, Ints, Mask, running_total
+from cubetools.arrays import Floats, Ints, Mask, running_total, runs
 from cubetools.errors import InputError
 
 ACCEPTABLE_ERROR = 0.05
 LONG_INTERVALS = 10
 MOST_CLUSTERS = 5
-_AS_GOOD = 0.005
+_FIRST_WIDTH = 3
 _WIDENING = 1.3
-_MOST_ROUNDS = 20
+_AS_GOOD = 0.005
+# A matching length is worth widening up to this share of the loop, beyond which a cut saves little.
+_WIDEST_FOR_LENGTH = 1 / 8
+# Weights that let one criterion outrank another, or only break its ties.
+_OUTRANKS, _BREAKS_TIES = 1e3, 1e-6
 _MOST_CLUSTERED = 2048
+_MOST_ROUNDS = 20
+_CONVERGED = 1e-4
 _EXPLAINED = 0.9
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,25 @@ def as_intervals(times: ArrayLike) -> Floats:
     return matrix
 
 
+def _usable(usable: ArrayLike | None, intervals: int) -> Mask:
+    clean = np.ones(intervals, np.bool_) if usable is None else np.asarray(usable, np.bool_)
+    if not clean.any():
+        raise InputError("No interval is usable.")
+    return clean
+
+
+def _starts(clean: Mask, width: int) -> Ints:
+    """Where so many usable intervals follow one another."""
+    unusable = running_total(~clean)
+    return np.flatnonzero(unusable[width:] == unusable[:-width])
+
+
+def _fitting_width(clean: Mask, wanted: int) -> int:
+    return min(wanted, max(end - start for start, end in runs(clean)))
+
+
 def shares(times: Floats) -> Floats:
-    result: Floats = times / np.maximum(times.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
+    result: Floats = times / np.maximum(times.sum(axis=-1, keepdims=True), _TINY)
     return result
 
 
@@ -68,39 +92,27 @@ def representative_window(
     many iterations each interval holds, if not one.
     """
     matrix = as_intervals(times)
-    ones = np.ones(len(matrix))
-    clean = ones > 0 if usable is None else np.asarray(usable, dtype=np.bool_)
-    if not clean.any():
-        raise InputError("No interval is usable.")
+    ones, clean = np.ones(len(matrix)), _usable(usable, len(matrix))
     sizes = ones if iterations is None else np.asarray(iterations, dtype=np.float64)
     whole = matrix[clean].sum(axis=0)
-    mean_length = max(whole.sum(), np.finfo(float).tiny) / sizes[clean].sum()
-    totals, counts, unusable = running_total(matrix), running_total(sizes), running_total(~clean)
+    mean_length = max(whole.sum(), _TINY) / sizes[clean].sum()
+    totals, counts = running_total(matrix), running_total(sizes)
     fits = running_total(ones if typicality is None else typicality)
 
     found: list[Window] = []
-    width = int(np.ceil(min(3, counts[-1] // 3 + 1) / sizes[0]))
-    while not (unusable[width:] == unusable[:-width]).any():
-        width -= 1
-    while width <= len(matrix) and len(
-        firsts := np.flatnonzero(unusable[width:] == unusable[:-width])
-    ):
-        sums = totals[firsts + width] - totals[firsts]
+    first_iterations = min(_FIRST_WIDTH, counts[-1] // _FIRST_WIDTH + 1)
+    width = _fitting_width(clean, int(np.ceil(first_iterations / sizes[0])))
+    while len(firsts := _starts(clean, width)):
+        ends = firsts + width
+        sums = totals[ends] - totals[firsts]
         errors = share_error(sums, whole)
-        length_errors = np.abs(
-            sums.sum(axis=1) / (counts[firsts + width] - counts[firsts]) / mean_length - 1
-        )
-        cost = np.maximum(errors, length_errors) + (errors > ACCEPTABLE_ERROR) * (1e3 * errors)
+        misfits = np.abs(sums.sum(axis=1) / (counts[ends] - counts[firsts]) / mean_length - 1)
+        cost = np.maximum(errors, misfits) + (errors > ACCEPTABLE_ERROR) * (_OUTRANKS * errors)
         good = np.flatnonzero(cost <= cost.min() + _AS_GOOD)
-        best = good[np.argmax(fits[firsts[good] + width] - fits[firsts[good]] - 1e-6 * cost[good])]
-        found.append(
-            Window(int(firsts[best]), width, float(errors[best]), float(length_errors[best]))
-        )
-        # A matching length is worth some widening, but not the loss of the cut's purpose.
-        is_wide = width >= len(matrix) / 8
-        if errors[best] <= ACCEPTABLE_ERROR and (
-            length_errors[best] <= ACCEPTABLE_ERROR or is_wide
-        ):
+        best = good[np.argmax((fits[ends] - fits[firsts] - _BREAKS_TIES * cost)[good])]
+        found.append(Window(int(firsts[best]), width, float(errors[best]), float(misfits[best])))
+        is_wide = width >= _WIDEST_FOR_LENGTH * len(matrix)
+        if errors[best] <= ACCEPTABLE_ERROR and (misfits[best] <= ACCEPTABLE_ERROR or is_wide):
             return found[-1]
         width = max(width + 1, min(int(_WIDENING * width), len(matrix)))
     return min(found, key=lambda window: window.error)
@@ -109,9 +121,7 @@ def representative_window(
 def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selection]:
     """SimPoint's Single, Long and Multiple selections among the usable intervals."""
     matrix = as_intervals(times)
-    clean = np.ones(len(matrix), np.bool_) if usable is None else np.asarray(usable, np.bool_)
-    if not clean.any():
-        raise InputError("No interval is usable.")
+    clean = _usable(usable, len(matrix))
     whole, vectors = matrix[clean].sum(axis=0), shares(matrix)
 
     def selection(technique: str, intervals: Ints, weights: Floats) -> Selection:
@@ -133,9 +143,8 @@ def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selecti
 
 
 def _nearest_run(matrix: Floats, clean: Mask, whole: Floats, width: int) -> Ints:
-    totals, unusable = running_total(matrix), running_total(~clean)
-    while not len(firsts := np.flatnonzero(unusable[width:] == unusable[:-width])):
-        width -= 1
+    totals, width = running_total(matrix), _fitting_width(clean, width)
+    firsts = _starts(clean, width)
     first = firsts[np.argmin(share_error(totals[firsts + width] - totals[firsts], whole))]
     return np.arange(first, first + width)
 
@@ -146,7 +155,7 @@ def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
     This is weighted k-means. SciPy's takes no weights, and its import adds a third to a run's time.
     """
     picked = np.random.default_rng(0).permutation(len(vectors))[:_MOST_CLUSTERED]
-    sample, weights = vectors[picked], lengths[picked] + np.finfo(float).tiny
+    sample, weights = vectors[picked], lengths[picked] + _TINY
     centres = np.average(sample, axis=0, weights=weights)[None]
     spread = weights @ _distances(sample, centres).min(axis=1)
     while len(centres) < min(MOST_CLUSTERS, len(sample)):
@@ -156,7 +165,7 @@ def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
         centres = _lloyd(sample, weights, np.vstack([centres, sample[np.argmax(remaining)]]))
     distances = _distances(vectors, centres)
     cluster = distances.argmin(axis=1)
-    times = np.bincount(cluster, lengths + np.finfo(float).tiny, len(centres))
+    times = np.bincount(cluster, lengths + _TINY, len(centres))
     points = np.where(cluster[:, None] == np.arange(len(centres)), distances, np.inf).argmin(axis=0)
     order = [at for at in np.argsort(points) if times[at]]
     return points[order], times[order].astype(np.float64)
@@ -167,7 +176,7 @@ def _lloyd(sample: Floats, weights: Floats, centres: Floats) -> Floats:
         cluster = _distances(sample, centres).argmin(axis=1)
         members = (cluster == np.arange(len(centres))[:, None]) * weights
         moved: Floats = shares(members[members.any(axis=1)]) @ sample
-        if moved.shape == centres.shape and np.abs(moved - centres).max() < 1e-4:
+        if moved.shape == centres.shape and np.abs(moved - centres).max() < _CONVERGED:
             break
         centres = moved
     return centres
