@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from cubetools.formats.otf2.layout import (
     BARE,
-    FIELDS,
     HEADER_BYTES,
     INDEX_BITS,
     INDEX_MASK,
-    LAYOUTS,
     LONG,
     MEASUREMENT_OFF,
     IdTable,
@@ -55,11 +53,6 @@ _REQUEST_KINDS[Record.IRECV_REQUEST] = Kind.RECEIVE_POST
 _REQUEST_KINDS[Record.REQUEST_TEST] = Kind.REQUEST_TEST
 _REQUEST_KINDS[Record.REQUEST_CANCELLED] = Kind.REQUEST_CANCEL
 _REQUEST_KINDS[Record.ICOLLECTIVE_REQUEST] = Kind.COLLECTIVE_BEGIN
-# For each record type and field: 0 if there is none, 1 for a byte, 2 for a number.
-_LAYOUTS = np.array(
-    [[" bn".index(field) for field in LAYOUTS.get(type, "").ljust(FIELDS)] for type in range(256)],
-    np.uint8,
-)
 
 
 @inlined
@@ -189,48 +182,6 @@ def time_span(data: Bytes, end: int, big: bool, clock: Longs) -> tuple[int, int,
 
 
 @kernel
-def index_events(
-    data: Bytes,
-    end: int,
-    big: bool,
-    clock: Longs,
-    types: Bytes,
-    times: Longs,
-    begins: Table,
-    ends: Table,
-    fields: Longs,
-) -> tuple[int, int]:
-    """A Stop and the number of events. Each takes 2 bytes or more, which bounds the columns."""
-    position, begin, time, row = HEADER_BYTES, HEADER_BYTES, 0, 0
-    while position < end:
-        type = _byte(data, position)
-        if type < Record.TIMESTAMP:
-            return _ending(type).value, row
-        if type == Record.TIMESTAMP:
-            time = _corrected(clock, _word(data, position + 1, big))
-            begin = position = position + 9
-            continue
-        at, position = _extent(data, position, big)
-        if position > end or type == Record.ATTRIBUTES:
-            continue
-        if type == Record.FLUSH:
-            fields[row, 0] = _corrected(clock, _word(data, at, big))
-        for field in range(FIELDS):
-            if _LAYOUTS[type, field] == 0:
-                break
-            if _LAYOUTS[type, field] == 1:
-                fields[row, field], at = _byte(data, at), at + 1
-            else:
-                fields[row, field], at = _number(data, at, big)
-        if at > position:
-            return Stop.BAD_RECORD.value, row
-        types[row], times[row], begins[row], ends[row] = type, time, begin, position
-        begin = position
-        row += 1
-    return Stop.OVERRUN.value, row
-
-
-@kernel
 def decode(
     data: Bytes,
     position: int,
@@ -252,15 +203,19 @@ def decode(
     indexes: Table,
     values: Longs,
     details: Longs,
+    bounds: Table | None,
 ) -> tuple[int, int, int, int, int]:
     """Fills the columns from `position` on, with times from `time` to `latest`.
 
     Returns a Stop, the position and time to go on from, and the numbers of rows and of events.
+    Row n's record lies between `bounds[n]` and `bounds[n + 1]`, after any timestamp.
     It is one function, and takes plain arrays, because that is what runs and dispatches fastest.
     """
     readings, tags, requests = values.view(np.float64), details[TAG], details[REQUEST]
     origin, offset, slope, until = 0, 0, 0.0, NO_TIME
     row, extra_rows, room, stop = 0, 0, len(times) - MOST_ROWS_A_RECORD, Stop.FULL
+    if bounds is not None:
+        bounds[0] = position
     while row < room:
         if position < end and _byte(data, position) == Record.TIMESTAMP:
             local = _word(data, position + 1, big)
@@ -341,11 +296,14 @@ def decode(
                     times[row], kinds[row] = time, Kind.METRIC.value
                     refs[row], indexes[row] = members[member], 0
                     row += 1
+                    if bounds is not None:
+                        bounds[row] = position
                     if at > position:
                         break
-                extra_rows += count - 1
-                if at <= position:
+                if count and at <= position:
+                    extra_rows += count - 1
                     continue
+                index = type
             elif type == Record.ATTRIBUTES:
                 continue
             elif type == Record.TEAM_BEGIN or type == Record.TEAM_END:
@@ -403,4 +361,6 @@ def decode(
         times[place], kinds[place], refs[place] = time, kind, ref
         indexes[place], values[place] = index, value
         row += 1
+        if bounds is not None:
+            bounds[row] = position
     return stop.value, position, time, row, row - extra_rows

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.errors import InputError
 from cubetools.formats.faults import damaged
 from cubetools.formats.otf2.decoder import (
     NO_TIME,
@@ -18,7 +17,6 @@ from cubetools.formats.otf2.decoder import (
     Longs,
     Stop,
     decode,
-    index_events,
     time_span,
 )
 from cubetools.formats.otf2.definitions import Ids
@@ -31,11 +29,10 @@ from cubetools.formats.otf2.files import (
 )
 from cubetools.formats.otf2.layout import (
     BYTE_ORDERS,
-    FIELDS,
     HEADER_BYTES,
-    Chunk,
-    Definition,
+    ByteOrder,
     Record,
+    Stored,
 )
 from cubetools.formats.otf2.local import IdMapper, clock_offsets
 from cubetools.runtime.workers.progress import has_read
@@ -115,7 +112,7 @@ class Folder:
     def buffer(self) -> Bytes:
         return np.zeros(self.event_chunk_bytes + SLACK, np.uint8)
 
-    def definitions(self, id: int) -> tuple[list[Definition], int]:
+    def definitions(self, id: int) -> tuple[list[Stored], int]:
         """A location's definitions, and the size of their file, which is optional."""
         path = self.definitions_path(id)
         try:
@@ -127,13 +124,13 @@ class Folder:
             raise unreadable(error, path) from error
         return split_definitions(data, self.definition_chunk_bytes, path), len(data)
 
-    def clock(self, id: int, definitions: list[Definition]) -> Longs:
+    def clock(self, id: int, definitions: list[Stored]) -> Longs:
         try:
             return clock_offsets(definitions)
         except IndexError as error:
             raise damaged(self.definitions_path(id), "a clock offset is malformed") from error
 
-    def ids(self, id: int, definitions: list[Definition], mapper: IdMapper) -> Ids:
+    def ids(self, id: int, definitions: list[Stored], mapper: IdMapper) -> Ids:
         try:
             return mapper.local_ids(definitions)
         except IndexError as error:
@@ -164,23 +161,6 @@ class Folder:
             raise damaged(self.events_path(id), _CAUSES[Stop.BAD_TIME])
         return Survey(first, last, file.size, definition_bytes)
 
-    def chunks(self, id: int, first: int) -> Iterator[Chunk]:
-        clock = self.clock(id, self.definitions(id)[0])
-        path, buffer = self.events_path(id), self.buffer()
-        with reading(path), _EventFile(path, buffer) as file:
-            most = min(file.size, self.event_chunk_bytes) // 2
-            types, times = np.empty(most, np.uint8), np.empty(most, np.int64)
-            begins, ends = np.empty((2, most), np.int32)
-            fields = np.empty((most, FIELDS), np.int64)
-            columns = (types, times, begins, ends, fields)
-            for number in range(first, file.last_chunk + 1):
-                header = file.load(number)
-                stop, rows = index_events(buffer, header.size, header.big, clock, *columns)
-                file.check(stop, number)
-                np.maximum.accumulate(times[:rows], out=times[:rows])
-                filled = (column[:rows] for column in columns)
-                yield Chunk._make((number, BYTE_ORDERS[buffer[1]], buffer, *filled))
-
 
 @dataclass(frozen=True)
 class Otf2Part:
@@ -195,44 +175,56 @@ class Otf2Part:
         return sum(max(survey.event_bytes, 0) for _, survey in self.surveys)
 
     def batches(self, finished: Container[int] = ()) -> Iterator[Batch]:
-        buffer, columns = self.folder.buffer(), Columns.empty(BATCH_ROWS)
-        mapper = IdMapper(self.global_ids)
-        for location, (id, survey) in zip(self.locations, self.surveys, strict=True):
-            if survey.first == NO_TIME:
-                continue
-            definitions = self.folder.definitions(id)[0]
-            clock, ids = (
-                self.folder.clock(id, definitions),
-                self.folder.ids(id, definitions, mapper),
-            )
-            path = self.folder.events_path(id)
-            with reading(path), _EventFile(path, buffer) as file:
-                for rows, events in _fill(file, buffer, survey, clock, ids, columns):
-                    yield columns.batch(location, rows, events)
-                    if location in finished:
-                        break
+        reader = EventReader(self)
+        for location in self.locations:
+            for batch in reader.batches(location):
+                yield batch
+                if location in finished:
+                    break
 
 
-def _fill(
-    file: _EventFile, buffer: Bytes, survey: Survey, clock: Longs, ids: Ids, columns: Columns
-) -> Iterator[tuple[int, int]]:
-    """Each time that the columns are filled, yields the numbers of rows and of events."""
-    time, seen = survey.first, 0
-    for chunk in range(file.last_chunk + 1):
-        size, big, _, last_event = file.load(chunk)
-        stop, position = Stop.FULL.value, HEADER_BYTES
-        while stop == Stop.FULL:
-            stop, position, time, rows, events = decode(
-                buffer, position, size, big, clock, time, survey.last, *ids, *columns
-            )
-            seen += events
-            if stop != Stop.FULL:
-                file.check(stop, chunk)
-                if seen != last_event:
-                    raise _miscounted(file, seen, last_event)
-            if events:
-                yield rows, events
+class EventReader:
+    """Decodes a part's locations into the same memory. Its attributes describe the last batch."""
 
+    def __init__(self, part: Otf2Part, keeps_bounds: bool = False) -> None:
+        self._part, self._mapper = part, IdMapper(part.global_ids)
+        self._columns, self._keeps_bounds = Columns.empty(BATCH_ROWS), keeps_bounds
+        self.data = part.folder.buffer()
+        self.bounds = np.empty(BATCH_ROWS + 1, np.int32)
+        """Where in `data` each row's record lies. Of a record's several rows, the first has it."""
+        self.order: ByteOrder = "little"
+        self.chunk = (0, 0)
+        """Its number, and the time before it. Reading can start there again."""
 
-def _miscounted(file: _EventFile, seen: int, declared: int) -> InputError:
-    return damaged(str(file.name), f"{seen:,} events stand where there should be {declared:,}")
+    def stored(self, row: int) -> bytes:
+        return self.data[self.bounds[row] : self.bounds[row + 1]].tobytes()
+
+    def batches(self, location: int, since: tuple[int, int] | None = None) -> Iterator[Batch]:
+        folder, (id, survey) = (
+            self._part.folder,
+            self._part.surveys[location - self._part.locations.start],
+        )
+        if survey.first == NO_TIME:
+            return
+        definitions = folder.definitions(id)[0]
+        clock, ids = folder.clock(id, definitions), folder.ids(id, definitions, self._mapper)
+        outputs = (*self._columns, self.bounds if self._keeps_bounds else None)
+        path, (first_chunk, time), seen = folder.events_path(id), since or (0, survey.first), 0
+        with reading(path), _EventFile(path, self.data) as file:
+            for chunk in range(first_chunk, file.last_chunk + 1):
+                size, big, first_event, last_event = file.load(chunk)
+                self.chunk, self.order = (chunk, time), "big" if big else "little"
+                seen = first_event - 1 if chunk == first_chunk > 0 else seen
+                stop, position = Stop.FULL.value, HEADER_BYTES
+                while stop == Stop.FULL:
+                    stop, position, time, rows, events = decode(
+                        self.data, position, size, big, clock, time, survey.last, *ids, *outputs
+                    )
+                    seen += events
+                    if stop != Stop.FULL:
+                        file.check(stop, chunk)
+                        if seen != last_event:
+                            cause = f"{seen:,} events stand where there should be {last_event:,}"
+                            raise damaged(path, cause)
+                    if events:
+                        yield self._columns.batch(location, rows, events)

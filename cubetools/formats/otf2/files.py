@@ -9,9 +9,9 @@ from cubetools.formats.faults import damaged, incomplete, stand_in
 from cubetools.formats.otf2.layout import (
     BYTE_ORDERS,
     HEADER_BYTES,
-    LONG,
-    Definition,
     Record,
+    Stored,
+    record_at,
 )
 
 
@@ -58,7 +58,7 @@ def check_anchor(anchor: Path) -> None:
             raise cut_short(path)
 
 
-def split_definitions(data: bytes, chunk_bytes: int, path: Path | str) -> list[Definition]:
+def split_definitions(data: bytes, chunk_bytes: int, path: Path | str) -> list[Stored]:
     found = []
     try:
         for start in range(0, len(data), chunk_bytes):
@@ -66,11 +66,8 @@ def split_definitions(data: bytes, chunk_bytes: int, path: Path | str) -> list[D
             order = BYTE_ORDERS[chunk[1]]
             position = HEADER_BYTES
             while (type := chunk[position]) > Record.END_OF_FILE:
-                body, length = position + 2, chunk[position + 1]
-                if length == LONG:
-                    body, length = body + 8, int.from_bytes(chunk[body : body + 8], order)
-                position = body + length
-                found.append(Definition(type, chunk[body:position], order))
+                definition, position = record_at(chunk, position, order)
+                found.append(definition)
             if type == Record.END_OF_FILE:
                 return found
     except KeyError:

@@ -1,8 +1,7 @@
-"""An OTF2 archive's records as they are stored, which is what writing a part of it takes."""
+"""An OTF2 archive's records as they are stored."""
 
-from collections.abc import Iterator
 from enum import IntEnum
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +13,6 @@ HEADER_BYTES = 18
 """A chunk starts with its mark, its byte order, and its first and last event's numbers."""
 LONG = 0xFF
 """As a record's length: the real one follows in 8 bytes. As a number's size: undefined."""
-FIELDS = 6
 
 
 class Record(IntEnum):
@@ -80,31 +78,6 @@ MAPPING_TABLE, CLOCK_OFFSET = 5, 6
 BARE = (12, 13, 16, 17, 20, 21, 24, 28, 29, 30)
 """The records that are one number, with no length before it."""
 
-LAYOUTS: dict[int, str] = dict.fromkeys(BARE, "n") | {
-    Record.MEASUREMENT: "b",
-    Record.SEND: "nnnn",  # peer, communicator, tag, bytes
-    Record.RECV: "nnnn",
-    Record.ISEND: "nnnnn",  # the same, and the request
-    Record.IRECV: "nnnnn",
-    Record.COLLECTIVE_END: "bnnn",  # operation, communicator, root, bytes sent
-    Record.OMP_JOIN: "",
-    Record.OMP_ACQUIRE_LOCK: "nn",  # lock, order
-    Record.OMP_RELEASE_LOCK: "nn",
-    Record.FORK: "bn",  # paradigm, threads
-    Record.JOIN: "b",
-    Record.TEAM_BEGIN: "n",
-    Record.TEAM_END: "n",
-    Record.ACQUIRE_LOCK: "bnn",  # paradigm, lock, order
-    Record.RELEASE_LOCK: "bnn",
-    Record.TASK_SWITCH: "nnn",  # team, creating thread, generation
-    Record.TASK_COMPLETE: "nnn",
-    Record.CONTEXT_ENTER: "nn",  # calling context, unwind distance
-    Record.CONTEXT_LEAVE: "n",
-    Record.ICOLLECTIVE_REQUEST: "n",
-    Record.ICOLLECTIVE_COMPLETE: "bnnnnn",  # as COLLECTIVE_END, bytes received, request
-}
-"""The leading fields of a record: `b` is a byte, `n` a size byte and that many bytes."""
-
 
 IdTable = NDArray[np.int64]
 """Leads from ids to indexes: `id << INDEX_BITS | index`, in rising order.
@@ -133,46 +106,20 @@ def look_up(table: IdTable, ids: ArrayLike) -> NDArray[np.int64]:
     return np.where(entries >> INDEX_BITS == wanted, entries & INDEX_MASK, -1)
 
 
-class Definition(NamedTuple):
+class Stored(NamedTuple):
+    """A definition or an event, with its fields still encoded."""
+
     type: int
     body: bytes
     order: ByteOrder
 
 
-class Chunk(NamedTuple):
-    """The events of one chunk of an event file. Its memory is reused for the next."""
-
-    number: int
-    order: ByteOrder
-    data: NDArray[np.uint8]
-    type: NDArray[np.uint8]
-    time: NDArray[np.int64]
-    """On the global clock."""
-    begin: NDArray[np.int32]
-    """Where in `data` the event starts, with its attributes but without its timestamp."""
-    end: NDArray[np.int32]
-    fields: NDArray[np.int64]
-    """A row for each event, as in LAYOUTS and with local ids. A flush has its stop time."""
-
-
-class Archive(Protocol):
-    """The `source` of a trace in this format."""
-
-    @property
-    def event_chunk_bytes(self) -> int: ...
-
-    @property
-    def definition_chunk_bytes(self) -> int: ...
-
-    def anchor(self) -> bytes: ...
-
-    def definitions(self, location: int | None) -> list[Definition]:
-        """The location's own definitions, or the global ones."""
-
-    def communicators(self, location: int) -> IdTable:
-        """From the location's ids to indexes into `Trace.communicators`."""
-
-    def chunks(self, location: int, first: int = 0) -> Iterator[Chunk]: ...
+def record_at(data: bytes, position: int, order: ByteOrder) -> tuple[Stored, int]:
+    """A record that states its length, and the position after it."""
+    body, length = position + 2, data[position + 1]
+    if length == LONG:
+        body, length = body + 8, int.from_bytes(data[body : body + 8], order)
+    return Stored(data[position], data[body : body + length], order), body + length
 
 
 def number_at(body: bytes, position: int, order: ByteOrder) -> tuple[int, int]:

@@ -17,8 +17,8 @@ from cubetools.formats.otf2.layout import (
     INDEX_BITS,
     MAPPING_TABLE,
     ByteOrder,
-    Definition,
     IdTable,
+    Stored,
     id_table,
     look_up,
     number_at,
@@ -35,7 +35,7 @@ _MAPPED = {
 _DENSE = 0
 
 
-def clock_offsets(definitions: Iterable[Definition]) -> Longs:
+def clock_offsets(definitions: Iterable[Stored]) -> Longs:
     """Rows of a local time and the offset at it. Raises IndexError on a damaged record."""
     rows: list[tuple[int, int]] = []
     for type, body, order in definitions:
@@ -56,7 +56,7 @@ class IdMapper:
         self._used = {type for type, name in _MAPPED.items() if len(getattr(ids, name))}
         self._table = lru_cache(maxsize=16)(self._compose)
 
-    def local_ids(self, definitions: Iterable[Definition]) -> Ids:
+    def local_ids(self, definitions: Iterable[Stored]) -> Ids:
         """Raises IndexError on a damaged record."""
         tables: dict[str, Any] = {
             _MAPPED[body[0]]: self._table(body, order)

@@ -1,10 +1,12 @@
 """Opens an OTF2 archive as a Trace."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +16,9 @@ from cubetools.formats.otf2.definitions import Definitions, Ids, read_definition
 from cubetools.formats.otf2.events import Folder, Otf2Part, Survey
 from cubetools.formats.otf2.files import (
     global_definitions,
-    reading,
-    split_definitions,
     unreadable,
 )
-from cubetools.formats.otf2.layout import Chunk, Definition, IdTable
-from cubetools.formats.otf2.local import IdMapper, clock_offsets
+from cubetools.formats.otf2.local import clock_offsets
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Trace
 
@@ -47,42 +46,12 @@ class Otf2Source:
             for low, high in pairwise(bounds)
         ]
 
-    @property
-    def event_chunk_bytes(self) -> int:
-        return self.folder.event_chunk_bytes
-
-    @property
-    def definition_chunk_bytes(self) -> int:
-        return self.folder.definition_chunk_bytes
-
-    def anchor(self) -> bytes:
-        with reading(self.path):
-            return self.path.read_bytes()
-
-    def definitions(self, location: int | None) -> list[Definition]:
-        if location is not None:
-            return self.folder.definitions(self.surveys[location][0])[0]
-        path = global_definitions(self.path)
-        with reading(path):
-            return split_definitions(path.read_bytes(), self.definition_chunk_bytes, path)
-
-    def communicators(self, location: int) -> IdTable:
-        id = self.surveys[location][0]
-        return self.folder.ids(id, self.definitions(location), IdMapper(self.ids)).communicators
-
-    def chunks(self, location: int, first: int = 0) -> Iterator[Chunk]:
-        id, survey = self.surveys[location]
-        return iter(()) if survey.first == NO_TIME else self.folder.chunks(id, first)
-
 
 def read_otf2(anchor: Path, workers: Workers) -> Trace:
-    with ThreadPoolExecutor(1) as aside:
-        pending = aside.submit(read_definitions, anchor)
-        if workers.cores == 1:
-            pending.result()
-        # Numba takes longer to start than the definitions take to read, so do both at once.
-        time_span(np.zeros(SLACK, np.uint8), 0, False, clock_offsets([]))
-        definitions = pending.result()
+    # Numba takes longer to start than the definitions take to read, so do both at once.
+    start_numba = partial(time_span, np.zeros(SLACK, np.uint8), 0, False, clock_offsets([]))
+    steps: list[Callable[[], Any]] = [partial(read_definitions, anchor), start_numba]
+    definitions, _ = Workers(workers.cores).map(operator.call, steps, "Opening the trace")
     place = anchor.absolute()
     folder = Folder(
         str(place.with_suffix("")),

@@ -11,11 +11,11 @@ from cubetools.formats.otf2.layout import (
     BARE,
     BYTE_ORDERS,
     HEADER_BYTES,
-    LAYOUTS,
     LONG,
     ByteOrder,
-    Definition,
     Record,
+    Stored,
+    record_at,
 )
 from cubetools.runtime.kernels import kernel
 
@@ -36,12 +36,15 @@ def short_number(number: int, order: ByteOrder) -> bytes:
     return bytes([size]) + number.to_bytes(size, order)
 
 
-def event_record(type: int, fields: Sequence[int], order: ByteOrder) -> bytes:
-    body = b"".join(
-        bytes([field]) if form == "b" else short_number(field, order)
-        for form, field in zip(LAYOUTS[type], fields, strict=False)
-    )
-    return bytes([type]) + body if type in BARE else _with_length(type, body, order)
+def event_in(stored: bytes, order: ByteOrder) -> Stored:
+    """Leaves out the timestamp and the attributes that may come before it."""
+    position = 0
+    while stored[position] in (Record.TIMESTAMP, Record.ATTRIBUTES):
+        is_time = stored[position] == Record.TIMESTAMP
+        position = position + 9 if is_time else record_at(stored, position, order)[1]
+    if stored[position] in BARE:
+        return Stored(stored[position], stored[position + 1 :], order)
+    return record_at(stored, position, order)[0]
 
 
 def _with_length(type: int, body: bytes, order: ByteOrder) -> bytes:
@@ -55,7 +58,7 @@ def _header(order: ByteOrder, first_event: int, last_event: int) -> bytes:
     return bytes([Record.CHUNK_HEADER, _ORDER_MARKS[order]]) + numbers
 
 
-def definition_chunks(definitions: Sequence[Definition], chunk_bytes: int) -> Iterator[bytes]:
+def definition_chunks(definitions: Sequence[Stored], chunk_bytes: int) -> Iterator[bytes]:
     order = definitions[0].order if definitions else "little"
     chunk = bytearray(_header(order, 1, 0))
     for definition in definitions:
@@ -102,8 +105,11 @@ class EventFile:
             self._write(bytes(len(self._chunk) - self._position))
             begins, ends, times = begins[done:], ends[done:], times[done:]
 
-    def add_records(self, records: Iterable[tuple[int, Sequence[int]]], time: int) -> None:
-        encoded = [event_record(type, fields, self._order) for type, fields in records]
+    def add_records(self, records: Iterable[Stored], time: int) -> None:
+        encoded = [
+            bytes([each.type]) + each.body if each.type in BARE else _with_length(*each)
+            for each in records
+        ]
         if encoded:
             bounds = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
             data = np.frombuffer(bytearray().join(encoded), np.uint8)

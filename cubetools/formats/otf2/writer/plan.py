@@ -1,123 +1,106 @@
-"""Decides what a window of an OTF2 trace needs added, and which locations belong together."""
+"""Decides what a window of an OTF2 trace needs added, and which of its events must go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import cast
+from itertools import chain
 
 import numpy as np
 
-from cubetools.formats.otf2.layout import Archive, ByteOrder, look_up
-from cubetools.formats.otf2.writer.matching import (
-    Bytes,
-    Longs,
-    Seating,
-    Tally,
-    is_communication,
-)
-from cubetools.formats.otf2.writer.stack import Event, OpenStack, closings
+from cubetools.arrays import Ints
+from cubetools.formats.otf2.events import EventReader, Otf2Part
+from cubetools.formats.otf2.layout import ByteOrder, Record, Stored
+from cubetools.formats.otf2.writer.edges import OpenRecords
 from cubetools.formats.window import Window
 from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.trace.events import Batch, Kind, Trace
+from cubetools.trace.matching import IS_IN_OPERATION, Logged, OperationLog, match
 
-_TALLIES_HELD = 64
+_PAIRS = (
+    (Record.RMA_COLLECTIVE_BEGIN, Record.RMA_COLLECTIVE_END),
+    (Record.THREAD_BEGIN, Record.THREAD_END),
+    (Record.PROGRAM_BEGIN, Record.PROGRAM_END),
+)
+_NO_PARADIGM = 256
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
-    """What to write for one location. Its size does not grow with the window."""
+    """What to write for one location."""
 
     location: int
-    order: ByteOrder
-    chunks: range
-    """Those that hold events of the window."""
-    openings: list[Event]
-    closings: list[Event]
-    events: int
-    strays: Longs
-    """The numbers in the window of the events that close nothing."""
-    before: Tally
-    communicates: bool
-    """Whether it does so in the window."""
+    order: ByteOrder = "little"
+    chunk: tuple[int, int] | None = None
+    """The first that reaches the window, as in `EventReader.chunk`."""
+    openings: list[Stored] = field(default_factory=list)
+    closings: list[Stored] = field(default_factory=list)
+    dropped: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Rows, counted from the window's first, in rising order."""
 
 
-Team = list[Plan]
-"""The threads of a process that communicate, and so share its turns; or any other location."""
+def plan_window(
+    trace: Trace, window: Window, parts: list[Otf2Part], workers: Workers
+) -> list[list[Plan]]:
+    """The plans of each part."""
+    found = list(workers.map(partial(_scan_part, trace, window), parts, "Finding the window"))
+    scans = list(chain.from_iterable(found))
+    operations, number = match(trace, (each for _, _, logged in scans for each in logged))
+    is_whole = (operations["start_event"] >= 0) & (operations["start_time"] >= window.start)
+    is_whole &= (operations["end_event"] >= 0) & (operations["end_time"] < window.stop)
+    is_local = np.isin(operations["kind"], (Kind.LOCK_ACQUIRE, Kind.REQUEST_CANCEL))
+    is_kept = is_whole & (is_local | ((number >= 0) & ~np.isin(number, number[~is_whole])))
+    kept, locations = operations["start_event"][is_kept], operations["location"][is_kept]
+    own_kept = np.split(kept, locations.searchsorted(np.arange(1, len(scans))))
+    for (plan, starts, _), own in zip(scans, own_kept, strict=True):
+        plan.dropped = plan.dropped[~np.isin(starts, own)]
+    return [[plan for plan, _, _ in some] for some in found]
 
 
-def plan_window(trace: Trace, window: Window, workers: Workers) -> list[list[Team]]:
-    """The teams, in parts for the workers."""
-    parts = [part.locations for part in trace.parts(workers.count)]
-    of_rank: dict[int, Team] = {}
-    found = []
-    for plans in workers.map(partial(_plans, trace, window), parts, "Finding the window"):
-        teams = []
-        for plan in plans:
-            takes_turns = plan.communicates or len(plan.before.party)
-            rank = trace.locations[plan.location].rank
-            team = of_rank.setdefault(rank, []) if takes_turns else []
-            if not team:
-                teams.append(team)
-            team.append(plan)
-        found.append(teams)
-    return found
+def _scan_part(
+    trace: Trace, window: Window, part: Otf2Part
+) -> list[tuple[Plan, Ints, list[Logged]]]:
+    reader = EventReader(part, keeps_bounds=True)
+    return [_scan(trace, window, reader, location) for location in part.locations]
 
 
-def _plans(trace: Trace, window: Window, locations: range) -> list[Plan]:
-    seating = Seating(trace)
-    return [_Scan(trace, window, location, seating).plan() for location in locations]
+def _scan(
+    trace: Trace, window: Window, reader: EventReader, location: int
+) -> tuple[Plan, Ints, list[Logged]]:
+    """Reads from the location's start, since no index tells what is open in the window.
 
-
-class _Scan:
-    """Reads one location up to the window's end. No index tells what is open at its start."""
-
-    def __init__(self, trace: Trace, window: Window, location: int, seating: Seating) -> None:
-        self._trace, self._window, self._location = trace, window, location
-        self._archive = cast(Archive, trace.source)
-        self._communicators = self._archive.communicators(location)
-        self._ends = partial(seating.ends, trace.locations[location].rank, self._communicators)
-        self._tallies: list[Tally] = []
-
-    def plan(self) -> Plan:
-        stack, openings, chunks, events = OpenStack(), [], range(0), 0
-        strays, communicates = [np.empty(0, np.int64)], False
-        order: ByteOrder = "little"
-        for chunk in self._archive.chunks(self._location):
-            order, (low, high) = chunk.order, self._window.rows(chunk.time)
-            stack.follow(chunk.type[:low], chunk.fields[:low])
-            self._tally(chunk.type[:low], chunk.fields[:low])
-            if low == len(chunk.time):
-                continue
-            if not chunks:
-                openings, chunks = stack.openings(), range(chunk.number, chunk.number)
-            chunks = range(chunks.start, chunk.number + 1)
-            is_stray = stack.follow(chunk.type[low:high], chunk.fields[low:high])
-            strays.append(events + np.flatnonzero(is_stray))
-            communicates |= bool(is_communication(chunk.type[low:high]).any())
-            events += high - low
-            if high < len(chunk.time):
-                break
-        # A location that ended before the window has nothing open in it, whatever leaves it lacks.
-        endings = list(closings(stack.openings(), self._thread_in)) if chunks else []
-        return Plan(
-            self._location,
-            order,
-            chunks,
-            openings,
-            endings,
-            events,
-            np.concatenate(strays),
-            Tally.merged(self._tallies),
-            communicates,
+    The plan drops all events of operations. With it come their operations' starts, and the log.
+    """
+    plan, opened = Plan(location), OpenRecords(trace, location, reader)
+    log, rows = OperationLog(trace, window.start, window.stop), 0
+    dropped, their_starts = [plan.dropped], [plan.dropped]
+    for batch in reader.batches(location):
+        plan.order, (low, high) = reader.order, window.rows(batch.time)
+        _treat_pairs_as_locks(batch)
+        starts = log.add(batch)
+        opened.follow(batch, 0, low)
+        if low == len(batch.time):
+            continue
+        if plan.chunk is None:
+            plan.chunk, plan.openings = reader.chunk, opened.openings()
+        own = np.flatnonzero(
+            opened.follow(batch, low, high) | IS_IN_OPERATION[batch.kind[low:high]]
         )
+        dropped.append(rows + own)
+        their_starts.append(starts[low + own])
+        rows += high - low
+        if high < len(batch.time) and not log.needs_later_events:
+            break
+    # A location that ended before the window has nothing open in it, whatever leaves it lacks.
+    plan.closings = list(opened.closings()) if plan.chunk else []
+    plan.dropped = np.concatenate(dropped)
+    return plan, np.concatenate(their_starts), log.finish()
 
-    def _tally(self, types: Bytes, fields: Longs) -> None:
-        rows = np.flatnonzero(is_communication(types))
-        if len(rows):
-            self._tallies.append(Tally.of(self._ends(types[rows], fields.take(rows, 0)).party))
-        if len(self._tallies) > _TALLIES_HELD:
-            self._tallies = [Tally.merged(self._tallies)]
 
-    def _thread_in(self, team: int) -> int:
-        index = int(look_up(self._communicators, team))
-        members = self._trace.communicators[index].members if index >= 0 else ()
-        return members.index(self._location) if self._location in members else 0
+def _treat_pairs_as_locks(batch: Batch) -> None:
+    """The other records that come in pairs are also kept together or not at all."""
+    others = np.flatnonzero(batch.kind == Kind.OTHER.value)
+    for begin, end in _PAIRS if len(others) else ():
+        rows = others[(batch.index[others] == begin) | (batch.index[others] == end)]
+        batch.kind[rows] = np.where(
+            batch.index[rows] == begin, Kind.LOCK_ACQUIRE, Kind.LOCK_RELEASE
+        )
+        batch.index[rows], batch.tag[rows] = begin, _NO_PARADIGM

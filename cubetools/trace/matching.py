@@ -1,0 +1,345 @@
+"""Pairs the two ends of each message, and the members' parts in each collective.
+
+An operation is what one location does from a start to an end: a send, a receive, its part in a
+collective, or holding a lock. A fold feeds each location's batches to an `OperationLog`, which
+links starts to ends. `match` then joins the logs of all locations, by MPI's rules of order:
+
+- On a channel (communicator, sender, receiver and tag), the n-th send goes to the n-th receive.
+  A send counts where it starts, a receive where it completes, and a cancelled one not at all.
+- In a communicator, the n-th start of a collective is the same one for every member.
+- The threads of a process share its sequence numbers.
+
+Operations before a window are only counted, so memory follows the messages inside it.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.arrays import Ints, Mask
+from cubetools.runtime.kernels import inlined, kernel
+from cubetools.trace.events import (
+    POSTED,
+    RECEIVED,
+    RECEIVER,
+    REQUEST,
+    TAG,
+    Batch,
+    Kind,
+    Trace,
+)
+
+OPERATION = np.dtype(
+    [
+        # SEND, RECEIVE, COLLECTIVE, LOCK_ACQUIRE or REQUEST_CANCEL. A receive or a collective
+        # that never ends keeps the kind of its start, and says no more than when that was.
+        ("kind", np.uint8),
+        ("is_open", np.bool_),
+        ("location", np.int32),
+        # These five are the event's `ref`, `index`, `tag`, `value` and `bytes_received`.
+        ("communicator", np.int32),
+        ("peer", np.int32),
+        ("tag", np.int32),
+        ("bytes", np.int64),
+        ("bytes_received", np.int64),
+        ("request", np.int64),
+        # The tick that decides its sequence number, and whether it is in a window.
+        ("time", np.int64),
+        ("start_time", np.int64),
+        ("end_time", np.int64),
+        # Rows, counted from the location's first. Where the trace has none, this is -1 and the
+        # time is that of the other end. Paraver's receives have both times, and neither row.
+        ("start_event", np.int64),
+        ("end_event", np.int64),
+    ]
+)
+Operations = NDArray[np.void]
+
+_BLOCKING = -1
+_SEND, _RECEIVE, _COLLECTIVE = Kind.SEND.value, Kind.RECEIVE.value, Kind.COLLECTIVE.value
+
+
+def _one_of(*kinds: Kind) -> Mask:
+    return np.isin(np.arange(256), kinds)
+
+
+_STARTS = _one_of(Kind.SEND, Kind.RECEIVE_POST, Kind.COLLECTIVE_BEGIN, Kind.LOCK_ACQUIRE)
+_COMMUNICATES = _one_of(Kind.SEND, Kind.RECEIVE, Kind.COLLECTIVE)
+_ENDS = _one_of(
+    Kind.SEND_COMPLETE, Kind.RECEIVE, Kind.COLLECTIVE, Kind.REQUEST_CANCEL, Kind.LOCK_RELEASE
+)
+IS_IN_OPERATION = _STARTS | _ENDS | _one_of(Kind.REQUEST_TEST)
+"""By kind of event."""
+
+
+class Logged(NamedTuple):
+    """Some operations of one location, and their queues. It pickles."""
+
+    operations: Operations
+    queue: Ints
+    """For each operation, a row of `queues`."""
+    queues: Ints
+    """Rows of location, kind, communicator, peer and tag. A row is one end of a channel."""
+    earlier: Ints
+    """For each queue, its operations before the window."""
+
+
+class OperationLog:
+    """Links the starts and ends of one location's operations, and keeps those of a window."""
+
+    def __init__(self, trace: Trace, start: int | None = None, stop: int | None = None) -> None:
+        """The window runs from tick `start` to just before tick `stop`."""
+        self._start = trace.start if start is None else start
+        self._stop = trace.end + 1 if stop is None else stop
+        self._has_arrivals = trace.format == "paraver"
+        self._operations, self._used = np.empty(0, OPERATION), 0
+        self._by_request = np.empty(0, np.int32)
+        self._events = 0
+        self._logged: list[Logged] = []
+
+    def add(self, batch: Batch) -> Ints:
+        """For each event, the `start_event` of the operation that it belongs to, or -1."""
+        indexed, room = self._used, len(batch.time) * (1 + self._has_arrivals)
+        if self._used + room > len(self._operations):
+            still_open = self._set_aside(~self._operations["is_open"][: self._used])
+            indexed, self._used = 0, len(still_open)
+            self._operations = np.empty(2 * (self._used + room), OPERATION)
+            self._operations[: self._used] = still_open
+            self._by_request = np.full(_table_size(len(self._operations)), -1, np.int32)
+        starts = np.full(len(batch.time), -1)
+        events = (batch.location, self._events, *batch[1:6], tuple(batch.details))
+        state = (self._operations, self._by_request, indexed, self._used)
+        self._used = _link(*events, self._has_arrivals, *state, starts)
+        self._events += len(starts)
+        return starts
+
+    @property
+    def needs_later_events(self) -> bool:
+        """Past the window, a send can yet be cancelled, and a collective name its communicator."""
+        own = self._operations[: self._used]
+        undecided = (own["kind"] == _SEND) | (own["kind"] == Kind.COLLECTIVE_BEGIN)
+        return bool((undecided & own["is_open"] & (own["time"] < self._stop)).any())
+
+    def finish(self) -> list[Logged]:
+        self._set_aside(np.ones(self._used, np.bool_))
+        return self._logged
+
+    def _set_aside(self, chosen: Mask) -> Operations:
+        """Returns the others."""
+        own = self._operations[: self._used]
+        due = np.flatnonzero(chosen & (own["time"] < self._stop))
+        if len(due):
+            queue, queues = _number_rows(_queue_keys(own, due))
+            is_inside = own["time"][due] >= self._start
+            earlier = np.bincount(queue[~is_inside], minlength=len(queues))
+            self._logged.append(Logged(own.take(due[is_inside]), queue[is_inside], queues, earlier))
+        return own.compress(~chosen)
+
+
+class Matching(NamedTuple):
+    operations: Operations
+    number: Ints
+    """For each operation, that of its message or collective, from 0.
+
+    It is -1 unless the window holds the operations of both ends, or of every member.
+    """
+
+
+def match(trace: Trace, logs: Iterable[Logged]) -> Matching:
+    """Takes what the logs of all locations gave. The operations stay in that order."""
+    none = np.empty(0, np.int64)
+    parts = [Logged(np.empty(0, OPERATION), none, none.reshape(0, 5), none), *logs]
+    operations = np.concatenate([part.operations for part in parts], dtype=OPERATION)
+    if trace.format == "paraver":
+        return Matching(operations, np.arange(len(operations)) // 2)
+    firsts = np.cumsum([0, *(len(part.queues) for part in parts)])
+    keys, sizes = _channels(trace, np.concatenate([part.queues for part in parts]))
+    # From here on, the threads of a process have one queue.
+    merged, keys = _number_rows(keys)
+    queue = np.concatenate(
+        [merged[at:][part.queue] for at, part in zip(firsts, parts, strict=False)]
+    )
+    earlier = np.zeros(len(keys), np.int64)
+    np.add.at(earlier, merged, np.concatenate([part.earlier for part in parts]))
+
+    # The sequence numbers from `low` up to `high` are in the window at all ends of a channel.
+    channel, channels = _number_rows(keys[:, :-2].copy())
+    low, high = np.zeros(len(channels), np.int64), np.full(len(channels), 2**62)
+    np.maximum.at(low, channel, earlier)
+    np.minimum.at(high, channel, earlier + np.bincount(queue, minlength=len(keys)))
+    high[channel[merged][np.bincount(channel)[channel[merged]] != sizes]] = 0
+    count = np.maximum(high - low, 0)
+
+    is_receive = operations["kind"] == _RECEIVE
+    event = np.where(
+        is_receive | (operations["start_event"] < 0),
+        operations["end_event"],
+        operations["start_event"],
+    )
+    place = _count_up(queue, np.lexsort((event, operations["time"])), earlier - low[channel])
+    is_matched = (place >= 0) & (place < count[channel][queue])
+    first_number = (count.cumsum() - count)[channel]
+    return Matching(operations, np.where(is_matched, first_number[queue] + place, -1))
+
+
+def _channels(trace: Trace, queues: Ints) -> tuple[Ints, Ints]:
+    """For each queue, its channel followed by its kind and process, and the channel's queues."""
+    location, kind, communicator, peer, tag = queues.T
+    process_of = np.array([each.rank for each in trace.locations])
+    own, other = process_of[location], np.full(len(queues), -1)
+    sizes = np.zeros(len(queues), np.int64)
+    is_alone = np.zeros(len(queues), np.bool_)
+    order = np.argsort(communicator, kind="stable")
+    used, firsts = np.unique(communicator[order], return_index=True)
+    for index, rows in zip(used.tolist(), np.split(order, firsts[1:]), strict=False):
+        if index < 0:
+            continue
+        defined = trace.communicators[index]
+        near, far = (process_of[list(side)] for side in (defined.members, defined.remote))
+        # As in MPI_COMM_SELF, a process that is not listed has the communicator to itself.
+        is_alone[rows] = ~np.isin(own[rows], np.r_[near, far])
+        sizes[rows] = len(near) + len(far)
+        for side, peers in ((near, far), (far, near)) if len(far) else ((near, near),):
+            known = rows[np.isin(own[rows], side) & (peer[rows] >= 0) & (peer[rows] < len(peers))]
+            other[known] = peers[peer[known]]
+    other = np.where(is_alone & (peer == 0), own, other)
+    is_collective = kind == _COLLECTIVE
+    sender = np.select([is_collective & ~is_alone, kind == _RECEIVE], [-1, other], own)
+    receiver = np.select([is_collective, kind == _SEND], [peer, other], own)
+    sizes = np.select([~_COMMUNICATES[kind], ~is_collective, is_alone], [0, 2, 1], sizes)
+    family = np.where(kind == _RECEIVE, _SEND, kind)
+    return np.column_stack((family, communicator, sender, receiver, tag, kind, own)), sizes
+
+
+@kernel
+def _queue_keys(operations: Any, rows: Ints) -> Ints:
+    keys = np.empty((len(rows), 5), np.int64)
+    for at, row in enumerate(rows):
+        own = operations[row]
+        keys[at, 0], keys[at, 1], keys[at, 2] = own.location, own.kind, own.communicator
+        # A blocking collective never matches a non-blocking one, and its root does not matter.
+        keys[at, 3] = own.request == _BLOCKING if own.kind == _COLLECTIVE else own.peer
+        keys[at, 4] = own.tag
+    return keys
+
+
+@kernel
+def _count_up(queue: Ints, order: Ints, counts: Ints) -> Ints:
+    places = np.empty(len(queue), np.int64)
+    for row in order:
+        places[row] = counts[queue[row]]
+        counts[queue[row]] += 1
+    return places
+
+
+# Both hash tables hold row numbers or -1, probe linearly, and are at most half full.
+@kernel
+def _table_size(rows: int) -> int:
+    size = 2
+    while size < 2 * rows:
+        size *= 2
+    return size
+
+
+@inlined
+def _hash(key: int) -> int:
+    return (key ^ key >> 32) * 0x2545F4914F6CDD1D >> 24
+
+
+@kernel
+def _number_rows(keys: Ints) -> tuple[Ints, Ints]:
+    """Each row's number among the distinct ones, and those. It is `np.unique` without sorting."""
+    table = np.full(_table_size(len(keys)), -1, np.int32)
+    numbers, firsts, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    for row in range(len(keys)):
+        slot = 0
+        for column in range(keys.shape[1]):
+            slot = _hash(slot + keys[row, column])
+        differs = True
+        while differs:
+            slot, differs = (slot + 1) & (len(table) - 1), False
+            if table[slot] < 0:
+                table[slot], firsts[count] = count, row
+                count += 1
+            for column in range(keys.shape[1]):
+                differs |= keys[firsts[table[slot]], column] != keys[row, column]
+        numbers[row] = table[slot]
+    return numbers, keys[firsts[:count]]
+
+
+@inlined
+def _slot(operations: Any, by_request: NDArray[np.int32], request: int) -> int:
+    slot = _hash(request) & (len(by_request) - 1)
+    while by_request[slot] >= 0 and operations[by_request[slot]].request != request:
+        slot = (slot + 1) & (len(by_request) - 1)
+    return slot
+
+
+@kernel
+def _link(
+    location: int,
+    first_event: int,
+    times: Ints,
+    kinds: NDArray[np.uint8],
+    refs: NDArray[np.int32],
+    indexes: NDArray[np.int32],
+    values: Ints,
+    details: Sequence[Ints],
+    has_arrivals: bool,
+    operations: Any,
+    by_request: NDArray[np.int32],
+    indexed: int,
+    used: int,
+    starts: Ints,
+) -> int:
+    """Appends to the `used` operations, of which `by_request` knows the first `indexed`."""
+    for row in range(indexed, used):
+        by_request[_slot(operations, by_request, operations[row].request)] = row
+    for at, kind in enumerate(kinds):
+        if not IS_IN_OPERATION[kind]:
+            continue
+        time, event, request = times[at], first_event + at, details[REQUEST][at]
+        if kind == Kind.LOCK_ACQUIRE or kind == Kind.LOCK_RELEASE:
+            request = _BLOCKING - 1 - (details[TAG][at] << 32 | indexes[at] & 0xFFFFFFFF)
+        is_instant = request == _BLOCKING and kind in (_SEND, _RECEIVE)
+        slot = 0 if is_instant else _slot(operations, by_request, request)
+        row = -1 if is_instant else by_request[slot]
+        if row >= 0 and (_STARTS[kind] or not operations[row].is_open):
+            # A request that is started again has lost its end.
+            operations[row].is_open, row = False, -1
+        if row < 0:
+            if not (_STARTS[kind] or _COMMUNICATES[kind]):
+                continue
+            row, used = used, used + 1
+            own = operations[row]
+            own.location, own.request, own.is_open = location, request, True
+            own.time = own.start_time = own.end_time = time
+            own.start_event, own.end_event = event if _STARTS[kind] or is_instant else -1, -1
+            if not is_instant:
+                by_request[slot] = row
+        own = operations[row]
+        starts[at] = own.start_event
+        if _STARTS[kind] or _COMMUNICATES[kind]:
+            own.kind, own.communicator, own.peer, own.bytes = (
+                kind,
+                refs[at],
+                indexes[at],
+                values[at],
+            )
+            own.tag = details[TAG][at] if _COMMUNICATES[kind] or request < _BLOCKING else 0
+            own.bytes_received = details[RECEIVED][at] if kind == _COLLECTIVE else 0
+        if kind == Kind.REQUEST_CANCEL:
+            own.kind = kind
+        if kind == _RECEIVE:
+            own.time = time
+        if _ENDS[kind] or is_instant:
+            own.end_time, own.end_event, own.is_open = time, event, False
+        if has_arrivals and kind == _SEND:
+            operations[used] = own
+            other, used = operations[used], used + 1
+            other.kind, other.location, other.peer = _RECEIVE, details[RECEIVER][at], -1
+            other.start_time, other.end_time = details[POSTED][at], details[RECEIVED][at]
+            other.start_event = other.end_event = -1
+    return used
