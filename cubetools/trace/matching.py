@@ -12,7 +12,7 @@ links starts to ends. `match` then joins the logs of all locations, by MPI's rul
 Operations before a window are only counted, so memory follows the messages inside it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,16 +74,16 @@ IS_IN_OPERATION = _STARTS | _ENDS | _one_of(Kind.REQUEST_TEST)
 """By kind of event."""
 
 
-class Logged(NamedTuple):
-    """Some operations of one location, and their queues. It pickles."""
+class Queues(NamedTuple):
+    """What `match` needs of a log. A queue is one end of a channel, or a member of collectives."""
 
-    operations: Operations
-    queue: Ints
-    """For each operation, a row of `queues`."""
-    queues: Ints
-    """Rows of location, kind, communicator, peer and tag. A row is one end of a channel."""
+    keys: Ints
+    """A row for each queue: location, kind, communicator, peer and tag."""
     earlier: Ints
-    """For each queue, its operations before the window."""
+    """For each queue, how many of its operations lie before the window."""
+    queue: Ints
+    """For each operation, like `time`."""
+    time: Ints
 
 
 class OperationLog:
@@ -97,7 +97,8 @@ class OperationLog:
         self._operations, self._used = np.empty(0, OPERATION), 0
         self._by_request = np.empty(0, np.int32)
         self._events = 0
-        self._logged: list[Logged] = []
+        self._inside = [self._operations]
+        self._earlier_keys, self._earlier = [np.empty((0, 5), np.int64)], [np.empty(0, np.int64)]
 
     def add(self, batch: Batch) -> Ints:
         """For each event, the `start_event` of the operation that it belongs to, or -1."""
@@ -122,66 +123,58 @@ class OperationLog:
         undecided = (own["kind"] == _SEND) | (own["kind"] == Kind.COLLECTIVE_BEGIN)
         return bool((undecided & own["is_open"] & (own["time"] < self._stop)).any())
 
-    def finish(self) -> list[Logged]:
+    def finish(self) -> tuple[Operations, Queues]:
+        """The window's operations, in the order of their `time`."""
         self._set_aside(np.ones(self._used, np.bool_))
-        return self._logged
+        own, self._inside = np.concatenate(self._inside, dtype=OPERATION), []
+        if not self._has_arrivals:
+            is_at_end = (own["kind"] == _RECEIVE) | (own["start_event"] < 0)
+            event = np.where(is_at_end, own["end_event"], own["start_event"])
+            own = own.take(event.argsort(kind="stable"))
+        keys = np.concatenate([*self._earlier_keys, _queue_keys(own, np.arange(len(own)))])
+        (queue, keys), counts = _number_rows(keys), np.concatenate(self._earlier)
+        earlier = np.bincount(queue[: len(counts)], counts, len(keys)).astype(np.int64)
+        return own, Queues(keys, earlier, queue[len(counts) :], own["time"].copy())
 
     def _set_aside(self, chosen: Mask) -> Operations:
         """Returns the others."""
         own = self._operations[: self._used]
-        due = np.flatnonzero(chosen & (own["time"] < self._stop))
-        if len(due):
-            queue, queues = _number_rows(_queue_keys(own, due))
-            is_inside = own["time"][due] >= self._start
-            earlier = np.bincount(queue[~is_inside], minlength=len(queues))
-            self._logged.append(Logged(own.take(due[is_inside]), queue[is_inside], queues, earlier))
+        is_early, is_late = own["time"] < self._start, own["time"] >= self._stop
+        queue, keys = _number_rows(_queue_keys(own, np.flatnonzero(chosen & is_early)))
+        self._earlier_keys.append(keys)
+        self._earlier.append(np.bincount(queue))
+        self._inside.append(own.compress(chosen & ~is_early & ~is_late))
         return own.compress(~chosen)
 
 
-class Matching(NamedTuple):
-    operations: Operations
-    number: Ints
-    """For each operation, that of its message or collective, from 0.
+def match(trace: Trace, logs: Sequence[Queues]) -> Ints:
+    """For the operations of one log after another, the number of their message or collective.
 
-    It is -1 unless the window holds the operations of both ends, or of every member.
+    Numbers count from 0. An operation has -1 unless the logs hold both ends, or every member.
     """
-
-
-def match(trace: Trace, logs: Iterable[Logged]) -> Matching:
-    """Takes what the logs of all locations gave. The operations stay in that order."""
-    none = np.empty(0, np.int64)
-    parts = [Logged(np.empty(0, OPERATION), none, none.reshape(0, 5), none), *logs]
-    operations = np.concatenate([part.operations for part in parts], dtype=OPERATION)
     if trace.format == "paraver":
-        return Matching(operations, np.arange(len(operations)) // 2)
-    firsts = np.cumsum([0, *(len(part.queues) for part in parts)])
-    keys, sizes = _channels(trace, np.concatenate([part.queues for part in parts]))
+        return np.arange(sum(len(log.time) for log in logs)) // 2
+    keys, sizes = _channels(trace, np.concatenate([log.keys for log in logs]))
     # From here on, the threads of a process have one queue.
     merged, keys = _number_rows(keys)
-    queue = np.concatenate(
-        [merged[at:][part.queue] for at, part in zip(firsts, parts, strict=False)]
-    )
-    earlier = np.zeros(len(keys), np.int64)
-    np.add.at(earlier, merged, np.concatenate([part.earlier for part in parts]))
+    firsts = np.cumsum([0, *(len(log.keys) for log in logs[:-1])])
+    queue = np.concatenate([merged[at + log.queue] for at, log in zip(firsts, logs, strict=True)])
+    earlier = np.bincount(merged, np.concatenate([log.earlier for log in logs])).astype(np.int64)
 
     # The sequence numbers from `low` up to `high` are in the window at all ends of a channel.
     channel, channels = _number_rows(keys[:, :-2].copy())
     low, high = np.zeros(len(channels), np.int64), np.full(len(channels), 2**62)
     np.maximum.at(low, channel, earlier)
     np.minimum.at(high, channel, earlier + np.bincount(queue, minlength=len(keys)))
-    high[channel[merged][np.bincount(channel)[channel[merged]] != sizes]] = 0
+    lacks_an_end = np.bincount(channel)[channel[merged]] != sizes
+    high[channel[merged][lacks_an_end]] = 0
     count = np.maximum(high - low, 0)
 
-    is_receive = operations["kind"] == _RECEIVE
-    event = np.where(
-        is_receive | (operations["start_event"] < 0),
-        operations["end_event"],
-        operations["start_event"],
-    )
-    place = _count_up(queue, np.lexsort((event, operations["time"])), earlier - low[channel])
-    is_matched = (place >= 0) & (place < count[channel][queue])
-    first_number = (count.cumsum() - count)[channel]
-    return Matching(operations, np.where(is_matched, first_number[queue] + place, -1))
+    order = np.arange(len(queue))
+    if len(keys) < len(merged):
+        order = np.concatenate([log.time for log in logs]).argsort(kind="stable")
+    first_number = count.cumsum() - count
+    return _count_up(queue, order, earlier - low[channel], count[channel], first_number[channel])
 
 
 def _channels(trace: Trace, queues: Ints) -> tuple[Ints, Ints]:
@@ -226,12 +219,14 @@ def _queue_keys(operations: Any, rows: Ints) -> Ints:
 
 
 @kernel
-def _count_up(queue: Ints, order: Ints, counts: Ints) -> Ints:
-    places = np.empty(len(queue), np.int64)
+def _count_up(queue: Ints, order: Ints, place: Ints, count: Ints, first_number: Ints) -> Ints:
+    """The last three are by queue. Its next operation has that place among its matched ones."""
+    numbers = np.empty(len(queue), np.int64)
     for row in order:
-        places[row] = counts[queue[row]]
-        counts[queue[row]] += 1
-    return places
+        own = queue[row]
+        numbers[row] = first_number[own] + place[own] if 0 <= place[own] < count[own] else -1
+        place[own] += 1
+    return numbers
 
 
 # Both hash tables hold row numbers or -1, probe linearly, and are at most half full.

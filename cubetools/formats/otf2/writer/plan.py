@@ -3,17 +3,18 @@
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.arrays import Ints
+from cubetools.arrays import Ints, Mask
 from cubetools.formats.otf2.events import EventReader, Otf2Part
 from cubetools.formats.otf2.layout import ByteOrder, Record, Stored
 from cubetools.formats.otf2.writer.edges import OpenRecords
 from cubetools.formats.window import Window
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Batch, Kind, Trace
-from cubetools.trace.matching import IS_IN_OPERATION, Logged, OperationLog, match
+from cubetools.trace.matching import IS_IN_OPERATION, OperationLog, Queues, match
 
 _PAIRS = (
     (Record.RMA_COLLECTIVE_BEGIN, Record.RMA_COLLECTIVE_END),
@@ -37,38 +38,42 @@ class Plan:
     """Rows, counted from the window's first, in rising order."""
 
 
+class _Scan(NamedTuple):
+    plan: Plan
+    """It drops every event of an operation, until it is known which of those stay."""
+    their_starts: Ints
+    """For each dropped event, the `start_event` of its operation."""
+    queues: Queues
+    starts: Ints
+    """For each operation, like the next two."""
+    is_whole: Mask
+    is_local: Mask
+    """It has no counterpart on another location."""
+
+
 def plan_window(
     trace: Trace, window: Window, parts: list[Otf2Part], workers: Workers
 ) -> list[list[Plan]]:
     """The plans of each part."""
     found = list(workers.map(partial(_scan_part, trace, window), parts, "Finding the window"))
     scans = list(chain.from_iterable(found))
-    operations, number = match(trace, (each for _, _, logged in scans for each in logged))
-    is_whole = (operations["start_event"] >= 0) & (operations["start_time"] >= window.start)
-    is_whole &= (operations["end_event"] >= 0) & (operations["end_time"] < window.stop)
-    is_local = np.isin(operations["kind"], (Kind.LOCK_ACQUIRE, Kind.REQUEST_CANCEL))
-    is_kept = is_whole & (is_local | ((number >= 0) & ~np.isin(number, number[~is_whole])))
-    kept, locations = operations["start_event"][is_kept], operations["location"][is_kept]
-    own_kept = np.split(kept, locations.searchsorted(np.arange(1, len(scans))))
-    for (plan, starts, _), own in zip(scans, own_kept, strict=True):
-        plan.dropped = plan.dropped[~np.isin(starts, own)]
-    return [[plan for plan, _, _ in some] for some in found]
+    numbers = match(trace, [scan.queues for scan in scans])
+    is_broken = np.zeros(numbers.max(initial=0) + 2, np.bool_)
+    is_broken[-1] = is_broken[numbers[~np.concatenate([scan.is_whole for scan in scans])]] = True
+    for scan in scans:
+        own, numbers = numbers[: len(scan.starts)], numbers[len(scan.starts) :]
+        kept = scan.starts[scan.is_whole & (scan.is_local | ~is_broken[own])]
+        scan.plan.dropped = scan.plan.dropped[~np.isin(scan.their_starts, kept)]
+    return [[scan.plan for scan in some] for some in found]
 
 
-def _scan_part(
-    trace: Trace, window: Window, part: Otf2Part
-) -> list[tuple[Plan, Ints, list[Logged]]]:
+def _scan_part(trace: Trace, window: Window, part: Otf2Part) -> list[_Scan]:
     reader = EventReader(part, keeps_bounds=True)
     return [_scan(trace, window, reader, location) for location in part.locations]
 
 
-def _scan(
-    trace: Trace, window: Window, reader: EventReader, location: int
-) -> tuple[Plan, Ints, list[Logged]]:
-    """Reads from the location's start, since no index tells what is open in the window.
-
-    The plan drops all events of operations. With it come their operations' starts, and the log.
-    """
+def _scan(trace: Trace, window: Window, reader: EventReader, location: int) -> _Scan:
+    """Reads from the location's start, since no index tells what is open in the window."""
     plan, opened = Plan(location), OpenRecords(trace, location, reader)
     log, rows = OperationLog(trace, window.start, window.stop), 0
     dropped, their_starts = [plan.dropped], [plan.dropped]
@@ -92,7 +97,12 @@ def _scan(
     # A location that ended before the window has nothing open in it, whatever leaves it lacks.
     plan.closings = list(opened.closings()) if plan.chunk else []
     plan.dropped = np.concatenate(dropped)
-    return plan, np.concatenate(their_starts), log.finish()
+    operations, queues = log.finish()
+    starts, ends = operations["start_event"].copy(), operations["end_event"]
+    is_whole = (starts >= 0) & (operations["start_time"] >= window.start)
+    is_whole &= (ends >= 0) & (operations["end_time"] < window.stop)
+    is_local = np.isin(operations["kind"], (Kind.LOCK_ACQUIRE, Kind.REQUEST_CANCEL))
+    return _Scan(plan, np.concatenate(their_starts), queues, starts, is_whole, is_local)
 
 
 def _treat_pairs_as_locks(batch: Batch) -> None:
