@@ -54,7 +54,7 @@ def trace_statistics(trace: Trace, workers: Workers) -> TaskStatistics:
     parts = trace.parts(workers.count)
     followed = list(chain.from_iterable(workers.map(fold.follow, parts, "Following tasks")))
     try:
-        linked = link(trace, followed, workers)
+        linked = link(trace, followed)
     except UnfollowableError as error:
         flaw = Flaw.MIGRATED if error.status == Status.MIGRATED else Flaw.INCOMPLETE
     else:

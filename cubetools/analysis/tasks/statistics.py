@@ -70,7 +70,7 @@ class TraceStatistics:
     keeps_a_share: Mask
     """By construct, whether its creators keep a part of their work and split that again."""
     wall_s: float
-    """What the intervals with tasks took, on the slowest rank."""
+    """What the barrier intervals with tasks took, on the slowest rank."""
     replayed_s: float = np.nan
     """What a replay with the measured times and threads takes for them."""
 
@@ -147,6 +147,7 @@ class Construct:
     critical_s: float = np.nan
     """Its own time on the critical paths. Like the percentiles, it takes a trace."""
     library_s: float = np.nan
+    """From a trace, its own time in MPI, file and runtime calls."""
 
     @property
     def name(self) -> str:

@@ -19,7 +19,6 @@ from cubetools.analysis.tasks.graph.model import (
 from cubetools.arrays import Ints
 from cubetools.errors import InputError
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Trace
 
 MOST_STEPS = 2**31 - 1
@@ -42,7 +41,7 @@ class Linked:
     """Location k ran the tasks from `first_tasks[k]` up to `first_tasks[k + 1]`."""
 
 
-def link(trace: Trace, threads: Sequence[ThreadTasks], workers: Workers) -> Linked:
+def link(trace: Trace, threads: Sequence[ThreadTasks]) -> Linked:
     """Takes the threads' large arrays away, so that they are in memory only once."""
     if failures := [each.status for each in threads if each.status]:
         raise UnfollowableError(min(failures))
@@ -55,9 +54,10 @@ def link(trace: Trace, threads: Sequence[ThreadTasks], workers: Workers) -> Link
     locations = np.concatenate([np.full(len(each.implicits), each.location) for each in threads])
     implicits = np.concatenate([each.implicits for each in threads])
     implicits["task"] += np.cumsum(counts)[locations]
-    joins = [("steps",), ("tasks", "first_step", "steps"), ("names", "implicit", "implicits")]
-    local = Workers(workers.jobs)
-    steps, tasks, names = local.map(lambda join: _joined(threads, *join), joins, "Joining threads")
+    # One after another, since each holds a block twice while it is copied.
+    steps = _joined(threads, "steps")
+    tasks = _joined(threads, "tasks", "first_step", "steps")
+    names = _joined(threads, "names", "implicit", "implicits")
     ranks = np.array([location.rank for location in trace.locations])[locations]
     interval = _interval_numbers(trace, implicits, locations, ranks)
     _match(implicits, interval, names, tasks, steps)
