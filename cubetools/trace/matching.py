@@ -90,7 +90,10 @@ class OperationLog:
     """Links the starts and ends of one location's operations, and keeps those of a window."""
 
     def __init__(self, trace: Trace, start: int | None = None, stop: int | None = None) -> None:
-        """The window runs from tick `start` to just before tick `stop`."""
+        """The window runs from tick `start` to just before tick `stop`.
+
+        Sequence numbers count from a location's first event, so add batches of the whole trace.
+        """
         self._start = trace.start if start is None else start
         self._stop = trace.end + 1 if stop is None else stop
         self._has_arrivals = trace.format == "paraver"

@@ -10,15 +10,15 @@ import numpy as np
 
 from cubetools.errors import InputError
 from cubetools.formats.paraver.labels import Vocabulary
-from cubetools.formats.paraver.layout import EventType, Tokens
+from cubetools.formats.paraver.layout import Tokens
 from cubetools.formats.paraver.text import read_blocks
 from cubetools.formats.paraver.tokenizer import BYTES_A_TOKEN, Ints, group_by_location, tokenize
-from cubetools.formats.paraver.translator import DEPTH, OPEN, Stop, translate
+from cubetools.formats.paraver.translator import MEMORY, Stop, translate
 from cubetools.trace.events import Batch, Columns
+from cubetools.trace.stack import Stack
 
 BLOCK_BYTES = 2**21
 BATCH_ROWS = 2**15
-DEEPEST_STACK = 2**20
 # A block should bring each location enough to be worth a batch.
 _BYTES_A_LOCATION = 2**16
 _LARGEST_BLOCK = 2**25
@@ -31,7 +31,9 @@ _SMALLEST_PART_BYTES = 2**22
 class ParaverSource:
     path: Path
     head: bytes
+    """The header and the communicators."""
     companions: tuple[Path, ...]
+    """The .pcf and .row, if they exist."""
     size: int
     end: int
     last_line_is_whole: bool
@@ -41,10 +43,6 @@ class ParaverSource:
     """Each rank's first location, and then the number of locations."""
     vocabulary: Vocabulary
 
-    @property
-    def event_types(self) -> tuple[EventType, ...]:
-        return self.vocabulary.types
-
     def parts(self, workers: int) -> list["ParaverPart"]:
         locations = int(self.threads[-1])
         count = min(workers, locations, _MOST_PARTS, self.size // _SMALLEST_PART_BYTES + 1)
@@ -52,6 +50,7 @@ class ParaverSource:
         return [ParaverPart(self, range(low, high)) for low, high in pairwise(bounds)]
 
     def blocks(self, locations: range | None = None) -> Iterator[tuple[bytearray, Tokens]]:
+        """Whole lines, with the tokens of those locations. Both are reused for the next."""
         everywhere = range(self.threads[-1])
         block_bytes = max(BLOCK_BYTES, min(len(everywhere) * _BYTES_A_LOCATION, _LARGEST_BLOCK))
         room = empty_tokens(0)
@@ -63,7 +62,7 @@ class ParaverSource:
             yield text, self.tokens(text, end, locations or everywhere, room)
 
     def tokens(self, text: bytearray, end: int, locations: range, room: Tokens) -> Tokens:
-        types = np.array([type.number for type in self.event_types], np.int64)
+        types = np.array([type.number for type in self.vocabulary.types], np.int64)
         block, low, high = np.frombuffer(text, np.uint8, end), locations.start, locations.stop
         rows, bad = tokenize(block, self.tasks, self.threads, low, high, types, room)
         if bad >= 0:
@@ -103,7 +102,7 @@ class ParaverPart:
             if all(location in finished for location in self.locations):
                 return
         nothing, no_rows = empty_tokens(0), np.empty(0, np.int32)
-        for location in translation.seen:
+        for location in sorted(translation.stacks):
             yield from translation.run(location, bytearray(), nothing, no_rows, is_last=True)
 
 
@@ -112,21 +111,19 @@ class _Translation:
 
     def __init__(self, source: ParaverSource, locations: range) -> None:
         self._source, self._low = source, locations.start
-        self._memories = np.zeros((len(locations), OPEN + len(source.event_types)), np.int64)
-        self._stacks: dict[int, Ints] = defaultdict(lambda: np.empty((8, 2), np.int32))
+        self._memories = np.zeros((len(locations), len(MEMORY)), np.int64)
+        types = len(source.vocabulary.types)
+        self.stacks: dict[int, Stack] = defaultdict(lambda: Stack.empty(types, np.int32))
         self._columns = Columns.empty(BATCH_ROWS)
-
-    @property
-    def seen(self) -> list[int]:
-        return sorted(self._stacks)
 
     def run(
         self, location: int, text: bytearray, tokens: Tokens, order: Ints, is_last: bool
     ) -> Iterator[Batch]:
         source, memory = self._source, self._memories[location - self._low]
         meanings, stop = source.vocabulary.meanings, Stop.FULL.value
+        stack = self.stacks[location] = self.stacks[location].with_room(len(order))
         while stop:
-            stack, columns = self._stacks[location], self._columns
+            columns = self._columns
             stop, done, rows, records = translate(
                 tokens, order, source.end, is_last, meanings, memory, stack, columns
             )
@@ -137,15 +134,5 @@ class _Translation:
                 yield columns.batch(location, rows, records)
             if stop:
                 order = order[done:]
-                self._make_room(location, int(memory[DEPTH]))
-
-    def _make_room(self, location: int, depth: int) -> None:
-        if depth >= DEEPEST_STACK:
-            raise InputError(
-                f"{self._source.path} nests calls {depth:,} deep, which is the limit. "
-                "Check that each user function's event is followed by its end."
-            )
-        if depth == len(self._stacks[location]):
-            self._stacks[location] = np.tile(self._stacks[location], (2, 1))
-        if 4 * depth > len(self._columns.time):
-            self._columns = Columns.empty(8 * depth)
+                if 4 * stack.depth[0] > len(columns.time):
+                    self._columns = Columns.empty(8 * int(stack.depth[0]))

@@ -1,8 +1,6 @@
-"""A Paraver trace's lines as they are stored, which is what writing a part of it takes."""
+"""A Paraver trace's lines as they are stored."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,21 +36,3 @@ class Tokens(NamedTuple):
     """Where its line starts in the block of text."""
     message: NDArray[np.int64]
     """For a message: its tag, the receiver's location, and the logical and physical receive."""
-
-
-class Lines(Protocol):
-    """The `source` of a trace in this format."""
-
-    @property
-    def head(self) -> bytes:
-        """The header and the communicators."""
-
-    @property
-    def companions(self) -> Sequence[Path]:
-        """The .pcf and .row, if they exist."""
-
-    @property
-    def event_types(self) -> Sequence[EventType]: ...
-
-    def blocks(self) -> Iterator[tuple[bytearray, Tokens]]:
-        """Whole lines of all locations, with their tokens. Both are reused for the next."""

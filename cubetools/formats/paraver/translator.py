@@ -15,6 +15,7 @@ from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
 from cubetools.formats.paraver.tokenizer import Ints, Longs, find_sorted
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import POSTED, RECEIVED, RECEIVER, REQUEST, TAG, Columns, Kind
+from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
 _SPARE_ROWS = 12
 
@@ -22,13 +23,13 @@ _SPARE_ROWS = 12
 class Stop(IntEnum):
     DONE = 0
     FULL = 1
-    """The columns or the stack need more room."""
+    """The columns need more room."""
     UNSORTED = 2
     LATE = 3
 
 
-# A location's memory is a row of numbers: these, then how often each type of event is open.
-NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING, DEPTH, OPEN = range(8)
+# A location's memory is a row of these numbers.
+MEMORY = NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING = range(6)
 
 
 @inlined
@@ -57,16 +58,16 @@ def _hide_state(memory: Longs, time: int, columns: Columns, row: int) -> int:
 
 @inlined
 def _advance(
-    memory: Longs, stack: Ints, time: int, meanings: Meanings, columns: Columns, row: int
+    memory: Longs, stack: Stack, time: int, meanings: Meanings, columns: Columns, row: int
 ) -> int:
     """Only when time moves on is it known what all the records of the last instant add up to."""
-    now, depth, state = memory[NOW], memory[DEPTH], memory[STATE_NUMBER]
+    now, depth, state = memory[NOW], stack.depth[0], memory[STATE_NUMBER]
     if memory[IS_FLUSHING]:
         row = _emit(columns, row, now, Kind.FLUSH, -1, time)
     if (
         not memory[IS_SHOWN]
         and memory[STATE_END] > now
-        and (depth == 0 or (state != RUNNING and meanings.is_work[stack[depth - 1, 0]]))
+        and (depth == 0 or (state != RUNNING and meanings.is_work[stack.frames[depth]]))
         # A flush has the state of the program's own I/O.
         and not (memory[IS_FLUSHING] and state == IO)
     ):
@@ -82,9 +83,9 @@ def _advance(
 
 @inlined
 def _idle(
-    memory: Longs, stack: Ints, since: int, meanings: Meanings, columns: Columns, row: int
+    memory: Longs, stack: Stack, since: int, meanings: Meanings, columns: Columns, row: int
 ) -> int:
-    if memory[DEPTH] and not meanings.is_work[stack[memory[DEPTH] - 1, 0]]:
+    if stack.depth[0] and not meanings.is_work[stack.frames[stack.depth[0]]]:
         return row
     idle = _region(meanings, len(meanings.nests), IDLE)
     row = _emit(columns, row, since, Kind.ENTER, idle, 0)
@@ -92,18 +93,17 @@ def _idle(
 
 
 @inlined
-def _close(memory: Longs, stack: Ints, type: int, columns: Columns, row: int) -> int:
+def _close(memory: Longs, stack: Stack, type: int, columns: Columns, row: int) -> int:
     """Leaves the innermost call of a type. Any calls inside it are left and entered again."""
-    top = level = memory[DEPTH] - 1
-    row = _emit(columns, row, memory[NOW], Kind.LEAVE, stack[level, 0], 0)
-    while stack[level, 1] != type:
-        level -= 1
-        row = _emit(columns, row, memory[NOW], Kind.LEAVE, stack[level, 0], 0)
-    for inner in range(level, top):
-        stack[inner, 0], stack[inner, 1] = stack[inner + 1, 0], stack[inner + 1, 1]
-        row = _emit(columns, row, memory[NOW], Kind.ENTER, stack[inner, 0], 0)
-    memory[DEPTH] -= 1
-    memory[OPEN + type] -= 1
+    top = stack.depth[0]
+    depth = leave(stack, top, type)
+    for level in range(top, depth, -1):
+        row = _emit(columns, row, memory[NOW], Kind.LEAVE, stack.frames[level], 0)
+    for inner in range(depth + 2, top + 1):
+        depth = enter(stack, depth, stack.regions[inner])
+        stack.frames[depth] = stack.frames[inner]
+        row = _emit(columns, row, memory[NOW], Kind.ENTER, stack.frames[depth], 0)
+    stack.depth[0] = depth
     return row
 
 
@@ -115,17 +115,17 @@ def translate(
     is_last: bool,
     meanings: Meanings,
     memory: Longs,
-    stack: Ints,
+    stack: Stack,
     columns: Columns,
 ) -> tuple[int, int, int, int]:
     """Takes the tokens in `order`. Returns a Stop, and the tokens, rows and records done.
 
-    The stack has a row of region and type for each open call.
+    A call ends by its type of event, so types stand on the stack, with regions as their frames.
     """
     readings = columns.value.view(np.float64)
     row, records = 0, 0
     for done, token in enumerate(order):
-        if row + 2 * memory[DEPTH] + _SPARE_ROWS > len(readings) or memory[DEPTH] == len(stack):
+        if row + 2 * stack.depth[0] + _SPARE_ROWS > len(readings):
             return Stop.FULL.value, done, row, records
         what, time, value = tokens.what[token], tokens.time[token], tokens.value[token]
         if time > end:
@@ -160,14 +160,14 @@ def translate(
             readings[row - 1] = value
         else:
             region = _region(meanings, what, value) if value else -1
-            if memory[OPEN + what] and (region < 0 or not meanings.nests[what]):
+            is_open = outermost_call(stack, stack.depth[0], what)
+            if is_open and (region < 0 or not meanings.nests[what]):
                 row = _close(memory, stack, what, columns, _hide_state(memory, time, columns, row))
             if region >= 0:
                 row = _hide_state(memory, time, columns, row)
                 row = _emit(columns, row, time, Kind.ENTER, region, 0)
-                stack[memory[DEPTH], 0], stack[memory[DEPTH], 1] = region, what
-                memory[DEPTH] += 1
-                memory[OPEN + what] += 1
+                stack.depth[0] = enter(stack, stack.depth[0], what)
+                stack.frames[stack.depth[0]] = region
     if is_last and memory[NOW] < end:
         row = _advance(memory, stack, end, meanings, columns, row)
     return Stop.DONE.value, len(order), row, records

@@ -10,7 +10,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.formats.paraver.layout import STATE, Lines, Tokens
+from cubetools.formats.paraver.events import ParaverSource
+from cubetools.formats.paraver.layout import STATE, Tokens
 from cubetools.formats.window import Window
 from cubetools.runtime.kernels import kernel
 from cubetools.trace.events import Trace
@@ -22,7 +23,7 @@ _MESSAGE_TIMES = (5, 6, 11, 12)
 
 def write_paraver(trace: Trace, window: Window, directory: Path) -> int:
     """Returns the number of records."""
-    source = cast(Lines, trace.source)
+    source = cast(ParaverSource, trace.source)
     for companion in source.companions:
         shutil.copyfile(companion, directory / companion.name)
     path, records = directory / trace.path.name, 0
@@ -35,7 +36,7 @@ def write_paraver(trace: Trace, window: Window, directory: Path) -> int:
     return records
 
 
-def _lines(source: Lines, locations: int, window: Window) -> Iterator[list[bytes]]:
+def _lines(source: ParaverSource, locations: int, window: Window) -> Iterator[list[bytes]]:
     calls, started = _OpenCalls(source, locations), False
     for text, tokens in source.blocks():
         before = tokens.time < window.start
@@ -81,8 +82,8 @@ def _shifted(text: bytearray, lines: NDArray[np.int32], window: Window) -> list[
 class _OpenCalls:
     """The events that have begun something which has not ended, oldest first."""
 
-    def __init__(self, source: Lines, locations: int) -> None:
-        self._types, self._locations = source.event_types, locations
+    def __init__(self, source: ParaverSource, locations: int) -> None:
+        self._types, self._locations = source.vocabulary.types, locations
         self._nests = np.array([type.nests for type in self._types])
         self._is_call = np.array([not type.is_counter for type in self._types])
         self._calls = np.empty((3, 0), np.int64)
