@@ -41,13 +41,18 @@ class Experiment:
     traces: tuple[Path, ...] = ()
 
     @property
+    def measurement(self) -> Path:
+        """What a profile is made from. Where a folder has both, the profile is quicker to read."""
+        return self.profile if self.profiles else self.trace
+
+    @property
     def profile(self) -> Path:
         """Where a trace was named, it is the profile of the same run."""
         profiles = self.profiles or self._whole_run().profiles
         if not profiles:
             raise InputError(
                 f"{self.path} has a trace but no profile. Measure with Score-P and "
-                "SCOREP_ENABLE_PROFILING=true, or analyse the trace with `cubetools phases`."
+                "SCOREP_ENABLE_PROFILING=true."
             )
         by_name = {path.name: path for path in profiles}
         usual = [by_name[name] for name in _PROFILE_NAMES if name in by_name]

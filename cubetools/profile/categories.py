@@ -79,7 +79,7 @@ def categories_of(profile: Profile) -> Ints:
     """
     tree = profile.tree
     category, is_parallel, is_poll = _classify(Definitions(tree))
-    is_timed = profile.in_seconds and profile.has("visits")
+    is_timed = profile.in_seconds and profile.has("visits") and not profile.is_from_trace
     if not (is_parallel.any() or is_poll.any()) or not is_timed or profile.times.is_difference:
         return category
     own, visits = profile.times.exclusive, profile.totals("visits")

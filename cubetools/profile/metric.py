@@ -1,6 +1,6 @@
 """A measured quantity, and the stored rows behind it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -93,3 +93,38 @@ class Metric:
     @property
     def neutral(self) -> float:
         return 0.0 if self.combines_by == "sum" else np.nan
+
+
+class SparseRows:
+    """Rows in memory. Only the values that were given take room."""
+
+    def __init__(
+        self, metric: Metric, shape: tuple[int, int], columns: Sequence[tuple[int, Ints, Floats]]
+    ) -> None:
+        """`columns` holds a location, some nodes and their values. A node may come twice."""
+        self._metric, self._width = metric, shape[1]
+        locations, nodes, values = zip((0, np.zeros(0, np.int32), []), *columns, strict=True)
+        node = np.concatenate(nodes)
+        order = np.argsort(node, kind="stable")
+        self._location = np.repeat(np.array(locations, np.int32), list(map(len, nodes)))[order]
+        self._value = np.concatenate(values)[order]
+        self._count = np.bincount(node, minlength=shape[0])
+        self._end = self._count.cumsum()
+
+    @property
+    def nodes(self) -> Ints:
+        return np.flatnonzero(self._count)
+
+    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+        present = self.nodes if nodes is None else nodes[self._count[nodes] > 0]
+        height = max(1, BLOCK_VALUES // self._width)
+        for start in range(0, len(present), height):
+            yield present[start : start + height], self.read(present[start : start + height])
+
+    def read(self, nodes: Ints) -> Floats:
+        counts = self._count[nodes]
+        row = np.repeat(np.arange(len(nodes)), counts)
+        at = np.arange(len(row)) + (self._end[nodes] - counts.cumsum())[row]
+        block = np.full(len(nodes) * self._width, self._metric.neutral)
+        self._metric.combine.at(block, row * self._width + self._location[at], self._value[at])
+        return block.reshape(len(nodes), self._width)

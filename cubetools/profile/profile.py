@@ -48,6 +48,8 @@ class Profile:
     attributes: Mapping[str, str] = field(default_factory=dict)
     flaws: tuple[str, ...] = ()
     """What the reader found missing in the file."""
+    is_from_trace: bool = False
+    """Then fork, join and polling have call paths of their own, and need no estimate."""
     jobs: int | None = None
     """How many cores may read a large metric. By default, all that this process may use."""
     read_system: Callable[[], SystemTree] | None = None

@@ -34,7 +34,7 @@ class Kind(IntEnum):
     """
 
     ENTER = 0
-    """ref: region."""
+    """ref: region. In a sampled trace, index and value are as in SAMPLE."""
     LEAVE = 1
     """ref: region. A leave may be missing, or have no enter: real traces have both."""
     SEND = 2
@@ -73,7 +73,10 @@ class Kind(IntEnum):
     TASK_COMPLETE = 15
     """The task that ended, named as in TASK_CREATE."""
     SAMPLE = 16
-    """ref: the region that a sample hit."""
+    """ref: the region that it hit, index: 1 + its place in `Trace.contexts`.
+
+    value: the unwind distance, which is 1 + the number of calls entered since the last event.
+    """
     OTHER = 17
     """Any other OTF2 record. index: its type number."""
     SEND_COMPLETE = 18
@@ -93,6 +96,12 @@ class Kind(IntEnum):
     """As LOCK_ACQUIRE."""
     PARAMETER = 25
     """ref: parameter, index: its text in `Trace.strings` or -1, value: otherwise its number."""
+    IO_BEGIN = 26
+    """index: the file's handle, value: 0 to read, 1 to write, 2 to flush. Detail: request."""
+    IO_COMPLETE = 27
+    """As IO_BEGIN, but value: bytes."""
+    RMA = 28
+    """A one-sided transfer. value: bytes put. Detail: bytes_received."""
 
 
 TAG, REQUEST, RECEIVED, POSTED, RECEIVER = range(5)
@@ -289,6 +298,8 @@ class Trace:
     """Their names."""
     strings: tuple[str, ...] = field(default=(), repr=False)
     """What the text of a parameter can be."""
+    contexts: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+    """The calling contexts of samples: each one's region, and its parent or -1."""
     warnings: tuple[str, ...] = ()
     """What is missing from the trace. Every result must pass these on."""
     narrowing: Narrowing = field(default_factory=Narrowing)

@@ -21,7 +21,7 @@ def _longs(names: str) -> np.dtype[np.void]:
 FRAME = _longs("kind ref index value task serial")
 """The event that opened it; the depths of the running task, and of the last call before a fork."""
 STATE = _longs(
-    "thread has_begun is_open shown root_depth in_gap is_off flush_end sample "
+    "thread has_begun is_open shown root_depth in_gap is_off flush_end sample context "
     "was_inside first last forks_inside masters_fork rows made forks"
 )
 """`shown` frames are open in the output. The last three count what one call has put out."""
@@ -106,7 +106,7 @@ def _resume(
             _make(state, out, now, Kind.METRIC.value, counter, 0, reading)
     _show(state, stack, out, now, depth, len(bounds.is_root), False)
     if state.sample >= 0:
-        _make(state, out, now, Kind.SAMPLE.value, state.sample, 0, 0)
+        _make(state, out, now, Kind.SAMPLE.value, state.sample, state.context, 0)
     if state.is_off:
         _make(state, out, now, Kind.MEASUREMENT_OFF.value, -1, 0, 0)
     if state.flush_end > now:
@@ -201,7 +201,7 @@ def sift(
         elif kind == Kind.PARAMETER:
             opened = regions + _PARAMETER
         elif kind == Kind.SAMPLE:
-            state.sample = ref
+            state.sample, state.context = ref, indexes[row]
         elif kind == Kind.FLUSH:
             state.flush_end = values[row]
         elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:

@@ -6,16 +6,17 @@ from typing import Any, TypeAlias, cast
 
 from cubetools.analysis.diff.result import DiffResult, compare
 from cubetools.analysis.inputs.arguments import flattened
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import Measurement, load, reads_trace
 from cubetools.errors import InputError
-from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
+from cubetools.formats.experiment import crashed_runs, find_experiments
 from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
-from cubetools.runtime.workers import Workers
+from cubetools.runtime.workers import Scheduler, Workers
+from cubetools.trace.events import Trace
 from cubetools.units import percent
 
-Runs: TypeAlias = StrPath | Profile | Iterable[StrPath | Profile]
+Runs: TypeAlias = Measurement | Iterable[Measurement]
 
 
 def diff(
@@ -26,6 +27,7 @@ def diff(
     fail_above: float | str | None = None,
     top: int = 10,
     jobs: int | None = None,
+    scheduler: "Scheduler | None" = None,
     **narrow: Any,
 ) -> DiffResult:
     """Says where the time went from `base` to `other`.
@@ -45,7 +47,8 @@ def diff(
         [(run, _of_side(narrow, at)) for run in _runs(side, warnings)]
         for at, side in enumerate((base, other))
     )
-    runs = list(Workers(jobs).map(partial(_read, metric, jobs), ours + theirs, "Reading profiles"))
+    given = [_folded(run, part, jobs, scheduler) for run, part in ours + theirs]
+    runs = list(Workers(jobs).map(partial(_read, metric, jobs), given, "Reading profiles"))
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
         _check_repeats(side)
@@ -64,21 +67,30 @@ def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
     return cast(Narrow, chosen)
 
 
-def _runs(side: Runs, warnings: list[str]) -> list[Path | Profile]:
-    found: dict[Path, Path | Profile] = {}
-    given: list[StrPath | Profile] = flattened([side])
+def _runs(side: Runs, warnings: list[str]) -> list[Measurement]:
+    found: dict[Path, Measurement] = {}
+    given: list[Measurement] = flattened([side])
     for run in given:
-        if isinstance(run, Profile):
+        if isinstance(run, Profile | Trace):
             found[run.path.resolve()] = run
             continue
-        found |= {each.profile.resolve(): each.profile for each in find_experiments(run)}
+        found |= {each.measurement.resolve(): each.measurement for each in find_experiments(run)}
         warnings += [f"{each} has no profile, and is left out." for each in crashed_runs(run)]
     if not found:
         raise InputError("Give at least one run on each side.")
     return list(found.values())
 
 
-def _read(name: str, jobs: int | None, given: tuple[Path | Profile, Narrow]) -> Profile:
+def _folded(
+    run: Measurement, narrow: Narrow, jobs: int | None, scheduler: "Scheduler | None"
+) -> tuple[Measurement, Narrow]:
+    """Traces take turns, since each keeps all cores busy."""
+    if reads_trace(run, narrow):
+        return load(run, jobs=jobs, scheduler=scheduler, **narrow), {}
+    return run, narrow
+
+
+def _read(name: str, jobs: int | None, given: tuple[Measurement, Narrow]) -> Profile:
     """Reads the values now, side by side with the other runs'. The profile keeps their sums."""
     run, narrow = given
     profile = load(run, jobs=jobs and 1, **narrow)

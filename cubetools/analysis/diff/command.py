@@ -1,7 +1,7 @@
 import click
 
 from cubetools.commands.narrowing import narrowing_options_by_side
-from cubetools.commands.options import jobs_option, prints_result
+from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.quantities import FRACTION
 
 
@@ -25,11 +25,12 @@ from cubetools.commands.quantities import FRACTION
 )
 @narrowing_options_by_side
 @jobs_option
+@scheduler_option
 @prints_result
 def command() -> None:
     """Align two call trees, and say where the time went from BASE to OTHER.
 
-    Each side is a scorep-* folder, a .cubex file, or a folder of repeats. With
+    Each side is a scorep-* folder, a .cubex file, a trace, or a folder of repeats. With
     repeats on either side, change is told from noise. Give --root, --from, --to,
     --phase or --iteration once for both sides, or twice: for BASE, then for OTHER.
     """

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.errors import InputError, suggest
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
@@ -16,6 +16,7 @@ from cubetools.narrowing import Narrow
 from cubetools.profile.metric import Metric
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
+from cubetools.runtime.workers import Scheduler
 
 _PICTURES = {"graphml": write_graphml, "dot": write_dot, "speedscope": write_speedscope}
 _ENDINGS = {name: f".{name}" for name in ("csv", "parquet", *_PICTURES)}
@@ -23,7 +24,7 @@ _ENDINGS["speedscope"] += ".json"
 
 
 def export(
-    run: StrPath | Profile,
+    run: Measurement,
     output: StrPath,
     *,
     format: str | None = None,
@@ -31,6 +32,7 @@ def export(
     by_location: bool = False,
     min_share: float | str = 0.0,
     jobs: int | None = None,
+    scheduler: "Scheduler | None" = None,
     **narrow: Unpack[Narrow],
 ) -> Path:
     """Writes a profile as `.csv`, `.parquet`, `.graphml`, `.dot` or `.speedscope.json`.
@@ -46,7 +48,7 @@ def export(
     min_share = as_fraction(min_share)
     if not 0 <= min_share <= 1:
         raise InputError(f"The share is a fraction, such as 0.01 for 1 %, not {min_share:g}.")
-    profile = load(run, jobs=jobs, **narrow)
+    profile = load(run, jobs=jobs, scheduler=scheduler, **narrow)
     selection = select(profile, _metrics(profile, flattened([metric])), min_share)
     with output_file(target, [profile.path]) as file:
         if format in _PICTURES:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from cubetools.commands.narrowing import narrowing_options
-from cubetools.commands.options import jobs_option, print_warnings
+from cubetools.commands.options import jobs_option, print_warnings, scheduler_option
 from cubetools.commands.quantities import FRACTION
 
 
@@ -38,6 +38,7 @@ from cubetools.commands.quantities import FRACTION
 )
 @narrowing_options
 @jobs_option
+@scheduler_option
 def command(
     run: str,
     output: str,
@@ -46,16 +47,17 @@ def command(
     by_location: bool,
     min_share: float,
     jobs: int | None,
+    scheduler: str | None,
     **narrow: Any,
 ) -> None:
     """Write a profile's call tree and values as a table, a graph or a flame graph.
 
-    RUN is a scorep-* folder or a .cubex file.
+    RUN is a scorep-* folder, a .cubex file, or an OTF2 or Paraver trace.
     """
     from cubetools.analysis.export.api import export
     from cubetools.analysis.inputs.profiles import load
 
-    profile = load(run, jobs=jobs, **narrow)
+    profile = load(run, jobs=jobs, scheduler=scheduler, **narrow)
     export(
         profile, output, format=format, metric=metric, by_location=by_location, min_share=min_share
     )

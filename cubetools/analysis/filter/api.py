@@ -5,27 +5,28 @@ from typing import Unpack
 from cubetools import units
 from cubetools.analysis.filter.choice import Limits, choose
 from cubetools.analysis.filter.result import FilterResult
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.errors import InputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.filter_file import filter_text
 from cubetools.formats.output import output_file
 from cubetools.narrowing import Narrow, sentence
-from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
+from cubetools.runtime.workers import Scheduler
 
 # Score-P keeps a copy of the filter that it applied.
 _APPLIED_FILTER = "scorep.filter"
 
 
 def filter(
-    run: StrPath | Profile,
+    run: Measurement,
     output: StrPath | None = None,
     *,
     max_time: float | str | None = None,
     min_share: float | str | None = None,
     jobs: int | None = None,
+    scheduler: "Scheduler | None" = None,
     **narrow: Unpack[Narrow],
 ) -> FilterResult:
     """A Score-P filter file for the short, frequent functions. It is written to `output`, if given.
@@ -42,7 +43,7 @@ def filter(
         )
         if not limits.max_time > 0 or not 0 <= limits.min_share <= 1:
             raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
-    profile = load(run, jobs=jobs, **narrow)
+    profile = load(run, jobs=jobs, scheduler=scheduler, **narrow)
     result = FilterResult(
         subject=profile.subject,
         choice=choose(profile, limits),

@@ -1,7 +1,7 @@
 import click
 
 from cubetools.commands.narrowing import narrowing_options
-from cubetools.commands.options import jobs_option, prints_result
+from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.quantities import FRACTION, SECONDS
 from cubetools.file_names import is_standard_output, output_path
 
@@ -34,9 +34,10 @@ def _unless_printed(_: click.Context, __: click.Parameter, output: str | None) -
 )
 @narrowing_options
 @jobs_option
+@scheduler_option
 @prints_result
 def command() -> None:
     """Write a Score-P filter for short, frequent functions.
 
-    RUN is a scorep-* folder or a .cubex file.
+    RUN is a scorep-* folder, a .cubex file, or an OTF2 or Paraver trace.
     """

@@ -1,30 +1,38 @@
 from copy import copy
-from typing import Unpack
+from dataclasses import replace
+from typing import TypeAlias, Unpack
 
-from cubetools.errors import InputError
 from cubetools.formats.cube.profile import read_profile
 from cubetools.formats.experiment import StrPath, find_experiment
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
-from cubetools.runtime.workers import Workers
+from cubetools.runtime.workers import Scheduler, Workers
+from cubetools.trace.events import Trace
+
+Measurement: TypeAlias = StrPath | Profile | Trace
 
 
 def load(
-    run: StrPath | Profile,
+    run: Measurement,
     *,
     iterations: bool = False,
     jobs: int | None = None,
+    scheduler: "Scheduler | None" = None,
     **narrow: Unpack[Narrow],
 ) -> Profile:
-    """Opens a `scorep-*` folder or a `.cubex` file. Values are read when they are asked for.
+    """Opens a `scorep-*` folder or a `.cubex` file, or folds a trace into a profile.
 
-    `iterations` lists clustered iterations one by one. `jobs` bounds the cores that read values.
+    A profile's values are read when they are asked for. `iterations` lists clustered iterations
+    one by one. `jobs` bounds the cores that read, and a `scheduler` reads a trace.
     """
     asked = Narrowing.of(**narrow)
-    if asked.needs_trace:
-        trace = find_experiment(run.path if isinstance(run, Profile) else run).trace
-        raise InputError(f"Only phases, tasks and cutoff take a window of {trace}.")
-    profile = run if isinstance(run, Profile) else read_profile(find_experiment(run).profile)
+    if reads_trace(run, narrow):
+        with Workers.open(jobs, scheduler) as workers:
+            trace = run.path if isinstance(run, Profile) else run
+            profile = _from_trace(trace, replace(asked, root=None), workers)
+    else:
+        assert not isinstance(run, Trace)
+        profile = run if isinstance(run, Profile) else read_profile(find_experiment(run).profile)
     if jobs is not None and jobs != profile.jobs:
         # Unlike `replace`, a copy keeps the sums that have been read.
         profile = copy(profile)
@@ -38,3 +46,18 @@ def load(
 
         profile = only_calls(profile, asked.root)
     return profile
+
+
+def reads_trace(run: Measurement, narrow: Narrow) -> bool:
+    if isinstance(run, Trace) or Narrowing.of(**narrow).needs_trace:
+        return True
+    return not isinstance(run, Profile) and not find_experiment(run).profiles
+
+
+def _from_trace(trace: StrPath | Trace, window: Narrowing, anywhere: Workers) -> Profile:
+    from cubetools.analysis.phases.narrowing import narrowed
+    from cubetools.formats.traces import open_for
+    from cubetools.trace.to_profile import to_profile
+
+    opened, workers = open_for(anywhere, trace)
+    return to_profile(narrowed(opened, window, workers), workers)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import load, reads_trace
 from cubetools.analysis.runs.run_load import RunLoad, run_load
 from cubetools.formats.experiment import find_experiment
 from cubetools.narrowing import Narrow
@@ -21,7 +21,13 @@ def fold_run(path: Path, jobs: int = 1, **narrow: Unpack[Narrow]) -> RunLoad:
 def load_runs(
     paths: Sequence[Path], workers: Workers, **narrow: Unpack[Narrow]
 ) -> dict[Path, RunLoad]:
-    distinct = list(dict.fromkeys(paths))
+    # Traces take turns, since each keeps all workers busy.
+    traced = {
+        path: run_load(load(path, jobs=workers.jobs, scheduler=workers.cluster, **narrow))
+        for path in dict.fromkeys(paths)
+        if reads_trace(path, narrow)
+    }
+    distinct = [path for path in dict.fromkeys(paths) if path not in traced]
     if workers.cluster:
         files = [find_experiment(path).profile for path in distinct]
         parts = [(file, SharedFile.of(file)) for file in files]
@@ -33,7 +39,7 @@ def load_runs(
             fold_run, jobs=workers.cores if workers.takes_turns(len(distinct)) else 1, **narrow
         )
         loads = workers.map(fold, distinct, "Reading profiles", python_bound=True)
-    return dict(zip(distinct, loads, strict=True))
+    return traced | dict(zip(distinct, loads, strict=True))
 
 
 def _fold_elsewhere(narrow: Narrow, part: tuple[Path, SharedFile]) -> RunLoad:

@@ -38,9 +38,9 @@ _LONGEST_COUNT = 16
 
 def read_run_name(path: Path, counts: Collection[int]) -> RunName:
     """`counts` are the run's ranks, threads and workers, which its name may repeat."""
-    place = path.absolute().with_name(re.sub(r"(?i)(?<=\.cubex)\.gz$", "", path.absolute().name))
-    if place.suffix.lower() == ".cubex":
-        is_usual = place.stem in ("profile", "summary", "trace", "scout")
+    place = path.absolute().with_name(re.sub(r"(?i)\.gz$", "", path.absolute().name))
+    if place.suffix.lower() in (".cubex", ".otf2", ".prv"):
+        is_usual = place.stem in ("profile", "summary", "trace", "scout", "traces", "eztrace_log")
         place = place.parent if is_usual else place.with_suffix("")
     # Where Score-P named the run by its date, people name the folder above it.
     if (

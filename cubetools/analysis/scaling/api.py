@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.analysis.runs.reading import load_runs
 from cubetools.analysis.runs.repeats import Repeats
 from cubetools.analysis.runs.run import Run, RunName
@@ -24,16 +24,16 @@ from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.runtime.workers import Scheduler, Workers
+from cubetools.trace.events import Trace
 
 if TYPE_CHECKING:
     from cubetools.formats.tables.reader import TableColumns
     from cubetools.formats.tables.scaling import TimedSetting
 
-Source = StrPath | Profile
 
 
 def scaling(
-    *runs: Source | Iterable[Source],
+    *runs: Measurement | Iterable[Measurement],
     weak: bool | None = None,
     efficiency: float | str = 0.8,
     serial_time: float | str | None = None,
@@ -52,7 +52,7 @@ def scaling(
     columns, as in `{"seconds": "wall", "ignore": ["host"]}`.
     """
     efficiency, serial_time = as_fraction(efficiency), as_seconds(serial_time)
-    sources: list[Source] = flattened(runs)
+    sources: list[Measurement] = flattened(runs)
     _check_options(len(sources), efficiency, serial_time, sizes)
     warnings: list[str] = []
     sized = [(source, sizes[at] if sizes else None) for at, source in enumerate(sources)]
@@ -89,7 +89,7 @@ def _check_options(
 
 
 def _read_study(
-    sources: list[tuple[Source, float | None]],
+    sources: list[tuple[Measurement, float | None]],
     columns: Named | None,
     workers: Workers,
     warnings: list[str],
@@ -100,8 +100,9 @@ def _read_study(
     # A run that is named twice must not count as its own repeat.
     profiles: dict[Path, tuple[Path, float | None]] = {}
     for source, size in sources:
-        if isinstance(source, Profile):
-            study.append(_named(run_load(load(source, jobs=workers.jobs, **narrow)), size))
+        if isinstance(source, Profile | Trace):
+            profile = load(source, jobs=workers.jobs, scheduler=workers.cluster, **narrow)
+            study.append(_named(run_load(profile), size))
         elif is_table(source):
             from cubetools.formats.tables.scaling import read_scaling_table
 
@@ -120,13 +121,9 @@ def _read_study(
 
 def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
     found = find_experiments(source)
-    skipped = [each.path for each in found if not each.profiles]
-    if len(skipped) == len(found):
-        return [found[0].profile]  # Raises the error that says how to get a profile.
     if found[0].path != user_path(source):
-        skipped += crashed_runs(source)
-    warnings += [f"{path} has no profile, and is left out." for path in skipped]
-    return [each.profile for each in found if each.profiles]
+        warnings += [f"{path} has no profile, and is left out." for path in crashed_runs(source)]
+    return [each.measurement for each in found]
 
 
 def _named(run: RunLoad, size: float | None) -> Run:

@@ -1,6 +1,6 @@
 from typing import Unpack
 
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.analysis.tree.result import Display, TreeResult
 from cubetools.analysis.tree.spread import spread_of
 from cubetools.analysis.tree.view import (
@@ -11,14 +11,13 @@ from cubetools.analysis.tree.view import (
     choose_subtrees,
 )
 from cubetools.errors import InputError
-from cubetools.formats.experiment import StrPath
 from cubetools.narrowing import Narrow
-from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
+from cubetools.runtime.workers import Scheduler
 
 
 def tree(
-    run: StrPath | Profile,
+    run: Measurement,
     metric: str | None = None,
     *,
     exclusive: bool | None = None,
@@ -30,6 +29,7 @@ def tree(
     iterations: bool = False,
     threshold: float | str | None = None,
     jobs: int | None = None,
+    scheduler: "Scheduler | None" = None,
     **narrow: Unpack[Narrow],
 ) -> TreeResult:
     """Where the time, or another metric, went: by call path and by region.
@@ -44,7 +44,7 @@ def tree(
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
     # The whole run stays, to give the root's share of it.
     root = narrow.pop("root", None)
-    profile = load(run, iterations=iterations, jobs=jobs, **narrow)
+    profile = load(run, iterations=iterations, jobs=jobs, scheduler=scheduler, **narrow)
     chosen = choose_locations(profile, ranks, threads)
     view = View(
         chosen, choose_metric(chosen, metric), choose_subtrees(chosen, root), profile.category

@@ -1,7 +1,7 @@
 import click
 
 from cubetools.commands.narrowing import narrowing_options
-from cubetools.commands.options import jobs_option, prints_result
+from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.quantities import FRACTION
 
 
@@ -27,9 +27,10 @@ from cubetools.commands.quantities import FRACTION
 )
 @narrowing_options
 @jobs_option
+@scheduler_option
 @prints_result
 def command() -> None:
     """Show where the time of a run went.
 
-    RUN is a scorep-* folder or a .cubex file.
+    RUN is a scorep-* folder, a .cubex file, or an OTF2 or Paraver trace.
     """

@@ -195,6 +195,7 @@ def decode(
     parameters: IdTable,
     strings: IdTable,
     contexts: IdTable,
+    context_regions: Table,
     metrics: IdTable,
     members: Table,
     times: Longs,
@@ -321,13 +322,33 @@ def decode(
                 value, at = _number(data, at, big)
             elif Record.CONTEXT_ENTER <= type <= Record.CONTEXT_SAMPLE:
                 id, at = _number(data, at, big)
-                kind, ref = Kind.SAMPLE.value, _look_up(contexts, id)
+                kind, index = Kind.SAMPLE.value, _look_up(contexts, id) + 1
+                ref = context_regions[index]
+                if type != Record.CONTEXT_LEAVE:
+                    value, at = _number(data, at, big)
                 if type != Record.CONTEXT_SAMPLE:
                     kind = Kind.ENTER.value + type - Record.CONTEXT_ENTER.value
                 if ref < 0:
                     # A sample that the unwinder could not place names no context.
                     stop = stop if id < 0 and type == Record.CONTEXT_SAMPLE else Stop.BAD_ID
-                    kind, index = Kind.OTHER.value, type
+                    kind, index, value = Kind.OTHER.value, type, 0
+            elif type == Record.IO_BEGIN or type == Record.IO_COMPLETE:
+                kind = Kind.IO_COMPLETE.value - (type == Record.IO_BEGIN)
+                index, at = _number(data, at, big)
+                if type == Record.IO_BEGIN:
+                    value = _byte(data, at)
+                    _, at = _number(data, _number(data, at + 1, big)[1], big)
+                else:
+                    value, at = _number(data, at, big)
+                requests[place], at = _number(data, at, big)
+            elif Record.RMA_PUT <= type <= Record.RMA_ATOMIC:
+                _, at = _number(data, _number(data, at, big)[1], big)
+                value, at = _number(data, at + (type == Record.RMA_ATOMIC), big)
+                kind, details[RECEIVED, place] = Kind.RMA.value, 0
+                if type == Record.RMA_ATOMIC:
+                    details[RECEIVED, place], at = _number(data, at, big)
+                elif type != Record.RMA_PUT:
+                    details[RECEIVED, place], value = value, 0
             elif Record.ACQUIRE_LOCK <= type <= Record.RELEASE_LOCK or (
                 Record.OMP_ACQUIRE_LOCK <= type <= Record.OMP_RELEASE_LOCK
             ):

@@ -63,7 +63,8 @@ class Ids(NamedTuple):
     parameters: IdTable
     strings: IdTable
     contexts: IdTable
-    """A calling context leads to its region."""
+    context_regions: NDArray[np.int32]
+    """-1, then each calling context's region."""
     metrics: IdTable
     """A metric leads to a place in `members`."""
     members: NDArray[np.int32]
@@ -84,6 +85,7 @@ class Definitions:
     communicators: tuple[Communicator, ...]
     parameters: tuple[str, ...]
     strings: tuple[str, ...]
+    contexts: tuple[tuple[int, int], ...]
     ids: Ids
 
 
@@ -148,6 +150,8 @@ def _interpret(dump: Dump) -> Definitions:
         raise ValueError("it gives no timer resolution")
     strings = {ref: text.encode("latin-1").decode(errors="replace") for ref, text in dump["String"]}
     strings[2**32 - 1] = ""
+    defined = {row[0] for row in dump["Region"]}
+    dump["CallingContext"] = [row for row in dump["CallingContext"] if row[1] in defined]
     for kind in ("Region", "Comm", "MetricMember"):
         dump[kind].sort(key=lambda row: row[0])
     locations = _locations(dump, strings)
@@ -177,6 +181,7 @@ def _interpret(dump: Dump) -> Definitions:
         communicators=tuple(communicators.values()),
         parameters=tuple(strings.get(row[1], "") for row in dump["Parameter"]),
         strings=tuple(texts.values()),
+        contexts=_contexts(dump, region_of),
         ids=_ids(dump, region_of, communicators, texts),
     )
 
@@ -198,6 +203,15 @@ def _region(row: Sequence[Any], strings: dict[int, str], group: str) -> Region:
         mangled_name=strings.get(mangled_name, ""),
         group=group if group != strings.get(file) else "",
     )
+
+
+def _contexts(dump: Dump, regions: dict[int, int]) -> tuple[tuple[int, int], ...]:
+    """OTF2 defines a parent before its children, so no chain can run in a circle."""
+    contexts, places = [], dict[int, int]()
+    for place, (ref, region, _, parent) in enumerate(dump["CallingContext"]):
+        contexts.append((regions[region], places.get(parent, -1)))
+        places[ref] = place
+    return tuple(contexts)
 
 
 def _counter(row: Sequence[Any], strings: dict[int, str]) -> Counter:
@@ -269,7 +283,8 @@ def _ids(
         _table(_positions(communicators)),
         _table(_positions(row[0] for row in dump["Parameter"])),
         _table(_positions(strings)),
-        _table({row[0]: regions.get(row[1], -1) for row in dump["CallingContext"]}),
+        _table(_positions(row[0] for row in dump["CallingContext"])),
+        np.array([-1, *(regions[row[1]] for row in dump["CallingContext"])], np.int32),
         _table(metrics),
         np.array(members, np.int32),
     )

@@ -80,6 +80,7 @@ def read_otf2(anchor: Path, workers: Workers) -> Trace:
         communicators=definitions.communicators,
         parameters=definitions.parameters,
         strings=definitions.strings,
+        contexts=definitions.contexts,
         warnings=_emptied(folder, definitions, surveys),
     )
 

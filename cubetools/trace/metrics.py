@@ -1,0 +1,159 @@
+"""Sums a location's events into the metrics of a Score-P profile, by call path."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.metric import Metric
+from cubetools.runtime.kernels import kernel
+from cubetools.trace.events import Batch, Counter, Kind, Location, Trace
+from cubetools.trace.paths import ROOT, Records
+
+TIME_METRICS = (
+    Metric("visits", "Visits", "occ", "Number of visits"),
+    Metric("time", "Time", "sec", "Total CPU allocation time"),
+    Metric("min_time", "Minimum Inclusive Time", "sec", combines_by="min", per_visit=True),
+    Metric("max_time", "Maximum Inclusive Time", "sec", combines_by="max", per_visit=True),
+)
+_HITS, _SENT, _RECEIVED, _READ, _WRITTEN, _PUT, _GOT = range(7)
+_OPEN_OPERATIONS = 256
+"""A file operation's end is looked for among so many of the latest beginnings."""
+_EVENT_METRICS = (
+    Metric("hits", "Hits", "occ", "Number of samples"),
+    *(
+        Metric(name, name, "bytes")
+        for name in (
+            *("bytes_sent", "bytes_received"),
+            *("io_bytes_read", "io_bytes_written", "bytes_put", "bytes_get"),
+        )
+    ),
+)
+_ACCUMULATED, _DELTA, _ABSOLUTE = range(3)
+_MODES = {"accumulated": _ACCUMULATED, "delta": _DELTA, "absolute": _ABSOLUTE}
+
+
+class Counters(NamedTuple):
+    """By the trace's counter."""
+
+    column: Ints
+    mode: Ints
+    scale: Floats
+
+
+class Sums(NamedTuple):
+    values: dict[int, tuple[NDArray[np.int32], Floats]]
+    """By metric, the paths that have a value, and those values."""
+    switches: list[tuple[int, bool]]
+    """When measurement was switched, and whether off."""
+
+
+def metrics_of(trace: Trace) -> tuple[list[Metric], Counters]:
+    """All that the events could give."""
+    metrics = {each.name: each for each in (*TIME_METRICS, *_EVENT_METRICS)}
+    for counter in trace.metrics:
+        metrics.setdefault(counter.name, _metric(counter))
+    columns = {name: at - len(TIME_METRICS) for at, name in enumerate(metrics)}
+    return list(metrics.values()), Counters(
+        np.array([columns[each.name] for each in trace.metrics], np.int64),
+        np.array([_MODES[each.mode] for each in trace.metrics], np.int64),
+        np.array([each.scale for each in trace.metrics], np.float64),
+    )
+
+
+def _metric(counter: Counter) -> Metric:
+    if counter.mode == "absolute":
+        # Levels, such as memory in use, do not add up.
+        return Metric(counter.name, counter.name, counter.unit, "Highest level", combines_by="max")
+    return Metric(counter.name, counter.name, counter.unit)
+
+
+class MetricFold:
+    def __init__(self, counters: Counters, ticks_per_second: int, location: Location) -> None:
+        self._counters, self._tick_s = counters, 1 / ticks_per_second
+        # A source of readings makes no calls.
+        self._idle = -1 if location.type == "cpu" else ROOT
+        width = max(len(_EVENT_METRICS), counters.column.max(initial=0) + 1)
+        self._values = np.empty((0, width))
+        last_readings = np.full(len(counters.column), np.nan)
+        self._kept = last_readings, np.zeros(1, np.int64), np.empty((_OPEN_OPERATIONS, 3), np.int64)
+        self._switches: list[tuple[int, bool]] = []
+
+    def add(self, batch: Batch, paths: NDArray[np.int32], count: int) -> None:
+        if more := count - len(self._values):
+            self._values = np.vstack([self._values, np.full((more, self._values.shape[1]), np.nan)])
+        details = batch.reading, batch.request, batch.bytes_received
+        events = batch.kind, batch.ref, batch.index, batch.value, *details
+        if _add(events, paths, self._counters, self._idle, self._kept, self._values):
+            is_off = batch.kind == Kind.MEASUREMENT_OFF
+            at = is_off | (batch.kind == Kind.MEASUREMENT_ON)
+            self._switches += zip(batch.time[at].tolist(), is_off[at].tolist(), strict=True)
+
+    def finish(self, times: Records) -> Sums:
+        visits = times["visits"]
+        columns = [
+            np.where(visits > 0, visits, np.nan),
+            np.where(times["own"] != 0, times["own"] * self._tick_s, np.nan),
+            np.where(visits > 0, times["shortest"] * self._tick_s, np.nan),
+            np.where(visits > 0, times["longest"] * self._tick_s, np.nan),
+            *self._values.T,
+        ]
+        values = {}
+        for metric, column in enumerate(columns):
+            if len(paths := np.flatnonzero(~np.isnan(column))):
+                values[metric] = paths.astype(np.int32), column[paths]
+        return Sums(values, self._switches)
+
+
+@kernel
+def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, values: Floats) -> bool:
+    """NaN is no value. Returns whether measurement was switched."""
+    kinds, refs, indexes, amounts, readings, requests, received = events
+    last, begun, operations = kept
+    is_switched = False
+
+    def add(path: int, column: int, amount: float) -> None:
+        if path >= 0:
+            known = values[path, column]
+            values[path, column] = amount if np.isnan(known) else known + amount
+
+    for at, kind in enumerate(kinds):
+        if kind <= Kind.LEAVE:
+            continue
+        path, ref = paths[0, at], refs[at]
+        if kind == Kind.SEND:
+            add(path, _SENT, amounts[at])
+        elif kind == Kind.RECEIVE:
+            add(path, _RECEIVED, amounts[at])
+        elif kind == Kind.COLLECTIVE:
+            add(path, _SENT, amounts[at])
+            add(path, _RECEIVED, received[at])
+        elif kind == Kind.RMA:
+            add(path, _PUT, amounts[at])
+            add(path, _GOT, received[at])
+        elif kind == Kind.IO_BEGIN:
+            begun[0] += 1
+            slot = operations[begun[0] % len(operations)]
+            slot[0], slot[1], slot[2] = indexes[at], requests[at], amounts[at]
+        elif kind == Kind.IO_COMPLETE:
+            for number in range(begun[0], max(begun[0] - len(operations), 0), -1):
+                handle, request, mode = operations[number % len(operations)]
+                if handle == indexes[at] and request == requests[at]:
+                    if mode <= _WRITTEN - _READ:
+                        add(path, _READ + mode, max(amounts[at], 0))
+                    break
+        elif kind == Kind.SAMPLE:
+            add(path, _HITS, 1)
+        elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:
+            is_switched, last[:] = True, np.nan
+        elif kind == Kind.METRIC and np.isfinite(readings[at]) and counters.column[ref] >= 0:
+            reading, mode = readings[at] * counters.scale[ref], counters.mode[ref]
+            column, gain = counters.column[ref], reading - (0 if mode == _DELTA else last[ref])
+            last[ref] = reading
+            for place in (max(path, idle), np.int64(paths[1, at])):
+                if mode == _ABSOLUTE and place >= 0:
+                    values[place, column] = np.fmax(values[place, column], reading)
+                elif gain >= 0:
+                    add(place, column, gain)
+    return is_switched

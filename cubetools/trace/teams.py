@@ -1,0 +1,171 @@
+"""Walks all locations, and puts their call paths into one table.
+
+Only a team's master knows under which path its workers belong, and a part owns whole locations.
+So the parts with a main thread go first, and a part is read again when a fork that it lacked has
+become known. That takes a round for each level of nested teams.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubetools.profile.region import Category, Region
+from cubetools.runtime.workers import Workers
+from cubetools.trace.call_paths import FORKS, Walker
+from cubetools.trace.events import Batch, Location, Part, Trace
+from cubetools.trace.paths import ROOT, PathTable, Records, merge
+from cubetools.trace.roles import PROGRAM, Roles, roles_of
+
+Sums = TypeVar("Sums")
+Sums_co = TypeVar("Sums_co", covariant=True)
+_NO_FORKS = np.zeros(0, FORKS)
+# Score-P's parents for what runs outside any team.
+_HOMES = {"cpu": "THREADS", "gpu": "KERNELS"}
+_MOST_WORKERS = 256
+
+
+class Fold(Protocol[Sums_co]):
+    """What an analysis keeps of one location, by that location's own numbers for its paths."""
+
+    def add(self, batch: Batch, paths: NDArray[np.int32], count: int) -> None:
+        """`paths` are as `Walker.walk` gives them, and all lie below `count`."""
+
+    def finish(self, times: Records) -> Sums_co: ...
+
+
+class _Walked(NamedTuple, Generic[Sums]):
+    location: int
+    paths: Records
+    forks: Records
+    sums: Sums
+
+
+@dataclass(frozen=True)
+class _Job:
+    part: Part
+    locations: Sequence[Location]
+    forks: dict[int, Records]
+    """By rank."""
+
+    @property
+    def bytes_to_read(self) -> int:
+        return self.part.bytes_to_read
+
+
+class CallPaths:
+    """The call paths of a whole trace. `fold` fills `table`, whose labels index `regions`."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._roles, self.regions = roles_of(trace)
+        self._program, self._homes = _roots(self.regions)
+        self.table = PathTable.empty(self._program)
+
+    def fold(
+        self, start: Callable[[Location], Fold[Sums]], workers: Workers
+    ) -> Iterator[tuple[int, NDArray[np.int32], Sums]]:
+        """Yields each location that has events, its paths' numbers in `table`, and its sums."""
+        trace = self._trace
+        has_teams = self._roles.has_fork_events and any(each.thread for each in trace.locations)
+        # Small parts keep masters and workers apart, so that few are read twice.
+        fine = min(len(trace.locations), _MOST_WORKERS) * has_teams
+        parts = trace.parts(max(workers.count, fine))
+        walk = partial(_walk, self._roles, self._program, self._homes, start, str(trace.path))
+        jobs = [self._job(part, {}) for part in parts]
+        unread = [job for job in jobs if all(each.thread for each in job.locations)]
+        jobs = [job for job in jobs if not all(each.thread for each in job.locations)]
+        forks: dict[int, Records] = {}
+        lacking: dict[int, _Walked[Sums]] = {}
+        done: set[int] = set()
+        waiting: list[_Job] = []
+        while jobs or unread:
+            for job, walked in zip(jobs, workers.map(walk, jobs, "Reading events"), strict=True):
+                for each in (each for each in walked if each.location not in done):
+                    numbers = self._merge(each.paths, -1)
+                    forks[each.location] = each.forks.copy()
+                    forks[each.location]["path"] = numbers[each.forks["path"]]
+                    lacking[each.location] = each
+                    if numbers.min() >= 0:
+                        done.add(each.location)
+                        yield each.location, numbers, lacking.pop(each.location).sums
+                if any(location in lacking for location in job.part.locations):
+                    waiting.append(job)
+            known = self._by_rank(forks)
+            jobs = [self._job(job.part, known) for job in unread]
+            earlier, waiting, unread = waiting, [], []
+            for job in earlier:
+                again = self._job(job.part, known)
+                (jobs if _count(again) > _count(job) else waiting).append(again)
+        for each in lacking.values():
+            yield each.location, self._merge(each.paths, ROOT), each.sums
+
+    def _job(self, part: Part, forks: dict[int, Records]) -> _Job:
+        locations = self._trace.locations[part.locations.start : part.locations.stop]
+        return _Job(part, locations, {at.rank: forks.get(at.rank, _NO_FORKS) for at in locations})
+
+    def _merge(self, paths: Records, unknown: int) -> NDArray[np.int32]:
+        self.table = self.table.with_room(len(paths))
+        numbers = merge(self.table, paths, unknown)
+        self.table.check(self._trace.path)
+        return numbers
+
+    def _by_rank(self, by_location: dict[int, Records]) -> dict[int, Records]:
+        """The forks of each team whose master knows all of its own paths."""
+        lists: dict[int, list[Records]] = {}
+        for location, forks in by_location.items():
+            if len(forks):
+                is_known = ~np.isin(forks["team"], forks["team"][forks["path"] < 0])
+                lists.setdefault(self._trace.locations[location].rank, []).append(forks[is_known])
+        joined = {rank: np.concatenate(each) for rank, each in lists.items()}
+        return {
+            rank: each[np.lexsort((each["time"], each["team"]))] for rank, each in joined.items()
+        }
+
+
+def _count(job: _Job) -> int:
+    return sum(map(len, job.forks.values()))
+
+
+def _roots(regions: Sequence[Region]) -> tuple[int, dict[str, int]]:
+    """The program's region, and by type of location the region of its home."""
+    own = {each.name: at for at, each in enumerate(regions) if each.role == "artificial"}
+    homes = {type: own[name] for type, name in _HOMES.items() if name in own}
+    # An old Score-P defines `PARALLEL`, which is no program's name.
+    programs = [
+        at
+        for name, at in own.items()
+        if at > PROGRAM and name != "PARALLEL"
+        if regions[at].is_program and regions[at].category == Category.WORK
+    ]
+    return programs[0] if len(programs) == 1 else PROGRAM, homes
+
+
+def _walk(
+    roles: Roles,
+    program: int,
+    homes: dict[str, int],
+    start: Callable[[Location], Fold[Sums]],
+    name: str,
+    job: _Job,
+) -> list[_Walked[Sums]]:
+    folds: dict[int, tuple[Walker, Fold[Sums]]] = {}
+    for batch in job.part.batches():
+        if batch.location not in folds:
+            location = job.locations[batch.location - job.part.locations.start]
+            is_main = location.type == "cpu" and location.thread == 0
+            home = None if is_main else homes.get(location.type)
+            walker = Walker(roles, program, home, is_main, job.forks[location.rank])
+            folds[batch.location] = walker, start(location)
+        walker, fold = folds[batch.location]
+        fold.add(batch, walker.walk(batch), len(walker.table.paths))
+        walker.table.check(name)
+    walked = []
+    for at in sorted(folds):
+        walker, fold = folds.pop(at)
+        times, forks = walker.finish()
+        walked.append(_Walked(at, walker.table.used.copy(), forks, fold.finish(times)))
+    return walked
