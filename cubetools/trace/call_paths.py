@@ -172,7 +172,8 @@ def _unwind(memory: _Memory, roles: Roles, depth: int, context: int, new: int) -
     floor = stack.frames[depth].floor
     top, above = floor, context
     while above >= 0 and roles.region_of[contexts[above, 0]] != stack.regions[floor]:
-        top, above = top + 1, contexts[above, 1]
+        # Damaged definitions may lead in a circle.
+        top, above = top + 1, contexts[above, 1] if top - floor < len(contexts) else -1
     if _room(memory, depth) < top - floor + _SPARE:
         return depth, top - floor + _SPARE
     kept, above = max(min(depth, top - new), floor), context

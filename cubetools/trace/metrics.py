@@ -113,7 +113,7 @@ def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, valu
     last, begun, operations = kept
     is_switched = False
 
-    def add(path: int, column: int, amount: float) -> None:
+    def add(path: Any, column: int, amount: float) -> None:
         if path >= 0:
             known = values[path, column]
             values[path, column] = amount if np.isnan(known) else known + amount

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask
@@ -30,7 +31,7 @@ _NEVER = np.iinfo(np.int64).max
 def to_profile(trace: Trace, workers: Workers) -> Profile:
     metrics, counters = metrics_of(trace)
     paths = CallPaths(trace)
-    pieces: dict[int, list[tuple[int, Ints, Floats]]] = defaultdict(list)
+    pieces: dict[int, list[tuple[int, NDArray[np.int32], Floats]]] = defaultdict(list)
     for metric in range(len(TIME_METRICS)):
         pieces[metric] = []
     switches, count = {}, 0

@@ -42,6 +42,9 @@ def tasks_run(cluster):
     [
         ["phases", HYBRID],
         ["phases", "fixtures/traces/paraver-ring"],
+        ["tree", f"{HYBRID}/traces.otf2"],
+        ["diff", "fixtures/traces/paraver-ring", "fixtures/traces/paraver-ring"],
+        ["scaling", f"{HYBRID}/traces.otf2"],
         ["scaling", "fixtures/scaling/strong"],
         ["tasks", "fixtures/task-traces/scorep-queens"],
         ["cutoff", "fixtures/task-traces/scorep-queens"],

@@ -3,11 +3,17 @@
 from otf2.enums import (
     CollectiveOp,
     GroupType,
+    IoHandleFlag,
+    IoOperationFlag,
+    IoOperationMode,
+    IoParadigmClass,
+    IoParadigmFlag,
     LocationGroupType,
     LocationType,
     MeasurementMode,
     Paradigm,
     ParameterType,
+    RmaAtomicType,
     Type,
 )
 
@@ -83,6 +89,14 @@ def every_record(folder):
         second.parameter_int(21, define.parameter("step", ParameterType.INT64), -3)
         second.parameter_unsigned_int(21, define.parameter("size", ParameterType.UINT64), 2**40)
         second.parameter_string(21, define.parameter("solver", ParameterType.STRING), "cg")
+        window = define.rma_win("window", t.world)
+        second.rma_put(21, window, 0, 300, 1)
+        second.rma_get(21, window, 0, 400, 2)
+        second.rma_atomic(21, window, 0, RmaAtomicType.SWAP, 8, 16, 3)
+        posix = define.io_paradigm("POSIX", "POSIX", IoParadigmClass.SERIAL, IoParadigmFlag.OS)
+        file = define.io_handle("out", None, posix, IoHandleFlag.NONE, t.world, None)
+        second.io_operation_begin(21, file, IoOperationMode.WRITE, IoOperationFlag.NONE, 900, 4)
+        second.io_operation_complete(21, file, 700, 4)
         second.calling_context_leave(22, context)
         for rank in t.ranks:
             rank.mpi_collective_begin(40)

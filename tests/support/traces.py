@@ -111,12 +111,22 @@ _DETAILS = {
     **dict.fromkeys(_REQUEST_KINDS.values(), ("request",)),
     **dict.fromkeys((Kind.SEND, Kind.RECEIVE), ("tag", "request")),
     **dict.fromkeys((Kind.LOCK_ACQUIRE, Kind.LOCK_RELEASE), ("tag",)),
+    **dict.fromkeys((Kind.IO_BEGIN, Kind.IO_COMPLETE), ("request",)),
+    Kind.RMA: ("bytes_received",),
     Kind.COLLECTIVE: ("operation", "request", "bytes_received"),
 }
 
 
 def _region(region):
     return region.name, region.begin_line_number or None
+
+
+def _callers(context):
+    return [context.region.name, *_callers(context.parent)] if context else []
+
+
+def _signed(number):
+    return number - 2**64 * (number >= 2**63)
 
 
 def _communicator(communicator):
@@ -132,7 +142,20 @@ def _rows(event):
             return [(kind, _region(event.region), 0, 0)]
         case e.CallingContextEnter() | e.CallingContextLeave() | e.CallingContextSample():
             kind = Kind[type(event).__name__.removeprefix("CallingContext").upper()]
-            return [(kind, _region(event.calling_context.region), 0, 0)]
+            context, distance = event.calling_context, getattr(event, "unwind_distance", 0)
+            return [(kind, _region(context.region), _callers(context), distance)]
+        case e.IoOperationBegin():
+            mode = event.mode.value
+            return [(Kind.IO_BEGIN, None, 0, mode, _signed(event.matching_id))]
+        case e.IoOperationComplete():
+            size = _signed(event.bytes_result)
+            return [(Kind.IO_COMPLETE, None, 0, size, _signed(event.matching_id))]
+        case e.RmaPut():
+            return [(Kind.RMA, None, 0, event.bytes, 0)]
+        case e.RmaGet():
+            return [(Kind.RMA, None, 0, 0, event.bytes)]
+        case e.RmaAtomic():
+            return [(Kind.RMA, None, 0, event.bytes_sent, event.bytes_received)]
         case e.MpiSend() | e.MpiIsend():
             message = (event.receiver, event.msg_length, event.msg_tag, request)
             return [(Kind.SEND, _communicator(event.communicator), *message)]
@@ -211,7 +234,13 @@ def our_rows(trace):
 def _index(trace, kind, index):
     if kind == Kind.PARAMETER and index >= 0:
         return trace.strings[index]
-    return 0 if kind == Kind.OTHER else index
+    if kind in (Kind.ENTER, Kind.LEAVE, Kind.SAMPLE) and index:
+        callers, context = [], index - 1
+        while context >= 0:
+            region, context = trace.contexts[context]
+            callers.append(trace.regions[region].name)
+        return callers
+    return 0 if kind in (Kind.OTHER, Kind.IO_BEGIN, Kind.IO_COMPLETE) else index
 
 
 def calls(trace, location=0):

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from cubetools.formats.tables.scaling import TimedSetting
 
 
-
 def scaling(
     *runs: Measurement | Iterable[Measurement],
     weak: bool | None = None,

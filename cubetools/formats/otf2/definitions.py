@@ -206,12 +206,8 @@ def _region(row: Sequence[Any], strings: dict[int, str], group: str) -> Region:
 
 
 def _contexts(dump: Dump, regions: dict[int, int]) -> tuple[tuple[int, int], ...]:
-    """OTF2 defines a parent before its children, so no chain can run in a circle."""
-    contexts, places = [], dict[int, int]()
-    for place, (ref, region, _, parent) in enumerate(dump["CallingContext"]):
-        contexts.append((regions[region], places.get(parent, -1)))
-        places[ref] = place
-    return tuple(contexts)
+    places = _positions(row[0] for row in dump["CallingContext"])
+    return tuple((regions[row[1]], places.get(row[3], -1)) for row in dump["CallingContext"])
 
 
 def _counter(row: Sequence[Any], strings: dict[int, str]) -> Counter:
