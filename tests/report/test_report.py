@@ -11,6 +11,7 @@ from tests.support.paths import FIXTURES
 from tests.support.planted_runs import chain, program
 
 TASKS, SCALING, TABLES = FIXTURES / "tasks", FIXTURES / "scaling", FIXTURES / "tables"
+HYBRID = FIXTURES / "phases" / "scorep-hybrid"
 ANALYSES = {"tree", "tasks", "cutoff", "diff", "scaling", "phases", "contention", "tas"}
 
 
@@ -33,7 +34,7 @@ def keys(report):
         ([TASKS / "scorep-flat-1t"] * 2, "tree tasks cutoff"),
         ([SCALING / "strong"], "tree diff scaling"),
         ([SCALING / "weak"], "tree scaling"),
-        ([FIXTURES / "traces" / "paraver-ring"], "phases"),
+        ([FIXTURES / "traces" / "paraver-ring"], "tree scaling phases"),
         ([TABLES / "contention.csv", TABLES / "overflow.csv"], "scaling contention"),
         ([FIXTURES / "layouts" / "scorep-v8-thread-tuple"], "tree tasks cutoff"),
     ],
@@ -43,6 +44,18 @@ def test_the_inputs_pick_the_analyses(inputs, expected):
     assert keys(report) == expected
     explained = {each.analysis for each in report.left_out if each.reason}
     assert explained | {part.analysis for part in report.parts} == ANALYSES
+
+
+@pytest.mark.parametrize(
+    ("inputs", "narrow"),
+    [([HYBRID / "traces.otf2"], {}), ([HYBRID], {"from_": 0.01}), ([HYBRID], {"phase": 2})],
+)
+def test_a_trace_stands_for_a_profile(run, inputs, narrow):
+    report = cubetools.report(inputs, **narrow)
+    assert keys(report) == "tree scaling phases"
+    assert [each.kind for each in report.inputs].count("trace") == 1
+    for part in report.parts:
+        assert run(*shlex.split(part.command)[1:]).stdout == part.result.render()
 
 
 def test_fewer_workers_are_the_base():

@@ -54,11 +54,12 @@ def report(
             raise InputError("--column names the columns of a table, and no input is one.")
         for table in found.tables:
             Narrowing.of(**narrow).refuse_table(table)
+        found.fold_traces()
         plan = Plan(found, options)
         plan.carry_out()
     _check_each_input_was_used(plan)
     result = Report(
-        programs=list(dict.fromkeys(run.program for run in found.profiles)),
+        programs=list(dict.fromkeys(run.program for run in found.profiles + found.folded)),
         inputs=list(found.listing()),
         parts=plan.parts,
         narrowed=tuple(each.narrowing for each in (found.profiles or found.traces)),

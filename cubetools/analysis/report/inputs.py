@@ -1,11 +1,11 @@
 """Sorts what a user passed to `report` into profiles, traces, tables and logs."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from cubetools.analysis.inputs.profiles import load
 from cubetools.analysis.report.result import Input, Omission
@@ -25,7 +25,7 @@ from cubetools.formats.tables import Named, is_table
 from cubetools.formats.tables.reader import MOST_CHARACTERS
 from cubetools.formats.text import read_text
 from cubetools.formats.unfinished import no_result
-from cubetools.narrowing import Narrow
+from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
 from cubetools.runtime.workers import Workers
 from cubetools.trace.events import Trace
@@ -43,6 +43,8 @@ class Inputs:
     narrow: Narrow
     profiles: list[Profile] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
+    folded: list[Profile] = field(default_factory=list)
+    """The profiles of the traces that came without one."""
     tables: dict[Path, tuple[str, Tables]] = field(default_factory=dict)
     """With the analysis that reads each."""
     argument_of: dict[Path, Path] = field(default_factory=dict)
@@ -50,13 +52,18 @@ class Inputs:
     unusable: list[Omission] = field(default_factory=list)
     opened_here: set[Path] = field(default_factory=set)
     """The profiles that are just as their files have them."""
+    _whole_traces: list[Trace] = field(default_factory=list)
     _seen: set[Path] = field(default_factory=set)
 
     def add(self, source: Source) -> None:
-        if isinstance(source, Profile | Trace):
-            self._keep(self._open(source, isinstance(source, Trace)), source.path)
-            return
-        path = user_path(source)
+        if isinstance(source, Profile):
+            self._add_profile(source, source.path)
+        elif isinstance(source, Trace):
+            self._add_trace(source, source.path)
+        else:
+            self._add_path(user_path(source))
+
+    def _add_path(self, path: Path) -> None:
         if path.is_file() and (reader := self._reader_of(path)):
             self._keep_table(path, reader, path)
         elif path.exists() and (is_table(path) or path.suffix == ".py"):
@@ -82,11 +89,11 @@ class Inputs:
             if not isinstance(error, NoMeasurementError):
                 self.unusable.append(Omission("all", str(path), str(error)))
             return
-        files = [file for each in experiments for file in _files(each)]
+        files = [file for each in experiments for file in self._files(each)]
         failures = []
-        for file, is_trace in files:
+        for file, add in files:
             try:
-                self._keep(self._open(file, is_trace), path)
+                add(file, path)
             except InputError as error:
                 failures.append(Omission("all", str(file), str(error)))
         if len(failures) == len(files):
@@ -94,6 +101,13 @@ class Inputs:
         crashed = crashed_runs(path) if experiments[0].path != path else []
         self.unusable += failures
         self.unusable += [Omission("all", str(each), str(no_result(each))) for each in crashed]
+
+    def _files(self, run: Experiment) -> list[tuple[Path, Callable[[Path, Path], None]]]:
+        traces = [(trace, self._add_trace) for trace in run.traces]
+        # A profile cannot be narrowed to a window of time.
+        if not run.profiles or (traces and Narrowing.of(**self.narrow).needs_trace):
+            return [*traces]
+        return [(run.profile, self._add_profile), *traces]
 
     def _add_loose_tables(self, folder: Path) -> bool:
         files = sorted(each for each in folder.iterdir() if each.is_file() and each.suffix != ".md")
@@ -121,18 +135,36 @@ class Inputs:
                 return analysis, tables
         return None
 
-    def _open(self, file: Any, is_trace: bool) -> Profile | Trace:
-        if is_trace:
-            from cubetools.analysis.inputs.traces import load_trace
-
-            return load_trace(file, self.workers.jobs, self.workers.cluster, **self.narrow)
-        profile = load(file, jobs=self.workers.jobs, **self.narrow)
-        if isinstance(file, Path) and not profile.narrowing:
-            self.opened_here.add(file)
+    def _add_profile(self, source: Path | Profile, argument: Path) -> None:
+        profile = load(source, jobs=self.workers.jobs, **self.narrow)
         # Reading the values now finds a damaged file before any analysis builds on it.
         for metric in filter(profile.has, ("time", "visits")):
             profile.totals(metric)
-        return profile
+        if isinstance(source, Path) and not profile.narrowing:
+            self.opened_here.add(source)
+        if self._is_new(profile.path, argument):
+            self.profiles.append(profile)
+
+    def _add_trace(self, source: Path | Trace, argument: Path) -> None:
+        from cubetools.analysis.inputs.traces import load_trace
+
+        whole = load_trace(source, self.workers.jobs, self.workers.cluster)
+        trace = load_trace(whole, self.workers.jobs, self.workers.cluster, **self.narrow)
+        if self._is_new(trace.path, argument):
+            self.traces.append(trace)
+            self._whole_traces.append(whole)
+
+    def fold_traces(self) -> None:
+        """A trace stands for its run's profile, where that is not among the inputs."""
+        profiled = {run.path.resolve().parent for run in self.profiles}
+        jobs, cluster = self.workers.jobs, self.workers.cluster
+        for trace in self._whole_traces:
+            if trace.format == "otf2" and trace.path.resolve().parent in profiled:
+                continue
+            try:
+                self.folded.append(load(trace, jobs=jobs, scheduler=cluster, **self.narrow))
+            except InputError as error:
+                self.unusable.append(Omission("tree", str(trace.path), str(error)))
 
     def _is_new(self, file: Path, argument: Path) -> bool:
         if file.resolve() in self._seen:
@@ -140,14 +172,6 @@ class Inputs:
         self._seen.add(file.resolve())
         self.argument_of[file] = argument
         return True
-
-    def _keep(self, opened: Profile | Trace, argument: Path) -> None:
-        if not self._is_new(opened.path, argument):
-            return
-        if isinstance(opened, Profile):
-            self.profiles.append(opened)
-        else:
-            self.traces.append(opened)
 
     def _keep_table(self, file: Path, reader: tuple[str, Tables], argument: Path) -> None:
         if self._is_new(file, argument):
@@ -162,8 +186,3 @@ class Inputs:
             yield Input(str(trace.path), "trace", content, trace.duration_s, trace.size)
         for file, (_, tables) in self.tables.items():
             yield Input(str(file), tables.kind, tables.content, None, file.stat().st_size)
-
-
-def _files(experiment: Experiment) -> list[tuple[Path, bool]]:
-    profiles = [(experiment.profile, False)] if experiment.profiles else []
-    return profiles + [(trace, True) for trace in experiment.traces]

@@ -40,9 +40,10 @@ class Plan:
 
     def carry_out(self) -> None:
         traced = {trace.path.parent for trace in self.inputs.traces if self._trace(trace)}
-        timed = [run for run in self.inputs.profiles if run.in_seconds]
+        profiles = self.inputs.profiles + self.inputs.folded
+        timed = [run for run in profiles if run.in_seconds]
         # Without seconds a run compares with no other, but its tree and task counts are sound.
-        untimed = [[run] for run in self.inputs.profiles if not run.in_seconds]
+        untimed = [[run] for run in profiles if not run.in_seconds]
         for runs in by_program(timed) + untimed:
             self._program(runs, traced)
         self._tables()
@@ -133,10 +134,10 @@ class Plan:
     def _diff(self, base: list[Profile], other: list[Profile]) -> bool:
         """False, and no section, where names or calls show that the inputs were not the same."""
         named = [
-            self.inputs.argument_of[side[0].path] if len(side) > 1 else _short(side[0].path)
+            self.inputs.argument_of[side[0].path] if len(side) > 1 else _word(side[0].path)
             for side in (base, other)
         ]
-        label = " → ".join(path.name for path in named)
+        label = " → ".join(_short(path).name for path in named)
         sizes = _size(base[0]), _size(other[0])
         if None not in sizes and sizes[0] != sizes[1]:
             reason = f"The runs have the sizes {sizes[0]:g} and {sizes[1]:g}."
@@ -205,7 +206,7 @@ class Plan:
         arguments = dict.fromkeys(named[file] for file in files)
         if len(files) > 2 and sum(each in arguments for each in named.values()) == len(files):
             return list(arguments)
-        return [file if file.suffix == ".otf2" else _short(file) for file in files]
+        return list(map(_word, files))
 
 
 def _size(run: Profile) -> float | None:
@@ -233,6 +234,11 @@ def _files(sources: Sequence[Any]) -> list[Path]:
 
 def _short(file: Path) -> Path:
     return file.parent if file.name in _USUAL_NAMES and file.parent.name else file
+
+
+def _word(file: Path) -> Path:
+    """A trace's folder would stand for the profile in it."""
+    return file if file.suffix == ".otf2" else _short(file)
 
 
 def _label(files: Sequence[Path]) -> str:
