@@ -58,6 +58,12 @@ def test_a_trace_stands_for_a_profile(run, inputs, narrow):
         assert run(*shlex.split(part.command)[1:]).stdout == part.result.render()
 
 
+def test_runs_that_name_no_program_are_not_taken_for_one(tmp_path):
+    for name in ("ours", "theirs"):
+        write_cube(tmp_path / name, program("program", Node(f"solve_{name}", 1.0)))
+    assert keys(cubetools.report(tmp_path / "ours", tmp_path / "theirs")) == "tree tree-2"
+
+
 def test_fewer_workers_are_the_base():
     report = cubetools.report(TASKS / "scorep-queens-2t", TASKS / "scorep-queens-1t")
     assert report["diff"].description.subject == "queens on 1 thread → queens on 2 threads"

@@ -26,9 +26,11 @@ def by_program(runs: Sequence[Profile]) -> list[list[Profile]]:
 
 
 def _executable(run: Profile) -> str:
-    """Empty for an old profile, whose root is merely `main`."""
+    """Empty for an old profile, whose root is merely `main`, and for a trace that names none."""
     root = run.tree.region_of(0)
-    return root.name if root.role == "artificial" and root.name != "PARALLEL" else ""
+    return (
+        root.name if root.role == "artificial" and root.name not in ("PARALLEL", "program") else ""
+    )
 
 
 def _are_related(name: str, other: str) -> bool:
