@@ -47,7 +47,8 @@ def robust_sigma(deviations: Floats) -> float:
 
 
 def logarithm(durations: Ints | Floats) -> Floats:
-    return np.log(np.maximum(durations, 1), dtype=np.float64)
+    logs: Floats = np.maximum(durations, 1, dtype=np.float64)
+    return np.log(logs, out=logs)
 
 
 def deviations(logs: Floats) -> Floats:

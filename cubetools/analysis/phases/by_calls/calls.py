@@ -62,8 +62,8 @@ class Calls:
         if len(self.breaks):
             starts, ends = self.breaks.T
             ticks -= np.append(0, np.cumsum(ends - starts))[np.searchsorted(starts, ticks)]
-        own: Ints = np.maximum(np.diff(ticks), 1)
-        return own
+        own = np.diff(ticks)
+        return own.clip(1, out=own)
 
 
 def is_tool_region(region: Region) -> bool:

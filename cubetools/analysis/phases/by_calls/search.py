@@ -16,7 +16,7 @@ from cubetools.analysis.phases.by_calls.nesting import outermost
 from cubetools.analysis.phases.by_calls.segments import describe_segments
 from cubetools.analysis.phases.loop import SMALLEST_SHARE, Loop
 from cubetools.analysis.phases.statistics import MOST, logarithm, usual
-from cubetools.arrays import Range
+from cubetools.arrays import Ints, Range
 
 _SMALLEST_INNER_SHARE = 0.05
 _FEWEST_ITERATIONS = 3
@@ -52,13 +52,14 @@ class _Search:
             return []
         best, extras = outermost(self.calls, tried, is_inner=self.depth > 0)
         del tried  # Each holds arrays as long as the calls.
-        if (change := self._change(best)) is not None:
+        bounds = bounds_at(self.calls, best.cuts)
+        if (change := self._change(best.cuts, bounds)) is not None:
             return self.loops((span[0], change)) + self.loops((change, span[1]))
-        if not extras:
-            best = self._whole(best)
+        if not extras and (whole := self._whole(best, bounds)) is not best:
+            best, bounds = whole, bounds_at(self.calls, whole.cuts)
         start, end = int(best.cuts[0]), int(best.cuts[-1])
         loop = Loop(
-            bounds_at(self.calls, best.cuts),
+            bounds,
             np.arange(len(best) + 1),
             source="calls",
             marker=self._region(best) if best.is_counted else -1,
@@ -85,7 +86,7 @@ class _Search:
         """Where no call marks the iterations, a long burst may, or else a pattern of durations."""
         return self._significant(list(try_bursts(self.calls, span))) or groups
 
-    def _whole(self, found: Iterations) -> Iterations:
+    def _whole(self, found: Iterations, bounds: Ints) -> Iterations:
         """Joins what are only parts of an iteration, such as the levels of a multigrid cycle."""
         cuts, calls = found.cuts, self.calls
         is_own = calls.worksharing[calls.path[cuts[0] : cuts[-1]]] == 0
@@ -94,7 +95,7 @@ class _Search:
         if size > 1 and np.mean(sizes[size:] == sizes[:-size]) >= MOST:
             return found.grouped(size)
         may_be_parts = found.is_plain and not len(calls.breaks)
-        if may_be_parts and (size := timing.group_size(np.diff(bounds_at(calls, cuts)))) > 1:
+        if may_be_parts and (size := timing.group_size(np.diff(bounds))) > 1:
             return self._by_timing((cuts[0], cuts[-1]), [found.grouped(size)])[0]
         return found
 
@@ -110,9 +111,8 @@ class _Search:
         is_visible = iterations >= 50 or ticks >= self.least_ticks / 20
         return ticks >= self.least_ticks or (is_dense and is_visible)
 
-    def _change(self, found: Iterations) -> int | None:
+    def _change(self, cuts: Ints, bounds: Ints) -> int | None:
         """The call at which a second loop begins that shares the marker."""
-        cuts, bounds = found.cuts, bounds_at(self.calls, found.cuts)
         path_set = describe_segments(self.calls, cuts).path_set
         features = (
             ((path_set == np.sort(path_set)[len(path_set) // 2]).astype(np.float64), 0.5),

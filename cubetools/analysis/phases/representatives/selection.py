@@ -152,7 +152,7 @@ def _nearest_run(matrix: Floats, clean: Mask, whole: Floats, width: int) -> Ints
 def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
     """The interval nearest to each cluster's centre, and the cluster's time.
 
-    This is weighted k-means. SciPy's takes no weights, and its import adds a third to a run's time.
+    This is weighted k-means. SciPy's takes no weights, and importing it slows a run by 40 %.
     """
     picked = np.random.default_rng(0).permutation(len(vectors))[:_MOST_CLUSTERED]
     sample, weights = vectors[picked], lengths[picked] + _TINY
