@@ -31,7 +31,7 @@ def command(inputs: tuple[str, ...], output: str, **options: Any) -> None:
     from cubetools.results.renderers.terminal import wrap
 
     result = report(*inputs, output=output, **options)
-    lines = [f"{result.description.subject}.", ""]
+    lines = [result.description.subject.removesuffix(".") + ".", ""]
     analyses = [part.analysis for part in result.parts]
     lines += [
         f"{part.label}: " * (analyses.count(part.analysis) > 1) + finding.headline

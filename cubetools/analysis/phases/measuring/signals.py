@@ -62,6 +62,9 @@ def find_perturbations(
         "preemption": is_in_loop & occurs[accumulate.PREEMPTED],
         STALL: _stalled(sums, timeline.between(edges, timeline.total_of(*_BUSY)) / ticks),
     }
+    if trace.narrowing.root:
+        # Others may compute, send and receive outside the root.
+        del causes[STALL]
 
     covered = np.zeros(len(ticks), np.bool_)
     found = []
