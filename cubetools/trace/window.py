@@ -170,7 +170,7 @@ class _Sieve:
 
     def __init__(self, bounds: Bounds, thread: int, forks: Ints) -> None:
         self.state = np.zeros(1, kernels.STATE)
-        self.state["thread"], self.state["sample"] = thread, -1
+        self.state[["thread", "sample", "team"]] = thread, -1, -1
         self.forks = [_NO_FORKS]
         self._bounds, self._masters_forks = bounds, forks
         self._stack = Stack.empty(len(bounds.is_root) + kernels.OTHER_FRAMES, kernels.FRAME)

@@ -21,7 +21,7 @@ def _longs(names: str) -> np.dtype[np.void]:
 FRAME = _longs("kind ref index value task serial")
 """The event that opened it; the depths of the running task, and of the last call before a fork."""
 STATE = _longs(
-    "thread has_begun is_open shown root_depth in_gap is_off flush_end sample context "
+    "thread has_begun is_open shown root_depth in_gap is_off flush_end sample context team "
     "was_inside first last forks_inside masters_fork rows made forks"
 )
 """`shown` frames are open in the output. The last three count what one call has put out."""
@@ -116,6 +116,13 @@ def _resume(
 
 
 @inlined
+def _name_team(state: Any, out: Output, now: int, team: int) -> None:
+    """Ties workers to their fork where they are in the team before their master, or after it."""
+    _make(state, out, now, Kind.TEAM_BEGIN.value, team, 0, 0)
+    _make(state, out, now, Kind.TEAM_END.value, team, 0, 0)
+
+
+@inlined
 def _is_task(frame: Any, index: int, generation: int) -> bool:
     return bool(frame.index == index and frame.value == generation)
 
@@ -173,15 +180,25 @@ def sift(
                 # Even outside any call, the location is there from the start to the end.
                 _make(state, out, since, Kind.OTHER.value, -1, 0, 0)
                 _resume(state, stack, readings, bounds, out, since, depth)
+                if kind == Kind.JOIN and frames[depth].kind == Kind.FORK:
+                    _name_team(state, out, since, state.team)
         state.has_begun = 1
         if now >= bounds.stop:
             if is_inside:
                 state.last = bounds.end
+                if kind == Kind.TEAM_BEGIN and frames[depth].kind == Kind.FORK:
+                    _name_team(state, out, bounds.end, ref)
                 closing = Kind.MEASUREMENT_ON.value if state.is_off else Kind.OTHER.value
                 _make(state, out, bounds.end, closing, -1, 0, 0)
             _show(state, stack, out, bounds.end, 0, regions, False)
             break
 
+        if kind == Kind.TEAM_BEGIN and state.thread and frames[depth].kind != Kind.FORK:
+            # Whatever a worker has open around its teams, it is idle there.
+            depth = state.root_depth = 0
+            is_inside = not bounds.has_root
+            if state.is_open and state.shown:
+                _show(state, stack, out, now, 0, regions, bounds.has_root)
         before, opened = depth, -1
         if kind == Kind.ENTER:
             opened, state.sample = ref, -1
@@ -193,6 +210,7 @@ def sift(
             opened = regions + (_FORK if kind == Kind.FORK else _TEAM)
         elif kind == Kind.JOIN or kind == Kind.TEAM_END:
             depth = leave(stack, depth, regions + (_FORK if kind == Kind.JOIN else _TEAM))
+            state.team = ref if kind == Kind.TEAM_END else state.team
         elif kind == Kind.TASK_SWITCH:
             after = _depth_after_switch(stack, depth, indexes[row], values[row])
             depth, opened = min(depth, after), regions + _TASK if after > depth else -1

@@ -41,6 +41,7 @@ def tasks_run(cluster):
     "words",
     [
         ["phases", HYBRID],
+        ["phases", HYBRID, "--phase", "2", "--root", "!$omp for @heat.c:33"],
         ["phases", "fixtures/traces/paraver-ring"],
         ["tree", f"{HYBRID}/traces.otf2"],
         ["diff", "fixtures/traces/paraver-ring", "fixtures/traces/paraver-ring"],

@@ -1,7 +1,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 from cubetools.analysis.diff.result import DiffResult, compare
@@ -68,11 +67,13 @@ def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
 
 
 def _runs(side: Runs, warnings: list[str]) -> list[Measurement]:
-    found: dict[Path, Measurement] = {}
+    found: dict[object, Measurement] = {}
     given: list[Measurement] = flattened([side])
     for run in given:
         if isinstance(run, Profile | Trace):
-            found[run.path.resolve()] = run
+            # Several windows of one trace are repeats.
+            path = run.path.resolve()
+            found[(path, run.narrowing) if run.narrowing else path] = run
             continue
         found |= {each.measurement.resolve(): each.measurement for each in find_experiments(run)}
         warnings += [f"{each} has no profile, and is left out." for each in crashed_runs(run)]

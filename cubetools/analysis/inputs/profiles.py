@@ -41,10 +41,12 @@ def load(
         from cubetools.profile.iterations import list_iterations
 
         profile = list_iterations(profile)
-    if asked.root is not None:
-        from cubetools.profile.subtrees import only_calls
+    # A trace that was narrowed to a root still has time in the root's callers.
+    for root in (run.narrowing.root if isinstance(run, Trace) else None, asked.root):
+        if root is not None:
+            from cubetools.profile.subtrees import only_calls
 
-        profile = only_calls(profile, asked.root)
+            profile = only_calls(profile, root)
     return profile
 
 
