@@ -193,6 +193,9 @@ def test_tasks_take_whole_parallel_regions_only(run, run_json):
     narrowed = run_json("tasks", QUEENS, "--root", parallel)
     assert narrowed["work_s"] == pytest.approx(whole["work_s"], rel=1e-3)
     assert narrowed["constructs"][0]["tasks"] == whole["constructs"][0]["tasks"]
+    team = cubetools.load_trace(trace, root=parallel)
+    window = "--from", team.seconds(team.start), "--to", team.seconds(team.end)
+    assert run_json("tasks", QUEENS, *window)["work_s"] == pytest.approx(whole["work_s"], rel=1e-3)
     for option in ("--from", "--to"):
         outcome = run("cutoff", QUEENS, option, trace.duration_s * 0.7)
         assert outcome.exit_code == 2 and "partly outside" in outcome.stderr
