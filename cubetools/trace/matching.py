@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.arrays import Ints, Mask
+from cubetools.arrays import Bytes, Int32s, Ints, Mask
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import (
     POSTED,
@@ -268,7 +268,7 @@ def _number_rows(keys: Ints) -> tuple[Ints, Ints]:
 
 
 @inlined
-def _slot(operations: Any, by_request: NDArray[np.int32], request: int) -> int:
+def _slot(operations: Any, by_request: Int32s, request: int) -> int:
     slot = _hash(request) & (len(by_request) - 1)
     while by_request[slot] >= 0 and operations[by_request[slot]].request != request:
         slot = (slot + 1) & (len(by_request) - 1)
@@ -280,14 +280,14 @@ def _link(
     location: int,
     first_event: int,
     times: Ints,
-    kinds: NDArray[np.uint8],
-    refs: NDArray[np.int32],
-    indexes: NDArray[np.int32],
+    kinds: Bytes,
+    refs: Int32s,
+    indexes: Int32s,
     values: Ints,
     details: Sequence[Ints],
     has_arrivals: bool,
     operations: Any,
-    by_request: NDArray[np.int32],
+    by_request: Int32s,
     indexed: int,
     used: int,
     starts: Ints,

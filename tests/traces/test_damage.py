@@ -88,7 +88,8 @@ def test_other_files_are_not_taken_for_traces(copy):
 
 def test_mutations_stay_in_bounds(tmp_path_factory):
     # Kernels with bounds checks need a cache of their own, which must not outlive their source.
-    source = b"".join(path.read_bytes() for path in sorted(PROJECT.glob("cubetools/model/*.py")))
+    inlined = [*PROJECT.glob("cubetools/trace/*.py"), *PROJECT.glob("cubetools/formats/*/*.py")]
+    source = b"".join(path.read_bytes() for path in sorted(inlined))
     cache = tmp_path_factory.getbasetemp().parent / f"numba-{hashlib.sha1(source).hexdigest()}"
     done = subprocess.run(
         [sys.executable, "-m", "tests.support.trace_fuzz", "300"],

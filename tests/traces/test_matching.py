@@ -1,3 +1,4 @@
+import gzip
 import random
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -182,6 +183,16 @@ def test_paravers_messages_come_paired(tmp_path):
         [(Kind.SEND, 0, 20, 20, 2), (Kind.RECEIVE, 1, 25, 30, 2)],
     ]
     assert unmatched == []
+
+
+def test_extraes_messages_equal_its_lines(shared):
+    trace = load_trace(shared / "public/traces/prv-epoch-mpi")
+    with gzip.open(trace.path, "rt") as file:
+        lines = [[*map(int, line.split(":"))] for line in file if line.startswith("3:")]
+    fields = ["location", "start_time", "end_time", "bytes", "tag"]
+    ours = [(send["location"], *receive[fields].item()) for send, receive in matched(trace)[0]]
+    assert lines
+    assert sorted(ours) == sorted((each[3] - 1, each[9] - 1, *each[11:]) for each in lines)
 
 
 def test_a_cut_skips_a_send_that_is_cancelled_long_after_it(tmp_path):

@@ -7,8 +7,8 @@ position that was checked, so one comparison for each record keeps every read in
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubetools.arrays import Bytes, Int32s, Ints
 from cubetools.formats.otf2.layout import (
     BARE,
     HEADER_BYTES,
@@ -22,9 +22,8 @@ from cubetools.formats.otf2.layout import (
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import RECEIVED, REQUEST, TAG, Kind
 
-Bytes = NDArray[np.uint8]
-Table = NDArray[np.int32]
-Longs = NDArray[np.int64]
+Big = bool | None
+"""Whether the file is big-endian. With None for False, a kernel is compiled without the test."""
 
 SLACK = 256
 MOST_ROWS_A_RECORD = 255
@@ -62,7 +61,7 @@ def _byte(data: Bytes, position: int) -> int:
 
 
 @inlined
-def _word(data: Bytes, position: int, big: bool) -> int:
+def _word(data: Bytes, position: int, big: Big) -> int:
     word = 0
     for place in range(8):  # compiles to one load
         word |= _byte(data, position + place) << 8 * place
@@ -74,7 +73,7 @@ def _word(data: Bytes, position: int, big: bool) -> int:
 
 
 @inlined
-def _number(data: Bytes, position: int, big: bool) -> tuple[int, int]:
+def _number(data: Bytes, position: int, big: Big) -> tuple[int, int]:
     """A number, -1 if undefined, and the position after it: past any record, if it is bad."""
     size = _byte(data, position)
     if size > 8:
@@ -87,7 +86,7 @@ def _number(data: Bytes, position: int, big: bool) -> tuple[int, int]:
 
 
 @inlined
-def _extent(data: Bytes, position: int, big: bool) -> tuple[int, int]:
+def _extent(data: Bytes, position: int, big: Big) -> tuple[int, int]:
     """Where the fields of the record at a position begin and end."""
     type, length = _byte(data, position), _byte(data, position + 1)
     if type < 32 and _BARE >> type & 1:
@@ -117,7 +116,7 @@ def _look_up(table: IdTable, id: int) -> int:
 
 
 @inlined
-def _interval(clock: Longs, time: int) -> tuple[int, int, float, int]:
+def _interval(clock: Ints, time: int) -> tuple[int, int, float, int]:
     """The line that corrects a time: origin, offset there, slope, and the last time it serves."""
     if len(clock) < 2:
         return 0, 0, 0.0, 2**63 - 1
@@ -139,7 +138,7 @@ def _shift(time: int, origin: int, offset: int, slope: float) -> int:
 
 
 @inlined
-def _corrected(clock: Longs, time: int) -> int:
+def _corrected(clock: Ints, time: int) -> int:
     origin, offset, slope, _ = _interval(clock, time)
     return _shift(time, origin, offset, slope)
 
@@ -152,7 +151,7 @@ def _ending(type: int) -> Stop:
 
 
 @kernel
-def read_numbers(data: Bytes, position: int, end: int, big: bool, numbers: Longs) -> bool:
+def read_numbers(data: Bytes, position: int, end: int, big: Big, numbers: Ints) -> bool:
     """Fills `numbers`, and says whether they all lay before `end`."""
     for place in range(len(numbers)):
         if position >= end:
@@ -162,7 +161,7 @@ def read_numbers(data: Bytes, position: int, end: int, big: bool, numbers: Longs
 
 
 @kernel
-def time_span(data: Bytes, end: int, big: bool, clock: Longs) -> tuple[int, int, int]:
+def time_span(data: Bytes, end: int, big: Big, clock: Ints) -> tuple[int, int, int]:
     """A Stop, and the chunk's first and last time."""
     position, first, last, stop = HEADER_BYTES, NO_TIME, NO_TIME, Stop.OVERRUN
     while position < end:
@@ -186,8 +185,8 @@ def decode(
     data: Bytes,
     position: int,
     end: int,
-    big: bool,
-    clock: Longs,
+    big: Big,
+    clock: Ints,
     time: int,
     latest: int,
     regions: IdTable,
@@ -195,16 +194,16 @@ def decode(
     parameters: IdTable,
     strings: IdTable,
     contexts: IdTable,
-    context_regions: Table,
+    context_regions: Int32s,
     metrics: IdTable,
-    members: Table,
-    times: Longs,
+    members: Int32s,
+    times: Ints,
     kinds: Bytes,
-    refs: Table,
-    indexes: Table,
-    values: Longs,
-    details: Longs,
-    bounds: Table | None,
+    refs: Int32s,
+    indexes: Int32s,
+    values: Ints,
+    details: Ints,
+    bounds: Int32s | None,
 ) -> tuple[int, int, int, int, int]:
     """Fills the columns from `position` on, with times from `time` to `latest`.
 

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubetools.arrays import Bytes, Ints
 from cubetools.formats.faults import damaged
 from cubetools.formats.otf2.decoder import (
     NO_TIME,
     SLACK,
-    Bytes,
-    Longs,
     Stop,
     decode,
     time_span,
@@ -124,7 +123,7 @@ class Folder:
             raise unreadable(error, path) from error
         return split_definitions(data, self.definition_chunk_bytes, path), len(data)
 
-    def clock(self, id: int, definitions: list[Stored]) -> Longs:
+    def clock(self, id: int, definitions: list[Stored]) -> Ints:
         try:
             return clock_offsets(definitions)
         except IndexError as error:
@@ -218,7 +217,15 @@ class EventReader:
                 stop, position = Stop.FULL.value, HEADER_BYTES
                 while stop == Stop.FULL:
                     stop, position, time, rows, events = decode(
-                        self.data, position, size, big, clock, time, survey.last, *ids, *outputs
+                        self.data,
+                        position,
+                        size,
+                        big or None,
+                        clock,
+                        time,
+                        survey.last,
+                        *ids,
+                        *outputs,
                     )
                     seen += events
                     if stop != Stop.FULL:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.formats.otf2.decoder import SLACK, Longs, read_numbers
+from cubetools.arrays import Ints
+from cubetools.formats.otf2.decoder import SLACK, read_numbers
 from cubetools.formats.otf2.definitions import Ids
 from cubetools.formats.otf2.layout import (
     CLOCK_OFFSET,
@@ -35,7 +36,7 @@ _MAPPED = {
 _DENSE = 0
 
 
-def clock_offsets(definitions: Iterable[Stored]) -> Longs:
+def clock_offsets(definitions: Iterable[Stored]) -> Ints:
     """Rows of a local time and the offset at it. Raises IndexError on a damaged record."""
     rows: list[tuple[int, int]] = []
     for type, body, order in definitions:

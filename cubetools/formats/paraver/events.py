@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.arrays import Int32s
 from cubetools.errors import InputError
 from cubetools.formats.paraver.labels import Vocabulary
 from cubetools.formats.paraver.layout import Tokens
 from cubetools.formats.paraver.text import read_blocks
-from cubetools.formats.paraver.tokenizer import BYTES_A_TOKEN, Ints, group_by_location, tokenize
+from cubetools.formats.paraver.tokenizer import BYTES_A_TOKEN, group_by_location, tokenize
 from cubetools.formats.paraver.translator import MEMORY, Stop, translate
 from cubetools.trace.events import Batch, Columns
 from cubetools.trace.stack import Stack
@@ -37,9 +38,9 @@ class ParaverSource:
     size: int
     end: int
     last_line_is_whole: bool
-    tasks: Ints
+    tasks: Int32s
     """Each application's first rank, and then the number of ranks."""
-    threads: Ints
+    threads: Int32s
     """Each rank's first location, and then the number of locations."""
     vocabulary: Vocabulary
 
@@ -117,7 +118,7 @@ class _Translation:
         self._columns = Columns.empty(BATCH_ROWS)
 
     def run(
-        self, location: int, text: bytearray, tokens: Tokens, order: Ints, is_last: bool
+        self, location: int, text: bytearray, tokens: Tokens, order: Int32s, is_last: bool
     ) -> Iterator[Batch]:
         source, memory = self._source, self._memories[location - self._low]
         meanings, stop = source.vocabulary.meanings, Stop.FULL.value

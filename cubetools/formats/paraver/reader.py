@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.arrays import Ints
 from cubetools.errors import InputError
 from cubetools.formats.paraver.events import ParaverSource, empty_tokens
 from cubetools.formats.paraver.extrae import DEVICE_ROWS
 from cubetools.formats.paraver.labels import build_vocabulary, parse_pcf, parse_row
 from cubetools.formats.paraver.layout import STATE
 from cubetools.formats.paraver.text import Head, is_gzipped, opened, read_head, read_tail
-from cubetools.formats.paraver.tokenizer import Longs
 from cubetools.trace.events import Communicator, Location, LocationType, Trace, number_locations
 
 _NEARLY_ALL = 0.999
@@ -99,7 +99,7 @@ def _last_time_if_cut(source: ParaverSource) -> int | None:
     return None if is_whole else min(reach, source.end)
 
 
-def _record_times(source: ParaverSource, text: bytearray) -> tuple[Longs, Longs]:
+def _record_times(source: ParaverSource, text: bytearray) -> tuple[Ints, Ints]:
     tokens = source.tokens(text, len(text), range(source.threads[-1]), empty_tokens(len(text)))
     return tokens.time, np.where(tokens.what == STATE, tokens.extra, tokens.time)
 

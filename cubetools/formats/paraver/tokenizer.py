@@ -4,14 +4,10 @@ A block ends with a newline, and no scan goes past one, which keeps every read i
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubetools.arrays import Bytes, Int32s, Ints
 from cubetools.formats.paraver.layout import EVENTS, MESSAGE, STATE, Tokens
 from cubetools.runtime.kernels import inlined, kernel
-
-Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
-Longs = NDArray[np.int64]
 
 BYTES_A_TOKEN = 10
 """No record is shorter, nor any event of a known type."""
@@ -46,7 +42,7 @@ def _field(text: Bytes, position: int) -> tuple[int, int]:
 
 
 @inlined
-def _thread(text: Bytes, position: int, tasks: Ints, threads: Ints) -> tuple[int, int, int]:
+def _thread(text: Bytes, position: int, tasks: Int32s, threads: Int32s) -> tuple[int, int, int]:
     """From CPU, application, task and thread: the rank, the location or -1, and the position."""
     _, position = _field(text, position)
     application, position = _field(text, position)
@@ -83,7 +79,7 @@ def _is_ignored(text: Bytes, line: int) -> bool:
 
 
 @inlined
-def find_sorted(values: Longs, low: int, high: int, value: int) -> int:
+def find_sorted(values: Ints, low: int, high: int, value: int) -> int:
     """Where a value is between `low` and `high`, or -1."""
     while low < high:
         middle = (low + high) >> 1
@@ -109,7 +105,7 @@ def _put(
 
 @kernel
 def tokenize(
-    text: Bytes, tasks: Ints, threads: Ints, low: int, high: int, types: Longs, tokens: Tokens
+    text: Bytes, tasks: Int32s, threads: Int32s, low: int, high: int, types: Ints, tokens: Tokens
 ) -> tuple[int, int]:
     """Takes the locations from `low` up to `high`. Returns the rows, and a bad line's start or -1.
 
@@ -175,7 +171,7 @@ def tokenize(
 
 
 @kernel
-def group_by_location(locations: Ints, low: int, count: int) -> tuple[Ints, Ints]:
+def group_by_location(locations: Int32s, low: int, count: int) -> tuple[Int32s, Int32s]:
     """The rows in order of location, and where each location's start among them."""
     starts = np.zeros(count + 2, np.int32)
     for location in locations:

@@ -9,10 +9,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from cubetools.arrays import Int32s, Ints
 from cubetools.formats.paraver.extrae import IDLE, IO, NOT_CREATED, RUNNING, TRACING_DISABLED
 from cubetools.formats.paraver.labels import Meanings
 from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
-from cubetools.formats.paraver.tokenizer import Ints, Longs, find_sorted
+from cubetools.formats.paraver.tokenizer import find_sorted
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import POSTED, RECEIVED, RECEIVER, REQUEST, TAG, Columns, Kind
 from cubetools.trace.stack import Stack, enter, leave, outermost_call
@@ -47,7 +48,7 @@ def _region(meanings: Meanings, type: int, value: int) -> int:
 
 
 @inlined
-def _hide_state(memory: Longs, time: int, columns: Columns, row: int) -> int:
+def _hide_state(memory: Ints, time: int, columns: Columns, row: int) -> int:
     if memory[IS_SHOWN]:
         memory[IS_SHOWN] = False
         row = _emit(columns, row, time, Kind.LEAVE, memory[STATE_REGION], 0)
@@ -58,7 +59,7 @@ def _hide_state(memory: Longs, time: int, columns: Columns, row: int) -> int:
 
 @inlined
 def _advance(
-    memory: Longs, stack: Stack, time: int, meanings: Meanings, columns: Columns, row: int
+    memory: Ints, stack: Stack, time: int, meanings: Meanings, columns: Columns, row: int
 ) -> int:
     """Only when time moves on is it known what all the records of the last instant add up to."""
     now, depth, state = memory[NOW], stack.depth[0], memory[STATE_NUMBER]
@@ -83,7 +84,7 @@ def _advance(
 
 @inlined
 def _idle(
-    memory: Longs, stack: Stack, since: int, meanings: Meanings, columns: Columns, row: int
+    memory: Ints, stack: Stack, since: int, meanings: Meanings, columns: Columns, row: int
 ) -> int:
     if stack.depth[0] and not meanings.is_work[stack.frames[stack.depth[0]]]:
         return row
@@ -93,7 +94,7 @@ def _idle(
 
 
 @inlined
-def _close(memory: Longs, stack: Stack, type: int, columns: Columns, row: int) -> int:
+def _close(memory: Ints, stack: Stack, type: int, columns: Columns, row: int) -> int:
     """Leaves the innermost call of a type. Any calls inside it are left and entered again."""
     top = stack.depth[0]
     depth = leave(stack, top, type)
@@ -110,11 +111,11 @@ def _close(memory: Longs, stack: Stack, type: int, columns: Columns, row: int) -
 @kernel
 def translate(
     tokens: Tokens,
-    order: Ints,
+    order: Int32s,
     end: int,
     is_last: bool,
     meanings: Meanings,
-    memory: Longs,
+    memory: Ints,
     stack: Stack,
     columns: Columns,
 ) -> tuple[int, int, int, int]:

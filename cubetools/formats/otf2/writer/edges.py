@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.arrays import Ints, Mask
+from cubetools.arrays import Bytes, Int32s, Ints, Mask
 from cubetools.formats.otf2.events import EventReader
 from cubetools.formats.otf2.layout import MEASUREMENT_OFF, MEASUREMENT_ON, Record, Stored, number_at
 from cubetools.formats.otf2.writer.encoding import event_in, short_number
@@ -107,9 +107,9 @@ def _follow(
     first_row: int,
     is_off: bool,
     stray: Mask,
-    kinds: NDArray[np.uint8],
-    refs: NDArray[np.int32],
-    indexes: NDArray[np.int32],
+    kinds: Bytes,
+    refs: Int32s,
+    indexes: Int32s,
     values: Ints,
 ) -> bool:
     depth = stack.depth[0]

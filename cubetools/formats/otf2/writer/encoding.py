@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubetools.arrays import Bytes, Int32s, Ints
 from cubetools.formats.otf2.layout import (
     BARE,
     BYTE_ORDERS,
@@ -18,10 +18,6 @@ from cubetools.formats.otf2.layout import (
     record_at,
 )
 from cubetools.runtime.kernels import kernel
-
-Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
-Longs = NDArray[np.int64]
 
 _ORDER_MARKS = {order: mark for mark, order in BYTE_ORDERS.items()}
 _END = bytes([Record.END_OF_FILE, Record.END_OF_BUFFER])
@@ -91,7 +87,7 @@ class EventFile:
         self._chunk = np.empty(chunk_bytes, np.uint8)
         self._position, self._first_event, self._time = HEADER_BYTES, 1, -1
 
-    def add(self, data: Bytes, begins: Ints, ends: Ints, times: Longs) -> None:
+    def add(self, data: Bytes, begins: Int32s, ends: Int32s, times: Ints) -> None:
         while True:
             big = self._order == "big"
             done, self._position, self._time = _pack(
@@ -127,9 +123,9 @@ class EventFile:
 @kernel
 def _pack(
     data: Bytes,
-    begins: Ints,
-    ends: Ints,
-    times: Longs,
+    begins: Int32s,
+    ends: Int32s,
+    times: Ints,
     big: bool,
     chunk: Bytes,
     position: int,
