@@ -14,7 +14,7 @@ from cubetools.profile.region import Category
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace import roles as added
 from cubetools.trace.events import Batch, Kind
-from cubetools.trace.paths import FORK, PARAMETER, ROOT, TASKS, PathTable, Records, child
+from cubetools.trace.paths import FORK, PARAMETER, ROOT, TASKS, PathTable, Records, child, longer
 from cubetools.trace.roles import Role, Roles
 from cubetools.trace.stack import Stack, enter, leave
 
@@ -62,7 +62,7 @@ class Walker:
         thread, stack = np.zeros(1, _THREAD), Stack.empty(len(roles.role), _FRAME)
         table = PathTable.empty(program)
         self._memory = _Memory(thread, stack, table, np.zeros(0, TIMES), np.zeros(0, FORKS))
-        self._reserve(_SPARE)
+        self._reserve(2 * _SPARE)
         thread["is_main"] = is_main
         _begin(self._memory, -1 if home is None else home)
 
@@ -80,7 +80,8 @@ class Walker:
         found, done = np.empty((2, len(batch.time)), np.int32), 0
         while done < len(batch.time):
             done, room = _walk(events, done, self._roles, self._known_forks, self._memory, found)
-            self._reserve(room)
+            if room:
+                self._reserve(room)
         return found
 
     def finish(self) -> tuple[Records, Records]:
@@ -91,11 +92,11 @@ class Walker:
 
     def _reserve(self, room: int) -> None:
         thread, stack, table, times, forks = self._memory
-        table = table.with_room(8 * room)
+        table = table.with_room(2 * room)
         if len(times) < len(table.paths):
-            times = np.concatenate([times, np.zeros(len(table.paths) - len(times), TIMES)])
+            times = longer(times, len(table.paths))
         if len(forks) < thread["forks"][0] + room:
-            forks = np.resize(forks, 2 * len(forks) + room)
+            forks = longer(forks, 2 * len(forks) + room)
         self._memory = _Memory(thread, stack.with_room(room), table, times, forks)
 
 

@@ -101,7 +101,7 @@ class MetricFold:
         ]
         values = {}
         for metric, column in enumerate(columns):
-            if len(paths := np.flatnonzero(~np.isnan(column))):
+            if len(paths := (~np.isnan(column)).nonzero()[0]):
                 values[metric] = paths.astype(np.int32), column[paths]
         return Sums(values, self._switches)
 

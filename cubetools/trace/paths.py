@@ -21,6 +21,13 @@ _PATH = np.dtype([("parent", "i4"), ("label", "i4"), ("value", "i8")])
 Records = NDArray[np.void]
 
 
+def longer(records: Records, length: int) -> Records:
+    """Padded with zeros. `np.resize` and `np.concatenate` are slow on records."""
+    padded = np.zeros(length, records.dtype)
+    padded[: len(records)] = records
+    return padded
+
+
 class PathTable(NamedTuple):
     size: Ints
     """One number."""
@@ -43,7 +50,7 @@ class PathTable(NamedTuple):
         if len(used) + more <= len(self.paths):
             return self
         room = 1 << (len(used) + more).bit_length()
-        larger = PathTable(np.array([TASKS + 1]), np.resize(used, room), np.zeros(2 * room, "i4"))
+        larger = PathTable(np.array([TASKS + 1]), longer(used, room), np.zeros(2 * room, "i4"))
         _add_again(larger, len(used))
         return larger
 
