@@ -16,6 +16,11 @@ Range: TypeAlias = tuple[int, int]
 _WIDE_ROW = 256
 
 
+def int_record(names: str) -> np.dtype[np.void]:
+    """A record of 64-bit fields, in which a kernel keeps its state."""
+    return np.dtype([(name, "i8") for name in names.split()])
+
+
 def combine_into(target: Floats, labels: Ints, rows: Floats, combine: np.ufunc = np.add) -> None:
     """Combines each row into the row of the C-contiguous `target` that its label names."""
     width = rows.shape[1]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cubetools.arrays import int_record
 from cubetools.profile.region import Category
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace import roles as added
@@ -18,18 +19,13 @@ from cubetools.trace.paths import FORK, PARAMETER, ROOT, TASKS, PathTable, Recor
 from cubetools.trace.roles import Role, Roles
 from cubetools.trace.stack import Stack, enter, leave
 
-
-def _longs(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, "i8") for name in names.split()])
-
-
-TIMES = _longs("visits own shortest longest")
+TIMES = int_record("visits own shortest longest")
 """A path's ticks: without its callees, and with them in its shortest and longest visit."""
-FORKS = _longs("team time path")
+FORKS = int_record("team time path")
 """From this time on, a team's workers belong under this path."""
 # `task` is the depth of the running task's root or 0, `floor` that of the last call not sampled.
-_FRAME = _longs("path own callees task floor stub creator generation")
-_THREAD = _longs(
+_FRAME = int_record("path own callees task floor stub creator generation")
+_THREAD = int_record(
     "is_main home has_begun clock booked booked_stub is_off in_main "
     "forks fork_time has_forked is_forking teams "
     "host fragment is_running is_switching has_switched is_between creator generation "
@@ -177,7 +173,7 @@ def _unwind(memory: _Memory, roles: Roles, depth: int, context: int, new: int) -
         top, above = top + 1, contexts[above, 1] if top - floor < len(contexts) else -1
     if _room(memory, depth) < top - floor + _SPARE:
         return depth, top - floor + _SPARE
-    kept, above = max(min(depth, top - new), floor), context
+    kept, above = max(min(depth, top - max(new, 0)), floor), context
     for level in range(top, floor, -1):
         if level <= kept and stack.regions[level] != roles.region_of[contexts[above, 0]]:
             kept = level - 1

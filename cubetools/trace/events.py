@@ -76,6 +76,7 @@ class Kind(IntEnum):
     """ref: the region that it hit, index: 1 + its place in `Trace.contexts`.
 
     value: the unwind distance, which is 1 + the number of calls entered since the last event.
+    It is -1 where a window repeats the last sample before its start.
     """
     OTHER = 17
     """Any other OTF2 record. index: its type number."""

@@ -143,7 +143,7 @@ def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, valu
                     if mode <= _WRITTEN - _READ:
                         add(path, _READ + mode, max(amounts[at], 0))
                     break
-        elif kind == Kind.SAMPLE:
+        elif kind == Kind.SAMPLE and amounts[at] >= 0:
             add(path, _HITS, 1)
         elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:
             is_switched, last[:] = True, np.nan

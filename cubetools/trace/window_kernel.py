@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubetools.arrays import Ints, Mask
+from cubetools.arrays import Ints, Mask, int_record
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
 from cubetools.trace.stack import Stack, enter, leave
@@ -14,13 +14,9 @@ COLUMNS = ("time", "kind", "ref", "index", "value")
 _FORK, _TEAM, _TASK, _PARAMETER = range(OTHER_FRAMES := 4)
 
 
-def _longs(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, "i8") for name in names.split()])
-
-
-FRAME = _longs("kind ref index value task serial")
+FRAME = int_record("kind ref index value task serial")
 """The event that opened it; the depths of the running task, and of the last call before a fork."""
-STATE = _longs(
+STATE = int_record(
     "thread has_begun is_open shown root_depth in_gap is_off flush_end sample context team "
     "was_inside first last forks_inside masters_fork rows made forks"
 )
@@ -106,7 +102,7 @@ def _resume(
             _make(state, out, now, Kind.METRIC.value, counter, 0, reading)
     _show(state, stack, out, now, depth, len(bounds.is_root), False)
     if state.sample >= 0:
-        _make(state, out, now, Kind.SAMPLE.value, state.sample, state.context, 0)
+        _make(state, out, now, Kind.SAMPLE.value, state.sample, state.context, -1)
     if state.is_off:
         _make(state, out, now, Kind.MEASUREMENT_OFF.value, -1, 0, 0)
     if state.flush_end > now:

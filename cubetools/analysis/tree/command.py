@@ -7,16 +7,31 @@ from cubetools.commands.quantities import FRACTION
 
 @click.command("tree")
 @click.argument("run")
-@click.option("--metric", metavar="NAME", help="By default time. --table metrics lists them.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="By default time, or else the first. --table metrics lists them.",
+)
 @click.option(
     "--exclusive/--inclusive",
     default=None,
-    help="Rank by a call path's own value, or by that with its callees.",
+    help="Rank by a call path's own value, or by that with its callees "
+    "(the default, but for --flat).",
 )
 @click.option("--ranks", "--rank", metavar="LIST", help="Only these ranks, such as 0,4-7.")
-@click.option("--threads", "--thread", metavar="LIST", help="Only these threads of each rank.")
-@click.option("--flat", is_flag=True, help="One row for each region, whatever called it.")
-@click.option("--hot-path", is_flag=True, help="Only the chain of the heaviest calls.")
+@click.option(
+    "--threads", "--thread", metavar="LIST", help="Only these threads of each rank, counted from 0."
+)
+@click.option(
+    "--flat",
+    is_flag=True,
+    help="One row for each region. A recursion's inclusive value is that of its outermost calls.",
+)
+@click.option(
+    "--hot-path",
+    is_flag=True,
+    help="Follow the heaviest callee while it outweighs its caller's own value, also into tasks.",
+)
 @click.option("--spread", is_flag=True, help="Minimum, mean and maximum over the locations.")
 @click.option("--iterations", is_flag=True, help="List clustered iterations one by one.")
 @click.option(

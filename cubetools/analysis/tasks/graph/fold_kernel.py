@@ -17,7 +17,7 @@ from cubetools.analysis.tasks.graph.model import (
     TASKWAIT,
     Records,
 )
-from cubetools.arrays import Ints
+from cubetools.arrays import Ints, int_record
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
 from cubetools.trace.stack import Stack, enter, leave
@@ -44,22 +44,18 @@ class Status(IntEnum):
     """A task's creation, start or end is not in the trace."""
 
 
-def _longs(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, "i8") for name in names.split()])
-
-
 # Times in these are ticks.
-THREAD = _longs("last top open steps tasks implicits is_between flushed shortest steals")
+THREAD = int_record("last top open steps tasks implicits is_between flushed shortest steals")
 """`top` is the running task's depth on the stack."""
-FRAME = _longs(
+FRAME = int_record(
     "outer creator generation construct implicit base doing groups has_resumed creating creation "
     "unbooked own library waiting segments"
 )
-IMPLICIT_TASK = _longs(
+IMPLICIT_TASK = int_record(
     "task team number is_nested thread low high begin end started busy library waiting"
 )
 """`number` counts a team's barrier intervals. In it, the thread created `low` to `high`."""
-CONSTRUCT = _longs("ended library creation fastest_creation")
+CONSTRUCT = int_record("ended library creation fastest_creation")
 NAME = np.dtype([("implicit", "i4"), ("creator", "i4"), ("generation", "u4")])
 """Where a task ran, and what the trace calls it."""
 
