@@ -169,6 +169,11 @@ class Region:
         return self.paradigm != "compiler" and bool(_POLL.match(self.name))
 
     @property
+    def is_probe(self) -> bool:
+        """A poll with no request to wait for. Programs make it between pieces of work."""
+        return self.is_polling and "probe" in self.name.lower()
+
+    @property
     def category(self) -> Category:
         """As far as the region alone tells. Its call path can change that: see `categories.py`."""
         name, paradigm = self.name, self.paradigm

@@ -16,7 +16,7 @@ from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace import roles as added
 from cubetools.trace.events import Batch, Kind
 from cubetools.trace.paths import FORK, PARAMETER, ROOT, TASKS, PathTable, Records, child, longer
-from cubetools.trace.roles import Role, Roles
+from cubetools.trace.roles import POLLS_IN_A_GAP, Role, Roles
 from cubetools.trace.stack import Stack, enter, leave
 
 TIMES = int_record("visits own shortest longest")
@@ -33,8 +33,6 @@ _THREAD = int_record(
 )
 _SPARE = 8
 """More paths, frames and forks than one event adds, apart from a sample's callers."""
-POLLS_IN_A_GAP = 10
-"""Where functions are not recorded, a longer gap than so many polls may hide any work."""
 
 
 class _Memory(NamedTuple):
@@ -266,7 +264,8 @@ def _poll_again(memory: _Memory, roles: Roles, depth: int, region: int) -> None:
     gap = thread.clock - thread.poll_end
     if depth and roles.category[memory.stack.regions[depth]] != Category.WORK:
         return
-    if not (thread.in_main or gap <= POLLS_IN_A_GAP * (thread.poll_end - thread.poll_start)):
+    is_short = gap <= POLLS_IN_A_GAP * (thread.poll_end - thread.poll_start)
+    if not (is_short or (thread.in_main and not roles.is_probe[region])):
         return
     if thread.poll_state:
         state = memory.times[thread.poll_state]

@@ -23,6 +23,10 @@ _ADDED = (
 )
 
 
+POLLS_IN_A_GAP = 10
+"""A longer gap than so many polls may hide work, unless a request is open and `main` recorded."""
+
+
 class Role(IntEnum):
     CALL = 0
     MAIN = 1
@@ -36,9 +40,10 @@ class Role(IntEnum):
 
 class Roles(NamedTuple):
     region_of: NDArray[np.int32]
-    """From the trace's regions to the profile's, by which the next two go."""
+    """From the trace's regions to the profile's, by which the next three go."""
     role: NDArray[np.uint8]
     category: NDArray[np.uint8]
+    is_probe: NDArray[np.bool_]
     contexts: NDArray[np.int32]
     """As `Trace.contexts`."""
     has_parallel_regions: bool
@@ -56,6 +61,7 @@ def roles_of(trace: Trace) -> tuple[Roles, tuple[Region, ...]]:
         region_of=_first_definitions(trace.regions) + len(_ADDED),
         role=roles,
         category=categories,
+        is_probe=np.array([each.is_probe for each in regions], np.bool_),
         contexts=np.array(trace.contexts, np.int32).reshape(-1, 2),
         has_parallel_regions=bool((roles == Role.PARALLEL).any()),
         has_untied_tasks=any(each.role == "untied task" for each in trace.regions),

@@ -116,6 +116,16 @@ def test_gaps_between_polls(main, between, gap, is_work):
     assert analysed(run).categories["work"] == near(101 * gap if is_work else gap)
 
 
+def test_work_between_probes_is_work():
+    run = Run(1, jitter=0)
+    with run.region("main"):
+        for _ in range(50):
+            run.work("MPI_Iprobe", 0.01 * MS)
+            run.work(None, 2 * MS)
+        run.work("end", 0)
+    assert analysed(run).categories["work"] == near(100 * MS)
+
+
 @pytest.mark.parametrize("is_at_exit", [True, False])
 def test_only_a_flush_that_holds_the_program_up_is_a_perturbation(is_at_exit):
     run = Run(2, jitter=0)

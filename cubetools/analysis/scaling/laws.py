@@ -15,12 +15,16 @@ _TOLERATED_MISFIT = 0.05
 _VISIBLE_MISFIT = 0.015
 _CLEARLY_SUPERLINEAR = 1.05
 # Student's t for 95 % on both sides, by degrees of freedom. SciPy takes longer to import than
-# a study takes to analyse.
+# an ordinary study takes to analyse.
 _STUDENT_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
 
 
 def student_t(freedom: int) -> float:
-    return _STUDENT_T[freedom - 1] if freedom <= len(_STUDENT_T) else 1.96 + 2.6 / freedom
+    if freedom <= len(_STUDENT_T):
+        return _STUDENT_T[freedom - 1]
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
 
 
 def amdahl(alpha: float, workers: Floats) -> Floats:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cubetools.arrays import Floats, Ints
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.events import Kind
+from cubetools.trace.roles import POLLS_IN_A_GAP
 from cubetools.trace.stack import Stack, enter, leave
 
 # The table's first columns. Counters follow, and then regions.
@@ -61,8 +62,6 @@ COUNTER_STATE = 7
 _NEVER = 2**62
 _SLOW_CYCLES = 0.5
 _WORKING = 0.9
-# Where functions are not recorded, a longer gap than so many polls may hide any work.
-_POLLS_IN_A_GAP = 10
 
 
 class Layout(NamedTuple):
@@ -78,6 +77,7 @@ class Layout(NamedTuple):
     """These three are by region, and the first two go on with the `PseudoRegion`."""
     pseudo: int
     """The number of the first of those."""
+    is_probe: NDArray[np.bool_]
     has_parallel_regions: bool
     counter_columns: NDArray[np.int32]
     counter_modes: NDArray[np.int32]
@@ -268,7 +268,8 @@ def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool
     gap = now - state.poll_end
     if state.poll != region or gap <= 0 or layout.account_of[state.booked] != USEFUL:
         return False
-    return bool(state.main_depth or gap <= _POLLS_IN_A_GAP * (state.poll_end - state.poll_start))
+    is_short = gap <= POLLS_IN_A_GAP * (state.poll_end - state.poll_start)
+    return bool(is_short or (state.main_depth and not layout.is_probe[region]))
 
 
 @inlined

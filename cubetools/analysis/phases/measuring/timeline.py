@@ -231,6 +231,7 @@ def _layout(
         ),
         type_of=np.array(types, np.uint8),
         pseudo=len(trace.regions),
+        is_probe=np.array([region.is_probe for region in trace.regions], np.bool_),
         has_parallel_regions=RegionType.PARALLEL in types,
         counter_columns=counter_columns,
         counter_modes=np.array([_MODES[metric.mode] for metric in trace.metrics], np.int32),
