@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -78,6 +79,9 @@ def main() -> None:
             signal.signal(each, stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # Else NumPy's idle OpenBLAS threads spin for a tenth of a second, on the cores that we need.
+    if "OPENBLAS_THREAD_TIMEOUT" not in os.environ:
+        os.putenv("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         cli(prog_name="cubetools")
     except OSError as error:
