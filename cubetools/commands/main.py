@@ -1,5 +1,6 @@
 """The entry point. It finds the commands, and turns errors into a message and an exit status."""
 
+import atexit
 import gc
 import io
 import os
@@ -82,6 +83,8 @@ def main() -> None:
     # Else NumPy's idle OpenBLAS threads spin for a tenth of a second, on the cores that we need.
     if "OPENBLAS_THREAD_TIMEOUT" not in os.environ:
         os.putenv("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Collecting every module's objects at exit takes up to a fifth of a short run.
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="cubetools")
     except OSError as error:

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import stat
+import weakref
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -144,7 +145,9 @@ def _check_kind(path: Path, start: bytes) -> None:
 def _gunzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
     import tempfile
 
-    copy = tempfile.NamedTemporaryFile(prefix="cubetools-")  # noqa: SIM115
+    copy = tempfile.NamedTemporaryFile(prefix="cubetools-", delete=False)  # noqa: SIM115
+    # Unlike the file's own removal, this also runs at exit if the profile is never collected.
+    weakref.finalize(copy, Path(copy.name).unlink, missing_ok=True)
     try:
         with gzip.open(file) as stream:
             while piece := stream.read(_PIECE):
