@@ -273,6 +273,7 @@ def _poll_again(memory: _Memory, roles: Roles, depth: int, region: int) -> None:
         state.own -= gap
         call.callees -= gap
     elif depth or thread.is_main:
+        gap = min(gap, call.own)
         call.own -= gap
     else:
         return

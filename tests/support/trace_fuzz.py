@@ -17,6 +17,7 @@ from unittest import mock
 import numpy as np
 
 from cubetools import InputError, load_trace
+from cubetools.analysis.inputs.profiles import load
 from cubetools.formats.otf2 import reader
 from cubetools.formats.subtrace import write_subtrace
 from cubetools.trace.events import Kind
@@ -62,6 +63,7 @@ def attempt(path, scratch):
     try:
         trace = load_trace(path, jobs=1)
         check_promises(trace)
+        load(trace, jobs=1)
         third = (trace.end - trace.start) // 3
         write_subtrace(trace, trace.start + third, trace.end - third, scratch)
     except InputError:

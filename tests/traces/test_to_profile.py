@@ -266,8 +266,9 @@ def test_windows_add_up_to_the_whole(name):
     assert_close(summed, by_path(cubetools.load(trace).only(chosen)))
 
 
-def test_a_cut_equals_its_window(tmp_path):
-    anchor = FIXTURES / "phases/scorep-hybrid/traces.otf2"
+@pytest.mark.parametrize("name", ["phases/scorep-hybrid/traces.otf2", "traces/paraver-ring"])
+def test_a_cut_equals_its_window(tmp_path, name):
+    anchor = FIXTURES / name
     result = cubetools.phases(anchor, cut=tmp_path / "cut")
     [window] = [each.representative for each in result.phases if each.representative]
     narrowed = cubetools.load(anchor, from_=window.start_s, to=window.end_s)
