@@ -175,11 +175,12 @@ def group_by_location(locations: Int32s, low: int, count: int) -> tuple[Int32s, 
     """The rows in order of location, and where each location's start among them."""
     starts = np.zeros(count + 2, np.int32)
     for location in locations:
-        starts[location - low + 2] += 1
+        starts[np.uint32(location - low + 2)] += 1
     for place in range(2, len(starts)):
         starts[place] += starts[place - 1]
     order = np.empty(len(locations), np.int32)
     for row, location in enumerate(locations):
-        order[starts[location - low + 1]] = row
-        starts[location - low + 1] += 1
+        own = np.uint32(location - low + 1)
+        order[np.uint32(starts[own])] = row
+        starts[own] += 1
     return order, starts[:-1]

@@ -125,7 +125,8 @@ def translate(
     """
     readings = columns.value.view(np.float64)
     row, records = 0, 0
-    for done, token in enumerate(order):
+    # An unsigned index spares the test for a negative one.
+    for done, token in enumerate(order.view(np.uint32)):
         if row + 2 * stack.depth[0] + _SPARE_ROWS > len(readings):
             return Stop.FULL.value, done, row, records
         what, time, value = tokens.what[token], tokens.time[token], tokens.value[token]
@@ -161,8 +162,8 @@ def translate(
             readings[row - 1] = value
         else:
             region = _region(meanings, what, value) if value else -1
-            is_open = outermost_call(stack, stack.depth[0], what)
-            if is_open and (region < 0 or not meanings.nests[what]):
+            ends_one = region < 0 or not meanings.nests[what]
+            if ends_one and outermost_call(stack, stack.depth[0], what):
                 row = _close(memory, stack, what, columns, _hide_state(memory, time, columns, row))
             if region >= 0:
                 row = _hide_state(memory, time, columns, row)
