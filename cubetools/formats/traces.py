@@ -2,8 +2,8 @@
 
 from cubetools.formats.experiment import StrPath, find_experiment
 from cubetools.formats.faults import stand_in
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
 
 
 def open_for(workers: Workers, trace: StrPath | Trace) -> tuple[Trace, Workers]:

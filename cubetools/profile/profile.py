@@ -22,7 +22,7 @@ from cubetools.profile.metric import Metric, Rows, SomeColumns
 from cubetools.profile.region import Category
 from cubetools.profile.sweep import sweep
 from cubetools.profile.times import Times, reconcile
-from cubetools.runtime.workers import Workers
+from cubetools.workers import Workers
 
 if TYPE_CHECKING:
     import networkx as nx

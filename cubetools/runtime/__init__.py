@@ -1,1 +1,1 @@
-"""Where code runs: workers, compiled kernels, and the programs that we launch."""
+"""Compiled kernels, and the programs that we launch."""

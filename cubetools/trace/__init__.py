@@ -1,1 +1,1 @@
-"""A trace of any format, as a stream of event columns."""
+"""What is made of a trace's events: call paths, matched messages, windows and a profile."""

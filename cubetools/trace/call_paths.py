@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import int_record
+from cubetools.model.trace import Batch, Kind
 from cubetools.profile.region import Category
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace import roles as added
-from cubetools.trace.events import Batch, Kind
 from cubetools.trace.paths import FORK, PARAMETER, ROOT, TASKS, PathTable, Records, child, longer
 from cubetools.trace.roles import POLLS_IN_A_GAP, Role, Roles
 from cubetools.trace.stack import Stack, enter, leave

@@ -19,8 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Bytes, Int32s, Ints, Mask
-from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import (
+from cubetools.model.trace import (
     POSTED,
     RECEIVED,
     RECEIVER,
@@ -30,6 +29,7 @@ from cubetools.trace.events import (
     Kind,
     Trace,
 )
+from cubetools.runtime.kernels import inlined, kernel
 
 OPERATION = np.dtype(
     [

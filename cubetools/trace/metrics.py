@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints
+from cubetools.model.trace import Batch, Counter, Kind, Location, Trace
 from cubetools.profile.metric import Metric
 from cubetools.runtime.kernels import kernel
-from cubetools.trace.events import Batch, Counter, Kind, Location, Trace
 from cubetools.trace.paths import ROOT, Records
 
 TIME_METRICS = (

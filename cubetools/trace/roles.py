@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cubetools.model.trace import Trace
 from cubetools.profile.region import Category, Region
-from cubetools.trace.events import Trace
 
 # These come before the trace's own regions.
 FORK_AND_JOIN, BETWEEN_MPI_POLLS, BETWEEN_OTHER_POLLS, FLUSH, RESUMED, PROGRAM = range(6)

@@ -13,12 +13,12 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from cubetools.model.trace import Batch, Location, Part, Trace
 from cubetools.profile.region import Category, Region
-from cubetools.runtime.workers import Workers
 from cubetools.trace.call_paths import FORKS, Walker
-from cubetools.trace.events import Batch, Location, Part, Trace
 from cubetools.trace.paths import ROOT, PathTable, Records, merge
 from cubetools.trace.roles import PROGRAM, Roles, roles_of
+from cubetools.workers import Workers
 
 Sums = TypeVar("Sums")
 Sums_co = TypeVar("Sums_co", covariant=True)

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
+from cubetools.model.trace import Trace
 from cubetools.profile.calltree import CallTree, NodeKind, Parameter
 from cubetools.profile.locations import Locations
 from cubetools.profile.metric import SparseRows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
 from cubetools.trace.metrics import TIME_METRICS, MetricFold, metrics_of
 from cubetools.trace.paths import PARAMETER, ROOT, TASKS, Records
 from cubetools.trace.roles import RESUMED
 from cubetools.trace.teams import CallPaths
+from cubetools.workers import Workers
 
 MOST_VALUES = 200_000_000
 """Over all metrics, call paths and locations. Each takes 12 bytes, and only visited ones count."""

@@ -16,14 +16,14 @@ import numpy as np
 from cubetools import units
 from cubetools.arrays import Ints
 from cubetools.errors import InputError, suggest
+from cubetools.model.trace import Batch, Part, Source, Trace
 from cubetools.narrowing import Narrowing
 from cubetools.profile.region import Category, Region
 from cubetools.profile.subtrees import regions_named
-from cubetools.runtime.workers import Workers
 from cubetools.trace import window_kernel as kernels
-from cubetools.trace.events import Batch, Part, Source, Trace
 from cubetools.trace.stack import Stack
 from cubetools.trace.window_kernel import Bounds
+from cubetools.workers import Workers
 
 _NO_FORKS = np.empty(0, np.int64)
 
@@ -133,8 +133,8 @@ class _WindowPart:
 
     def calls(self) -> dict[int, tuple[int, int, Ints]]:
         """For each location that calls the root: the first tick, the last, and its forks."""
-        sieves: dict[int, _Sieve] = {}
-        for _ in self._batches(sieves):
+        filters: dict[int, _LocationFilter] = {}
+        for _ in self._batches(filters):
             pass
         return {
             at: (
@@ -142,30 +142,30 @@ class _WindowPart:
                 int(each.state["last"][0]),
                 np.concatenate(each.forks),
             )
-            for at, each in sieves.items()
+            for at, each in filters.items()
             if each.state["was_inside"][0]
         }
 
-    def _batches(self, sieves: dict[int, "_Sieve"]) -> Iterator[Batch]:
+    def _batches(self, filters: dict[int, "_LocationFilter"]) -> Iterator[Batch]:
         finished: set[int] = set()
         scratch = kernels.Output.empty(0)
         for batch in self.whole.batches(finished):
             if (location := batch.location) in finished or not len(batch.time):
                 continue
-            if location not in sieves:
-                sieves[location] = _Sieve(self.bounds, *self.threads[location])
-            sieve, row = sieves[location], 0
+            if location not in filters:
+                filters[location] = _LocationFilter(self.bounds, *self.threads[location])
+            own, row = filters[location], 0
             while row < len(batch.time):
-                if len(scratch.picked) < (room := len(batch.time) + 2 * sieve.room):
+                if len(scratch.picked) < (room := len(batch.time) + 2 * own.room):
                     scratch = kernels.Output.empty(2 * room)
-                row, narrowed = sieve.sift(batch, row, scratch)
+                row, narrowed = own.select(batch, row, scratch)
                 if len(narrowed.time):
                     yield narrowed
             if batch.time[-1] >= self.bounds.stop:
                 finished.add(location)
 
 
-class _Sieve:
+class _LocationFilter:
     """What one location keeps from batch to batch."""
 
     def __init__(self, bounds: Bounds, thread: int, forks: Ints) -> None:
@@ -180,12 +180,12 @@ class _Sieve:
     def room(self) -> int:
         return kernels.room_for(int(self._stack.depth[0]), len(self._readings))
 
-    def sift(self, batch: Batch, row: int, out: kernels.Output) -> tuple[int, Batch]:
+    def select(self, batch: Batch, row: int, out: kernels.Output) -> tuple[int, Batch]:
         """The events that stand for the batch's from `row` on, and the row to go on from."""
         self._stack = self._stack.with_room(len(batch.time))
         events = batch.time, batch.kind, batch.ref, batch.index, batch.value
         own = self.state, self._stack, self._readings, self._masters_forks
-        row = kernels.sift(events, row, self._bounds, *own, out)
+        row = kernels.select(events, row, self._bounds, *own, out)
         rows, made, forks = self.state[["rows", "made", "forks"]].item()
         self.forks += [out.forks[:forks].copy()] if forks else []
         if not made and rows == len(batch.time):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cubetools.arrays import Ints, Mask, int_record
+from cubetools.model.trace import Kind
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Kind
 from cubetools.trace.stack import Stack, enter, leave
 
 COLUMNS = ("time", "kind", "ref", "index", "value")
@@ -146,7 +146,7 @@ def _is_forked_in_root(state: Any, masters_forks: Ints, now: int) -> bool:
 
 
 @kernel
-def sift(
+def select(
     events: Any,
     first_row: int,
     bounds: Bounds,

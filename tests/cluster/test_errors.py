@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import cubetools
-from cubetools.runtime.workers import Workers
+from cubetools.workers import Workers
 from tests.support.paths import FIXTURES
 
 TRACE = FIXTURES / "phases/scorep-hybrid"
@@ -17,7 +17,7 @@ TRACE = FIXTURES / "phases/scorep-hybrid"
 
 @pytest.fixture
 def impatient(monkeypatch):
-    module = pytest.importorskip("cubetools.runtime.workers.cluster")
+    module = pytest.importorskip("cubetools.workers.cluster")
     for name in ("CONNECT_SECONDS", "FIRST_WORKER_SECONDS", "NEXT_WORKER_SECONDS"):
         monkeypatch.setattr(module, name, 0.3)
 

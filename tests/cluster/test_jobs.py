@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cubetools.profile import profile
-from cubetools.runtime.workers import Workers
+from cubetools.workers import Workers
 from tests.support.paths import FIXTURES
 
 RUN, STUDY = FIXTURES / "tasks/scorep-queens-2t", FIXTURES / "scaling/strong"

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cubetools.runtime.workers import Workers, progress
+from cubetools.workers import Workers, progress
 from tests.support.dask_cluster import wait_until
 from tests.support.paths import FIXTURES
 

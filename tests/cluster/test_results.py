@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.runtime.workers import Workers
+from cubetools.workers import Workers
 from tests.support.dask_cluster import wait_until
 from tests.support.paths import FIXTURES, PROJECT
 
@@ -114,7 +114,7 @@ def test_a_worker_is_killed_midway(cluster, run_json):
 
 
 def test_the_client_holds_few_folds_and_the_cluster_keeps_none(cluster, monkeypatch):
-    from cubetools.runtime.workers import cluster as module
+    from cubetools.workers import cluster as module
 
     fetch, held, most = module._fetch, weakref.WeakValueDictionary(), 0
 

@@ -12,8 +12,8 @@ from otf2 import events as e
 
 import cubetools
 from cubetools.formats.otf2 import events as otf2_events
-from cubetools.formats.subtrace import write_subtrace
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
+from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES
 from tests.support.traces import calls, mpi_trace, our_rows, package_events
 

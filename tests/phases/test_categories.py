@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
 from tests.support.planted_loops import MS, Run
 from tests.support.traces import paraver_trace
 

@@ -10,8 +10,8 @@ import cubetools
 from cubetools.analysis.phases.analyse import find_phases
 from cubetools.analysis.phases.by_calls.calls import RegionMasks
 from cubetools.analysis.phases.by_calls.location_loops import search_locations
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
+from cubetools.workers import Workers
 from tests.support import planted_loops_programs as programs
 from tests.support import planted_loops_solvers as solvers
 from tests.support.planted_loops import TICKS, Run, write_otf2, write_paraver

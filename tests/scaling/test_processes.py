@@ -6,7 +6,7 @@ import pytest
 # In a process of its own, since one that has threads does not fork.
 SCRIPT = """
 import os, signal
-from cubetools.runtime.workers import Workers
+from cubetools.workers import Workers
 
 def fold(part):
     if part == {fatal}:
@@ -19,7 +19,7 @@ assert parts == tuple(range(100)) and os.getpid() not in processes
 KILLED_WHILE_SENDING = """
 import os, signal
 from multiprocessing.connection import Connection
-from cubetools.runtime.workers import Workers
+from cubetools.workers import Workers
 
 def send_half(pipe, message):
     os.write(pipe.fileno(), message[: len(message) // 2])

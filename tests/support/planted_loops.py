@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.model.trace import Batch, Counter, Kind, Location, Trace
 from cubetools.profile.region import Region
-from cubetools.trace.events import Batch, Counter, Kind, Location, Trace
 
 TICKS = 10**9
 MS = 1e-3

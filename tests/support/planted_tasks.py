@@ -14,8 +14,8 @@ import numpy as np
 import otf2
 from otf2.enums import GroupType, Paradigm, RegionRole
 
+from cubetools.model.trace import Columns, Communicator, Kind, Location, Trace
 from cubetools.profile.region import Region
-from cubetools.trace.events import Columns, Communicator, Kind, Location, Trace
 
 WAIT = "taskwait"
 TICKS = 1000

@@ -19,8 +19,8 @@ import numpy as np
 from cubetools import InputError, load_trace
 from cubetools.analysis.inputs.profiles import load
 from cubetools.formats.otf2 import reader
-from cubetools.formats.subtrace import write_subtrace
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
+from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES
 from tests.support.trace_samples import assembled, every_record
 

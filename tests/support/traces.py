@@ -9,7 +9,7 @@ import otf2
 from otf2 import events as e
 from otf2.enums import GroupType, MeasurementMode, Paradigm, RegionRole
 
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
 
 SMALLEST_CHUNK = 256 * 1024
 

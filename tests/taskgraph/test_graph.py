@@ -12,8 +12,8 @@ import cubetools
 from cubetools.analysis.tasks.graph.fold import TaskFold
 from cubetools.analysis.tasks.graph.replay import Replayer, Setting, TaskTimes, Treatment
 from cubetools.analysis.tasks.inputs import task_statistics
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
+from cubetools.workers import Workers
 from tests.support.planted_tasks import (
     LINES,
     TICKS,

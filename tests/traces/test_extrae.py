@@ -3,7 +3,7 @@
 import pytest
 
 import cubetools
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
 from tests.support.traces import calls, our_rows, paraver_trace
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cubetools import load_trace
 from cubetools.formats.otf2 import decoder
 from cubetools.formats.otf2.layout import id_table, look_up
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
 from tests.support.paths import FIXTURES, SHARED
 from tests.support.traces import calls
 

@@ -9,9 +9,9 @@ from otf2 import events as e
 from otf2.enums import CollectiveOp
 
 from cubetools import load_trace
-from cubetools.formats.subtrace import write_subtrace
-from cubetools.trace.events import REQUEST, TAG, Columns, Communicator, Kind, Location
+from cubetools.model.trace import REQUEST, TAG, Columns, Communicator, Kind, Location
 from cubetools.trace.matching import OperationLog, match
+from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES, SHARED
 from tests.support.traces import mpi_trace, package_events, paraver_trace
 

@@ -7,9 +7,9 @@ from otf2.enums import Paradigm, RegionRole
 
 from benchmarks.trace_inputs import write_otf2
 from cubetools import load_trace
+from cubetools.model.trace import Kind
 from cubetools.profile.region import Category
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Kind
+from cubetools.workers import Workers
 from tests.support.paths import FIXTURES, SHARED
 from tests.support.trace_samples import assembled, every_record
 from tests.support.traces import mpi_trace, our_rows, package_rows

@@ -7,8 +7,8 @@ import pytest
 
 from cubetools import InputError, load_trace
 from cubetools.formats.paraver import events
+from cubetools.model.trace import Kind
 from cubetools.profile.region import Category
-from cubetools.trace.events import Kind
 from tests.support.paths import FIXTURES
 from tests.support.traces import calls, our_rows, paraver_trace
 

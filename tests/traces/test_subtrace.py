@@ -12,8 +12,8 @@ from otf2.enums import CollectiveOp
 from benchmarks.trace_inputs import write_otf2
 from cubetools import InputError, OutputError, load_trace
 from cubetools.formats.otf2.files import split_definitions
-from cubetools.formats.subtrace import write_subtrace
-from cubetools.trace.events import Kind
+from cubetools.model.trace import Kind
+from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES
 from tests.support.trace_samples import assembled, every_record
 from tests.support.traces import (

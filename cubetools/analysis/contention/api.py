@@ -11,7 +11,7 @@ from cubetools.formats.lscpu import read_node
 from cubetools.formats.tables import Named
 from cubetools.formats.tables.placements import read_placements
 from cubetools.results.records import listed
-from cubetools.runtime.workers import Scheduler, Workers
+from cubetools.workers import Scheduler, Workers
 
 
 def contention(

@@ -8,12 +8,12 @@ from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load, reads_trace
 from cubetools.errors import InputError
 from cubetools.formats.experiment import crashed_runs, find_experiments
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
-from cubetools.runtime.workers import Scheduler, Workers
-from cubetools.trace.events import Trace
 from cubetools.units import percent
+from cubetools.workers import Scheduler, Workers
 
 Runs: TypeAlias = Measurement | Iterable[Measurement]
 

@@ -16,7 +16,7 @@ from cubetools.narrowing import Narrow
 from cubetools.profile.metric import Metric
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
-from cubetools.runtime.workers import Scheduler
+from cubetools.workers import Scheduler
 
 _PICTURES = {"graphml": write_graphml, "dot": write_dot, "speedscope": write_speedscope}
 _ENDINGS = {name: f".{name}" for name in ("csv", "parquet", *_PICTURES)}

@@ -13,7 +13,7 @@ from cubetools.formats.filter_file import filter_text
 from cubetools.formats.output import output_file
 from cubetools.narrowing import Narrow, sentence
 from cubetools.quantities import as_fraction, as_seconds
-from cubetools.runtime.workers import Scheduler
+from cubetools.workers import Scheduler
 
 # Score-P keeps a copy of the filter that it applied.
 _APPLIED_FILTER = "scorep.filter"

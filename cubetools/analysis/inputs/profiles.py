@@ -4,10 +4,10 @@ from typing import TypeAlias, Unpack
 
 from cubetools.formats.cube.profile import read_profile
 from cubetools.formats.experiment import StrPath, find_experiment
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
-from cubetools.runtime.workers import Scheduler, Workers
-from cubetools.trace.events import Trace
+from cubetools.workers import Scheduler, Workers
 
 Measurement: TypeAlias = StrPath | Profile | Trace
 

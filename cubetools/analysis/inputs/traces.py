@@ -7,9 +7,9 @@ from typing import Unpack
 from cubetools.analysis.phases.narrowing import narrowed
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.traces import open_for
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
-from cubetools.runtime.workers import Scheduler, Workers
-from cubetools.trace.events import Trace
+from cubetools.workers import Scheduler, Workers
 
 
 def load_trace(

@@ -18,8 +18,8 @@ from cubetools.analysis.phases.phase import Phase
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.arrays import between
 from cubetools.errors import InputError
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
 
 _WORTH_REREADING = 0.02
 

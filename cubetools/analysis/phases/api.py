@@ -12,10 +12,10 @@ from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import output_folder
 from cubetools.formats.traces import open_for
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
-from cubetools.runtime.workers import Scheduler, Workers
-from cubetools.runtime.workers.progress import showing
-from cubetools.trace.events import Trace
+from cubetools.workers import Scheduler, Workers
+from cubetools.workers.progress import showing
 
 
 def phases(
@@ -49,7 +49,7 @@ def _find_and_cut(opened: Trace, folder: Path, workers: Workers) -> PhasesResult
 
 
 def _write_cuts(trace: Trace, result: PhasesResult, folder: Path, workers: Workers) -> list[Cut]:
-    from cubetools.formats.subtrace import write_subtrace
+    from cubetools.writers.subtrace import write_subtrace
 
     by_number, cuts = numbered(result.phases), list[Cut]()
     for number in longest_loops(by_number):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.phases.phase import longest_loops, numbered
 from cubetools.errors import InputError
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrowing
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.workers import Workers
 
 if TYPE_CHECKING:
     from cubetools.analysis.phases.result import PhasesResult

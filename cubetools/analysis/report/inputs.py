@@ -25,11 +25,11 @@ from cubetools.formats.tables import Named, is_table
 from cubetools.formats.tables.reader import MOST_CHARACTERS
 from cubetools.formats.text import read_text
 from cubetools.formats.unfinished import no_result
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
 from cubetools.units import counted
+from cubetools.workers import Workers
 
 Source: TypeAlias = StrPath | Profile | Trace
 

@@ -17,10 +17,10 @@ from cubetools.analysis.scaling.series import ScalingSeries
 from cubetools.commands import registry
 from cubetools.commands.section import Section
 from cubetools.errors import InputError
+from cubetools.model.trace import Trace
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.results.result import Part, Result
-from cubetools.trace.events import Trace
 
 MOST_PARTS = 8
 """Of one analysis."""

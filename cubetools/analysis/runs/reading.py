@@ -10,8 +10,8 @@ from cubetools.analysis.inputs.profiles import load, reads_trace
 from cubetools.analysis.runs.run_load import RunLoad, run_load
 from cubetools.formats.experiment import find_experiment
 from cubetools.narrowing import Narrow
-from cubetools.runtime.workers import Workers
-from cubetools.runtime.workers.shared_file import SharedFile
+from cubetools.workers import Workers
+from cubetools.workers.shared_file import SharedFile
 
 
 def fold_run(path: Path, jobs: int = 1, **narrow: Unpack[Narrow]) -> RunLoad:

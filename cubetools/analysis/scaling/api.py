@@ -20,11 +20,11 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
 from cubetools.formats.tables import Named, is_table
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction, as_seconds
-from cubetools.runtime.workers import Scheduler, Workers
-from cubetools.trace.events import Trace
+from cubetools.workers import Scheduler, Workers
 
 if TYPE_CHECKING:
     from cubetools.formats.tables.reader import TableColumns

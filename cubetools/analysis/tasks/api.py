@@ -9,7 +9,7 @@ from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
 from cubetools.analysis.tasks.statistics import DEPTH
 from cubetools.narrowing import Narrow
 from cubetools.quantities import as_fraction, as_seconds
-from cubetools.runtime.workers import Scheduler, Workers
+from cubetools.workers import Scheduler, Workers
 
 
 def tasks(

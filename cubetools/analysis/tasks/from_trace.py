@@ -30,8 +30,8 @@ from cubetools.analysis.tasks.statistics import (
     TraceStatistics,
 )
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
 
 _MOST_CHECKED_TASKS = 1_000_000
 _NOTABLE_FLUSHING = 0.05

@@ -12,12 +12,12 @@ from cubetools.analysis.tasks.statistics import DEPTH, Flaw, TaskStatistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath, find_experiment
 from cubetools.formats.traces import open_for
+from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.workers import Workers
 
 Measurement = StrPath | Profile | Trace
 

@@ -13,7 +13,7 @@ from cubetools.analysis.tree.view import (
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrow
 from cubetools.quantities import as_fraction
-from cubetools.runtime.workers import Scheduler
+from cubetools.workers import Scheduler
 
 
 def tree(

@@ -19,8 +19,8 @@ from cubetools.formats.otf2.layout import (
     IdTable,
     Record,
 )
+from cubetools.model.trace import RECEIVED, REQUEST, TAG, Kind
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import RECEIVED, REQUEST, TAG, Kind
 
 Big = bool | None
 """Whether the file is big-endian. With None for False, a kernel is compiled without the test."""

@@ -18,8 +18,8 @@ from cubetools.errors import CubetoolsError, InputError
 from cubetools.formats.faults import damaged
 from cubetools.formats.otf2.files import check_anchor, global_definitions
 from cubetools.formats.otf2.layout import IdTable, id_table
+from cubetools.model.trace import Communicator, Counter, Location, LocationType, number_locations
 from cubetools.profile.region import Region
-from cubetools.trace.events import Communicator, Counter, Location, LocationType, number_locations
 
 _CHUNK_BYTES = range(2**18, 2**24 + 1)
 

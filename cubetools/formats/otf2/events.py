@@ -34,8 +34,8 @@ from cubetools.formats.otf2.layout import (
     Stored,
 )
 from cubetools.formats.otf2.local import IdMapper, clock_offsets
-from cubetools.runtime.workers.progress import has_read
-from cubetools.trace.events import Batch, Columns
+from cubetools.model.trace import Batch, Columns
+from cubetools.workers.progress import has_read
 
 # A batch and the chunk that it comes from stay in the processor's cache.
 BATCH_ROWS = 2**15

@@ -19,8 +19,8 @@ from cubetools.formats.otf2.files import (
     unreadable,
 )
 from cubetools.formats.otf2.local import clock_offsets
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
 
 _PARTS_A_WORKER = 4
 _LARGEST_PART_BYTES = 2**30

@@ -15,7 +15,7 @@ from cubetools.formats.paraver.layout import Tokens
 from cubetools.formats.paraver.text import read_blocks
 from cubetools.formats.paraver.tokenizer import BYTES_A_TOKEN, group_by_location, tokenize
 from cubetools.formats.paraver.translator import MEMORY, Stop, translate
-from cubetools.trace.events import Batch, Columns
+from cubetools.model.trace import Batch, Columns
 from cubetools.trace.stack import Stack
 
 BLOCK_BYTES = 2**21

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from cubetools.formats.paraver.layout import RUNNING_STATE, EventType
+from cubetools.model.trace import Counter
 from cubetools.profile.region import Region
-from cubetools.trace.events import Counter
 
 IDLE, RUNNING, NOT_CREATED, IO, TRACING_DISABLED = 0, 1, 2, 12, 14
 APPLICATION, FLUSH = EventType(40000001), EventType(40000003)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from cubetools.formats.paraver import extrae
 from cubetools.formats.paraver.layout import EventType
+from cubetools.model.trace import Counter
 from cubetools.profile.region import Category, Region
-from cubetools.trace.events import Counter
 
 _LABEL = re.compile(r"\s*(\d{1,18})\s+(.*\S)")
 _SHORTENED = re.compile(r"\S*\.\..* \[(.+)\]")

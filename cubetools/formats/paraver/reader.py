@@ -15,7 +15,7 @@ from cubetools.formats.paraver.extrae import DEVICE_ROWS
 from cubetools.formats.paraver.labels import build_vocabulary, parse_pcf, parse_row
 from cubetools.formats.paraver.layout import STATE
 from cubetools.formats.paraver.text import Head, is_gzipped, opened, read_head, read_tail
-from cubetools.trace.events import Communicator, Location, LocationType, Trace, number_locations
+from cubetools.model.trace import Communicator, Location, LocationType, Trace, number_locations
 
 _NEARLY_ALL = 0.999
 _COMMUNICATOR = re.compile(rb"^c:(\d{1,9}):(\d{1,9}):\d+((?::\d{1,9})*)\s*$", re.MULTILINE)

@@ -11,7 +11,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from cubetools.errors import InputError, cannot_read
-from cubetools.runtime.workers.progress import has_read
+from cubetools.workers.progress import has_read
 
 MOST_LOCATIONS = 2**22
 LONGEST_LINE = 2**26

@@ -14,8 +14,8 @@ from cubetools.formats.paraver.extrae import IDLE, IO, NOT_CREATED, RUNNING, TRA
 from cubetools.formats.paraver.labels import Meanings
 from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
 from cubetools.formats.paraver.tokenizer import find_sorted
+from cubetools.model.trace import POSTED, RECEIVED, RECEIVER, REQUEST, TAG, Columns, Kind
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import POSTED, RECEIVED, RECEIVER, REQUEST, TAG, Columns, Kind
 from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
 _SPARE_ROWS = 12

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from cubetools.formats.paraver.events import ParaverSource
 from cubetools.formats.paraver.layout import STATE, Tokens
 from cubetools.formats.window import Window
+from cubetools.model.trace import Trace
 from cubetools.runtime.kernels import kernel
-from cubetools.trace.events import Trace
 
 _DURATION = re.compile(rb"(?<=\):)\d+")
 _TIME = 5

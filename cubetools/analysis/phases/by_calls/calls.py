@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from cubetools.arrays import Ints, Mask, Range
 from cubetools.formats.paraver.layout import RUNNING_STATE
+from cubetools.model.trace import Batch, Kind, Trace
 from cubetools.profile.region import Category, Region
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Batch, Kind, Trace
 from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
 MOST_PATHS = 1 << 14

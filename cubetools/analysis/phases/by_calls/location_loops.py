@@ -12,8 +12,8 @@ from cubetools.analysis.phases.by_calls.calls import MOST_CALLS, CallLog, Calls,
 from cubetools.analysis.phases.by_calls.search import OTHER_PERIOD, find_loops
 from cubetools.analysis.phases.loop import Loop
 from cubetools.arrays import Ints
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Batch, Part, Trace
+from cubetools.model.trace import Batch, Part, Trace
+from cubetools.workers import Workers
 
 _MOST_BOUNDS = 1 << 20
 

@@ -10,8 +10,8 @@ from cubetools.analysis.phases.by_calls.location_loops import LocationLoops, sea
 from cubetools.analysis.phases.loop import Loop
 from cubetools.arrays import Mask
 from cubetools.formats.paraver.layout import RUNNING_STATE
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
 
 _SAME_STRETCH = 0.8
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints
+from cubetools.model.trace import Kind
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Kind
 from cubetools.trace.roles import POLLS_IN_A_GAP
 from cubetools.trace.stack import Stack, enter, leave
 

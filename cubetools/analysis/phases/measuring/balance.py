@@ -7,8 +7,8 @@ import numpy as np
 from cubetools.analysis.phases.measuring.accumulate import COMMUNICATING, IN_FILES, OVERHEAD, USEFUL
 from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import Balance, Perturbation
+from cubetools.model.trace import Trace
 from cubetools.profile.locations import Locations, overloaded
-from cubetools.trace.events import Trace
 
 
 class Threads:

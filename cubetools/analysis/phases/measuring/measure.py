@@ -47,8 +47,8 @@ from cubetools.analysis.phases.statistics import (
     scatter,
 )
 from cubetools.arrays import Floats, Ints, Mask, running_total
+from cubetools.model.trace import Trace
 from cubetools.profile.region import Category
-from cubetools.trace.events import Trace
 
 TRIED_PERIODS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
 _SLOW = np.log(1.25)

@@ -8,8 +8,8 @@ from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.timeline import Timeline
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.arrays import Floats, Ints, Mask, runs
+from cubetools.model.trace import Trace
 from cubetools.profile.region import Category
-from cubetools.trace.events import Trace
 
 STALL = "stall"
 _BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)

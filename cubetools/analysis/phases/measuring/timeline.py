@@ -16,10 +16,10 @@ from cubetools.analysis.phases.by_signal.morphology import DIAMETER
 from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.accumulate import PseudoRegion, RegionType
 from cubetools.arrays import Floats, Ints, Mask, running_total
+from cubetools.model.trace import Part, Trace
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Part, Trace
 from cubetools.trace.stack import Stack
+from cubetools.workers import Workers
 
 MOST_REGIONS = 32
 _MOST_COUNTERS = 8

@@ -15,7 +15,7 @@ from cubetools.formats.experiment import crashed_runs, find_experiments
 from cubetools.formats.tables import Named, is_table
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
-from cubetools.runtime.workers import Scheduler, Workers, usable_cores
+from cubetools.workers import Scheduler, Workers, usable_cores
 
 
 def cutoff(

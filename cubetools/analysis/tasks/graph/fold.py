@@ -12,8 +12,8 @@ from cubetools.analysis.tasks.graph.fold_kernel import Role, Status
 from cubetools.analysis.tasks.graph.model import STEP, TASK, Records
 from cubetools.arrays import Ints
 from cubetools.errors import InputError
+from cubetools.model.trace import Batch, Kind, Part, Trace
 from cubetools.profile.region import Category, Region
-from cubetools.trace.events import Batch, Kind, Part, Trace
 from cubetools.trace.stack import Stack
 
 MOST_CONSTRUCTS = 4096

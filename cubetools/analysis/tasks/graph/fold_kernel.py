@@ -18,8 +18,8 @@ from cubetools.analysis.tasks.graph.model import (
     Records,
 )
 from cubetools.arrays import Ints, int_record
+from cubetools.model.trace import Kind
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Kind
 from cubetools.trace.stack import Stack, enter, leave
 
 

@@ -18,8 +18,8 @@ from cubetools.analysis.tasks.graph.model import (
 )
 from cubetools.arrays import Ints
 from cubetools.errors import InputError
+from cubetools.model.trace import Trace
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Trace
 
 MOST_STEPS = 2**31 - 1
 # Score-P numbers a thread's tasks without gaps. This leaves room for tools that share a counter.

@@ -23,8 +23,8 @@ from cubetools.formats.otf2.writer.encoding import (
 )
 from cubetools.formats.otf2.writer.plan import Plan, plan_window
 from cubetools.formats.window import Window
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Kind, Trace
+from cubetools.model.trace import Kind, Trace
+from cubetools.workers import Workers
 
 _CLOCK_PROPERTIES, _LOCATION = 5, 14
 

@@ -10,8 +10,8 @@ from cubetools.arrays import Bytes, Int32s, Ints, Mask
 from cubetools.formats.otf2.events import EventReader
 from cubetools.formats.otf2.layout import MEASUREMENT_OFF, MEASUREMENT_ON, Record, Stored, number_at
 from cubetools.formats.otf2.writer.encoding import event_in, short_number
+from cubetools.model.trace import Batch, Kind, Trace
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.events import Batch, Kind, Trace
 from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
 # These stand on the stack like regions, and the regions' numbers follow theirs.

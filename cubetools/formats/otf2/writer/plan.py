@@ -12,9 +12,9 @@ from cubetools.formats.otf2.events import EventReader, Otf2Part
 from cubetools.formats.otf2.layout import ByteOrder, Record, Stored
 from cubetools.formats.otf2.writer.edges import OpenRecords
 from cubetools.formats.window import Window
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Batch, Kind, Trace
+from cubetools.model.trace import Batch, Kind, Trace
 from cubetools.trace.matching import IS_IN_OPERATION, OperationLog, Queues, match
+from cubetools.workers import Workers
 
 _PAIRS = (
     (Record.RMA_COLLECTIVE_BEGIN, Record.RMA_COLLECTIVE_END),

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from cubetools.errors import CubetoolsError, InputError
-from cubetools.runtime.workers import processes, threads
-from cubetools.runtime.workers.progress import Meter
-from cubetools.runtime.workers.threads import Fold, Part
+from cubetools.workers import processes, threads
+from cubetools.workers.progress import Meter
+from cubetools.workers.threads import Fold, Part
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from cubetools.runtime.workers.cluster import Cluster
+    from cubetools.workers.cluster import Cluster
 
 Scheduler: TypeAlias = "str | os.PathLike[str] | Client | Cluster"
 """The address of a Dask scheduler, its scheduler file, or a client of it."""
@@ -50,7 +50,7 @@ class Workers:
             yield local
             return
         try:
-            from cubetools.runtime.workers.cluster import connected
+            from cubetools.workers.cluster import connected
         except ModuleNotFoundError as error:
             raise CubetoolsError(
                 "A cluster needs Dask, which is not installed. "

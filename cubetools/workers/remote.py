@@ -12,8 +12,8 @@ from pkgutil import resolve_name
 from distributed import Reschedule, get_worker
 
 from cubetools.errors import CubetoolsError
-from cubetools.runtime.workers.progress import Abandoned, listening
-from cubetools.runtime.workers.shared_file import SharedFile, out_of_reach, this_worker
+from cubetools.workers.progress import Abandoned, listening
+from cubetools.workers.shared_file import SharedFile, out_of_reach, this_worker
 
 VERSION = "cubetools:__version__"
 PROGRESS_TOPIC = "cubetools-progress"

@@ -24,14 +24,14 @@ from distributed.comm.core import CommClosedError
 
 from cubetools.errors import CubetoolsError
 from cubetools.file_names import user_path
-from cubetools.runtime.workers.processes import batched
-from cubetools.runtime.workers.progress import Meter
-from cubetools.runtime.workers.remote import PROGRESS_TOPIC, VERSION, Job, check_version, refusal
-from cubetools.runtime.workers.shared_file import SharedFile
-from cubetools.runtime.workers.threads import Fold, Part, in_order
+from cubetools.workers.processes import batched
+from cubetools.workers.progress import Meter
+from cubetools.workers.remote import PROGRESS_TOPIC, VERSION, Job, check_version, refusal
+from cubetools.workers.shared_file import SharedFile
+from cubetools.workers.threads import Fold, Part, in_order
 
 if TYPE_CHECKING:
-    from cubetools.runtime.workers import Scheduler
+    from cubetools.workers import Scheduler
 
 
 CONNECT_SECONDS = 4.0

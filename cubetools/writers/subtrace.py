@@ -7,8 +7,8 @@ from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.output import output_folder
 from cubetools.formats.window import Window
-from cubetools.runtime.workers import Workers
-from cubetools.trace.events import Trace
+from cubetools.model.trace import Trace
+from cubetools.workers import Workers
 
 
 @dataclass(frozen=True)

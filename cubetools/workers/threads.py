@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import TypeVar
 
-from cubetools.runtime.workers.progress import REDRAW_SECONDS, Abandoned, Meter, listening
+from cubetools.workers.progress import REDRAW_SECONDS, Abandoned, Meter, listening
 
 Part = TypeVar("Part")
 Fold = TypeVar("Fold")

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from cubetools.errors import CubetoolsError
-from cubetools.runtime.workers.threads import Fold, Part
+from cubetools.workers.threads import Fold, Part
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

@@ -1,0 +1,1 @@
+"""The public writers. Each format's own is in `cubetools.formats`."""
