@@ -42,11 +42,9 @@ def test_commands_print_what_is_shown(block, run, beside_fixtures):
             assert line.strip() in ("", "...") or line.rstrip() in printed, outcome.output
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
-def test_code_runs(page, beside_fixtures):
-    names = {}
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
-    assert len(names) > 1
+def test_no_python_example_goes_unchecked():
+    unchecked = [page.name for page in PAGES if blocks(page, "python")]
+    assert not unchecked, "Write them as pycon blocks, with >>> and what they print."
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.stem)
