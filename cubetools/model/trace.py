@@ -262,6 +262,8 @@ class Counter:
     """A reading is a running total, the increase since the last reading, or a level."""
     scale: float = 1.0
     """A reading times this is in `unit`."""
+    is_amount: bool = False
+    """Whether the program itself reported each reading, which a profile then adds up."""
 
 
 @dataclass(frozen=True, slots=True)

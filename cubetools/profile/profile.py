@@ -19,7 +19,7 @@ from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
 from cubetools.profile.locations import Locations
 from cubetools.profile.metric import Metric, Rows, SomeColumns
-from cubetools.profile.region import Category
+from cubetools.profile.region import OFF, Category
 from cubetools.profile.sweep import sweep
 from cubetools.profile.times import Times, reconcile
 from cubetools.workers import Workers
@@ -50,6 +50,8 @@ class Profile:
     """What the reader found missing in the file."""
     is_from_trace: bool = False
     """Then fork, join and polling have call paths of their own, and need no estimate."""
+    switched_off: Floats | None = None
+    """From a trace, each location's seconds with measurement off. No call path holds them."""
     jobs: int | None = None
     """How many cores may read a large metric. By default, all that this process may use."""
     read_system: Callable[[], SystemTree] | None = None
@@ -103,6 +105,7 @@ class Profile:
         return replace(
             self,
             locations=self.locations.only(chosen),
+            switched_off=None if self.switched_off is None else self.switched_off[chosen],
             rows=lambda metric: SomeColumns(self.rows(metric), chosen),
             read_system=(lambda: read().only(chosen)) if read else None,
         )
@@ -192,11 +195,20 @@ class Profile:
 
     @cached_property
     def run_time_s(self) -> float | None:
-        """The wall time without start-up and shutdown, on which efficiencies rest."""
-        if not self.in_seconds or not (is_startup := self.category == Category.STARTUP).any():
+        """What efficiencies rest on: wall time without start-up, and with measurement on."""
+        is_apart = (self.category == Category.STARTUP) | self.is_switched_off
+        if not self.in_seconds or not is_apart.any():
             return self.wall_time_s
-        elapsed = self._elapsed(~self.tree.in_task & ~is_startup)
+        elapsed = self._elapsed(~self.tree.in_task & ~is_apart)
         return float(elapsed[self.locations.is_cpu].max(initial=0)) or self.wall_time_s
+
+    @cached_property
+    def is_switched_off(self) -> Mask:
+        """The nodes that Score-P enters while measurement is off."""
+        is_off: Mask = self.category == Category.MEASUREMENT
+        nodes = np.flatnonzero(is_off).tolist()
+        is_off[nodes] = [self.tree.region_of(node).name == OFF for node in nodes]
+        return is_off
 
     def _elapsed(self, nodes: Mask) -> Floats:
         labels = np.where(nodes, 0, -1)

@@ -45,6 +45,7 @@ CATEGORY_NAMES = {
     Category.IDLE: "idle",
 }
 UNKNOWN = "unknown"
+OFF = "MEASUREMENT OFF"
 
 _ACCELERATORS = frozenset({"cuda", "hip", "opencl", "openacc", "kokkos", "openmp target"})
 _ROLES_OF_DEVICE_WORK = frozenset({"function", "kernel", "user", "parallel", "phase"})
@@ -83,7 +84,7 @@ _OPENMP_CATEGORIES = {
 _CATEGORIES_BY_NAME = {
     "TRACE BUFFER FLUSH": Category.MEASUREMENT,
     "BUFFER FLUSH": Category.MEASUREMENT,
-    "MEASUREMENT OFF": Category.MEASUREMENT,
+    OFF: Category.MEASUREMENT,
     "COMPUTE IDLE": Category.IDLE,
     "IDLE": Category.IDLE,
     "WAIT FOR COMMAND QUEUE": Category.RUNTIME,
@@ -112,6 +113,7 @@ _POLL = re.compile(
 )
 # Where a sampled thread is found while it waits in libgomp, or in LLVM's or Intel's runtime.
 _OPENMP_WAIT = re.compile(r"(gomp|GOMP|__kmpc?)_\w*(barrier|wait)")
+_NO_PROGRAMS = ("TASKS", "THREADS", "KERNELS", "TRACE BUFFER FLUSH", OFF)
 _NAMES_OF_MAIN = frozenset({"main", "MAIN__", "MAIN_", "_QQmain", "__main__:<module>"})
 
 
@@ -154,7 +156,7 @@ class Region:
     @property
     def is_program(self) -> bool:
         """Whether it is Score-P's root: named after the executable or, of old, `PARALLEL`."""
-        is_own = self.paradigm == "measurement" and self.name not in ("TASKS", "TRACE BUFFER FLUSH")
+        is_own = self.paradigm == "measurement" and self.name not in _NO_PROGRAMS
         return self.role == "artificial" and (is_own or self.name == "PARALLEL")
 
     @property

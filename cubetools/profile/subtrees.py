@@ -33,7 +33,10 @@ def calls_named(profile: Profile, root: str) -> Mask:
         named = tree.ids.astype(str) == root.strip()
     if not named.any():
         near = suggest(root, (region.name for region in tree.regions))
-        raise InputError(f"{profile.path} has no call path with the name or id {root!r}. {near}")
+        part = f", narrowed to {profile.narrowing}," if profile.narrowing else ""
+        raise InputError(
+            f"{profile.path}{part} has no call path with the name or id {root!r}. {near}"
+        )
     return named
 
 

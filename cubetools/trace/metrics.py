@@ -1,5 +1,6 @@
 """Sums a location's events into the metrics of a Score-P profile, by call path."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,6 @@ class Counters(NamedTuple):
 
     column: Ints
     mode: Ints
-    scale: Floats
 
 
 class Sums(NamedTuple):
@@ -57,16 +57,22 @@ def metrics_of(trace: Trace) -> tuple[list[Metric], Counters]:
     columns = {name: at - len(TIME_METRICS) for at, name in enumerate(metrics)}
     return list(metrics.values()), Counters(
         np.array([columns[each.name] for each in trace.metrics], np.int64),
-        np.array([_MODES[each.mode] for each in trace.metrics], np.int64),
-        np.array([each.scale for each in trace.metrics], np.float64),
+        np.array(
+            [_DELTA if each.is_amount else _MODES[each.mode] for each in trace.metrics], np.int64
+        ),
     )
 
 
 def _metric(counter: Counter) -> Metric:
-    if counter.mode == "absolute":
+    unit = counter.unit
+    if counter.scale != 1:
+        # Score-P's profiles keep the readings as they are, and put the scale into the unit.
+        base = 2 if math.log2(counter.scale).is_integer() else 10
+        unit = f"{base}^{round(math.log(counter.scale, base))} {unit}"
+    if counter.mode == "absolute" and not counter.is_amount:
         # Levels, such as memory in use, do not add up.
-        return Metric(counter.name, counter.name, counter.unit, "Highest level", combines_by="max")
-    return Metric(counter.name, counter.name, counter.unit)
+        return Metric(counter.name, counter.name, unit, "Highest level", combines_by="max")
+    return Metric(counter.name, counter.name, unit)
 
 
 class MetricFold:
@@ -148,7 +154,7 @@ def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, valu
         elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:
             is_switched, last[:] = True, np.nan
         elif kind == Kind.METRIC and np.isfinite(readings[at]) and counters.column[ref] >= 0:
-            reading, mode = readings[at] * counters.scale[ref], counters.mode[ref]
+            reading, mode = readings[at], counters.mode[ref]
             column, gain = counters.column[ref], reading - (0 if mode == _DELTA else last[ref])
             last[ref] = reading
             for place in (max(path, idle), np.int64(paths[1, at])):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.profile.calltree import CallTree, NodeKind, Parameter
-from cubetools.profile.locations import Locations
+from cubetools.profile.locations import Locations, name_workers
 from cubetools.profile.metric import SparseRows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
@@ -32,7 +33,8 @@ def to_profile(trace: Trace, workers: Workers) -> Profile:
     metrics, counters = metrics_of(trace)
     paths = CallPaths(trace)
     pieces: dict[int, list[tuple[int, NDArray[np.int32], Floats]]] = defaultdict(list)
-    for metric in range(len(TIME_METRICS)):
+    # In a window, a metric without events is 0.
+    for metric in range(len(metrics if trace.narrowing else TIME_METRICS)):
         pieces[metric] = []
     switches, count = {}, 0
     start = partial(MetricFold, counters, trace.ticks_per_second)
@@ -55,6 +57,11 @@ def to_profile(trace: Trace, workers: Workers) -> Profile:
         np.minimum.at(first, nodes, (location << 32) + np.arange(len(nodes)))
     tree, node_of = _call_tree(trace, paths.regions, paths.table.used, first)
     shape = len(tree), len(trace.locations)
+    is_worker = np.array([each.type == "cpu" for each in trace.locations])
+    if trace.format == "paraver":
+        # Extrae adds processes that only read a socket's counters.
+        ranks = np.array([each.rank for each in trace.locations])
+        is_worker &= np.isin(ranks, ranks[[at for at, _, _ in pieces[0]]])
     rows = {}
     for metric in sorted(pieces):
         cells = [(at, node_of[nodes], values) for at, nodes, values in pieces.pop(metric)]
@@ -65,7 +72,7 @@ def to_profile(trace: Trace, workers: Workers) -> Profile:
         locations=Locations(
             rank=np.array([each.rank for each in trace.locations]),
             thread=_threads(trace),
-            threads=np.array([each.type == "cpu" for each in trace.locations], np.int64),
+            threads=is_worker.astype(np.int64),
             names=[each.name for each in trace.locations],
         ),
         metrics={each.name: each for each in metrics if each.name in rows},
@@ -73,6 +80,7 @@ def to_profile(trace: Trace, workers: Workers) -> Profile:
         cnodes=len(tree),
         flaws=(*trace.warnings, *_switched_off(trace, switches), *_untied(tree, paths.regions)),
         is_from_trace=True,
+        switched_off=_time_off(trace, switches),
         narrowing=trace.narrowing,
     )
 
@@ -133,6 +141,14 @@ def _depth_first(parent: list[int], first: list[int]) -> tuple[Ints, Ints]:
     return np.array(node), np.array(level)
 
 
+def _time_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> Floats:
+    ticks = np.zeros(len(trace.locations))
+    for at, each in switches.items():
+        steps = pairwise([*each, (trace.end, False)])
+        ticks[at] = sum(end - start for (start, is_off), (end, _) in steps if is_off)
+    return ticks / trace.ticks_per_second
+
+
 def _switched_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> Iterator[str]:
     stretches: list[list[int]] = []
     off: set[int] = set()
@@ -153,8 +169,10 @@ def _switched_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> 
     if named:
         more = len(named) - _NAMED_STRETCHES
         rest = f", and {units.counted(more, 'more time')}" if more > 0 else ""
+        ranks = {trace.locations[at].rank for at, each in switches.items() if each}
+        who = f"on {name_workers(ranks)} " if trace.locations[-1].rank else ""
         yield (
-            f"In {trace.path}, measurement was switched off "
+            f"In {trace.path}, measurement was switched off {who}"
             f"{', '.join(named[:_NAMED_STRETCHES])}{rest}. That time is left out."
         )
 

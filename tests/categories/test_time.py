@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import cubetools
 from cubetools.profile.locations import Locations, name_workers, overloaded
 from tests.support.cube_writer import TIME, VISITS, MetricSpec, Node, omp, write_cube
+from tests.support.paths import FIXTURES
 from tests.support.planted_runs import mpi, program
 
 
@@ -96,6 +97,29 @@ def test_without_recorded_work_there_is_no_efficiency(tmp_path):
     run = write_cube(tmp_path / "run", [mpi("MPI_Init", 9), mpi("MPI_Barrier", [1, 2])], ranks=2)
     assert only_run(run)["pop"] is None
     assert "Only the library calls of the program" in words(cubetools.scaling(run))
+
+
+@pytest.mark.parametrize(("off_s", "efficiency"), [([3, 3], 1), ([1, 0], None)])
+def test_time_with_measurement_off_is_no_loss(tmp_path, off_s, efficiency):
+    off = Node("MEASUREMENT OFF", off_s, role="artificial", paradigm="user")
+    main = Node("main", [4 - each for each in off_s], children=[off])
+    run = only_run(write_cube(tmp_path / "run", main, ranks=2))
+    assert (run["pop"] and run["pop"]["parallel_efficiency"], run["load_imbalance"]) == (
+        efficiency,
+        efficiency,
+    )
+
+
+def test_processes_that_only_read_counters_are_no_workers(shared):
+    run = only_run(shared / "cases/public/prv-lulesh")
+    by_phases = cubetools.phases(shared / "cases/public/prv-lulesh").to_dict()
+    assert run["workers"] == 8
+    assert run["load_imbalance"] == pytest.approx(by_phases["load_imbalance"], rel=0.02)
+
+
+def test_a_window_without_messages_has_sent_no_bytes():
+    trace = FIXTURES / "traces/scorep-few-steps"
+    assert cubetools.tree(trace, "bytes_sent", to="1ms").to_dict()["total"] == 0
 
 
 def forking(path, threads, between_s, forks=10_000):

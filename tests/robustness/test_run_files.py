@@ -44,7 +44,7 @@ def refusal(run, *words):
 @pytest.mark.parametrize("command", [*PROFILE_COMMANDS, "phases"])
 def test_any_file_stands_for_its_run(run_json, both, command):
     expected = run_json(*words(command, both))
-    others = {"phases": ["profile.cubex"], "tasks": [], "cutoff": []}.get(command, ["traces.otf2"])
+    others = ["profile.cubex"] * (command == "phases")
     for name in NOTES + TRACE_FILES + others:
         assert run_json(*words(command, both / name)) == expected, name
 

@@ -51,6 +51,8 @@ def diff(
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
         _check_repeats(side)
+    if len(units := {run.metric(metric).unit for run in runs}) > 1 and metric != "time":
+        raise InputError(f"The runs have {metric} in different units: {', '.join(sorted(units))}.")
     if fail_above is not None:
         warnings += _check_gate(*sides, fail_above)
     return compare(*sides, metric, fail_above, top, warnings)

@@ -17,6 +17,8 @@ from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
 _MOST_VALUES_AT_ONCE = 1 << 21
+_UNEVENLY_OFF = 0.05
+"""As a share of the run."""
 _MOST_UNEVEN_REGIONS = 8
 _SYNCHRONISING = (Category.WAITING, Category.LOCKS, Category.MPI, Category.RUNTIME)
 _SERIAL, _PARALLEL = 0, 1
@@ -76,6 +78,8 @@ class RunLoad:
     """By `Category`, the mean over all workers."""
     device_work_s: float | None
     """On the busiest stream, if there are devices."""
+    is_partial: bool
+    """Whether some ranks recorded less of the run than others."""
     regions: RegionLoads
     warnings: tuple[str, ...]
     narrowing: Narrowing
@@ -133,7 +137,15 @@ def run_load(profile: Profile) -> RunLoad:
     useful = by_category[Category.WORK]
     on_master = by_category[:, _SERIAL] + by_category[:, _PARALLEL] / times.threads
     outside_mpi = on_master.sum(axis=0) - on_master[Category.MPI] - on_master[Category.STARTUP]
-    has_devices = not locations.is_cpu.all()
+    device_work_s = None if locations.is_cpu.all() else _device_work(profile) or None
+    off_s = _switched_off(profile)[times.cpus][times.masters]
+    is_partial = bool(np.ptp(off_s) > _UNEVENLY_OFF * time_s)
+    warnings = [*profile.warnings, *[_DEVICE_WARNING] * bool(device_work_s)]
+    if is_partial:
+        warnings.append(
+            f"The ranks of {profile.path} have measurement off for different times, so their "
+            "balance and efficiency are unknown. Switch it on all ranks alike."
+        )
     return RunLoad(
         path=profile.path,
         program=profile.program,
@@ -145,11 +157,20 @@ def run_load(profile: Profile) -> RunLoad:
         io_s=by_category[Category.IO].sum(axis=0),
         outside_mpi_s=outside_mpi[times.masters],
         category_s=by_category.sum(axis=(1, 2)) / times.locations.workers,
-        device_work_s=_device_work(profile) if has_devices else None,
+        device_work_s=device_work_s,
+        is_partial=is_partial,
         regions=times.regions(useful),
-        warnings=profile.warnings + (_DEVICE_WARNING,) * has_devices,
+        warnings=tuple(warnings),
         narrowing=profile.narrowing,
     )
+
+
+def _switched_off(profile: Profile) -> Floats:
+    if profile.switched_off is not None:
+        return profile.switched_off
+    if not profile.is_switched_off.any():
+        return np.zeros(len(profile.locations))
+    return np.asarray(profile.by_location(np.where(profile.is_switched_off, 0, -1), 1)[0])
 
 
 def _device_work(profile: Profile) -> float:
@@ -245,7 +266,12 @@ class _RegionTimes:
     def _slab(self, start: int) -> Floats:
         count = min(self._step, len(self.sites.names) - start)
         offset = self.sites.of_node - start
-        inside = self._profile.counted & (offset >= 0) & (offset < count)
+        inside = (
+            self._profile.counted
+            & ~self._profile.is_switched_off
+            & (offset >= 0)
+            & (offset < count)
+        )
         labels = np.where(inside, 2 * offset + self.sites.in_parallel, -1)
         sums = self._profile.by_location(labels, 2 * count)
         if len(self._joiners):

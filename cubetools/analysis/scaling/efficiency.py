@@ -104,7 +104,7 @@ def balance(load: RunLoad) -> Balance:
 def region_balance(load: RunLoad) -> list[RegionBalance]:
     """The regions of useful work, by the time that balance would win."""
     regions = load.regions
-    if not load.knows_threads:
+    if not load.knows_threads or load.is_partial:
         return []
     work = np.flatnonzero((regions.category == Category.WORK) & (regions.mean_s > 0))
     gain = np.maximum(regions.max_s - regions.mean_s, 0)

@@ -23,7 +23,7 @@ def findings_of(series: ScalingSeries, efficiency: float) -> Iterator[Finding]:
     if len(series.fastest) > 1:
         yield _verdict(series, efficiency)
         yield from causes.largest_loss(series)
-    elif last.run.load and not last.pop:
+    elif last.run.load and not last.run.load.knows_work:
         yield Finding(
             f"Only the library calls of {series.name} were recorded, so its efficiency is unknown.",
             action="Build it with `scorep --compiler`, and measure again.",

@@ -9,13 +9,14 @@ from cubetools.arrays import Floats
 from cubetools.profile.region import Category
 
 SERIAL, IMBALANCE, MORE_WORK, FORK_AND_JOIN = "serial", "imbalance", "more work", "fork and join"
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
 class Loss:
     region: str
     caller: str
-    """The function under which most of it is lost."""
+    """The function under which nearly all of it is lost, if there is one."""
     cause: str
     """`serial`, `imbalance`, `more work`, `fork and join`, or a category such as `mpi`."""
     time_s: float
@@ -61,7 +62,8 @@ def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: Floats, weak: bo
 def _over_callers(parts: list[Loss]) -> Loss:
     main = max(parts, key=lambda loss: loss.loss_s)
     time_s, ideal_s = sum(each.time_s for each in parts), sum(each.ideal_s for each in parts)
-    return Loss(main.region, main.caller, main.cause, time_s, ideal_s, time_s - ideal_s)
+    caller = main.caller if main.loss_s >= _NEARLY_ALL * (time_s - ideal_s) else ""
+    return Loss(main.region, caller, main.cause, time_s, ideal_s, time_s - ideal_s)
 
 
 def _is_serial(run: RunLoad, times: _Times) -> bool:

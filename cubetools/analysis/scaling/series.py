@@ -187,6 +187,7 @@ class _Baseline:
             None if self.weak else serial_fraction("amdahl", self.run.workers, run.workers, speedup)
         )
         noise = max(_LEAST_NOISE, ratio_noise(self.repeats, repeats) or 0.0)
+        whole = run.load if run.load and not run.load.is_partial else None
         is_shared = has_baseline or run.workers > 1
         ideal_useful_s = None
         if has_baseline and (load := self.run.load):
@@ -201,7 +202,7 @@ class _Baseline:
             and growth * self.serial_time_s / (run.workers * time_s),
             karp_flatt=max(0.0, alpha) if alpha is not None and alpha > -1e-9 else None,
             superlinear=speedup / scale > 1 + noise,
-            balance=balance(run.load) if run.load and is_shared else Balance(None, None, None),
-            pop=pop(run.load, ideal_useful_s) if run.load and run.load.knows_work else None,
+            balance=balance(whole) if whole and is_shared else Balance(None, None, None),
+            pop=pop(whole, ideal_useful_s) if whole and whole.knows_work else None,
             has_baseline=has_baseline,
         )

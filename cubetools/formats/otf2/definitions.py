@@ -211,10 +211,13 @@ def _contexts(dump: Dump, regions: dict[int, int]) -> tuple[tuple[int, int], ...
 
 
 def _counter(row: Sequence[Any], strings: dict[int, str]) -> Counter:
-    _, name, _, _, mode, _, base, exponent, unit = row
-    scale = (2.0 if base == "BINARY" else 10.0) ** exponent
+    _, name, _, type, mode, _, base, exponent, unit = row
     return Counter(
-        strings[name], strings.get(unit, ""), _COUNTER_MODES.get(mode, "absolute"), scale
+        strings[name],
+        strings.get(unit, ""),
+        _COUNTER_MODES.get(mode, "absolute"),
+        scale=(2.0 if base == "BINARY" else 10.0) ** exponent,
+        is_amount=(type, mode) == ("USER", "ABSOLUTE_POINT"),
     )
 
 
