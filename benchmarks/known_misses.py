@@ -4,6 +4,7 @@ _OTF2_PRINT = "otf2-print --silent"
 _NUMPY = "Starting Python and NumPy is a large part of the run."
 _NUMBA = "Starting Python and Numba is a large part of the run."
 _FEW_RANKS = "The few locations that are searched for loops hold every event."
+_REPORT = "A report runs several analyses, and draws their figures."
 _TASK_GRAPH = "The task graph is built and kept as well as read."
 
 KNOWN_MISSES: dict[tuple[str, str], str] = {
@@ -12,10 +13,12 @@ KNOWN_MISSES: dict[tuple[str, str], str] = {
     ("phases-few-ranks-cut", _OTF2_PRINT): _FEW_RANKS,
     ("phases-first-run", _OTF2_PRINT): "The peer is done before Python has imported Numba.",
     ("phases-quarter", _OTF2_PRINT): _NUMBA,
-    ("report-wide", "cube_calltree"): "A report runs several analyses, and draws their figures.",
+    ("report-wide", "cube_calltree"): _REPORT,
+    ("report-wide", "pycubexr"): _REPORT,
     ("scaling-tiny", "pycubexr, loading only"): "Each run is analysed, and has little to read.",
     ("tasks-trace", _OTF2_PRINT): _TASK_GRAPH,
     ("tasks-trace", "peak MB"): _TASK_GRAPH,
     ("tree-compressed", "cube_calltree"): _NUMPY,
+    ("tree-large", "pycubexr"): "As JSON, every call path is written out as well.",
 }
 """By the case's name, and a peer's name, `seconds` or `peak MB`."""

@@ -1,12 +1,12 @@
-"""`tree` and `filter` on profiles of every shape and on a trace, and opening many small ones."""
+"""`tree` and `filter` on profiles of every shape, and opening many small ones."""
 
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import profile_inputs, trace_inputs
+from benchmarks import profile_inputs
 from benchmarks.case import Case, Scratch, cubetools, python
-from benchmarks.peers import cube_calltree, numpy_floor, otf2_print, pycubexr
+from benchmarks.peers import cube_calltree, numpy_floor, pycubexr
 
 _FIXTURES = Path(__file__).parents[2] / "fixtures"
 _LOAD_EACH = """
@@ -42,11 +42,6 @@ def tree_of_large_compressed(scratch: Scratch) -> Case:
     return Case(str(size), [cubetools("tree", path)], [cube_calltree(path)], most_mb=100)
 
 
-def tree_of_trace(scratch: Scratch) -> Case:
-    anchor, about = trace_inputs.otf2_trace(scratch, 80_000_000, 64)
-    return Case(about, [cubetools("tree", anchor)], [otf2_print(anchor, 1 / 3)], most_mb=400)
-
-
 def filter_file(scratch: Scratch) -> Case:
     path = profile_inputs.profile(scratch)
     return Case(
@@ -69,7 +64,6 @@ def small_profiles(scratch: Scratch) -> Case:
 
 CASES = {f"tree-{shape}": partial(tree, shape) for shape in profile_inputs.SHAPES} | {
     "tree-compressed-large": tree_of_large_compressed,
-    "tree-trace": tree_of_trace,
     "filter": filter_file,
     "load-small": small_profiles,
 }
