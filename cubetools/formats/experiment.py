@@ -50,7 +50,7 @@ class Experiment:
         """Where a trace was named, it is the profile of the same run."""
         profiles = self.profiles or self._whole_run().profiles
         if not profiles:
-            raise InputError(
+            raise _packed_in(self.path, _PROFILE_ENDINGS) or InputError(
                 f"{self.path} has a trace but no profile. Measure with Score-P and "
                 "SCOREP_ENABLE_PROFILING=true."
             )
@@ -68,7 +68,7 @@ class Experiment:
                 f"{self.path} is not a trace. Give a scorep-* folder, "
                 "or an .otf2, .prv or .prv.gz file."
             )
-        raise InputError(
+        raise _packed_in(self.path, _TRACE_ENDINGS) or InputError(
             f"{self.path} has a profile but no trace. Measure with SCOREP_ENABLE_TRACING=true."
         )
 
@@ -129,8 +129,7 @@ def find_experiments(path: StrPath) -> list[Experiment]:
     if own.is_one_run:
         return [own]
     if not own.profiles and has_started(place):
-        results = (each for each in _visible(place) if is_named_like_measurement(Path(each.stem)))
-        raise packed(results) or no_result(place)
+        raise _packed_in(place, _PROFILE_ENDINGS + _TRACE_ENDINGS) or no_result(place)
     folders = [folder for folder in _visible(place) if folder.is_dir()]
     found = [Experiment(profile, profiles=(profile,)) for profile in own.profiles]
     found += [inner for inner in map(_in_folder, folders) if inner.profiles or inner.traces]
@@ -182,6 +181,11 @@ def whole_of(part: Path) -> Path | None:
 def _run_of(trace: Path) -> Path:
     """Its folder, unless that holds other traces too."""
     return trace.parent if _in_folder(trace.parent).traces == (trace,) else trace
+
+
+def _packed_in(folder: Path, endings: tuple[str, ...]) -> InputError | None:
+    listed = _visible(folder) if folder.is_dir() else []
+    return packed(each for each in listed if each.stem.lower().endswith(endings))
 
 
 def _visible(folder: Path) -> list[Path]:

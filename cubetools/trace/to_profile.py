@@ -157,12 +157,13 @@ def _switched_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> 
         key=lambda switch: switch[0],
     ):
         if is_off and not off:
-            stretches.append([time, trace.end])
+            stretches.append([time, _NEVER])
         if off == {at} and not is_off:
             stretches[-1][1] = time
         (off.add if is_off else off.discard)(at)
     named = [
-        f"from {units.seconds(trace.seconds(start))} to {units.seconds(trace.seconds(end))}"
+        f"from {units.seconds(trace.seconds(start))} to "
+        + ("the end" if end == _NEVER else units.seconds(trace.seconds(end)))
         for start, end in stretches
         if end > start
     ]

@@ -112,6 +112,7 @@ def test_other_ways_to_pack(run, both):
     assert "tar -xf packed/one.tar.gz" in refusal(run, "scaling", "packed")
     assert "tar -xf download" in refusal(run, "tree", "download")
     (both / "traces.otf2").rename(both / "traces.otf2.gz")
+    assert "gunzip -r run" in refusal(run, "phases", both)
     (both / "profile.cubex").rename(both / "profile.cubex.xz")
     assert "unxz run/profile.cubex.xz" in refusal(run, "tree", both)
     assert "gunzip -r run" in refusal(run, "phases", both / "traces.otf2.gz")

@@ -96,6 +96,16 @@ def test_parameters_and_recording_off():
     assert "switched off from 14.3 ms to 34.4 ms" in warning
 
 
+def test_recording_that_stays_off_has_no_end(tmp_path):
+    with mpi_trace(tmp_path, ranks=1) as t:
+        [rank] = t.ranks
+        rank.enter(0, t.main)
+        rank.measurement_on_off(2 * 10**6, MeasurementMode.OFF)
+    profile = cubetools.load(tmp_path)
+    assert profile.total_time_s == pytest.approx(2)
+    assert any("switched off from 2.00 s to the end." in each for each in profile.warnings)
+
+
 def test_samples_are_counted():
     ours, theirs = both(BOTH / "scorep-sampled")
     # One sample could not be unwound, and is not in the trace.
