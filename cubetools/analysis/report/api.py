@@ -7,7 +7,7 @@ from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs, Source
 from cubetools.analysis.report.plan import Plan
 from cubetools.analysis.report.result import Report
-from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
+from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
 from cubetools.errors import InputError, OutputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath

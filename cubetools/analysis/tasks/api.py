@@ -3,7 +3,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Unpack
 
-from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
+from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
 from cubetools.analysis.tasks.statistics import DEPTH

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.tasks import tables, trace_tables
-from cubetools.analysis.tasks.assessment import Assessment, Goal
+from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict_finding
+from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import DEPTH, Flaw, TaskStatistics
 from cubetools.results.description import Description, Finding

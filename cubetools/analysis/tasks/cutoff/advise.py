@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -70,6 +71,9 @@ class Replayed:
 
 @dataclass(frozen=True, eq=False)
 class Advice:
+    constructs: Sequence[Region]
+    place: str
+    threads: int
     levels: Levels
     cost: Cost
     prediction: Prediction
@@ -80,6 +84,13 @@ class Advice:
     """All that one more task took, from two runs with different cut-offs."""
     replayed: Replayed | None = None
     """Where the prediction comes from a trace."""
+
+    @property
+    def verdict(self) -> Literal["too small", "too few", "ok"]:
+        """Of the run's tasks. It is "ok" where no other cut would gain more than the target."""
+        if self.choice.cutoff == self.choice.current:
+            return "ok"
+        return "too small" if self.choice.cutoff < self.choice.current else "too few"
 
     def relative_time(self, cutoff: int) -> float:
         """Past the deepest task, a cut-off changes nothing."""

@@ -6,9 +6,9 @@ from os import PathLike
 from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
-from cubetools.analysis.tasks.assessment import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.cutoff.result import CutoffResult, analyse_runs, analyse_table
 from cubetools.analysis.tasks.cutoff.verify import Verification, cutoffs_to_time
+from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import crashed_runs, find_experiments

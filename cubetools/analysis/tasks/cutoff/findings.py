@@ -20,19 +20,22 @@ end if"""
 
 
 def recommendation_finding(recommendation: Recommendation) -> Finding:
-    advice = recommendation.advice
-    what = f"the recursion at {recommendation.place}" if recommendation.place else "the recursion"
-    if advice is None:
-        assert recommendation.flaw
-        return remeasure(recommendation.flaw, f"No cut-off for {what}", recommendation.evidence)
+    if recommendation.advice:
+        return advice_finding(recommendation.advice)
+    assert recommendation.flaw
+    withheld = f"No cut-off for the recursion at {recommendation.place}"
+    return remeasure(recommendation.flaw, withheld, recommendation.evidence)
 
-    choice, threads = advice.choice, units.counted(recommendation.threads, "thread")
+
+def advice_finding(advice: Advice) -> Finding:
+    what = f"the recursion at {advice.place}" if advice.place else "the recursion"
+    choice, threads = advice.choice, units.counted(advice.threads, "thread")
     safe = (
         f"safe: {choice.low} to {choice.high}"
         if choice.low < choice.high
         else f"safe: only {choice.low}"
     )
-    if choice.cutoff == choice.current and advice.replayed and _is_futile(advice, recommendation):
+    if choice.cutoff == choice.current and advice.replayed and _is_futile(advice):
         return Finding(
             f"No cut-off speeds up {what}; it may stay at depth {choice.cutoff} ({safe}).",
             f"On {threads} it takes as long without tasks as with them.",
@@ -68,8 +71,8 @@ def recommendation_finding(recommendation: Recommendation) -> Finding:
     return Finding(
         headline,
         reason,
-        _action(recommendation, advice),
-        branch(recommendation, choice.cutoff),
+        _action(advice),
+        branch(advice),
         advice.stake_s,
         "predicted",
         "problem",
@@ -94,14 +97,14 @@ def size_finding(recommendation: Recommendation) -> Finding | None:
     )
 
 
-def branch(recommendation: Recommendation, cutoff: int) -> str:
-    files = [PurePath(region.file or recommendation.place) for region in recommendation.constructs]
+def branch(advice: Advice) -> str:
+    files = [PurePath(region.file or advice.place) for region in advice.constructs]
     is_fortran = any(file.suffix.lower().partition(":")[0] in _FORTRAN_ENDINGS for file in files)
-    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(cutoff=cutoff)
+    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(cutoff=advice.choice.cutoff)
 
 
-def _is_futile(advice: Advice, recommendation: Recommendation) -> bool:
-    return recommendation.threads > 1 and advice.choice.low == advice.prediction.cutoffs[0]
+def _is_futile(advice: Advice) -> bool:
+    return advice.threads > 1 and advice.choice.low == advice.prediction.cutoffs[0]
 
 
 def _mean_s(advice: Advice) -> float:
@@ -117,8 +120,8 @@ def _outcome(advice: Advice) -> str:
     )
 
 
-def _action(recommendation: Recommendation, advice: Advice) -> str:
-    where = recommendation.place or "the task directive"
+def _action(advice: Advice) -> str:
+    where = advice.place or "the task directive"
     return (
         f"Branch to serial code before {where}, where depth is {advice.levels.depths[0]} for the "
         "outermost tasks. The `if` and `final` clauses are no substitute: they still pay for "

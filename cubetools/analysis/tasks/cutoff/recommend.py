@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cubetools.analysis.tasks.assessment import Assessment, Goal
 from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share
 from cubetools.analysis.tasks.cutoff.advise import (
     Advice,
@@ -16,7 +15,8 @@ from cubetools.analysis.tasks.cutoff.advise import (
     with_tasks_to_spare,
 )
 from cubetools.analysis.tasks.cutoff.predict import predict
-from cubetools.analysis.tasks.recursions import Levels, Recursion
+from cubetools.analysis.tasks.goal import Goal
+from cubetools.analysis.tasks.recursions import Levels, Recursion, find_recursions
 from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
 
 if TYPE_CHECKING:
@@ -53,12 +53,20 @@ class _RecursionInRun:
         return float((times.busy_s + times.waiting_s).sum() * (1 - idle_share(times)))
 
 
-def from_runs(runs: Sequence[Assessment], goal: Goal, warnings: list[str]) -> list[Recommendation]:
+def advise(stats: TaskStatistics, recursion: Recursion, goal: Goal) -> Advice:
+    """For a recursion without a flaw, on the goal's threads or else on those of the run."""
+    run = _RecursionInRun(stats, recursion)
+    return _advise(run, [run], goal.threads or stats.threads, goal)
+
+
+def from_runs(
+    runs: Sequence[TaskStatistics], goal: Goal, warnings: list[str]
+) -> list[Recommendation]:
     by_names: dict[tuple[str, ...], list[_RecursionInRun]] = {}
-    for run in runs:
-        for recursion in run.recursions:
-            names = tuple(run.stats.constructs[at].name for at in recursion.constructs)
-            by_names.setdefault(names, []).append(_RecursionInRun(run.stats, recursion))
+    for stats in runs:
+        for recursion in find_recursions(stats):
+            names = tuple(stats.constructs[at].name for at in recursion.constructs)
+            by_names.setdefault(names, []).append(_RecursionInRun(stats, recursion))
     return [_recommend(found, goal, warnings) for found in by_names.values()]
 
 
@@ -66,9 +74,8 @@ def from_table(table: "DepthTable", threads: int, cost: Cost, target: float) -> 
     unknown = np.full(len(table.depths), np.nan)
     levels = Levels(table.depths, table.tasks, table.time_s, table.time_s, unknown)
     prediction = predict(levels, _COST_OVER_CREATION * cost.seconds, threads)
-    return Recommendation(
-        [], "", threads, Advice(levels, cost, prediction, choose(prediction, target))
-    )
+    advice = Advice([], "", threads, levels, cost, prediction, choose(prediction, target))
+    return Recommendation([], "", threads, advice)
 
 
 def _recommend(found: list[_RecursionInRun], goal: Goal, warnings: list[str]) -> Recommendation:
@@ -135,7 +142,20 @@ def _advise(
     managing_s = times.waiting_s.sum() + cost.seconds * levels.tasks.sum()
     stake_s = float(managing_s) / max(stats.threads, int(np.count_nonzero(times.busy_s)))
     at_stake_s = None if choice.cutoff == choice.current else stake_s
-    return Advice(levels, cost, prediction, choice, at_stake_s, between_runs_s, replayed)
+    constructs = deepest.recursion.constructs
+    regions, place = [stats.constructs[at].region for at in constructs], stats.places(constructs)
+    return Advice(
+        regions,
+        place,
+        threads,
+        levels,
+        cost,
+        prediction,
+        choice,
+        at_stake_s,
+        between_runs_s,
+        replayed,
+    )
 
 
 def _cost_between(shallow: _RecursionInRun, deep: _RecursionInRun) -> float | None:

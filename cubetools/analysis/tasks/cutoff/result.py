@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.tasks.assessment import Assessment, Goal
+from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import BANDS, band_starts
 from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.cutoff import tables
@@ -16,6 +16,7 @@ from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_find
 from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
 from cubetools.analysis.tasks.cutoff.verify import Verification
 from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict_finding
+from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import TaskStatistics
 from cubetools.errors import InputError
@@ -119,7 +120,7 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
         "cutoff": advice and advice.choice.cutoff,
         "safe_range": advice and [advice.choice.low, advice.choice.high],
         "current_cutoff": advice and advice.choice.current,
-        "branch": advice and branch(recommendation, advice.choice.cutoff),
+        "branch": advice and branch(advice),
         "creation_cost_s": advice and advice.cost.seconds,
         "creation_cost_source": advice and advice.cost.source,
         "cost_between_runs_s": advice and advice.cost_between_runs_s,
@@ -137,7 +138,7 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
 def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResult:
     runs = [Assessment(stats, goal) for stats in all_stats]
     warnings = [warning for stats in all_stats for warning in stats.warnings]
-    recommendations = from_runs(runs, goal, warnings)
+    recommendations = from_runs(all_stats, goal, warnings)
     recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
     others: list[Finding] = []
     for each in recommendations:
