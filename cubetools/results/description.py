@@ -15,6 +15,24 @@ if TYPE_CHECKING:
     from cubetools.results.result import Part
 
 Values: TypeAlias = "Sequence[Any] | NDArray[Any]"
+Cause: TypeAlias = Literal[
+    "tasks_too_small",
+    "clause_cutoff",
+    "too_few_tasks",
+    "slow_producer",
+    "ordering",
+    "runtime_taskwait",
+    "lock_contention",
+    "loop_imbalance",
+    "tiny_regions",
+    "serial",
+    "rank_imbalance",
+    "serialisation",
+    "transfer",
+    "io",
+    "more_work",
+    "measurement_overhead",
+]
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,8 @@ class Finding:
     evidence: str = ""
     """The key of the table or figure that backs it."""
     tone: Literal["problem", "fine", "note"] = "note"
+    cause: Cause | None = None
+    """Given only where the evidence rules the others out."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import timer_cost
 from cubetools.analysis.tasks.statistics import (
     DEPTH,
+    SIZE,
     Construct,
     Flaw,
     TagStatistics,
@@ -56,6 +57,7 @@ class _Collector:
 
         tags = task_tags(tree)
         self._depths = depth_tags(tags)
+        self._sizes = {at: n for at, n in tags.get(SIZE, {}).items() if isinstance(n, int)}
         if by != DEPTH and by not in tags:
             raise InputError(f"{profile.path}: no task has the tag {by!r}. {suggest(by, tags)}")
         self._chosen = {} if by == DEPTH else tags[by]
@@ -128,6 +130,7 @@ class _Collector:
             time_by_thread=own_by_thread * known,
             created_by_thread=created,
             depths=self._groups(inside, self._depths) if is_followed else None,
+            sizes=self._groups(inside, self._sizes) if is_followed else None,
             groups=self._groups(inside, self._chosen) if is_followed else None,
             flaw=flaw,
         )

@@ -20,6 +20,7 @@ from cubetools.profile.region import Region
 from cubetools.results.records import listed
 
 DEPTH = "depth"
+SIZE = "size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +142,8 @@ class Construct:
     time_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
     created_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
     depths: TagStatistics | None = None
+    sizes: TagStatistics | None = None
+    """By the whole number that a profile's tasks were tagged with as their size."""
     groups: TagStatistics | None = None
     """By the tag that the user asked for, unless that is the depth."""
     percentiles: tuple[float, ...] = (np.nan,) * len(PERCENTILES)
