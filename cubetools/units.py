@@ -44,6 +44,14 @@ def size(byte_count: float) -> str:
     return f"{count(byte_count)} B"
 
 
+def bandwidth(bytes_per_s: float) -> str:
+    return f"{size(bytes_per_s)}/s"
+
+
+def frequency(hertz: float) -> str:
+    return f"{number(hertz / 1e9)} GHz"
+
+
 def counted(how_many: float, noun: str, plural: str = "") -> str:
     """`1 thread`, `2,048 threads`."""
     return f"{count(how_many)} {noun if round(how_many) == 1 else plural or noun + 's'}"
@@ -60,6 +68,8 @@ class Unit(Enum):
     FRACTION = "fraction"
     RATIO = "ratio"
     BYTES = "bytes"
+    BANDWIDTH = "bytes per second"
+    HERTZ = "hertz"
 
     def show(self, value: Any) -> str:
         if value is None or (isinstance(value, float) and not math.isfinite(value)):
@@ -81,4 +91,6 @@ _FORMATS = {
     Unit.FRACTION: percent,
     Unit.RATIO: ratio,
     Unit.BYTES: size,
+    Unit.BANDWIDTH: bandwidth,
+    Unit.HERTZ: frequency,
 }

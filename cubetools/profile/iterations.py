@@ -4,15 +4,15 @@ Score-P keeps one subtree for each cluster of similar iterations, and records wh
 iteration of each process went to. An iteration gets the mean of its cluster.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree, parents_of
-from cubetools.profile.metric import BLOCK_VALUES, Metric, Rows
+from cubetools.profile.metric import ComputedRows, Metric, Rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 
@@ -38,7 +38,11 @@ def list_iterations(profile: Profile) -> Profile:
     return replace(
         profile,
         tree=_listed_tree(tree, model, is_new, loop + 1 + np.flatnonzero(path == 0)),
-        rows=lambda metric: _IterationRows(profile.rows(metric), metric, plan),
+        rows=lambda metric: ComputedRows(
+            np.ones(len(model), bool),
+            len(process),
+            partial(plan.read, profile.rows(metric), metric),
+        ),
         attributes={**profile.attributes, "CLUSTERING": "LISTED"},
     )
 
@@ -128,33 +132,15 @@ class _Plan:
     process: Ints
     """By location."""
 
-
-@dataclass(frozen=True)
-class _IterationRows:
-    stored: Rows
-    metric: Metric
-    plan: _Plan
-
-    @property
-    def nodes(self) -> Ints:
-        return np.arange(len(self.plan.model))
-
-    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        wanted = self.nodes if nodes is None else nodes
-        height = max(1, BLOCK_VALUES // len(self.plan.process))
-        for start in range(0, len(wanted), height):
-            yield wanted[start : start + height], self.read(wanted[start : start + height])
-
-    def read(self, nodes: Ints) -> Floats:
-        plan = self.plan
-        is_new = (nodes >= plan.first) & (nodes < plan.first + len(plan.path))
-        new = nodes[is_new] - plan.first
-        cluster = plan.cluster_of[plan.iteration[new]][:, plan.process]
-        source = np.repeat(plan.model[nodes, None], len(plan.process), axis=1)
-        source[is_new] = plan.source[cluster, plan.path[new, None]]
+    def read(self, stored: Rows, metric: Metric, nodes: Ints) -> Floats:
+        is_new = (nodes >= self.first) & (nodes < self.first + len(self.path))
+        new = nodes[is_new] - self.first
+        cluster = self.cluster_of[self.iteration[new]][:, self.process]
+        source = np.repeat(self.model[nodes, None], len(self.process), axis=1)
+        source[is_new] = self.source[cluster, self.path[new, None]]
         needed, row = np.unique(np.maximum(source, 0), return_inverse=True)
-        block = np.take_along_axis(self.stored.read(needed), row.reshape(source.shape), axis=0)
-        block[source < 0] = self.metric.neutral
-        if self.metric.combines_by == "sum":
-            block[is_new] /= plan.members[cluster, plan.process]
+        block = np.take_along_axis(stored.read(needed), row.reshape(source.shape), axis=0)
+        block[source < 0] = metric.neutral
+        if metric.combines_by == "sum":
+            block[is_new] /= self.members[cluster, self.process]
         return block

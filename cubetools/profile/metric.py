@@ -1,16 +1,17 @@
 """A measured quantity, and the stored rows behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from cubetools.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints, Mask
 
 TICKS = "ticks"
 IDLE_THREADS = "omp_idle_threads"
 """In Scalasca's summaries. The file counts it as `time` too; a `Profile` does not."""
+VOID = "it is marked VOID, so it was not measured"
 BLOCK_VALUES = 1 << 17
 """Few enough that a block is still in the cache when it is reduced."""
 # A minimum or maximum is NaN where there was no visit, and these two pass over NaN.
@@ -27,8 +28,9 @@ class Rows(Protocol):
     def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
         """The stored rows of all or some nodes, in blocks, each valid until the next."""
 
-    def read(self, nodes: Ints) -> Floats:
-        """These nodes' rows; the neutral value where none is stored."""
+    @property
+    def read(self) -> Callable[[Ints], Floats]:
+        """Gives some nodes' rows; the neutral value where none is stored."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,29 @@ class SomeColumns:
         return matrix
 
 
+@dataclass(frozen=True, eq=False)
+class ComputedRows:
+    is_present: Mask
+    """By node, whether it has a row."""
+    width: int
+    read: Callable[[Ints], Floats]
+    sums: Callable[[], Floats] | None = None
+    """Gives the sum of every row, where there is a faster way than to read them."""
+
+    @property
+    def nodes(self) -> Ints:
+        return np.flatnonzero(self.is_present)
+
+    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+        present = self.nodes if nodes is None else nodes[self.is_present[nodes]]
+        return ((some, self.read(some)) for some in in_blocks(present, self.width))
+
+
+def in_blocks(nodes: Ints, width: int) -> Iterator[Ints]:
+    height = max(1, BLOCK_VALUES // max(width, 1))
+    return (nodes[start : start + height] for start in range(0, len(nodes), height))
+
+
 class Formula(NamedTuple):
     """A derived metric's CubePL texts, each empty if the file has none."""
 
@@ -76,7 +101,8 @@ class Metric:
     """`sec`, `occ`, `bytes`, a counter's own, or `ticks` for times that cannot be converted."""
     description: str = ""
     stored_inclusive: bool = False
-    combines_by: Literal["sum", "min", "max"] = "sum"
+    combines_by: Literal["sum", "min", "max", "formula"] = "sum"
+    """A `formula`, such as a ratio, does not add up. `Profile.derive` takes it after summing."""
     omits_workers: bool = False
     """Whether inclusive values above a parallel region leave out its worker threads."""
     per_visit: bool = False
@@ -85,6 +111,15 @@ class Metric:
     unreadable: str = ""
     """Why its values cannot be read, if they cannot."""
     formula: Formula | None = None
+
+    @property
+    def is_postderived(self) -> bool:
+        """Whether it is a formula of other metrics' sums."""
+        return self.formula is not None and self.formula.type == "POSTDERIVED"
+
+    @property
+    def is_void(self) -> bool:
+        return self.unreadable == VOID
 
     @property
     def combine(self) -> np.ufunc:
@@ -117,9 +152,7 @@ class SparseRows:
 
     def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
         present = self.nodes if nodes is None else nodes[self._count[nodes] > 0]
-        height = max(1, BLOCK_VALUES // self._width)
-        for start in range(0, len(present), height):
-            yield present[start : start + height], self.read(present[start : start + height])
+        return ((some, self.read(some)) for some in in_blocks(present, self._width))
 
     def read(self, nodes: Ints) -> Floats:
         counts = self._count[nodes]

@@ -6,26 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask, combine_into
-from cubetools.errors import InputError, suggest
+from cubetools.errors import InputError
 from cubetools.narrowing import Narrowing
-from cubetools.profile.calltree import CallTree
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
 from cubetools.profile.locations import Locations
-from cubetools.profile.metric import Metric, Rows, SomeColumns
+from cubetools.profile.metric import IDLE_THREADS, ComputedRows, Metric, Rows, SomeColumns
 from cubetools.profile.region import OFF, Category
-from cubetools.profile.sweep import sweep
+from cubetools.profile.sweep import read_as, sweep
 from cubetools.profile.times import Times, reconcile
 from cubetools.workers import Workers
 
 if TYPE_CHECKING:
     import networkx as nx
+    from numpy.typing import NDArray
 
     from cubetools.profile.system_tree import SystemTree
 
@@ -56,6 +57,9 @@ class Profile:
     """How many cores may read a large metric. By default, all that this process may use."""
     read_system: Callable[[], SystemTree] | None = None
     narrowing: Narrowing = field(default_factory=Narrowing)
+    variables: Mapping[str, NDArray[Any]] | None = None
+    """What the file's formulas know of it, and what their initialisations set."""
+    _defined: dict[str, Metric] = field(default_factory=dict, init=False)
     _stored_totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -84,12 +88,18 @@ class Profile:
         return "the program" if is_call and len(self.tree.main_roots) > 1 else root.name
 
     def metric(self, name: str) -> Metric:
-        """The metric of that name, in any letter case, if its values can be read."""
+        """A metric's name in any letter case, a preset such as `ipc`, or a formula.
+
+        Every method that takes a name takes the `name` of what this gives.
+        """
         if name not in self.metrics:
-            alike = [each for each in self.metrics if each.casefold() == name.casefold()]
+            alike = [each for each in self.metrics if each.casefold() == name.strip().casefold()]
             if len(alike) != 1:
-                near = suggest(name, self.metrics)
-                raise InputError(f"{self.path} has no metric {name!r}. {near}")
+                from cubetools.profile.counters import defined_metric
+
+                if name not in self._defined:
+                    self._defined[name] = defined_metric(self, name.strip())
+                return self._defined[name]
             name = alike[0]
         metric = self.metrics[name]
         if metric.unreadable:
@@ -98,6 +108,14 @@ class Profile:
 
     def has(self, name: str) -> bool:
         return name in self.metrics and not self.metrics[name].unreadable
+
+    @property
+    def has_idle_threads(self) -> bool:
+        """Whether the file counts idle threads as `time`, which a `Profile` does not."""
+        if not (self.has("time") and self.has(IDLE_THREADS)):
+            return False
+        time, idle = self.metrics["time"], self.metrics[IDLE_THREADS]
+        return time.stored_inclusive == idle.stored_inclusive and not (time.formula or idle.formula)
 
     def only(self, locations: Ints) -> Profile:
         """The same run, as far as these locations saw it."""
@@ -119,6 +137,11 @@ class Profile:
         metric = self.metric(name)
         if metric.name == "time":
             return self.times.inclusive if inclusive else self.times.exclusive
+        if metric.is_postderived:
+            nodes = np.arange(len(self.tree))
+            return self.derive(
+                name, lambda each, way: self.totals(each.name, way), nodes, inclusive
+            )
         stored = self._stored(metric)
         if metric.per_visit:
             return np.where(self.times.impossible, np.nan, stored) if self.has("time") else stored
@@ -126,12 +149,59 @@ class Profile:
             return stored if inclusive else stored - self.tree.children_sum(stored)
         return self.tree.accumulate(stored, metric.combine) if inclusive else stored
 
+    def derive(
+        self, name: str, summed: Callable[[Metric, bool], Floats], nodes: Ints, inclusive: bool
+    ) -> Floats:
+        """Takes a formula after summing; of any other metric, gives just the sums.
+
+        `summed` gives a metric's inclusive or exclusive sums, and `nodes` a call path for each.
+        """
+        metric = self.metric(name)
+        if not metric.is_postderived:
+            return summed(metric, inclusive)
+        from cubetools.profile.cubepl.evaluation import evaluate
+
+        return evaluate(
+            self,
+            metric,
+            inclusive,
+            nodes,
+            lambda each, way: self.derive(each.name, summed, nodes, way),
+        )
+
+    def total(self, name: str) -> float:
+        """Over all call paths and locations, with tasks counted once."""
+        roots = self.tree.main_roots
+
+        def summed(metric: Metric, inclusive: bool) -> Floats:
+            if not inclusive or (metric.name == "time" and len(roots)):
+                values = self.totals(metric.name, inclusive)[roots]
+            else:
+                values = self.totals(metric.name)[self.counted_for(metric)]
+            return np.asarray(metric.combine.reduce(values, initial=metric.neutral))
+
+        return float(self.derive(name, summed, np.zeros((), np.int64), inclusive=True))
+
+    def counted_for(self, metric: Metric) -> Mask:
+        """The nodes whose exclusive values make up a metric's total."""
+        if metric.name == "visits":
+            return np.ones(len(self.tree), bool)
+        is_computed = metric.formula or metric.name not in self.metrics
+        if metric.name == "time" or (is_computed and metric.unit == "sec" and self.has("time")):
+            return self.counted
+        return np.asarray(self.tree.kind != NodeKind.STUB.value)
+
     def blocks(self, name: str = "time", inclusive: bool = False) -> Iterator[tuple[Ints, Floats]]:
         """Nodes and their rows of per-location values, a bounded block at a time, in any order."""
         metric = self.metric(name)
+        if metric.is_postderived:
+            from cubetools.profile.cubepl.evaluation import blocks_of
+
+            yield from blocks_of(self, metric, inclusive)
+            return
         is_time = metric.name == "time"
         for nodes, block in sweep(
-            self.tree, self.rows(metric), metric, inclusive, len(self.locations)
+            self.tree, self._rows(metric), metric, inclusive, len(self.locations)
         ):
             if is_time and not self.times.is_difference:
                 np.maximum(block, 0, out=block)
@@ -151,14 +221,42 @@ class Profile:
             matrix[nodes] = block
         return matrix
 
-    def by_location(self, labels: Ints, groups: int, name: str = "time") -> Floats:
-        """Exclusive values summed by each node's label, as groups × locations. -1 is no group."""
+    def read(self, metric: Metric, nodes: Ints, inclusive: bool = False) -> Floats:
+        """The rows of a few distinct nodes."""
+        if metric.is_postderived:
+            rows = self.derive(
+                metric.name,
+                lambda each, way: self.read(each, nodes, way),
+                nodes[:, None],
+                inclusive,
+            )
+            return rows + np.zeros(len(self.locations))
+        return read_as(self.tree, self._rows(metric), metric, inclusive, nodes)
+
+    def by_location(
+        self, labels: Ints, groups: int, name: str = "time", inclusive: bool = False
+    ) -> Floats:
+        """Values combined by each node's label, as groups × locations. -1 is no group."""
         metric = self.metric(name)
+        if metric.is_postderived:
+            nodes = np.zeros((groups + 1, 1), np.int64)
+            nodes[labels, 0] = np.arange(len(labels))
+            return np.zeros(len(self.locations)) + self.derive(
+                name,
+                lambda each, way: self.by_location(labels, groups, each.name, way),
+                nodes[:-1],
+                inclusive,
+            )
+        if inclusive or metric.combines_by != "sum":
+            combined = np.full((groups + 1, len(self.locations)), metric.neutral)
+            for nodes, block in self.blocks(name, inclusive):
+                combine_into(combined, labels[nodes], block, metric.combine)
+            return combined[:-1]
         # In inclusive storage, a row adds to its own group and is taken from its parent's.
         outer = np.append(labels, -1)[self.tree.parent] if metric.stored_inclusive else None
         needed = np.flatnonzero(labels >= 0 if outer is None else labels != outer)
         sums = np.zeros((groups + 1, len(self.locations)))
-        for nodes, block in self.rows(metric).scan(needed):
+        for nodes, block in self._rows(metric).scan(needed):
             combine_into(sums, labels[nodes], block)
             if outer is not None:
                 combine_into(sums, outer[nodes], block, np.subtract)
@@ -245,18 +343,27 @@ class Profile:
         """What is wrong with this file, the gravest first."""
         return (*flaws_of(self), *self.flaws)
 
+    def _rows(self, metric: Metric) -> Rows:
+        if metric.name in self.metrics:
+            return self.rows(metric)
+        from cubetools.profile.counters import rows_of_part
+
+        return rows_of_part(self, metric.name)
+
     def _stored(self, metric: Metric) -> Floats:
         """The sum, minimum or maximum of each row."""
         if metric.name in self._stored_totals:
             return self._stored_totals[metric.name]
-        rows, totals = self.rows(metric), np.full(len(self.tree), metric.neutral)
+        rows, totals = self._rows(metric), np.full(len(self.tree), metric.neutral)
 
         def reduce(some: Ints | None) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
                 for nodes, block in rows.scan(some):
                     totals[nodes] = metric.combine.reduce(block, axis=1, initial=metric.neutral)
 
-        if (shares := len(self.tree) * len(self.locations) // _VALUES_PER_CORE) < 2:
+        if isinstance(rows, ComputedRows) and rows.sums:
+            totals = rows.sums()
+        elif (shares := len(self.tree) * len(self.locations) // _VALUES_PER_CORE) < 2:
             reduce(None)
         else:
             cores = min(shares, Workers(self.jobs).cores, _MOST_CORES)

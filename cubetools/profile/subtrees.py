@@ -4,8 +4,8 @@ Their callers stay in the tree, with no values of their own. So call paths, cate
 parallel region around a call are those of the whole run.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import CallTree, NodeKind, parents_of
-from cubetools.profile.metric import BLOCK_VALUES, Metric
+from cubetools.profile.metric import ComputedRows, Metric
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 from cubetools.signatures import function_name
@@ -70,7 +70,7 @@ def only_calls(profile: Profile, root: str) -> Profile:
             name: replace(metric, stored_inclusive=False, omits_workers=False)
             for name, metric in profile.metrics.items()
         },
-        rows=lambda metric: _OwnRows(profile, profile.metrics[metric.name], nodes, inside[nodes]),
+        rows=lambda metric: _own_rows(profile, profile.metrics[metric.name], nodes, inside[nodes]),
         flaws=(*profile.flaws, *split),
         narrowing=replace(profile.narrowing or Narrowing(), root=root),
     )
@@ -99,37 +99,17 @@ def _pruned(tree: CallTree, inside: Mask, is_whole: Mask) -> tuple[Ints, CallTre
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _OwnRows:
-    """Exclusive values, read from the whole profile."""
+def _own_rows(whole: Profile, metric: Metric, sources: Ints, inside: Mask) -> ComputedRows:
+    """Exclusive values. `sources` has each node's number in the whole profile."""
 
-    whole: Profile
-    metric: Metric
-    source: Ints
-    """By node, its number in the whole profile."""
-    inside: Mask
-
-    @property
-    def nodes(self) -> Ints:
-        return np.flatnonzero(self.inside)
-
-    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        present = self.nodes if nodes is None else nodes[self.inside[nodes]]
-        height = max(1, BLOCK_VALUES // len(self.whole.locations))
-        for start in range(0, len(present), height):
-            yield present[start : start + height], self.read(present[start : start + height])
-
-    def read(self, nodes: Ints) -> Floats:
-        whole, metric, source = self.whole, self.metric, self.source[nodes]
-        if metric.stored_inclusive and metric.combines_by == "sum":
-            labels = np.full(len(whole.tree), -1)
-            labels[source] = np.arange(len(nodes))
-            block = whole.by_location(labels, len(nodes), metric.name)
-        else:
-            block = np.array(whole.rows(metric).read(source))
+    def read(nodes: Ints) -> Floats:
+        block = whole.read(metric, sources[nodes])
         if metric.name == "time" and not whole.times.is_difference:
             # Single locations can be negative where the whole run's sums were made consistent.
-            sums, due = np.maximum(block, 0, out=block).sum(axis=1), whole.times.exclusive[source]
+            sums = np.maximum(block, 0, out=block).sum(axis=1)
+            due = whole.times.exclusive[sources[nodes]]
             block *= np.divide(due, sums, np.ones(len(due)), where=(sums > 0) & (due >= 0))[:, None]
-        block[~self.inside[nodes]] = metric.neutral
+        block[~inside[nodes]] = metric.neutral
         return block
+
+    return ComputedRows(inside, len(whole.locations), read)

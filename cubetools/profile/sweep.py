@@ -9,19 +9,41 @@ from cubetools.profile.calltree import CallTree
 from cubetools.profile.metric import BLOCK_VALUES, Metric, Rows
 
 
+def backwards(count: int, width: int) -> Iterator[Ints]:
+    """Blocks of nodes, from the last, so that children come before their parents."""
+    height = max(1, BLOCK_VALUES // max(width, 1))
+    return (np.arange(max(0, stop - height), stop) for stop in range(count, 0, -height))
+
+
 def sweep(
     tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, width: int
 ) -> Iterator[tuple[Ints, Floats]]:
-    """Goes through the nodes backwards, so that children come before their parents."""
-    height = max(1, BLOCK_VALUES // max(width, 1))
     stored_inclusive = metric.stored_inclusive and metric.combines_by == "sum"
     owed: dict[int, Floats] = {}
-    for stop in range(len(tree), 0, -height):
-        nodes = np.arange(max(0, stop - height), stop)
+    for nodes in backwards(len(tree), width):
         block = rows.read(nodes)
         if inclusive != stored_inclusive and not metric.per_visit:
             _convert(tree, nodes, block, metric, inclusive, owed)
         yield nodes, block
+
+
+def read_as(tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, nodes: Ints) -> Floats:
+    """The same for a few distinct nodes."""
+    block = np.array(rows.read(nodes))
+    if metric.per_visit or inclusive == (metric.stored_inclusive and metric.combines_by == "sum"):
+        return block
+    row = np.full(len(tree) + 1, -1)
+    row[nodes] = np.arange(len(nodes))
+    if not inclusive:
+        for children, part in rows.scan(np.flatnonzero(row[tree.parent] >= 0)):
+            combine_into(block, row[tree.parent[children]], part, np.subtract)
+        return block
+    above = np.append(row[tree.nearest(row[:-1] >= 0)], -1)[tree.parent]
+    for others, part in rows.scan(np.flatnonzero((above >= 0) & (row[:-1] < 0))):
+        combine_into(block, above[others], part, metric.combine)
+    for node in np.sort(nodes[above[nodes] >= 0])[::-1].tolist():
+        metric.combine(block[above[node]], block[row[node]], out=block[above[node]])
+    return block
 
 
 def _convert(

@@ -202,7 +202,7 @@ def test_unreadable_metrics_are_named_and_stop_no_other(tmp_path, run, run_json)
     path = write_cube(tmp_path / "run.cubex", program(), threads=2, metrics=metrics)
     edit_anchor(
         path,
-        (b"ipc</uniq_name>", b"ipc</uniq_name><cubepl locationwise=false>1 &lt; 2</cubepl>"),
+        (b"ipc</uniq_name>", b"ipc</uniq_name><cubepl locationwise=false>1 &lt;</cubepl>"),
         (b"off</uniq_name>", b"off</uniq_name><val>VOID</val>"),
     )
     assert_as_planted(path)

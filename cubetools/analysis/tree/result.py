@@ -169,6 +169,6 @@ class TreeResult(Result):
 
 def _idle(profile: Profile) -> Floats:
     """The inclusive time that Scalasca booked for idle threads. In task trees it is a mistake."""
-    if not profile.has(IDLE_THREADS):
+    if not profile.has_idle_threads:
         return np.zeros(len(profile.tree))
     return np.where(profile.tree.in_task, 0, profile.totals(IDLE_THREADS, inclusive=True))

@@ -54,6 +54,11 @@ def read_anchor(archive: Archive) -> Anchor:
         )
 
 
+def program_section(archive: Archive) -> Fragment:
+    system = system_section(archive)
+    return _section(system.text, b"program", system.start)
+
+
 def system_section(archive: Archive) -> Fragment:
     text = without_comments(_text(archive))
     if b"</cube>" not in text[-1024:]:

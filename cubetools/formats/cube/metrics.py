@@ -9,7 +9,7 @@ import numpy as np
 from pycubexr.utils.metric_formats import METRIC_FORMATS
 
 from cubetools.formats.cube.markup import Fragment, attributes, field, plain, remembering
-from cubetools.profile.metric import Formula, Metric
+from cubetools.profile.metric import VOID, Formula, Metric
 
 _COMBINES_BY: dict[str, Literal["sum", "min", "max"]] = {"MINDOUBLE": "min", "MAXDOUBLE": "max"}
 _TUPLE = "TAU_ATOMIC"
@@ -74,7 +74,7 @@ def _metric(element: bytes, parent: str | None) -> StoredMetric:
         title=field(element, b"disp_name"),
         unit=field(element, b"uom"),
         description=field(element, b"descr"),
-        stored_inclusive=storage == "INCLUSIVE",
+        stored_inclusive=storage in ("INCLUSIVE", "PREDERIVED_INCLUSIVE"),
         combines_by=combines_by,
         per_visit=name in ("min_time", "max_time") and combines_by != "sum",
         parent=parent,
@@ -97,10 +97,10 @@ def _formula(element: bytes, storage: str) -> Formula:
 
 
 def _why_unreadable(storage: str, data_type: str, state: str) -> str:
+    if state == "VOID":
+        return VOID
     if "DERIVED" in storage:
         return "it is a CubePL formula, with no stored values"
-    if state == "VOID":
-        return "it is marked VOID, so it was not measured"
     if storage not in ("EXCLUSIVE", "INCLUSIVE", "SIMPLE"):
         return "it is stored neither inclusive nor exclusive"
     layout = METRIC_FORMATS.get(data_type)

@@ -49,6 +49,16 @@ def read_profile(path: Path) -> Profile:
         flaws=_flaws(archive, lost),
         read_system=partial(_read_system, archive),
     )
+    profile = _in_normal_form(profile, archive, values)
+    if any(each.formula for each in metrics.values()):
+        from cubetools.formats.cube.formulas import with_derived_metrics
+
+        return with_derived_metrics(profile, archive)
+    return profile
+
+
+def _in_normal_form(profile: Profile, archive: Archive, values: "_Values") -> Profile:
+    metrics, anchor = profile.metrics, values.anchor
     if all(name in metrics and anchor.metrics[name].is_tuple for name in _NEVER_ALL_ZERO):
         return _from_thread_tuples(profile, archive, values)
     profile = as_measured(profile)

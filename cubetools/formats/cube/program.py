@@ -46,7 +46,7 @@ class Program:
 @remembering
 def parse_program(section: Fragment) -> Program:
     definitions, calls = section.cut_at(b"<cnode")
-    ids, callees, level, parameters = _call_paths(calls)
+    ids, callees, level, parameters = call_paths(calls)
     regions, region = parse_regions(definitions, callees)
     kind = np.zeros(len(ids), np.int64)
     stored = CallTree(parents_of(level), level, region, kind, ids, regions, parameters)
@@ -57,7 +57,7 @@ def parse_program(section: Fragment) -> Program:
     return Program(tree, depth_first, by_family, bool(level[depth_first < 0].any()))
 
 
-def _call_paths(calls: Fragment) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Parameter]]]:
+def call_paths(calls: Fragment) -> tuple[Ints, Ints, Ints, dict[int, dict[str, Parameter]]]:
     """Each one's id, region id and level, in document order, and the parameters."""
     columns: list[tuple[Ints, Ints, Ints]] = []
     parameters: dict[int, dict[str, Parameter]] = {}

@@ -57,6 +57,13 @@ def parse_regions(definitions: Fragment, callees: Ints) -> tuple[tuple[Region, .
     return tuple(distinct), region_of[called.searchsorted(callees)]
 
 
+def as_written(definitions: Fragment) -> dict[int, tuple[str, ...]]:
+    """By id: each region's file, lines, names, paradigm, role and description."""
+    parts = _START.split(definitions.copy())
+    found = zip(parts[1::2], map(_DEFINITION.match, parts[2::2]), strict=True)
+    return {int(at): tuple(map(plain, each.groups(b"")[:8])) for at, each in found if each}
+
+
 @lru_cache(maxsize=4096)
 def _region(element: bytes) -> Region:
     if not (found := _DEFINITION.match(element)):

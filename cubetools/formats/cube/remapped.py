@@ -16,12 +16,7 @@ _ROUNDING = 1e-12
 
 def as_measured(summary: Profile) -> Profile:
     """`square` books idle threads as time, and the visits and bytes of tasks to the root."""
-    has_idle_threads = (
-        summary.has("time")
-        and summary.has(IDLE_THREADS)
-        and summary.metrics[IDLE_THREADS].stored_inclusive
-        == summary.metric("time").stored_inclusive
-    )
+    has_idle_threads = summary.has_idle_threads
     is_inclusive = summary.has("visits") and summary.metrics["visits"].stored_inclusive
     root_has_tasks = is_inclusive and _root_counts_tasks(summary)
     if not (has_idle_threads or root_has_tasks):

@@ -1,0 +1,1 @@
+"""CubePL, the language of derived metrics. Imported only where a formula is met."""

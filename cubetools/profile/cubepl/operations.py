@@ -1,0 +1,121 @@
+"""CubePL's operators and functions, on single values and on arrays alike."""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cubetools.profile.cubepl.syntax import FormulaError
+
+Value: TypeAlias = Any
+"""A NumPy number, a text, or an array of either."""
+
+ZERO = np.float64(0)
+_ROUNDING = 2 * np.finfo(np.float64).eps
+_LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, str) or value.dtype == object
+
+
+def _each(function: Callable[[Any], Any], value: Value, dtype: type = object) -> Value:
+    """Calls the function once for each distinct element."""
+    if not isinstance(value, np.ndarray):
+        return function(value)
+    elements = value.ravel().tolist()
+    results = {each: function(each) for each in set(elements)}
+    return np.array([results[each] for each in elements], dtype).reshape(value.shape)
+
+
+def _number(element: str | float) -> np.float64:
+    if not isinstance(element, str):
+        return np.float64(element)
+    return np.float64(found[0]) if (found := _LEADING_NUMBER.match(element)) else ZERO
+
+
+def as_number(value: Value) -> Value:
+    if is_text(value):
+        return _each(_number, value, float)
+    return value.astype(np.float64) if value.dtype == bool else value
+
+
+def as_text(value: Value) -> Value:
+    return _each(lambda each: each if isinstance(each, str) else f"{each:.14g}", value)
+
+
+def select(condition: Value, if_true: Value, if_false: Value) -> Value:
+    if not isinstance(condition, np.ndarray):
+        return if_true if condition else if_false
+    is_mixed = is_text(if_true) or is_text(if_false)
+    return np.where(condition, np.asarray(if_true, object if is_mixed else None), if_false)
+
+
+def _subtract(left: Value, right: Value) -> Value:
+    difference = left - right
+    return select(abs(difference) < _ROUNDING * abs(left + right), ZERO, difference)
+
+
+@lru_cache(maxsize=256)
+def compiled(pattern: str) -> Any:
+    """RE2 takes linear time, where Python's own patterns could run for years."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern[1:-1], options)
+    except re2.error as error:
+        raise FormulaError(f"its pattern {pattern[:40]} is not understood") from error
+
+
+def search(pattern: str, value: Value) -> Value:
+    find = compiled(pattern).search
+    return _each(lambda text: np.bool_(find(text) is not None), as_text(value), bool)
+
+
+def _lower(value: Value) -> Value:
+    return _each(str.lower, value)
+
+
+ON_NUMBERS: dict[tuple[str, int], Callable[..., Value]] = {
+    ("+", 2): operator.add,
+    ("-", 2): _subtract,
+    ("*", 2): operator.mul,
+    ("/", 2): lambda left, right: select(right == 0, np.float64(np.nan), left / right),
+    ("^", 2): operator.pow,
+    ("==", 2): operator.eq,
+    ("!=", 2): operator.ne,
+    ("<", 2): operator.lt,
+    ("<=", 2): operator.le,
+    (">", 2): operator.gt,
+    (">=", 2): operator.ge,
+    ("and", 2): np.logical_and,
+    ("or", 2): np.logical_or,
+    ("xor", 2): np.logical_xor,
+    ("min", 2): np.minimum,
+    ("max", 2): np.maximum,
+    ("not", 1): np.logical_not,
+    ("sgn", 1): np.sign,
+    ("pos", 1): lambda value: np.maximum(value, 0),
+    ("neg", 1): lambda value: np.minimum(value, 0),
+    ("log", 1): lambda value: np.log(select(value == 0, np.float64(np.nan), value)),
+    **{(name, 1): getattr(np, name) for name in ("abs", "sqrt", "exp", "floor", "ceil")},
+    **{(name, 1): getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
+}
+ON_TEXTS: dict[tuple[str, int], Callable[..., Value]] = {
+    ("eq", 2): lambda left, right: np.asarray(left, object) == right,
+    ("seq", 2): lambda left, right: np.asarray(_lower(left), object) == _lower(right),
+    ("lowercase", 1): _lower,
+    ("uppercase", 1): lambda value: _each(str.upper, value),
+}
+ZERO_IN_CUBELIB: dict[str, Callable[..., Value]] = {
+    "/": lambda left, right: left == 0,
+    "*": lambda left, right: left == 0,
+    "sqrt": lambda value: value < 0,
+    "log": lambda value: value < 0,
+}
+"""Where a file's formula gives 0, even if arithmetic has no answer."""
