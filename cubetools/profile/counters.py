@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.profile.metric import ComputedRows, Metric
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 # As PAPI, Linux perf, and perf through PAPI name them.
 _INSTRUCTIONS = ("PAPI_TOT_INS", "instructions", "perf::INSTRUCTIONS")
 _CYCLES = ("PAPI_TOT_CYC", "cycles", "cpu-cycles", "perf::CYCLES", "perf::CPU-CYCLES")
-_PARTS = {each.key: each for each in Category}
+_PARTS = {each.key: each for each in Category} | {"useful": Category.WORK}
 
 
 class Preset(NamedTuple):
@@ -69,7 +70,7 @@ def offered(profile: Profile) -> dict[str, Metric]:
     for name, (title, unit, choices) in PRESETS.items():
         known = (each for each in choices if all(part.casefold() in recorded for part in each))
         if choice := next(known, None):
-            formula = " / ".join(f"work::{recorded[part.casefold()]}" for part in choice)
+            formula = " / ".join(f"useful::{recorded[part.casefold()]}" for part in choice)
             found.append(Metric(name, title, unit, formula))
     counts_bytes = {"io_bytes_read", "io_bytes_written"} & recorded.keys()
     if counts_bytes and "time" in recorded and (profile.category == Category.IO).any():
@@ -84,7 +85,7 @@ def defined_metric(profile: Profile, name: str) -> Metric:
     part, _, whole = name.partition("::")
     if part in (*_PARTS, "outermost") and (whole in profile.metrics or _is_word(whole)):
         metric = profile.metric(whole)
-        if metric.combines_by != "sum":
+        if not metric.adds_up:
             raise InputError(f"{metric.name} does not add up, so it has no part {name}.")
         return Metric(name, name, metric.unit)
     preset = (presets := offered(profile)).get(name.casefold())
@@ -121,7 +122,54 @@ def rows_of_part(profile: Profile, name: str) -> ComputedRows:
     else:
         is_kept = profile.category == _PARTS[part]
 
-    def read(nodes: Ints) -> Floats:
-        return np.where(is_kept[nodes, None], profile.read(metric, nodes), 0)
+    # A device's kernels are work, but it has no share in the counters of CPUs.
+    columns = profile.locations.is_cpu | (part != "useful")
 
-    return ComputedRows(is_kept, len(profile.locations), read, lambda: np.where(is_kept, own, 0))
+    def read(nodes: Ints) -> Floats:
+        return np.where(is_kept[nodes, None] & columns, profile.read(metric, nodes), 0)
+
+    def sums() -> Floats:
+        return np.where(is_kept, own, 0)
+
+    return ComputedRows(is_kept, len(columns), read, sums if columns.all() else None)
+
+
+def useful_counts(profile: Profile) -> tuple[float | None, float | None]:
+    """The instructions and the cycles in useful time, where they were recorded."""
+    presets = offered(profile)
+    instructions, cycles = (
+        profile.total(presets[name].description) or None if name in presets else None
+        for name in ("useful_instructions", "useful_cycles")
+    )
+    return instructions, cycles
+
+
+class FileTraffic(NamedTuple):
+    bytes_read: float
+    bytes_written: float
+    time_s: float
+    """In file calls, over all locations."""
+
+    @property
+    def bandwidth(self) -> float:
+        return (self.bytes_read + self.bytes_written) / self.time_s
+
+    def __str__(self) -> str:
+        return (
+            f"File calls read {units.size(self.bytes_read)} and write "
+            f"{units.size(self.bytes_written)} in {units.seconds(self.time_s)}, at "
+            f"{units.bandwidth(self.bandwidth)} for each caller."
+        )
+
+
+def file_traffic(profile: Profile, among: Mask | None = None) -> FileTraffic | None:
+    """None unless bytes were counted. By default, over all call paths."""
+    if "io_bytes" not in offered(profile):
+        return None
+    nodes = np.ones(len(profile.tree), bool) if among is None else among
+    read, written = (
+        float(profile.totals(f"outermost::{name}")[nodes].sum()) if profile.has(name) else 0.0
+        for name in ("io_bytes_read", "io_bytes_written")
+    )
+    time_s = float(profile.totals("io::time")[nodes & profile.counted].sum())
+    return FileTraffic(read, written, time_s) if read + written > 0 and time_s > 0 else None

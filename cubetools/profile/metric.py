@@ -111,6 +111,12 @@ class Metric:
     unreadable: str = ""
     """Why its values cannot be read, if they cannot."""
     formula: Formula | None = None
+    locations_combine_by: Literal["sum", "min", "max"] | None = None
+    """Where a derived metric has a way of its own."""
+
+    @property
+    def adds_up(self) -> bool:
+        return self.combines_by == "sum" and self.locations_combine_by is None
 
     @property
     def is_postderived(self) -> bool:
@@ -124,6 +130,10 @@ class Metric:
     @property
     def combine(self) -> np.ufunc:
         return _COMBINE[self.combines_by]
+
+    @property
+    def combine_locations(self) -> np.ufunc:
+        return _COMBINE[self.locations_combine_by or self.combines_by]
 
     @property
     def neutral(self) -> float:

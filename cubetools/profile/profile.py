@@ -357,9 +357,11 @@ class Profile:
         rows, totals = self._rows(metric), np.full(len(self.tree), metric.neutral)
 
         def reduce(some: Ints | None) -> None:
+            combine = metric.combine_locations
+            start = metric.neutral if combine is metric.combine else np.nan
             with np.errstate(over="ignore", invalid="ignore"):
                 for nodes, block in rows.scan(some):
-                    totals[nodes] = metric.combine.reduce(block, axis=1, initial=metric.neutral)
+                    totals[nodes] = combine.reduce(block, axis=1, initial=start)
 
         if isinstance(rows, ComputedRows) and rows.sums:
             totals = rows.sums()

@@ -49,6 +49,16 @@ class MetricSpec:
     ghost: bool = False
     parts: int = 0
     """How many of the metrics that follow it are nested in it."""
+    cubepl: str = ""
+    """Its formulas, as XML."""
+
+
+def derived(name, storage, expression, init="", rowwise=True, **aggregations):
+    xml = f"<cubepl{'' if rowwise else ' rowwise=false'}>{escape(expression)}</cubepl>"
+    xml += f"<cubeplinit>{escape(init)}</cubeplinit>" if init else ""
+    for kind, text in aggregations.items():
+        xml += f"<cubeplaggr cubeplaggrtype={kind}>{escape(text)}</cubeplaggr>"
+    return MetricSpec(name, storage=storage, cubepl=xml)
 
 
 TIME = MetricSpec("time", "DOUBLE", "INCLUSIVE", "sec")
@@ -169,7 +179,7 @@ def _anchor(roots, metrics, ranks, threads, attributes):
         out.append(
             f'<metric id="{number}" type="{metric.storage}"{ghost}><disp_name>{metric.name}'
             f"</disp_name><uniq_name>{metric.name}</uniq_name><dtype>{metric.dtype}</dtype>"
-            f"<uom>{metric.unit}</uom><url></url><descr></descr>"
+            f"<uom>{metric.unit}</uom><url></url><descr></descr>{metric.cubepl}"
         )
         out += ["</metric>" for at, each in enumerate(metrics) if at + each.parts == number]
     out += ["</metrics><program>", *_program(roots), "</program><system>"]

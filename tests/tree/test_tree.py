@@ -109,7 +109,7 @@ def test_spread(solver):
         ("--threads x", "like 0,4-7"),
         ("--threshold 5", "from 0 to 1"),
         ("--iterations", "no clustered iterations"),
-        ("--flat --spread", "no call paths"),
+        ("--flat --hot-path", "no call paths"),
     ],
 )
 def test_wrong_options_say_what_to_do(solver, run, words, message):

@@ -22,7 +22,7 @@ def diff(
     base: Runs,
     other: Runs,
     *,
-    metric: str = "time",
+    metric: str | Iterable[str] = "time",
     fail_above: float | str | None = None,
     top: int = 10,
     jobs: int | None = None,
@@ -31,8 +31,9 @@ def diff(
 ) -> DiffResult:
     """Says where the time went from `base` to `other`.
 
-    Each side is a run, a folder of repeats or a list of repeats. `metric` is compared on the
-    call paths, of which `top` are shown. With `fail_above`, `threshold_passed` says whether wall
+    Each side is a run, a folder of repeats or a list of repeats. `metric`, a name or a formula
+    or several, is compared on the call paths, of which `top` are shown.
+    With `fail_above`, `threshold_passed` says whether wall
     time rose by more than that fraction. Each keyword that narrows takes one value for both sides,
     or a pair.
     """
@@ -41,21 +42,25 @@ def diff(
         raise InputError(f"The limit is a fraction, such as 0.05 for 5 %, not {fail_above:g}.")
     if top < 0:
         raise InputError(f"top must be 0 or more, not {top}.")
+    names: list[str] = flattened([metric]) or ["time"]
     warnings: list[str] = []
     ours, theirs = (
         [(run, _of_side(narrow, at)) for run in _runs(side, warnings)]
         for at, side in enumerate((base, other))
     )
     given = [_folded(run, part, jobs, scheduler) for run, part in ours + theirs]
-    runs = list(Workers(jobs).map(partial(_read, metric, jobs), given, "Reading profiles"))
+    runs = list(Workers(jobs).map(partial(_read, names, jobs), given, "Reading profiles"))
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
         _check_repeats(side)
-    if len(units := {run.metric(metric).unit for run in runs}) > 1 and metric != "time":
-        raise InputError(f"The runs have {metric} in different units: {', '.join(sorted(units))}.")
+    for name in names:
+        if len(units := {run.metric(name).unit for run in runs}) > 1 and name != "time":
+            raise InputError(
+                f"The runs have {name} in different units: {', '.join(sorted(units))}."
+            )
     if fail_above is not None:
         warnings += _check_gate(*sides, fail_above)
-    return compare(*sides, metric, fail_above, top, warnings)
+    return compare(*sides, names, fail_above, top, warnings)
 
 
 def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
@@ -93,19 +98,20 @@ def _folded(
     return run, narrow
 
 
-def _read(name: str, jobs: int | None, given: tuple[Measurement, Narrow]) -> Profile:
+def _read(names: list[str], jobs: int | None, given: tuple[Measurement, Narrow]) -> Profile:
     """Reads the values now, side by side with the other runs'. The profile keeps their sums."""
     run, narrow = given
     profile = load(run, jobs=jobs and 1, **narrow)
-    metric = profile.metric(name)
-    if metric.combines_by != "sum":
-        raise InputError(
-            f"{metric.name} does not add up over call paths. Compare time, visits or a counter."
-        )
-    if metric.name == "time" and profile.wall_time_s is None:
-        raise InputError(f"{profile.warnings[0]} Or compare another metric, such as visits.")
-    for each in filter(profile.has, (metric.name, "visits")):
-        profile.totals(each)
+    for metric in map(profile.metric, names):
+        if metric.combines_by in ("min", "max"):
+            raise InputError(
+                f"{metric.name} does not add up over call paths. Compare time, visits or a counter."
+            )
+        if metric.name == "time" and profile.wall_time_s is None:
+            raise InputError(f"{profile.warnings[0]} Or compare another metric, such as visits.")
+        profile.totals(metric.name)
+    if profile.has("visits"):
+        profile.totals("visits")
     return profile
 
 

@@ -14,7 +14,12 @@ from cubetools.commands.quantities import FRACTION
     metavar="FRACTION",
     help="Exit with 1 if wall time rose by more than this, such as 0.05 or 5%, beyond the noise.",
 )
-@click.option("--metric", default="time", show_default=True, help="What to compare on call paths.")
+@click.option(
+    "--metric",
+    metavar="NAME|FORMULA",
+    multiple=True,
+    help="What to compare on call paths; by default, time. May be repeated.",
+)
 @click.option(
     "--top",
     type=click.IntRange(min=0),

@@ -6,6 +6,8 @@ from cubetools import units
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.times import Times
 from cubetools.analysis.runs.call_counts import ChangedCalls
+from cubetools.analysis.runs.computation import Factors, changes
+from cubetools.profile.counters import file_traffic
 from cubetools.profile.locations import name_workers, overloaded
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
@@ -156,6 +158,8 @@ def _action(times: Times, nodes: Nodes, category: Category) -> str:
         )
     if category in (Category.WAITING, Category.MPI):
         return _who_is_awaited(times.other.typical, category, times.categories.delta[category])
+    if category is Category.WORK and all(each.ipc for each in times.computation):
+        return ""
     if category is Category.WORK and times.other.workers > times.base.workers:
         return (
             "If both runs had the same input, the same work got slower: look for shared caches, "
@@ -197,6 +201,27 @@ def _stake(times: Times) -> float | None:
         overhead = _extra_s(times) - times.categories.delta[Category.WORK]
         stake = float(overhead) / times.other.workers
     return stake if stake > 0 else None
+
+
+def counters(times: Times) -> list[Finding]:
+    """Which of instructions, IPC and frequency made the work grow."""
+    base, other = times.computation
+    cause, action = Factors.of(base, other).blame(base.useful_s / (other.useful_s or 1))
+    if not (cause and Category.WORK in _moved(times)):
+        return [Finding(said)] if (said := changes(base, other)) else []
+    grown = units.ratio(other.useful_s / base.useful_s)
+    return [
+        Finding(
+            f"The work takes {grown} as long, because of {cause}.", changes(base, other), action
+        )
+    ]
+
+
+def file_calls(times: Times) -> list[Finding]:
+    if Category.IO not in _moved(times):
+        return []
+    base, other = file_traffic(times.base.typical), file_traffic(times.other.typical)
+    return [Finding(f"Before: {base}", f"After: {other}")] if base and other else []
 
 
 def more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
@@ -271,6 +296,8 @@ def idle_workers(times: Times) -> list[Finding]:
 
 
 def one_sided(nodes: Nodes) -> list[Finding]:
+    if nodes.metric.combines_by != "sum":
+        return []
     show = unit_of(nodes.metric).show
     clauses, largest = [], []
     for word, which, values in (
@@ -291,13 +318,13 @@ def one_sided(nodes: Nodes) -> list[Finding]:
 
 def metric_change(nodes: Nodes) -> Finding:
     unit, change = unit_of(nodes.metric), nodes.exclusive
-    base, other = float(np.nansum(change.base)), float(np.nansum(change.other))
+    base, other = float(nodes.total.base[0]), float(nodes.total.other[0])
     node = nodes.ranking[0]
     largest = f"The largest change is {signed(change.delta[node], unit)}, in "
     return Finding(
         f"The metric {nodes.metric.name} went from {unit.show(base)} to {unit.show(other)}.",
         f"{largest}{function_name(nodes.tree.names[node])}."
-        if change.delta[node]
+        if np.nan_to_num(change.delta[node])
         else "No call path changed.",
         evidence="nodes",
     )

@@ -15,6 +15,7 @@ from cubetools.analysis.diff.nodes import Nodes, compare_nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Side, Times, compare_times
 from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
+from cubetools.analysis.runs.computation import Factors
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.results.description import Description, Finding
@@ -31,6 +32,8 @@ _SAME_PROGRAM = 0.5
 class DiffResult(Result):
     times: Times
     call_paths: Nodes
+    others: Sequence[Nodes]
+    """The metrics after the first."""
     task_constructs: Sequence[Record]
     fail_above: float | None
     top: int
@@ -76,7 +79,7 @@ class DiffResult(Result):
             self._findings(),
             [
                 *(timed if times.are_known else []),
-                tables.nodes_table(nodes, self.top),
+                tables.nodes_table(nodes, self.others, self.top),
                 *construct_tables(self.task_constructs),
                 tables.tree_table(nodes),
             ],
@@ -87,8 +90,8 @@ class DiffResult(Result):
     def _findings(self) -> list[Finding]:
         times, nodes = self.times, self.call_paths
         found = [] if self.fail_above is None else [findings.gate(times, self.fail_above)]
-        if nodes.metric.name != "time":
-            found.append(findings.metric_change(nodes))
+        others = (each for each in (nodes, *self.others) if each.metric.name != "time")
+        found += map(findings.metric_change, others)
         if times.are_known:
             causes = [findings.where_the_time_went(times, nodes), *findings.idle_workers(times)]
             if self.changed_calls:
@@ -97,12 +100,13 @@ class DiffResult(Result):
             if self.is_another_input:
                 causes.clear()
             found += sorted(causes, key=lambda finding: -(finding.stake_s or 0))
+            found += [*findings.counters(times), *findings.file_calls(times)]
             found += [findings.wall_time(times), *findings.startup(times)]
         return found + findings.one_sided(nodes)
 
     def data(self) -> dict[str, Any]:
         times = self.times
-        categories = _records(times.categories)
+        categories, (base, other) = _records(times.categories), times.computation
         return {
             "base": _side(times.base, times.other),
             "other": _side(times.other, times.base),
@@ -113,6 +117,15 @@ class DiffResult(Result):
             "failed": self.threshold_passed,
             "categories": {each.key: categories[each] for each in Category},
             "metric": self.call_paths.metric.name,
+            "totals": {
+                each.metric.name: {"base": each.total.base[0], "other": each.total.other[0]}
+                for each in (self.call_paths, *self.others)
+            },
+            "counters": {
+                "base": base.data(),
+                "other": other.data(),
+                **vars(Factors.of(base, other)),
+            },
             "nodes": self.table("nodes"),
             "constructs": list(self.task_constructs),
         }
@@ -138,7 +151,7 @@ def _side(side: Side, opposite: Side) -> dict[str, Any]:
 def compare(
     base: Sequence[Profile],
     other: Sequence[Profile],
-    metric: str = "time",
+    metrics: Sequence[str] = ("time",),
     fail_above: float | None = None,
     top: int = 10,
     warnings: Sequence[str] = (),
@@ -146,7 +159,8 @@ def compare(
     runs = [*base, *other]
     times = compare_times(Side(base), Side(other))
     alignment = align(base, other)
-    nodes = compare_nodes(runs, alignment, times.repeats, metric)
+    names = dict.fromkeys(runs[0].metric(name).name for name in metrics)
+    nodes, *others = (compare_nodes(runs, alignment, times.repeats, name) for name in names)
     # Two parts of one run have the same program and the same input, however they differ.
     is_one_run = len({run.path.resolve() for run in runs}) == 1
     found = [*warnings, *(each for run in runs for each in run.warnings)]
@@ -157,6 +171,7 @@ def compare(
     return DiffResult(
         times=times,
         call_paths=nodes,
+        others=others,
         task_constructs=constructs,
         fail_above=fail_above,
         top=top,

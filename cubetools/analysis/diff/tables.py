@@ -1,5 +1,8 @@
 """The comparison as tables and figures."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from cubetools.analysis.diff.nodes import Nodes
@@ -56,7 +59,7 @@ def categories_table(times: Times) -> Table:
     return Table("categories", "Where the time went, over all locations", columns)
 
 
-def nodes_table(nodes: Nodes, top: int) -> Table:
+def nodes_table(nodes: Nodes, others: Sequence[Nodes], top: int) -> Table:
     order, tree, unit = nodes.ranking, nodes.tree, unit_of(nodes.metric)
     exclusive, inclusive, visits = (
         each[order] for each in (nodes.exclusive, nodes.inclusive, nodes.visits)
@@ -81,6 +84,12 @@ def nodes_table(nodes: Nodes, top: int) -> Table:
         Column("base_visits", "", Unit.COUNT, visits.base),
         Column("other_visits", "", Unit.COUNT, visits.other),
     ]
+    for each in others:
+        name = each.metric.name
+        columns += [
+            replace(column, key=f"{name}_{column.key}", title=f"Δ {name}" * (column.key == "delta"))
+            for column in change_columns(each.exclusive[order], unit_of(each.metric))
+        ]
     title = f"Call paths that changed most, by exclusive {nodes.metric.name}"
     return Table("nodes", title, columns, shown=np.arange(shown), detail=not shown)
 

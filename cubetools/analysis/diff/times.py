@@ -8,8 +8,10 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.diff.noise import Change, Comparison
+from cubetools.analysis.runs.computation import Computation
 from cubetools.analysis.runs.repeats import middle
 from cubetools.arrays import Floats
+from cubetools.profile.counters import useful_counts
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
@@ -66,6 +68,23 @@ class Times:
         """The time of threads outside parallel regions, by the `Category` of their master's."""
         runs = (*self.base.runs, *self.other.runs)
         return self.repeats.compare(np.array([_unrecorded(run) for run in runs]))
+
+    @cached_property
+    def computation(self) -> tuple[Computation, Computation]:
+        """The base's and the other's."""
+        runs = (*self.base.runs, *self.other.runs)
+        counts = [
+            (*useful_counts(run), run.total("useful::time") if run.in_seconds else 0)
+            for run in runs
+        ]
+        change = self.repeats.compare(np.array(counts, float))
+        base, other = (
+            Computation(instructions or None, cycles or None, useful_s)
+            for instructions, cycles, useful_s in np.nan_to_num(
+                [change.base, change.other]
+            ).tolist()
+        )
+        return base, other
 
     def exceeds(self, limit: float) -> bool:
         """Whether the median wall time rose by more than this fraction."""

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from cubetools.analysis.runs.computation import Computation
 from cubetools.analysis.runs.posix_threads import JOIN, joining_threads
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrowing
 from cubetools.profile.call_sites import call_sites
 from cubetools.profile.calltree import NodeKind
+from cubetools.profile.counters import FileTraffic, file_traffic, useful_counts
 from cubetools.profile.locations import Locations, overloaded
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -80,6 +82,8 @@ class RunLoad:
     """On the busiest stream, if there are devices."""
     is_partial: bool
     """Whether some ranks recorded less of the run than others."""
+    computation: Computation
+    files: FileTraffic | None
     regions: RegionLoads
     warnings: tuple[str, ...]
     narrowing: Narrowing
@@ -159,6 +163,8 @@ def run_load(profile: Profile) -> RunLoad:
         category_s=by_category.sum(axis=(1, 2)) / times.locations.workers,
         device_work_s=device_work_s,
         is_partial=is_partial,
+        computation=Computation(*useful_counts(profile), float(useful.sum())),
+        files=file_traffic(profile),
         regions=times.regions(useful),
         warnings=tuple(warnings),
         narrowing=profile.narrowing,

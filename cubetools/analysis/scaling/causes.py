@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cubetools.analysis.runs.computation import changes
 from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.analysis.scaling.efficiency import RegionBalance, region_balance
 from cubetools.analysis.scaling.losses import FORK_AND_JOIN, IMBALANCE, MORE_WORK, SERIAL, Loss
@@ -13,7 +14,7 @@ from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.results.records import listed
 from cubetools.signatures import function_name
-from cubetools.units import count, counted, number, percent, seconds
+from cubetools.units import count, counted, number, percent, ratio, seconds
 
 _WORTH_SAYING = 0.05
 """As a share of the run's time."""
@@ -84,6 +85,27 @@ def largest_loss(series: ScalingSeries) -> Iterator[Finding]:
         evidence="losses",
         tone="problem",
     )
+
+
+def more_work(series: ScalingSeries) -> Iterator[Finding]:
+    first, last = series.fastest[0], series.fastest[-1]
+    scalability = last.pop and last.pop.computation_scalability
+    if not (scalability and first.run.load and last.run.load) or series.looks_weak:
+        return
+    cause, action = last.factors.blame(scalability)
+    if cause and 1 - scalability >= _WORTH_SAYING:
+        yield Finding(
+            f"The work of {series.name} takes {ratio(1 / scalability)} its ideal time on "
+            f"{count(last.workers)} workers, because of {cause}.",
+            reason=changes(first.run.load.computation, last.run.load.computation),
+            action=action,
+            evidence="computation",
+        )
+
+
+def file_calls(load: RunLoad) -> Iterator[Finding]:
+    if load.files and load.io_s.max() >= _WORTH_SAYING * load.time_s:
+        yield Finding(str(load.files), action="`cubetools tree --metric io_bandwidth` says where.")
 
 
 def _tells_losses(series: ScalingSeries) -> bool:

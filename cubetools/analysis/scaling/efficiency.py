@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cubetools.analysis.runs.computation import over
 from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.profile.region import Category
 
@@ -51,10 +52,6 @@ class RegionBalance:
     max_thread: int
 
 
-def _over(top: float | None, bottom: float | None) -> float | None:
-    return top / bottom if top is not None and bottom else None
-
-
 def _mean_and_most(load: RunLoad) -> tuple[float, float | None]:
     most = float(load.useful_s.max()) if load.knows_threads else None
     return float(load.useful_s.sum()) / load.workers, most
@@ -67,16 +64,16 @@ def pop(load: RunLoad, ideal_useful_s: float | None) -> Pop:
         most = None  # There is nobody to be out of balance with, or to communicate with.
     with_io = most and float((load.useful_s + load.io_s).max())
     parallel = mean / load.time_s
-    balance = _over(mean, most)
-    communication = _over(with_io, load.time_s) if load.knows_waiting or load.workers == 1 else None
-    scalability = _over(ideal_useful_s, mean * load.workers)
+    balance = over(mean, most)
+    communication = over(with_io, load.time_s) if load.knows_waiting or load.workers == 1 else None
+    scalability = over(ideal_useful_s, mean * load.workers)
     outside = load.outside_mpi_s
-    mpi_balance = _over(float(outside.mean()), float(outside.max()))
+    mpi_balance = over(float(outside.mean()), float(outside.max()))
     mpi_communication = float(outside.max()) / load.time_s if load.knows_waiting else None
     mpi_parallel = float(outside.mean()) / load.time_s
-    io = _over(most, with_io) if load.io_s.any() else None
+    io = over(most, with_io) if load.io_s.any() else None
     mpi = (mpi_parallel, mpi_balance, mpi_communication)
-    omp = map(_over, (parallel / (io or 1), balance, communication), mpi)
+    omp = map(over, (parallel / (io or 1), balance, communication), mpi)
     unmeasured = (None, None, None)
     return Pop(
         scalability and parallel * scalability,

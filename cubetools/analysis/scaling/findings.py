@@ -23,6 +23,7 @@ def findings_of(series: ScalingSeries, efficiency: float) -> Iterator[Finding]:
     if len(series.fastest) > 1:
         yield _verdict(series, efficiency)
         yield from causes.largest_loss(series)
+        yield from causes.more_work(series)
     elif last.run.load and not last.run.load.knows_work:
         yield Finding(
             f"Only the library calls of {series.name} were recorded, so its efficiency is unknown.",
@@ -39,6 +40,7 @@ def findings_of(series: ScalingSeries, efficiency: float) -> Iterator[Finding]:
         yield from _layouts(series)
     if last.run.load:
         yield from causes.imbalance(series, last, last.run.load)
+        yield from causes.file_calls(last.run.load)
         yield from causes.startup(series, last.run.load)
 
 

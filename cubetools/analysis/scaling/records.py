@@ -63,9 +63,14 @@ def series_data(series: ScalingSeries, efficiency: float) -> dict[str, Any]:
 
 def _profile_data(point: Point) -> dict[str, Any]:
     if not (point.pop and (load := point.run.load)):
-        return {"pop": None, "categories": None, "useful_s": [], "regions": []}
+        return dict.fromkeys(("pop", "categories", "counters", "io")) | {
+            "useful_s": [],
+            "regions": [],
+        }
     return {
-        "pop": vars(point.pop),
+        "pop": vars(point.pop) | vars(point.factors),
+        "counters": load.computation.data(),
+        "io": load.files and load.files._asdict() | {"bandwidth": load.files.bandwidth},
         "categories": {each.key: float(load.category_s[each]) for each in Category},
         "useful_s": load.useful_s,
         "regions": [vars(region) for region in region_balance(load)],

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from cubetools.analysis.runs.computation import Factors
 from cubetools.analysis.runs.repeats import Repeats, middle, ratio_noise
 from cubetools.analysis.runs.run import Run
 from cubetools.analysis.scaling.efficiency import Balance, Pop, balance, pop
@@ -38,6 +39,7 @@ class Point:
     superlinear: bool
     balance: Balance
     pop: Pop | None
+    factors: Factors
     has_baseline: bool
     """False where no run of its size is there to compare with, so that it has no speedup."""
 
@@ -189,9 +191,12 @@ class _Baseline:
         noise = max(_LEAST_NOISE, ratio_noise(self.repeats, repeats) or 0.0)
         whole = run.load if run.load and not run.load.is_partial else None
         is_shared = has_baseline or run.workers > 1
-        ideal_useful_s = None
+        ideal_useful_s, factors = None, Factors()
         if has_baseline and (load := self.run.load):
-            ideal_useful_s = growth * _stretch(self.run, run) * float(load.useful_s.sum())
+            more_work = growth * _stretch(self.run, run)
+            ideal_useful_s = more_work * load.computation.useful_s
+            if whole:
+                factors = Factors.of(load.computation, whole.computation, more_work)
         return Point(
             run=run,
             repeats=repeats,
@@ -204,5 +209,6 @@ class _Baseline:
             superlinear=speedup / scale > 1 + noise,
             balance=balance(whole) if whole and is_shared else Balance(None, None, None),
             pop=pop(whole, ideal_useful_s) if whole and whole.knows_work else None,
+            factors=factors,
             has_baseline=has_baseline,
         )

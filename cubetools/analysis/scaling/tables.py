@@ -22,6 +22,7 @@ def tables_of(study: Sequence[ScalingSeries], efficiency: float) -> list[Table]:
     return [
         _runs(study, name),
         *_pop(study, name),
+        *_computation(study, name),
         _losses(study, name),
         _imbalance(study, name),
         _laws(study, efficiency),
@@ -137,6 +138,31 @@ def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
             detail=not is_hybrid,
         ),
     ]
+
+
+def _computation(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
+    records = [
+        {"series": series.name} | run_record(point) | vars(point.pop) | vars(point.factors) | counts
+        for series in study
+        for point in series.points
+        if point.pop and point.run.load
+        if (counts := point.run.load.computation.data())["instructions"] or counts["cycles"]
+    ]
+    columns = columns_of(
+        records,
+        name,
+        _WORKERS,
+        _size(study),
+        Field("computation_scalability", "Computation", Unit.FRACTION),
+        Field("instruction_scalability", "Instructions", Unit.FRACTION),
+        Field("ipc_scalability", "IPC", Unit.FRACTION),
+        Field("frequency_scalability", "Frequency", Unit.FRACTION),
+        Field("instructions", "", Unit.COUNT),
+        Field("ipc", "Per cycle", Unit.NUMBER),
+        Field("frequency_hz", "Clock", Unit.HERTZ),
+    )
+    note = "Computation = instructions × IPC × frequency, each against the baseline."
+    return [Table("computation", "Counters in useful time", columns, note)] if records else []
 
 
 def _ranked(

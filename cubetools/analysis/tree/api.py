@@ -1,8 +1,9 @@
+from collections.abc import Iterable
 from typing import Unpack
 
+from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.analysis.tree.result import Display, TreeResult
-from cubetools.analysis.tree.spread import spread_of
 from cubetools.analysis.tree.view import (
     Numbers,
     View,
@@ -18,7 +19,7 @@ from cubetools.workers import Scheduler
 
 def tree(
     run: Measurement,
-    metric: str | None = None,
+    metric: str | Iterable[str] | None = None,
     *,
     exclusive: bool | None = None,
     ranks: Numbers | None = None,
@@ -26,6 +27,7 @@ def tree(
     flat: bool = False,
     hot_path: bool = False,
     spread: bool = False,
+    by_rank: bool = False,
     iterations: bool = False,
     threshold: float | str | None = None,
     jobs: int | None = None,
@@ -34,11 +36,12 @@ def tree(
 ) -> TreeResult:
     """Where the time, or another metric, went: by call path and by region.
 
+    `metric` is a name or a formula, or several, of which the first orders the rows.
     `root` is a call path's name or id. `ranks` and `threads` are numbers, or text like `0,4-7`.
     `exclusive`, `flat`, `hot_path` and `threshold` change what is shown; the tables stay whole.
     """
-    if flat and (hot_path or spread):
-        raise InputError("A flat profile has no call paths, so no hot path and no spread.")
+    if flat and hot_path:
+        raise InputError("A flat profile has no call paths, so no hot path.")
     threshold = as_fraction(threshold)
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
@@ -46,20 +49,22 @@ def tree(
     root = narrow.pop("root", None)
     profile = load(run, iterations=iterations, jobs=jobs, scheduler=scheduler, **narrow)
     chosen = choose_locations(profile, ranks, threads)
-    view = View(
-        chosen, choose_metric(chosen, metric), choose_subtrees(chosen, root), profile.category
-    )
+    names: list[str | None] = flattened([metric]) or [None]
+    first, *others = dict.fromkeys(choose_metric(chosen, name) for name in names)
+    view = View(chosen, first, choose_subtrees(chosen, root), profile.category)
     return TreeResult(
         profile=profile,
         view=view,
+        others=list(map(view.of, others)),
         display=Display(
             exclusive=exclusive,
             flat=flat,
             hot_path=hot_path,
+            spread=spread,
+            by_rank=by_rank,
             iterations=iterations,
             threshold=threshold,
         ),
-        spread=spread_of(view, bool(exclusive)) if spread else None,
         narrowed=(profile.narrowing,),
         warnings=profile.warnings,
     )

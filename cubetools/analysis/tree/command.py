@@ -9,8 +9,9 @@ from cubetools.commands.quantities import FRACTION
 @click.argument("run")
 @click.option(
     "--metric",
-    metavar="NAME",
-    help="By default time, or else the first. --table metrics lists them.",
+    metavar="NAME|FORMULA",
+    multiple=True,
+    help="By default time, or else the first. --table metrics lists them. May be repeated.",
 )
 @click.option(
     "--exclusive/--inclusive",
@@ -33,6 +34,7 @@ from cubetools.commands.quantities import FRACTION
     help="Follow the heaviest callee while it outweighs its caller's own value, also into tasks.",
 )
 @click.option("--spread", is_flag=True, help="Minimum, mean and maximum over the locations.")
+@click.option("--by-rank", is_flag=True, help="One row for each rank, of the run or of --root.")
 @click.option("--iterations", is_flag=True, help="List clustered iterations one by one.")
 @click.option(
     "--threshold",

@@ -10,6 +10,7 @@ from cubetools.analysis.tree.flat import Flat
 from cubetools.analysis.tree.spread import spread_of
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats
+from cubetools.profile.counters import file_traffic
 from cubetools.profile.locations import overloaded
 from cubetools.profile.region import CATEGORY_NAMES, Category
 from cubetools.results.description import Finding
@@ -21,6 +22,8 @@ _NOTABLE = 0.01
 
 def where_it_went(view: View, flat: Flat) -> Finding:
     metric = view.metric
+    if view.is_ratio:
+        return _ratio(view, flat)
     size = np.nan_to_num(np.abs(flat.exclusive))
     if not size.any():
         return Finding(f"No {metric.name} was recorded here.")
@@ -55,8 +58,31 @@ def where_it_went(view: View, flat: Flat) -> Finding:
     )
 
 
+def _ratio(view: View, flat: Flat) -> Finding:
+    name = view.metric.name
+    if np.isnan(view.total):
+        return Finding(f"{name} has no value here: its divisor is 0, or a part of it is unknown.")
+    known = np.flatnonzero(np.nan_to_num(flat.exclusive))[:3]
+    each = [f"{view.show(flat.exclusive[at])} in {_name(view, flat.region[at])}" for at in known]
+    return Finding(
+        f"{name} is {view.show(view.total)} overall.",
+        f"In the largest regions' own code, it is {listed(each)}." if each else "",
+        evidence="nodes",
+    )
+
+
+def file_calls(view: View) -> Iterator[Finding]:
+    is_notable = (
+        view.metric.name == "time" and view.share(view.category_totals)[Category.IO] >= _NOTABLE
+    )
+    if is_notable and (traffic := file_traffic(view.profile, view.inside)):
+        yield Finding(str(traffic), action="`--metric io_bandwidth` gives each call path's.")
+
+
 def most_uneven(view: View) -> Iterator[Finding]:
     """By exclusive values, since a caller's include its callees' waiting."""
+    if view.is_ratio:
+        return
     is_time = view.metric.name == "time"
     if is_time and 0 < len(cpus := np.flatnonzero(view.profile.locations.is_cpu)) < len(
         view.profile.locations
@@ -79,11 +105,7 @@ def most_uneven(view: View) -> Iterator[Finding]:
 
 def _row(view: View, node: int) -> Floats:
     """A node's exclusive value on each location."""
-    profile, metric = view.profile, view.metric
-    if not view.adds_up:
-        return np.asarray(profile.rows(metric).read(np.array([node]))[0])
-    labels = np.where(np.arange(len(view.tree)) == node, 0, -1)
-    return np.asarray(profile.by_location(labels, 1, metric.name)[0])
+    return np.asarray(view.profile.read(view.metric, np.array([node]))[0])
 
 
 def unread_metrics(view: View) -> Iterator[Finding]:

@@ -11,7 +11,8 @@ import numpy as np
 from cubetools import units
 from cubetools.analysis.tree import findings, folding, tables
 from cubetools.analysis.tree.flat import flatten
-from cubetools.analysis.tree.spread import Spread
+from cubetools.analysis.tree.ranks import highest_ranks, ranks_table
+from cubetools.analysis.tree.spread import flat_spread, spread_of
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
 from cubetools.profile.calltree import NodeKind
@@ -33,6 +34,8 @@ class Display:
     """Which value ranks the rows. By default, inclusive in a tree and exclusive when flat."""
     flat: bool = False
     hot_path: bool = False
+    spread: bool = False
+    by_rank: bool = False
     iterations: bool = False
     threshold: float | None = None
 
@@ -42,8 +45,9 @@ class TreeResult(Result):
     profile: Profile
     """The whole run, whatever was chosen of it."""
     view: View
+    others: list[View]
+    """The metrics after the first."""
     display: Display
-    spread: Spread | None = None
 
     @property
     def nodes(self) -> pd.DataFrame:
@@ -54,6 +58,14 @@ class TreeResult(Result):
     def regions(self) -> pd.DataFrame:
         """The flat profile, largest first."""
         return self.table("regions").frame()
+
+    @property
+    def by_rank(self) -> pd.DataFrame:
+        return self._ranks.frame()
+
+    def table(self, key: str) -> Table:
+        # It takes another pass over the values, so only those who ask get it.
+        return self._ranks if key == "ranks" else super().table(key)
 
     @property
     def hot_path(self) -> list[str]:
@@ -80,40 +92,55 @@ class TreeResult(Result):
             "total_visits": self.total_visits,
             "metric": view.metric.name,
             "unit": view.metric.unit,
-            "total": None if view.in_ticks else view.total + self._idle_s,
+            "total": self._total(view),
             "categories": self._categories(),
             "chosen_locations": len(view.profile.locations),
             "hot_path": view.tree.ids[self._hot_path].tolist(),
             "nodes": self._measured_nodes(),
             "regions": self.table("regions"),
             "metrics": self.table("metrics"),
+            "totals": {each.metric.name: self._total(each) for each in (view, *self.others)},
+            "by_rank": self._ranks if self.display.by_rank else [],
         }
 
     def describe(self) -> Description:
         view, display = self.view, self.display
         by_inclusive = display.exclusive is False
         flat = flatten(view, by_inclusive)
-        regions = tables.regions_table(view, flat, by_inclusive, display.threshold)
+        spread = flat_spread(view, not by_inclusive) if display.spread and display.flat else None
+        regions = tables.regions_table(
+            view, self.others, flat, by_inclusive, display.threshold, spread
+        )
         return Description(
             title="Call tree",
             subject=self._subject(),
             findings=[
                 findings.where_it_went(view, flat),
-                *(findings.most_uneven(view) if self.spread else ()),
+                *(findings.most_uneven(view) if display.spread else ()),
+                *(highest_ranks(view, self._ranks) if display.by_rank else ()),
+                *findings.file_calls(view),
                 *findings.unread_metrics(view),
             ],
             tables=[
-                replace(self._nodes_table(), detail=display.flat),
+                replace(self._nodes_table(), detail=display.flat or display.by_rank),
                 replace(regions, detail=not display.flat),
+                *([self._ranks] if display.by_rank else ()),
                 tables.metrics_table(self.profile),
             ],
             figures=[tables.regions_figure(view, flat)] if view.adds_up and view.total else [],
-            main_table="regions" if display.flat else "nodes",
+            main_table="ranks" if display.by_rank else "regions" if display.flat else "nodes",
         )
 
     @cached_property
     def _hot_path(self) -> Ints:
-        return folding.hot_path(self.view)
+        return folding.hot_path(self.view.ranking)
+
+    @cached_property
+    def _ranks(self) -> Table:
+        return ranks_table(self.view, self.others)
+
+    def _total(self, view: View) -> float | None:
+        return None if view.in_ticks else view.total + (self._idle_s if view is self.view else 0)
 
     @cached_property
     def _idle_s(self) -> float:
@@ -140,17 +167,20 @@ class TreeResult(Result):
 
     def _nodes_table(self) -> Table:
         view, display, exclusive = self.view, self.display, bool(self.display.exclusive)
-        weight = folding.weights(view, exclusive)
+        weight = folding.weights(view.ranking, exclusive)
         if display.hot_path:
             shown = self._hot_path
         elif display.iterations and display.threshold is None:
             shown = folding.down_to_iterations(view)
         else:
-            shown = folding.heavy_nodes(view, weight, display.threshold)
-        table = tables.nodes_table(view, shown, weight, exclusive, self.spread)
+            shown = folding.heavy_nodes(view.ranking, weight, display.threshold)
+        spread = spread_of(view, exclusive) if display.spread and not display.flat else None
+        table = tables.nodes_table(view, self.others, shown, weight, exclusive, spread)
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
         if (view.tree.kind[shown] == NodeKind.STUB).any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")
+        if view.ranking is not view:
+            notes.append("Rows are ordered and folded by time.")
         if self._idle_s:
             notes.append(f"{units.seconds(self._idle_s)} of idle threads are left out.")
         how = "are off the hot path" if display.hot_path else "folded; --threshold 0 shows all"

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cubetools.analysis.tree.flat import Flat
+from cubetools.analysis.tree.flat import Flat, by_region
 from cubetools.analysis.tree.folding import folded_counts
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
 from cubetools.profile.calltree import NodeKind
+from cubetools.profile.counters import offered
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.results.description import Axis, Column, Figure, Series, Table
@@ -25,7 +26,12 @@ _BARS = 10
 
 
 def nodes_table(
-    view: View, shown: Ints, weight: Floats, exclusive: bool, spread: Spread | None
+    view: View,
+    others: list[View],
+    shown: Ints,
+    weight: Floats,
+    exclusive: bool,
+    spread: Spread | None,
 ) -> Table:
     tree = view.tree
     parent = np.where(view.is_top, -1, tree.ids[tree.parent]).astype(object)
@@ -48,8 +54,9 @@ def nodes_table(
         ),
     ]
     if spread:
-        hidden = [each if each.key == "label" else replace(each, title="") for each in columns]
-        columns = hidden + _spread_columns(view, spread)
+        columns = _with_spread(columns, "label", view, spread)
+    for other in others:
+        columns += other.beside(other.inclusive, other.exclusive, exclusive)
     level = tree.level
     if not view.inside.all():
         level = (level - level[tree.nearest(view.is_top)])[view.inside]
@@ -60,7 +67,14 @@ def nodes_table(
     return Table("nodes", title, columns, shown=shown, levels=level, weight=weight)
 
 
-def regions_table(view: View, flat: Flat, by_inclusive: bool, threshold: float | None) -> Table:
+def regions_table(
+    view: View,
+    others: list[View],
+    flat: Flat,
+    by_inclusive: bool,
+    threshold: float | None,
+    spread: Spread | None,
+) -> Table:
     regions = [view.tree.regions[at] for at in flat.region.tolist()]
     ranked = flat.inclusive if by_inclusive else flat.exclusive
     share = view.share(ranked)
@@ -72,21 +86,40 @@ def regions_table(view: View, flat: Flat, by_inclusive: bool, threshold: float |
         *_value_columns(view, flat.inclusive, flat.exclusive, share, not by_inclusive),
         _visits_column(view, flat.visits),
     ]
+    if spread:
+        columns = _with_spread(columns, "name", view, spread[flat.region])
+    for other in others:
+        both = (by_region(other, way)[flat.region] for way in (True, False))
+        columns += other.beside(next(both), next(both), not by_inclusive)
+    if view.ranking is not view:
+        share = view.ranking.share(by_region(view.ranking, by_inclusive)[flat.region])
     count = _SCREEN_REGIONS if threshold is None else int((~(share < threshold)).sum())
-    title = f"Regions by {'inclusive' if by_inclusive else 'exclusive'} {view.metric.name}"
+    title = f"Regions by {'inclusive' if by_inclusive else 'exclusive'} {view.ranking.metric.name}"
+    title += f", with {view.metric.name}" * (view.ranking is not view)
+    title += ", by location" * bool(spread)
     return Table("regions", title, columns, shown=range(min(count, len(regions))))
 
 
 def metrics_table(profile: Profile) -> Table:
-    metrics = profile.metrics.values()
+    presets, level = offered(profile), dict[str | None, int]()
+    for each in profile.metrics.values():
+        level[each.name] = level.get(each.parent, -1) + 1
+    metrics = [*profile.metrics.values(), *presets.values()]
+    levels = [level.get(each.name, 0) for each in metrics]
+    formulas = [
+        each.description if each.name in presets else each.formula and each.formula.expression
+        for each in metrics
+    ]
     columns = [
         Column("name", "Metric", Unit.TEXT, [each.name for each in metrics]),
         Column("unit", "Unit", Unit.TEXT, [each.unit for each in metrics]),
         Column("parent", "", Unit.TEXT, [each.parent for each in metrics]),
+        Column("level", "", Unit.INDEX, levels),
+        Column("formula", "", Unit.TEXT, [each and " ".join(each.split()) for each in formulas]),
         Column("title", "Title", Unit.TEXT, [each.title for each in metrics], True),
         Column("unreadable", "Not read", Unit.TEXT, [each.unreadable or None for each in metrics]),
     ]
-    return Table("metrics", "Metrics", columns, detail=True)
+    return Table("metrics", "Metrics", columns, levels=levels, detail=True)
 
 
 def regions_figure(view: View, flat: Flat) -> Figure:
@@ -108,35 +141,23 @@ def _value_columns(
     view: View, inclusive: Floats, exclusive: Floats, share: Floats, share_is_exclusive: bool
 ) -> list[Column]:
     if view.metric.per_visit:
-        return _measured(view, inclusive=("Per visit", inclusive), exclusive=("", exclusive))
-    columns = _measured(
-        view, inclusive=("Inclusive", inclusive), exclusive=("Exclusive", exclusive)
-    )
+        return view.columns(inclusive=("Per visit", inclusive), exclusive=("", exclusive))
+    columns = view.columns(inclusive=("Inclusive", inclusive), exclusive=("Exclusive", exclusive))
     at = len(columns) - (not share_is_exclusive)
     return [*columns[:at], _if_known(Column("share", "Share", Unit.FRACTION, share)), *columns[at:]]
 
 
-def _spread_columns(view: View, spread: Spread) -> list[Column]:
+def _with_spread(columns: list[Column], label: str, view: View, spread: Spread) -> list[Column]:
     locations = view.profile.locations
     ranks, threads = locations.rank[spread.location], locations.thread[spread.location]
     values = {"min": spread.least, "mean": spread.mean, "max": spread.most}
     return [
-        *_measured(view, **{key: (key.title(), each) for key, each in values.items()}),
+        *(each if each.key == label else replace(each, title="") for each in columns),
+        *view.columns(**{key: (key.title(), each) for key, each in values.items()}),
         Column("imbalance", "Max/mean", Unit.RATIO, spread.imbalance),
         Column("max_rank", "Rank" if locations.ranks > 1 else "", Unit.INDEX, ranks, True),
         Column("max_thread", "Thread" if threads.any() else "", Unit.INDEX, threads, True),
     ]
-
-
-def _measured(view: View, **titled: tuple[str, Floats]) -> list[Column]:
-    """Ticks get keys of their own, since programs take the usual ones for seconds."""
-    columns = [Column(key, title, view.unit, values) for key, (title, values) in titled.items()]
-    if not view.in_ticks:
-        return columns
-    unknown = [
-        replace(each, title="", values=np.full(len(each.values), np.nan)) for each in columns
-    ]
-    return unknown + [replace(each, key=f"{each.key}_ticks") for each in columns]
 
 
 def _visits_column(view: View, visits: Floats) -> Column:

@@ -1,8 +1,8 @@
 """What the user chose to look at: a metric, a part of the tree, and some ranks and threads."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.profile.subtrees import calls_named
+from cubetools.results.description import Column
 from cubetools.units import Unit
 
 Numbers = str | int | Iterable[int]
@@ -51,6 +52,39 @@ class View:
     def adds_up(self) -> bool:
         return self.metric.combines_by == "sum"
 
+    @property
+    def is_ratio(self) -> bool:
+        """Or any other formula that does not add up."""
+        return self.metric.combines_by == "formula"
+
+    def of(self, metric: Metric) -> "View":
+        return self if metric == self.metric else replace(self, metric=metric)
+
+    def derive(
+        self, summed: Callable[["View", bool], Floats], nodes: Ints, inclusive: bool
+    ) -> Floats:
+        """Takes a formula after `summed` has summed each metric in it."""
+        return self.profile.derive(
+            self.metric.name, lambda each, way: summed(self.of(each), way), nodes, inclusive
+        )
+
+    def counted_of(self, operand: "View") -> Mask:
+        """A stub's visits are resumptions, and have no part in a figure per visit."""
+        return (
+            operand.counted & self.counted if operand.metric.name == "visits" else operand.counted
+        )
+
+    @cached_property
+    def ranking(self) -> "View":
+        """What orders and folds the rows. A large ratio says nothing of how much it matters."""
+        if not self.is_ratio or not self.profile.has("time"):
+            return self
+        time = self.of(self.profile.metric("time"))
+        has_ratio = np.nan_to_num(self.exclusive) != 0
+        if not (has_ratio & self.inside).any():
+            return time
+        return _TimeOnSomePaths(self.profile, time.metric, self.inside, self.category, has_ratio)
+
     @cached_property
     def inclusive(self) -> Floats:
         return self.profile.totals(self.metric.name, inclusive=True)
@@ -71,19 +105,20 @@ class View:
     @cached_property
     def counted(self) -> Mask:
         """The nodes whose exclusive values make up the total. Tasks count once."""
-        if not self.inside.all() or self.metric.name == "visits":
-            return self.inside
-        if self.metric.name == "time":
-            return self.profile.counted
-        return np.asarray(self.tree.kind != NodeKind.STUB)
+        return self.profile.counted_for(self.metric) if self.inside.all() else self.inside
 
     @cached_property
     def total(self) -> float:
-        if self.metric.name != "time" or not len(self.tree.main_roots):
-            start = self.metric.neutral
-            return float(self.metric.combine.reduce(self.exclusive[self.counted], initial=start))
-        tops = self.tree.main_roots if self.inside.all() else self.is_top
-        return float(self.inclusive[tops].sum())
+        if self.inside.all():
+            return self.profile.total(self.metric.name)
+
+        def summed(view: View, inclusive: bool) -> Floats:
+            if inclusive and view.metric.name == "time" and len(self.tree.main_roots):
+                return np.asarray(view.inclusive[self.is_top].sum())
+            values = view.exclusive[self.inside if inclusive else self.is_top]
+            return np.asarray(view.metric.combine.reduce(values, initial=view.metric.neutral))
+
+        return float(self.derive(summed, np.array(self.is_top.argmax()), inclusive=True))
 
     @cached_property
     def category_totals(self) -> Floats:
@@ -100,6 +135,43 @@ class View:
     def show(self, value: float) -> str:
         names_unit = self.unit is Unit.NUMBER and self.metric.unit
         return f"{self.unit.show(float(value))}{f' {self.metric.unit}' if names_unit else ''}"
+
+    def columns(self, **titled: tuple[str, Floats]) -> list[Column]:
+        """Ticks get keys of their own, since programs take the usual ones for seconds."""
+        columns = [Column(key, title, self.unit, values) for key, (title, values) in titled.items()]
+        if not self.in_ticks:
+            return columns
+        unknown = [
+            replace(each, title="", values=np.full(len(each.values), np.nan)) for each in columns
+        ]
+        return unknown + [replace(each, key=f"{each.key}_ticks") for each in columns]
+
+    def beside(self, inclusive: Floats, exclusive: Floats, shows_exclusive: bool) -> list[Column]:
+        """The columns of a metric after the first. People see one of them."""
+        name = self.metric.name
+        return self.columns(
+            **{
+                f"{name}_inclusive": ("" if shows_exclusive else name, inclusive),
+                f"{name}_exclusive": (name if shows_exclusive else "", exclusive),
+            }
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _TimeOnSomePaths(View):
+    paths: Mask
+
+    @cached_property
+    def exclusive(self) -> Floats:
+        return np.where(self.paths, np.nan_to_num(self.profile.times.exclusive), 0)
+
+    @cached_property
+    def inclusive(self) -> Floats:
+        return self.tree.accumulate(self.exclusive)
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.exclusive[self.counted].sum())
 
 
 def choose_metric(profile: Profile, name: str | None) -> Metric:

@@ -18,7 +18,7 @@ from cubetools.profile.sweep import backwards
 Summed = Callable[[Metric, bool], Floats]
 """Gives a metric's inclusive or exclusive values."""
 
-_LOCATION_KIND = np.float64(5)
+_LOCATION_KIND = np.float64(7)
 
 
 def program_of(metric: Metric) -> Node:
@@ -30,9 +30,22 @@ def references(tree: Node) -> list[Reference]:
     return [each.children[0] for each in found_in(tree, "reference")]  # type: ignore[misc]
 
 
+def _is_users(profile: Profile, metric: Metric | None) -> bool:
+    return metric is not None and metric.name not in profile.metrics
+
+
+def _scope(profile: Profile, user: Metric | None, reference: Reference) -> str:
+    """In a post-derived metric, CubeLib takes `fixed` one level more narrowly than elsewhere."""
+    if reference.scope != "fixed":
+        return reference.scope
+    if user and user.is_postderived and not _is_users(profile, user):
+        return "context" if reference.flavour else "fixed"
+    return "fixed" if reference.flavour else "total"
+
+
 def operands(profile: Profile, user: Metric | None, name: str) -> list[Metric]:
     """The metrics whose sum a name stands for. In a file's formula, a missing one is 0."""
-    if user is not None and user.name not in profile.metrics:
+    if _is_users(profile, user):
         return [profile.metric(name)]
     names = [name, IDLE_THREADS] if name == "time" and profile.has_idle_threads else [name]
     known = (profile.metrics[each] for each in names if each in profile.metrics)
@@ -46,13 +59,16 @@ def fetching(
     summed = cache(summed)
 
     def one(metric: Metric, reference: Reference, call_path: Value) -> Value:
-        is_inclusive = reference.is_inclusive(inclusive)
-        if reference.scope == "context":
-            return summed(metric, is_inclusive)
-        if reference.flavour is None:
+        is_inclusive, scope = reference.is_inclusive(inclusive), _scope(profile, user, reference)
+        if scope == "context":
+            values = summed(metric, is_inclusive)
+            # To CubeLib, an extreme that was never measured is 0.
+            is_zero = metric.combines_by in ("min", "max") and not _is_users(profile, user)
+            return np.nan_to_num(values) if is_zero else values
+        if scope == "total":
             return profile.totals(metric.name, True)[profile.tree.main_roots].sum()
         totals = profile.totals(metric.name, is_inclusive)
-        if reference.scope == "fixed":
+        if scope == "fixed":
             return totals[nodes]
         return element(by_id(profile.tree.ids, totals), call_path)
 
@@ -125,7 +141,7 @@ def blocks_of(profile: Profile, metric: Metric, inclusive: bool) -> Iterator[tup
         (operand, each.is_inclusive(inclusive))
         for each in references(program_of(metric))
         for operand in operands(profile, metric, each.name)
-        if each.scope == "context"
+        if _scope(profile, metric, each) == "context"
     }
     passes = {(each, way): profile.blocks(each.name, way) for each, way in needed}
     blocks: dict[tuple[Metric, bool], Floats] = {}

@@ -19,11 +19,14 @@ from cubetools.profile.profile import Profile
 
 _MOST_REFERENCES = 2_000
 _MOST_LEVELS = 20
+_BUDGETS_PER_FILE = 3
 _COMBINES_BY: dict[str, Literal["sum", "min", "max"]] = {
     **dict.fromkeys(("", "arg1+arg2", "arg2+arg1"), "sum"),
     **dict.fromkeys(("max(arg1,arg2)", "max(arg2,arg1)"), "max"),
     **dict.fromkeys(("min(arg1,arg2)", "min(arg2,arg1)"), "min"),
 }
+_WAYS = [("sum", "min"), ("sum", "max"), ("min", "min"), ("max", "max")]
+"""Over call paths, and over locations."""
 
 
 def with_formulas(stored: Profile, reserved: dict[str, NDArray[Any]]) -> Profile:
@@ -44,6 +47,7 @@ class _Preparation:
         self._spoiled: dict[str, str] = {}
         """The variables of initialisations that failed, with the reason."""
         self._budget = Budget.for_elements(len(stored.tree) + len(stored.locations))
+        self._steps_left = _BUDGETS_PER_FILE * self._budget.most
         self.profile = replace(stored, metrics=self._metrics, rows=self._rows, variables=variables)
         if sum(len(f.expression + f.init) for f in self._formulas.values()) > MOST_CHARACTERS:
             for name in self._formulas:
@@ -55,8 +59,9 @@ class _Preparation:
             with self._naming_failure(name):
                 self._classify(name, self._formulas[name])
         for name, formula in self._formulas.items():
-            with self._naming_failure(name):
-                self._initialise(formula.init)
+            if formula.init:
+                with self._naming_failure(name):
+                    self._initialise(formula.init)
         for name in order:
             with self._naming_failure(name):
                 self._try_out(name)
@@ -71,11 +76,13 @@ class _Preparation:
 
     @contextmanager
     def _naming_failure(self, name: str) -> Iterator[None]:
+        self._budget = Budget(min(self._budget.most, self._steps_left))
         try:
             yield
         except (FormulaError, InputError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, FormulaError) else error
             self._change(name, unreadable=f"its CubePL fails: {str(cause).rstrip('.')}")
+        self._steps_left -= int(min(self._budget.most, self._budget.spent))
 
     def _parse(self) -> None:
         known = set(self._metrics) | set(self._variables)
@@ -109,7 +116,7 @@ class _Preparation:
         return order
 
     def _adds_up(self, name: str) -> bool:
-        return name not in self._metrics or self._metrics[name].combines_by == "sum"
+        return name not in self._metrics or self._metrics[name].adds_up
 
     def _classify(self, name: str, formula: Formula) -> None:
         program, metric = self._programs[name], self._metrics[name]
@@ -120,19 +127,19 @@ class _Preparation:
         if shared := assigned & (self._globals | self._variables.keys()):
             raise FormulaError(f"it changes the global variable {min(shared)}")
         plus, minus, aggr = ("".join(each.split()) for each in formula[-3:])
-        ways = {_COMBINES_BY.get(each) for each in (plus, aggr)}
-        if len(ways) > 1 or None in ways or minus not in ("", "arg1-arg2"):
+        ways = _COMBINES_BY.get(plus), _COMBINES_BY.get(aggr)
+        # Like `cube_dump`, a post-derived metric pays no heed to these.
+        is_plain = metric.is_postderived or (ways == ("sum", "sum") and minus in ("", "arg1-arg2"))
+        if not is_plain and (metric.stored_inclusive or ways not in _WAYS):
             raise FormulaError("its way to combine values is not supported")
         by_call_path = {"", *(each for each in used if not each.startswith(checks.OF_LOCATION))}
         is_exclusive = formula.type == "PREDERIVED_EXCLUSIVE"
         factors = by_call_path if is_exclusive and not assigned else set()
-        self._is_linear[name] = checks.degree(program, self._adds_up, factors) == 1
-        (way,) = ways
+        self._is_linear[name] = is_plain and checks.degree(program, self._adds_up, factors) == 1
         if metric.is_postderived and not self._is_linear[name]:
             self._change(name, combines_by="formula")
-        elif way != "sum":
-            self._is_linear[name] = False
-            self._change(name, combines_by=way)
+        elif not is_plain:
+            self._change(name, combines_by=ways[0], locations_combine_by=ways[1])
 
     def _initialise(self, text: str) -> None:
         program = parse(text)

@@ -7,7 +7,7 @@ import numpy as np
 from cubetools.errors import InputError
 from cubetools.profile.cubepl import checks
 from cubetools.profile.cubepl.evaluation import references
-from cubetools.profile.cubepl.syntax import FormulaError, found_in, parse
+from cubetools.profile.cubepl.syntax import FormulaError, Node, found_in, parse
 from cubetools.profile.metric import Formula, Metric
 from cubetools.profile.profile import Profile
 
@@ -16,6 +16,7 @@ _CUBEPL = (
     r"|[\w:]+\s*\(|[ie*]\s*\)(?<=,[ie*]\))|(?:return|else|and|or|xor|s?eq|true|false)\b"
 )
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_QUOTIENTS = {"sec/occ": "sec", "bytes/occ": "bytes", "bytes/sec": "bytes/sec"}
 _SIGNED_OPERAND = re.compile(r"[/^]\s*-")
 
 
@@ -34,16 +35,23 @@ def defined_by(profile: Profile, name: str, text: str) -> Metric:
         raise InputError(
             f"{name[:200]!r} is no metric of {profile.path}, and no formula: {error}."
         ) from error
-    is_linear = checks.degree(program, lambda n: profile.metric(n).combines_by == "sum", set()) == 1
-    units = {each.unit for each in used}
-    keeps_unit = is_linear and len(units) == 1 and not found_in(program, "constant")
+    is_linear = checks.degree(program, lambda n: profile.metric(n).adds_up, set()) == 1
     return Metric(
         name,
         title=text,
-        unit=units.pop() if keeps_unit else "",
+        unit=_unit(program, [each.unit for each in used], is_linear),
         combines_by="sum" if is_linear else "formula",
         formula=Formula("POSTDERIVED", True, expression, "", "", "", ""),
     )
+
+
+def _unit(program: Node, units: list[str], is_linear: bool) -> str:
+    if found_in(program, "constant"):
+        return ""
+    if is_linear and len(set(units)) == 1:
+        return units[0]
+    is_quotient = len(units) == 2 and program.data == "operation" and program.children[1] == "/"
+    return _QUOTIENTS.get("/".join(units), "") if is_quotient else ""
 
 
 def _as_cubepl(profile: Profile, text: str) -> str:

@@ -91,7 +91,7 @@ class _Leaves(Transformer[Token, Node]):
 
     def reference(self, tokens: list[Token]) -> Node:
         name = tokens[0].removeprefix("metric::").removeprefix("context::")[:-1]
-        scope = "fixed" if name.startswith("fixed::") else "context"
+        scope = "fixed" if name.startswith("fixed::") and tokens[2] is None else "context"
         return Tree("reference", [Reference(name.removeprefix("fixed::"), scope, tokens[1]), None])
 
     def reference_at(self, parts: list[Any]) -> Node:
