@@ -22,6 +22,9 @@ _CONTENT = re.compile(
 _RECORDS_OF_A_RUN = ("scorep.cfg", "scorep.filter", "scorep.log", "scout.log", "MANIFEST.md")
 _SIGNS_OF_A_RUN = ("scorep.cfg", "profile.cubex", "profile.cubex.gz", "traces.otf2")
 _START_BYTES = 4096
+OUR_NAME = "cubetools"
+"""It owns the members of the profiles that we write. They are outputs, and may be replaced."""
+_OWNER_AT = 265
 
 
 def is_measurement(file: Path) -> bool:
@@ -29,7 +32,9 @@ def is_measurement(file: Path) -> bool:
     file = file.resolve()
     if file.name in _RECORDS_OF_A_RUN:
         return any(file.with_name(name).exists() for name in _SIGNS_OF_A_RUN)
-    return bool(_ENDING.search(file.name) or _CONTENT.match(_start(file)))
+    start = _start(file)
+    is_ours = start.startswith(f"{OUR_NAME}\0".encode(), _OWNER_AT)
+    return not is_ours and bool(_ENDING.search(file.name) or _CONTENT.match(start))
 
 
 def _start(file: Path) -> bytes:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
     from cubetools.profile.system_tree import SystemTree
 
+DIFFERENCE = "cubetools::difference"
+"""The attribute of a profile that is one run less another."""
 _VALUES_PER_CORE = 1 << 20
 _MOST_CORES = 8
 _SECONDS = ("sec", "s", "seconds", "")
@@ -265,7 +267,7 @@ class Profile:
     @cached_property
     def times(self) -> Times:
         metric = self.metric("time")
-        times = reconcile(self.tree, self._stored(metric), metric)
+        times = reconcile(self.tree, self._stored(metric), metric, DIFFERENCE in self.attributes)
         # Where one run was slower throughout, a difference shows in its root's visits: 1 − 1.
         counts_visits = times.excess and self.has("visits") and not self.has("hits")
         if counts_visits and not self.totals("visits")[self.tree.main_roots].any():

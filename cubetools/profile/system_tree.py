@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from cubetools.arrays import Ints
+from cubetools.profile.locations import Locations
 
 Element = Literal["systemtreenode", "locationgroup", "location"]
 
@@ -46,6 +49,22 @@ class SystemTree:
     locations: Ints
     """The node of each column of the profile's values."""
     topologies: tuple[Topology, ...]
+
+    @classmethod
+    def plain(cls, locations: Locations) -> "SystemTree":
+        """For an input that names no hosts."""
+        nodes = [SystemNode("systemtreenode", "machine", "machine", -1, None, "", {})]
+        columns, process = np.empty(len(locations), np.int64), 0
+        for at in np.lexsort((locations.thread, locations.rank)).tolist():
+            rank, thread = locations.rank.item(at), locations.thread.item(at)
+            if nodes[process].rank != rank:
+                process = len(nodes)
+                nodes.append(
+                    SystemNode("locationgroup", f"Rank {rank}", "process", 0, rank, "", {})
+                )
+            columns[at], type = len(nodes), "thread" if locations.threads[at] else "gpu"
+            nodes.append(SystemNode("location", locations.names[at], type, process, thread, "", {}))
+        return cls(tuple(nodes), columns, ())
 
     @property
     def hosts(self) -> list[str]:

@@ -10,6 +10,7 @@ from cubetools.profile.metric import Metric
 
 # Score-P books a stub and its task tree from the same timestamps, so they agree closely.
 _STUB_TOLERANCE = 0.01
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ def reconcile(tree: CallTree, stored: Floats, metric: Metric, is_difference: boo
             _cover_children(tree, inclusive, may_fall_short)
             exclusive = inclusive - tree.children_sum(inclusive)
         excess = -float(np.minimum(exclusive[main], 0).sum())
+        excess *= excess > _ROUNDING * inclusive[main].max(initial=0)
         np.maximum(exclusive, 0, out=exclusive)
     counted, impossible = main, tree.in_task
     if not main.all():

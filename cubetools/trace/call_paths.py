@@ -23,13 +23,15 @@ TIMES = int_record("visits own shortest longest")
 """A path's ticks: without its callees, and with them in its shortest and longest visit."""
 FORKS = int_record("team time path")
 """From this time on, a team's workers belong under this path."""
+CALLS = int_record("time region")
+"""A call of that region begins, or for -1 the innermost call ends."""
 # `task` is the depth of the running task's root or 0, `floor` that of the last call not sampled.
 _FRAME = int_record("path own callees task floor stub creator generation")
 _THREAD = int_record(
     "is_main home has_begun clock booked booked_stub is_off in_main "
     "forks fork_time has_forked is_forking teams "
     "host fragment is_running is_switching has_switched is_between creator generation "
-    "poll poll_start poll_end poll_state"
+    "poll poll_start poll_end poll_state listed"
 )
 _SPARE = 8
 """More paths, frames and forks than one event adds, apart from a sample's callers."""
@@ -41,6 +43,8 @@ class _Memory(NamedTuple):
     table: PathTable
     times: Records
     forks: Records
+    calls: Any
+    """`CALLS`, or None, for which the kernels are compiled without the cost of listing them."""
 
 
 class Walker:
@@ -55,7 +59,7 @@ class Walker:
         self._roles, self._known_forks = roles, forks
         thread, stack = np.zeros(1, _THREAD), Stack.empty(len(roles.role), _FRAME)
         table = PathTable.empty(program)
-        self._memory = _Memory(thread, stack, table, np.zeros(0, TIMES), np.zeros(0, FORKS))
+        self._memory = _Memory(thread, stack, table, np.zeros(0, TIMES), np.zeros(0, FORKS), None)
         self._reserve(2 * _SPARE)
         thread["is_main"] = is_main
         _begin(self._memory, -1 if home is None else home)
@@ -78,20 +82,45 @@ class Walker:
                 self._reserve(room)
         return found
 
+    def list_calls(self) -> Records:
+        """The `CALLS` since it was last asked, valid until it walks on. Asking starts the list."""
+        thread, calls = self._memory.thread[0], self._memory.calls
+        if calls is None:
+            calls = np.zeros(0, CALLS)
+            self._memory = self._memory._replace(calls=calls)
+        listed, thread["listed"] = thread["listed"], 0
+        return np.asarray(calls[:listed])
+
     def finish(self) -> tuple[Records, Records]:
         """Ends the open calls. Returns each path's `TIMES`, and the location's own `FORKS`."""
-        thread, _, table, times, forks = self._memory
+        thread, _, table, times, forks, _ = self._memory
         _finish(self._memory)
         return times[: table.size[0]], forks[: thread["forks"][0]]
 
     def _reserve(self, room: int) -> None:
-        thread, stack, table, times, forks = self._memory
+        thread, stack, table, times, forks, calls = self._memory
         table = table.with_room(2 * room)
         if len(times) < len(table.paths):
             times = longer(times, len(table.paths))
         if len(forks) < thread["forks"][0] + room:
             forks = longer(forks, 2 * len(forks) + room)
-        self._memory = _Memory(thread, stack.with_room(room), table, times, forks)
+        needed = thread["listed"][0] + stack.depth[0] + 2 * room
+        if calls is not None and len(calls) < needed:
+            calls = longer(calls, 2 * needed)
+        self._memory = _Memory(thread, stack.with_room(room), table, times, forks, calls)
+
+
+@inlined
+def _list_call(calls: Any, thread: Any, region: int) -> None:
+    if calls is not None:
+        calls[thread.listed].time, calls[thread.listed].region = thread.clock, region
+        thread.listed += 1
+
+
+@inlined
+def _room_to_list(calls: Any, thread: Any, depth: int) -> int:
+    """Each open call has yet to end."""
+    return 1 << 62 if calls is None else int(len(calls) - thread.listed - depth) // 2
 
 
 @inlined
@@ -127,6 +156,7 @@ def _push(memory: _Memory, depth: int, region: int, is_task: bool, is_sampled: b
         call.task, call.floor, thread.is_running = depth + 1, depth + 1, 1
         call.creator, call.generation = thread.creator, thread.generation
     call.path = child(memory.table, TASKS if is_task else caller.path, region, 0)
+    _list_call(memory.calls, thread, region)
     return enter(memory.stack, depth, region)
 
 
@@ -138,6 +168,7 @@ def _pop(memory: _Memory, depth: int, remaining: int) -> int:
         times = memory.times[np.uint64(call.path)]
         times.own += call.own
         _visit(times, call.own + call.callees)
+        _list_call(memory.calls, thread, -1)
         thread.is_between = call.task == depth and thread.has_switched
         if call.task == depth:
             _suspend(memory, depth)
@@ -190,7 +221,8 @@ def _unwind(memory: _Memory, roles: Roles, depth: int, context: int, new: int) -
 def _room(memory: _Memory, depth: int) -> int:
     paths = len(memory.table.paths) - memory.table.size[0]
     forks = len(memory.forks) - memory.thread[0].forks
-    return int(min(len(memory.stack.regions) - 1 - depth, paths, forks))
+    calls = _room_to_list(memory.calls, memory.thread[0], depth)
+    return int(min(len(memory.stack.regions) - 1 - depth, paths, forks, calls))
 
 
 @inlined
@@ -395,7 +427,9 @@ def _walk(
             path = frames[depth].path = child(memory.table, path, label, value)
         elif kind == Kind.FLUSH and min(values[row], roles.end) > thread.clock:
             ticks = min(values[row], roles.end) - thread.clock
+            _list_call(memory.calls, thread, added.FLUSH)
             thread.clock += ticks
+            _list_call(memory.calls, thread, -1)
             if not thread.is_off:
                 _visit(_book_below(memory, depth, added.FLUSH, ticks), ticks)
                 thread.fragment += ticks

@@ -1,21 +1,18 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from cubetools.analysis.diff.result import DiffResult, compare
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load, reads_trace
+from cubetools.analysis.inputs.repeats import Runs, check_repeats, runs_of
 from cubetools.errors import InputError
-from cubetools.formats.experiment import crashed_runs, find_experiments
-from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
 from cubetools.units import percent
 from cubetools.workers import Scheduler, Workers
-
-Runs: TypeAlias = Measurement | Iterable[Measurement]
 
 
 def diff(
@@ -45,14 +42,14 @@ def diff(
     names: list[str] = flattened([metric]) or ["time"]
     warnings: list[str] = []
     ours, theirs = (
-        [(run, _of_side(narrow, at)) for run in _runs(side, warnings)]
+        [(run, _of_side(narrow, at)) for run in runs_of(side, warnings)]
         for at, side in enumerate((base, other))
     )
     given = [_folded(run, part, jobs, scheduler) for run, part in ours + theirs]
     runs = list(Workers(jobs).map(partial(_read, names, jobs), given, "Reading profiles"))
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
-        _check_repeats(side)
+        check_repeats(side)
     for name in names:
         if len(units := {run.metric(name).unit for run in runs}) > 1 and name != "time":
             raise InputError(
@@ -71,22 +68,6 @@ def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
             raise InputError(f"Give --{key.rstrip('_')} once for both sides, or once for each.")
         chosen[key] = values[side % len(values)]
     return cast(Narrow, chosen)
-
-
-def _runs(side: Runs, warnings: list[str]) -> list[Measurement]:
-    found: dict[object, Measurement] = {}
-    given: list[Measurement] = flattened([side])
-    for run in given:
-        if isinstance(run, Profile | Trace):
-            # Several windows of one trace are repeats.
-            path = run.path.resolve()
-            found[(path, run.narrowing) if run.narrowing else path] = run
-            continue
-        found |= {each.measurement.resolve(): each.measurement for each in find_experiments(run)}
-        warnings += [f"{each} has no profile, and is left out." for each in crashed_runs(run)]
-    if not found:
-        raise InputError("Give at least one run on each side.")
-    return list(found.values())
 
 
 def _folded(
@@ -113,15 +94,6 @@ def _read(names: list[str], jobs: int | None, given: tuple[Measurement, Narrow])
     if profile.has("visits"):
         profile.totals("visits")
     return profile
-
-
-def _check_repeats(side: Sequence[Profile]) -> None:
-    for run in side:
-        if run.subject != side[0].subject:
-            raise InputError(
-                f"{side[0].path} ({side[0].subject}) and {run.path} ({run.subject}) are not "
-                "repeats of one run. Name one run, or see `cubetools scaling` for a study."
-            )
 
 
 def _check_gate(base: Sequence[Profile], other: Sequence[Profile], limit: float) -> list[str]:

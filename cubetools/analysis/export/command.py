@@ -7,18 +7,22 @@ from cubetools.commands.options import jobs_option, print_warnings, scheduler_op
 from cubetools.commands.quantities import FRACTION
 
 
-@click.command("export", short_help="Write a profile in another tool's format.")
-@click.argument("run")
+@click.command("export", short_help="Write a profile or a trace in another tool's format.")
+@click.argument("run", nargs=-1, required=True)
 @click.option(
     "-o",
     "--output",
     required=True,
     metavar="FILE",
-    help="Its ending picks the format: .csv, .parquet, .graphml, .dot or .speedscope.json.",
+    help="Its ending picks the format: .csv, .parquet, .graphml, .dot, .speedscope.json, .cubex "
+    "or .perfetto.json.gz.",
 )
 @click.option(
     "--format",
-    type=click.Choice(["csv", "parquet", "graphml", "dot", "speedscope"], case_sensitive=False),
+    type=click.Choice(
+        ["csv", "parquet", "graphml", "dot", "speedscope", "cubex", "perfetto"],
+        case_sensitive=False,
+    ),
     help="For an output with no such ending, as is - for standard output.",
 )
 @click.option(
@@ -36,34 +40,22 @@ from cubetools.commands.quantities import FRACTION
     metavar="FRACTION",
     help="Leave out the subtrees that hold less than this of the first metric.",
 )
+@click.option("--ranks", metavar="LIST", help="Only these ranks, as 0-3,8.")
+@click.option("--mean", is_flag=True, help="Write the mean of repeats: several runs, or a folder.")
+@click.option(
+    "--minus",
+    multiple=True,
+    metavar="BASE",
+    help="Write RUN less this run. With --mean, it may be a folder, or repeated.",
+)
 @narrowing_options
 @jobs_option
 @scheduler_option
-def command(
-    run: str,
-    output: str,
-    format: str | None,
-    metric: tuple[str, ...],
-    by_location: bool,
-    min_share: float,
-    jobs: int | None,
-    scheduler: str | None,
-    **narrow: Any,
-) -> None:
-    """Write a profile's call tree and values as a table, a graph or a flame graph.
+def command(**given: Any) -> None:
+    """Write a profile as a table, a graph, a flame graph or CUBE, or a trace as a timeline.
 
     RUN is a scorep-* folder, a .cubex file, or an OTF2 or Paraver trace.
     """
     from cubetools.analysis.export.api import export
-    from cubetools.analysis.inputs.profiles import load
 
-    profile = load(run, jobs=jobs, scheduler=scheduler, **narrow)
-    export(
-        profile, output, format=format, metric=metric, by_location=by_location, min_share=min_share
-    )
-    unreadable = [
-        f"{each.name} is left out: {each.unreadable}."
-        for each in profile.metrics.values()
-        if each.unreadable and not metric
-    ]
-    print_warnings([*profile.warnings, *unreadable])
+    export(**given, warn=lambda warning: print_warnings([warning]))

@@ -1,5 +1,6 @@
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias, Unpack
 
 from cubetools.formats.cube.profile import read_profile
@@ -62,4 +63,9 @@ def _from_trace(trace: StrPath | Trace, window: Narrowing, anywhere: Workers) ->
     from cubetools.trace.to_profile import to_profile
 
     opened, workers = open_for(anywhere, trace)
-    return to_profile(narrowed(opened, window, workers), workers)
+    profile = to_profile(narrowed(opened, window, workers), workers)
+    if opened.format != "otf2":
+        return profile
+    from cubetools.formats.otf2.system_tree import read_system_tree
+
+    return replace(profile, read_system=partial(read_system_tree, opened))

@@ -6,10 +6,14 @@ from cubetools.arrays import Ints
 from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.region import UNKNOWN, Region
 
+ALL_ROOTS = Region("(all roots)", "cubetools", "artificial")
+"""In the files that we write it stands above several roots, since pycubexr reads only one."""
+
 
 def normalise(stored: CallTree) -> tuple[CallTree, Ints]:
     """The normal form, and for each stored node its number there, or -1 for `TASKS`."""
-    if not any(region.is_task or _holds_task_trees(region) for region in stored.regions):
+    is_added = stored.region_of(0) == ALL_ROOTS and (stored.level[1:] > 0).all()
+    if not (is_added or any(each.is_task or _holds_task_trees(each) for each in stored.regions)):
         return stored, np.arange(len(stored))
 
     is_holder = stored.where(_holds_task_trees) & (stored.level <= 1)
@@ -25,14 +29,16 @@ def normalise(stored: CallTree) -> tuple[CallTree, Ints]:
 
     task_root = stored.nearest(is_root)
     in_task = task_root >= 0
-    order = np.concatenate([(~in_task & ~is_holder).nonzero()[0], in_task.nonzero()[0]])
+    order = np.concatenate(
+        [(~in_task & ~is_holder).nonzero()[0][int(is_added) :], in_task.nonzero()[0]]
+    )
     if not len(order):
         raise ValueError("there is no call path, so nothing was recorded")
     renumbered = np.full(len(stored) + 1, -1)
     renumbered[order] = np.arange(len(order))
     tree = CallTree(
         parent=renumbered[np.where(is_root, -1, stored.parent)[order]],
-        level=(stored.level - np.where(in_task, stored.level[task_root], 0))[order],
+        level=(stored.level - np.where(in_task, stored.level[task_root], is_added))[order],
         region=stored.region[order],
         kind=kind[order],
         ids=stored.ids[order],

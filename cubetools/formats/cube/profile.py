@@ -10,9 +10,10 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
-from cubetools.formats.cube.anchor import Anchor, read_anchor
+from cubetools.formats.cube.anchor import Anchor, read_anchor, translating_errors
 from cubetools.formats.cube.archive import Archive, open_archive
 from cubetools.formats.cube.limits import PastLimit
+from cubetools.formats.cube.notes import has_thread_counts, with_notes
 from cubetools.formats.cube.remapped import as_measured, with_roots_own_time
 from cubetools.formats.cube.rows import MetricRows
 from cubetools.profile.metric import TICKS, Metric
@@ -59,13 +60,16 @@ def read_profile(path: Path) -> Profile:
 
 def _in_normal_form(profile: Profile, archive: Archive, values: "_Values") -> Profile:
     metrics, anchor = profile.metrics, values.anchor
+    has_counts = has_thread_counts(profile)
+    with translating_errors(archive):
+        profile = with_notes(profile)
     if all(name in metrics and anchor.metrics[name].is_tuple for name in _NEVER_ALL_ZERO):
         return _from_thread_tuples(profile, archive, values)
     profile = as_measured(profile)
     if anchor.program.tasks_under_root:
         profile = with_roots_own_time(profile)
     for name in _THREAD_COUNTS:
-        if name in metrics and metrics[name].unit == "threads":
+        if name in metrics and metrics[name].unit == "threads" and not has_counts:
             return _from_thread_sums(profile, archive, name)
     return profile
 

@@ -56,6 +56,10 @@ def _rows(columns: Iterable[NDArray[Any]]) -> Iterable[bytes]:
 def _cells(values: NDArray[Any]) -> list[bytes]:
     if values.dtype.kind in "Ob":
         return list(map(cache(lambda value: csv_cell(str(value)).encode()), values.tolist()))
+    return number_cells(values)
+
+
+def number_cells(values: NDArray[Any]) -> list[bytes]:
     # orjson gives the shortest digits that read back exactly, many times faster than `repr`.
     numbers = values.tolist() if np.ma.isMaskedArray(values) else np.ascontiguousarray(values)
     text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -91,7 +91,7 @@ class Definitions:
 
 def read_definitions(anchor: Path) -> Definitions:
     check_anchor(anchor)
-    dump = _dump(anchor)
+    dump = dump_of(anchor)
     if dump["substrate"] != "POSIX":
         raise InputError(
             f"{anchor} keeps its events in SIONlib files, which cannot be read. "
@@ -115,11 +115,11 @@ def _package_folder() -> str:
     return str(newest.locate_file(""))
 
 
-def _dump(anchor: Path) -> Dump:
+def dump_of(anchor: Path, *more_kinds: str) -> Dump:
     program = Path(__file__).with_name("dump_definitions.py")
     size = global_definitions(anchor).stat().st_size
     done = subprocess.run(
-        [sys.executable, "-S", "-P", program, anchor.absolute(), str(size)],
+        [sys.executable, "-S", "-P", program, anchor.absolute(), str(size), *more_kinds],
         env=os.environ | {"PYTHONPATH": _package_folder()},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -148,14 +148,13 @@ def _interpret(dump: Dump) -> Definitions:
         raise ValueError("some locations are not defined")
     if not dump["ClockProperties"] or not dump["ClockProperties"][0][0]:
         raise ValueError("it gives no timer resolution")
-    strings = {ref: text.encode("latin-1").decode(errors="replace") for ref, text in dump["String"]}
-    strings[2**32 - 1] = ""
+    strings = strings_of(dump)
     defined = {row[0] for row in dump["Region"]}
     dump["CallingContext"] = [row for row in dump["CallingContext"] if row[1] in defined]
     for kind in ("Region", "Comm", "MetricMember"):
         dump[kind].sort(key=lambda row: row[0])
     locations = _locations(dump, strings)
-    communicators = _communicators(dump, strings, locations)
+    communicators = communicators_of(dump, strings, locations)
     groups = {
         region: strings.get(name, "")
         for _, name, type, _, _, members in dump["Group"]
@@ -184,6 +183,12 @@ def _interpret(dump: Dump) -> Definitions:
         contexts=_contexts(dump, region_of),
         ids=_ids(dump, region_of, communicators, texts),
     )
+
+
+def strings_of(dump: Dump) -> dict[int, str]:
+    strings = {ref: text.encode("latin-1").decode(errors="replace") for ref, text in dump["String"]}
+    strings[2**32 - 1] = ""
+    return strings
 
 
 def _region(row: Sequence[Any], strings: dict[int, str], group: str) -> Region:
@@ -241,7 +246,7 @@ def _locations(dump: Dump, strings: dict[int, str]) -> tuple[Location, ...]:
     return number_locations((name, rank, type, id) for rank, type, id, name in rows)
 
 
-def _communicators(
+def communicators_of(
     dump: Dump, strings: dict[int, str], locations: Sequence[Location]
 ) -> dict[int, Communicator]:
     """By id. Where an id is defined twice, the definition with the most members counts.

@@ -29,7 +29,7 @@ _KINDS = (
 )
 
 
-def dump(anchor: str) -> dict[str, Any]:
+def dump(anchor: str, more_kinds: list[str]) -> dict[str, Any]:
     import _otf2
 
     # Latin-1 carries any bytes across, and names need not be valid UTF-8.
@@ -47,7 +47,7 @@ def dump(anchor: str) -> dict[str, Any]:
     _otf2.Reader_SetSerialCollectiveCallbacks(reader)
     definitions = _otf2.Reader_GetGlobalDefReader(reader)
     callbacks = _otf2.GlobalDefReaderCallbacks_New()
-    collectors = {kind: _collector(found.setdefault(kind, [])) for kind in _KINDS}
+    collectors = {kind: _collector(found.setdefault(kind, [])) for kind in (*_KINDS, *more_kinds)}
     for kind, collect in collectors.items():
         getattr(_otf2, f"GlobalDefReaderCallbacks_Set{kind}Callback")(callbacks, collect)
     _otf2.Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, None)
@@ -73,4 +73,4 @@ def _confine(definition_bytes: int) -> None:
 
 if __name__ == "__main__":
     _confine(int(sys.argv[2]))
-    sys.stdout.write(json.dumps(dump(sys.argv[1]), default=_enum_name))
+    sys.stdout.write(json.dumps(dump(sys.argv[1], sys.argv[3:]), default=_enum_name))

@@ -1,0 +1,163 @@
+"""The mean of repeats, or one mean less another, as a profile whose values stay in the files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from cubetools.analysis.diff.align import Alignment, align
+from cubetools.arrays import Floats, Ints, combine_into
+from cubetools.errors import InputError
+from cubetools.profile.calltree import CallTree, NodeKind
+from cubetools.profile.locations import Locations
+from cubetools.profile.metric import ComputedRows, Metric, Rows
+from cubetools.profile.profile import DIFFERENCE, Profile
+
+
+def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
+    """Call paths pair as in `diff`, and locations by rank and thread. What a run lacks is 0."""
+    profiles = [*runs, *minus]
+    alignment = align(runs, minus) if minus else align(runs[:1], runs[1:])
+    weights = [1 / len(runs)] * len(runs) + [-1 / len(minus) for _ in minus]
+    locations, columns = _all_locations(profiles)
+    metrics = {
+        name: _shared(metric, profiles, bool(minus)) for name, metric in runs[0].metrics.items()
+    }
+    if all(each.unreadable for each in metrics.values()):
+        raise InputError(f"{runs[0].path} and {profiles[-1].path} have no metric in common.")
+
+    @cache
+    def rows(metric: Metric) -> Rows:
+        terms = []
+        for run, place, own, weight in zip(
+            profiles, alignment.places, columns, weights, strict=True
+        ):
+            stored = run.metrics[metric.name]
+            for target, sign in _targets(run.tree, place, alignment.tree, stored, metric):
+                factor = sign * weight if metric.combines_by == "sum" else 1
+                terms.append(_Term(run.rows(stored), target, own, factor))
+        is_present = np.zeros(len(alignment.tree) + 1, bool)
+        for term in terms:
+            is_present[term.target[term.rows.nodes]] = True
+        width = len(locations)
+        return ComputedRows(is_present[:-1], width, partial(_sum, terms, metric, width))
+
+    off = np.zeros(len(locations))
+    for run, own, weight in zip(profiles, columns, weights, strict=True):
+        off[own] += 0 if run.switched_off is None else weight * run.switched_off
+    whole = (run for run in profiles if np.array_equal(_keys(run.locations), _keys(locations)))
+    return replace(
+        runs[0],
+        tree=_with_regions(alignment, [run.tree for run in profiles]),
+        locations=locations,
+        metrics=metrics,
+        rows=rows,
+        cnodes=len(alignment.tree),
+        attributes={**runs[0].attributes, **({DIFFERENCE: "yes"} if minus else {})},
+        flaws=tuple(dict.fromkeys(flaw for run in profiles for flaw in run.flaws)),
+        is_from_trace=all(run.is_from_trace for run in profiles),
+        switched_off=off if off.any() else None,
+        read_system=next((run.read_system for run in whole), None),
+    )
+
+
+def _shared(metric: Metric, profiles: Sequence[Profile], is_difference: bool) -> Metric:
+    alike = [run.metrics.get(metric.name) for run in profiles]
+    for run, each in zip(profiles, alike, strict=True):
+        if each is None or each.unreadable or each.unit != metric.unit:
+            why = metric.unreadable or f"{run.path} lacks it, or has it in another unit"
+            return replace(metric, unreadable=why)
+    if is_difference and metric.combines_by != "sum":
+        return replace(metric, unreadable="it does not add up", formula=None)
+    if metric.is_postderived and metric.formula and "${" in metric.formula.expression:
+        return replace(metric, unreadable="its formula needs one file's variables")
+    return replace(metric, stored_inclusive=all(each and each.stored_inclusive for each in alike))
+
+
+def _keys(locations: Locations) -> Ints:
+    return locations.rank << 32 | locations.thread
+
+
+def _all_locations(profiles: Sequence[Profile]) -> tuple[Locations, list[Ints]]:
+    """In the order of the run with the most, and each run's columns among them."""
+    each = sorted((run.locations for run in profiles), key=len, reverse=True)
+    joined = Locations(
+        np.concatenate([own.rank for own in each]),
+        np.concatenate([own.thread for own in each]),
+        np.concatenate([own.threads for own in each]),
+        [name for own in each for name in own.names],
+    )
+    keys, first = np.unique(_keys(joined), return_index=True)
+    column = first.argsort().argsort()
+    columns = [column[keys.searchsorted(_keys(run.locations))] for run in profiles]
+    return joined.only(np.sort(first)), columns
+
+
+def _with_regions(alignment: Alignment, trees: Sequence[CallTree]) -> CallTree:
+    """Each call path gets the region and the parameters of the first run that has it."""
+    union = alignment.tree
+    _, first = np.unique(np.concatenate(alignment.places), return_index=True)
+    # A construct's stubs and its task tree must share their region, even if its line moved.
+    constructs = np.flatnonzero(union.kind != NodeKind.REGION)
+    _, one, same = np.unique(union.region[constructs], return_index=True, return_inverse=True)
+    first[constructs] = first[constructs[one][same]]
+    regions = [region for tree in trees for region in tree.regions]
+    starts = np.cumsum([0, *(len(tree.regions) for tree in trees)])
+    region = np.concatenate([tree.region + at for tree, at in zip(trees, starts, strict=False)])
+    used, region = np.unique(region[first], return_inverse=True)
+    parameters = {
+        place.item(node): each
+        for tree, place in reversed(list(zip(trees, alignment.places, strict=True)))
+        for node, each in tree.parameters.items()
+    }
+    kept = [regions[at] for at in used.tolist()]
+    return replace(union, region=region, regions=kept, parameters=parameters)
+
+
+def _targets(
+    tree: CallTree, place: Ints, union: CallTree, stored: Metric, wanted: Metric
+) -> Iterator[tuple[Ints, int]]:
+    """For each node of a run, a row that it goes into or -1, and the sign with which it does."""
+    yield place, 1
+    if stored.stored_inclusive and stored.combines_by == "sum":
+        above, is_root = union.parent[place], tree.parent < 0
+        if not wanted.stored_inclusive:
+            yield np.where(is_root, -1, above), -1
+        elif (above[is_root] >= 0).any():
+            # The run has no node for the whole program, so its roots make one up.
+            yield np.where(is_root, above, -1), 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Term:
+    rows: Rows
+    target: Ints
+    columns: Ints
+    factor: float
+
+    @cached_property
+    def _by_target(self) -> tuple[Ints, Ints]:
+        order = self.target.argsort()
+        return order, self.target[order]
+
+    def sources(self, targets: Ints) -> Ints:
+        order, rising = self._by_target
+        starts, stops = rising.searchsorted(targets), rising.searchsorted(targets, "right")
+        counts = stops - starts
+        places: Ints = np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts)
+        return order[places]
+
+
+def _sum(terms: Sequence[_Term], metric: Metric, width: int, nodes: Ints) -> Floats:
+    sums, order = np.full((len(nodes), width), metric.neutral), nodes.argsort()
+    for term in terms:
+        has_all_columns = np.array_equal(term.columns, np.arange(width))
+        for present, block in term.rows.scan(term.sources(nodes)):
+            rows = block * term.factor
+            if not has_all_columns:
+                own, rows = rows, np.full((len(present), width), metric.neutral)
+                rows[:, term.columns] = own
+            labels = order[nodes.searchsorted(term.target[present], sorter=order)]
+            combine_into(sums, labels, rows, metric.combine)
+    return sums

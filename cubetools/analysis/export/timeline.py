@@ -1,0 +1,83 @@
+"""Chooses the part of a trace that Perfetto can load, and writes it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from isal import igzip
+
+from cubetools.analysis.phases.narrowing import narrowed, phases_of
+from cubetools.analysis.phases.phase import longest_loops, numbered
+from cubetools.arrays import Floats, Mask
+from cubetools.formats.export.trace_events import DEEPEST, Timeline
+from cubetools.formats.output import output_file
+from cubetools.model.trace import Kind, Part, Trace
+from cubetools.narrowing import Narrowing
+from cubetools.trace.arrows import messages, tasks
+from cubetools.workers import Workers
+
+MOST_EVENTS = 5_000_000
+"""Perfetto works in a browser tab's memory."""
+_BINS = 1024
+_EVENTS_OF = np.zeros(256)
+_EVENTS_OF[[Kind.ENTER, Kind.LEAVE, Kind.METRIC, Kind.PARAMETER]] = 1
+_EVENTS_OF[[Kind.SAMPLE, Kind.TASK_CREATE, Kind.FLUSH]] = 2
+_EVENTS_OF[Kind.SEND] = 4
+
+
+def write_timeline(
+    target: Path, trace: Trace, is_chosen: Mask, workers: Workers, warn: Callable[[str], object]
+) -> None:
+    """A window that the user chose stays as it is."""
+    if (events := _events_over_time(trace, is_chosen, workers)).sum() > MOST_EVENTS:
+        size = f"The timeline would have {events.sum():,.0f} events, more than Perfetto loads well"
+        if trace.narrowing.needs_trace:
+            warn(f"{size}. Choose a shorter window, or fewer --ranks.")
+        else:
+            trace, what = _shortened(trace, is_chosen, workers)
+            warn(f"{size}, so it holds {what}, {trace.narrowing}. For all of it, give --from 0.")
+    timeline = Timeline(trace, is_chosen)
+    texts = timeline.texts(*(find(trace, is_chosen, workers) for find in (messages, tasks)))
+    with output_file(target, [trace.path]) as file:
+        if target.suffix.lower() == ".gz":
+            with igzip.IGzipFile("", "wb", 1, file, 0) as packed:  # type: ignore[no-untyped-call]
+                packed.writelines(texts)
+        else:
+            file.writelines(texts)
+    if timeline.deepest > DEEPEST:
+        warn(f"Calls nested over {DEEPEST} deep are left out, since Perfetto cannot show them.")
+
+
+def _shortened(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Trace, str]:
+    """To the representative window, and to as much of its beginning as fits."""
+    phases, what = numbered(phases_of(trace, workers).phases), "the run"
+    windows = (phases[number].representative for number in longest_loops(phases))
+    if window := next(filter(None, windows), None):
+        trace = narrowed(trace, Narrowing(None, window.start_s, window.end_s), workers)
+        what = "the representative iterations"
+    beginning = ""
+    while (events := _events_over_time(trace, is_chosen, workers)).sum() > MOST_EVENTS:
+        bins = max(1, (events.cumsum() <= MOST_EVENTS).sum())
+        end = trace.start + (trace.end - trace.start) * int(bins) // _BINS
+        if end == trace.start:
+            break
+        trace = narrowed(trace, Narrowing(to_s=trace.seconds(end)), workers)
+        beginning = "the beginning of "
+    return trace, beginning + what
+
+
+def _events_over_time(trace: Trace, is_chosen: Mask, workers: Workers) -> Floats:
+    count = partial(
+        _count, np.linspace(0, trace.end - trace.start, _BINS + 1), trace.start, is_chosen
+    )
+    return np.asarray(sum(workers.map(count, trace.parts(workers.count), "Counting events")))
+
+
+def _count(edges: Floats, start: int, is_chosen: Mask, part: Part) -> Floats:
+    events, inner = np.zeros(_BINS), start + edges[1:-1].astype(np.int64)
+    for batch in part.batches():
+        if is_chosen[batch.location]:
+            so_far = np.append(0, _EVENTS_OF[batch.kind].cumsum())
+            events += np.diff(so_far[np.r_[0, batch.time.searchsorted(inner), -1]])
+    return events
