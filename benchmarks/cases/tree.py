@@ -42,6 +42,14 @@ def tree_of_large_compressed(scratch: Scratch) -> Case:
     return Case(str(size), [cubetools("tree", path)], [cube_calltree(path)], most_mb=100)
 
 
+def formulas(scratch: Scratch) -> Case:
+    """The peer reads the same two metrics, and only sums them."""
+    path = profile_inputs.profile(scratch)
+    ratio = ("tree", path, "--metric", "time / visits")
+    ours = [cubetools(*ratio), cubetools(*ratio, "--by-rank", name="cubetools tree, by rank")]
+    return Case(str(profile_inputs.shape(scratch, "large")), ours, [pycubexr(path)], most_mb=250)
+
+
 def filter_file(scratch: Scratch) -> Case:
     path = profile_inputs.profile(scratch)
     return Case(
@@ -64,6 +72,7 @@ def small_profiles(scratch: Scratch) -> Case:
 
 CASES = {f"tree-{shape}": partial(tree, shape) for shape in profile_inputs.SHAPES} | {
     "tree-compressed-large": tree_of_large_compressed,
+    "tree-formula": formulas,
     "filter": filter_file,
     "load-small": small_profiles,
 }

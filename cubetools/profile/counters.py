@@ -96,6 +96,8 @@ def defined_metric(profile: Profile, name: str) -> Metric:
             f"{profile.path} lacks the counters for {name}. Measure again with "
             f"SCOREP_METRIC_{'PAPI' if 'PAPI' in counters else 'PERF'}={counters}."
         )
+    if not preset and name.casefold() in ("io_bytes", "io_bandwidth"):
+        raise InputError(f"{profile.path} recorded no file calls. Link with `scorep --io=posix`.")
     if not preset and _is_word(name):
         near = suggest(name, [*profile.metrics, *presets])
         raise InputError(f"{profile.path} has no metric {name!r}. {near}")

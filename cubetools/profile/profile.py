@@ -233,7 +233,9 @@ class Profile:
                 inclusive,
             )
             return rows + np.zeros(len(self.locations))
-        return read_as(self.tree, self._rows(metric), metric, inclusive, nodes)
+        rows = read_as(self.tree, self._rows(metric), metric, inclusive, nodes)
+        is_time = metric.name == "time" and not self.times.is_difference
+        return np.maximum(rows, 0, out=rows) if is_time else rows
 
     def by_location(
         self, labels: Ints, groups: int, name: str = "time", inclusive: bool = False
@@ -249,7 +251,7 @@ class Profile:
                 nodes[:-1],
                 inclusive,
             )
-        if inclusive or metric.combines_by != "sum":
+        if inclusive or metric.combines_by != "sum" or metric.omits_workers:
             combined = np.full((groups + 1, len(self.locations)), metric.neutral)
             for nodes, block in self.blocks(name, inclusive):
                 combine_into(combined, labels[nodes], block, metric.combine)

@@ -106,8 +106,7 @@ def _own_rows(whole: Profile, metric: Metric, sources: Ints, inside: Mask) -> Co
         block = whole.read(metric, sources[nodes])
         if metric.name == "time" and not whole.times.is_difference:
             # Single locations can be negative where the whole run's sums were made consistent.
-            sums = np.maximum(block, 0, out=block).sum(axis=1)
-            due = whole.times.exclusive[sources[nodes]]
+            sums, due = block.sum(axis=1), whole.times.exclusive[sources[nodes]]
             block *= np.divide(due, sums, np.ones(len(due)), where=(sums > 0) & (due >= 0))[:, None]
         block[~inside[nodes]] = metric.neutral
         return block

@@ -53,6 +53,7 @@ def test_an_inclusive_formula_gives_its_callees_part_away(tmp_path):
         ("8 / -2 * 2", -2),
         ("0 / 0 + sqrt(-1) + log(-1) + metric::missing()", 0),
         ("1 / 0", math.nan),
+        ("pos(1 / 0) + sizeof(cube::region::name)", 4),
         ("|1 - 4| + pos(-2) + neg(-2) + sgn(7) + floor(2.5) + ceil(2.5) // remark", 7),
         ("{ ${a} = 0; if (true or false and false) { ${a} = 1; }; return ${a}; }", 0),
         ('{ ${a}[2] = "12.5x"; ${a} = 1; return ${a}[2] + ${a}[0] + ${a}[9]; }', 13.5),

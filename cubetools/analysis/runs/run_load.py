@@ -141,6 +141,7 @@ def run_load(profile: Profile) -> RunLoad:
     useful = by_category[Category.WORK]
     on_master = by_category[:, _SERIAL] + by_category[:, _PARALLEL] / times.threads
     outside_mpi = on_master.sum(axis=0) - on_master[Category.MPI] - on_master[Category.STARTUP]
+    useful_s = useful.sum(axis=0)
     device_work_s = None if locations.is_cpu.all() else _device_work(profile) or None
     off_s = _switched_off(profile)[times.cpus][times.masters]
     is_partial = bool(np.ptp(off_s) > _UNEVENLY_OFF * time_s)
@@ -156,14 +157,14 @@ def run_load(profile: Profile) -> RunLoad:
         locations=times.locations,
         wall_time_s=wall_time_s,
         time_s=time_s,
-        useful_s=useful.sum(axis=0),
+        useful_s=useful_s,
         serial_s=useful[_SERIAL] * times.sites.is_parallel.any(),
         io_s=by_category[Category.IO].sum(axis=0),
         outside_mpi_s=outside_mpi[times.masters],
         category_s=by_category.sum(axis=(1, 2)) / times.locations.workers,
         device_work_s=device_work_s,
         is_partial=is_partial,
-        computation=Computation(*useful_counts(profile), float(useful.sum())),
+        computation=Computation(*useful_counts(profile), float(useful_s.sum())),
         files=file_traffic(profile),
         regions=times.regions(useful),
         warnings=tuple(warnings),

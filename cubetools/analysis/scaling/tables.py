@@ -161,8 +161,11 @@ def _computation(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
         Field("ipc", "Per cycle", Unit.NUMBER),
         Field("frequency_hz", "Clock", Unit.HERTZ),
     )
-    note = "Computation = instructions × IPC × frequency, each against the baseline."
-    return [Table("computation", "Counters in useful time", columns, note)] if records else []
+    is_compared = any(record["computation_scalability"] for record in records)
+    note = "Computation = instructions × IPC × frequency, each against the baseline." * is_compared
+    is_bare = not (is_compared or any(record["cycles"] for record in records))
+    table = Table("computation", "Counters in useful time", columns, note, detail=is_bare)
+    return [table] if records else []
 
 
 def _ranked(

@@ -56,7 +56,8 @@ def fetching(
     profile: Profile, user: Metric | None, inclusive: bool, nodes: Ints, summed: Summed
 ) -> Callable[[Reference, Value], Value]:
     """`summed` gives the values in the formula's own context, which has these `nodes`."""
-    summed = cache(summed)
+    summed, totals = cache(summed), cache(profile.totals)
+    totals_by_id = cache(lambda name, way: by_id(profile.tree.ids, totals(name, way)))
 
     def one(metric: Metric, reference: Reference, call_path: Value) -> Value:
         is_inclusive, scope = reference.is_inclusive(inclusive), _scope(profile, user, reference)
@@ -66,11 +67,10 @@ def fetching(
             is_zero = metric.combines_by in ("min", "max") and not _is_users(profile, user)
             return np.nan_to_num(values) if is_zero else values
         if scope == "total":
-            return profile.totals(metric.name, True)[profile.tree.main_roots].sum()
-        totals = profile.totals(metric.name, is_inclusive)
+            return totals(metric.name, True)[profile.tree.main_roots].sum()
         if scope == "fixed":
-            return totals[nodes]
-        return element(by_id(profile.tree.ids, totals), call_path)
+            return totals(metric.name, is_inclusive)[nodes]
+        return element(totals_by_id(metric.name, is_inclusive), call_path)
 
     return lambda reference, call_path: sum(
         (one(each, reference, call_path) for each in operands(profile, user, reference.name)), ZERO

@@ -23,6 +23,7 @@ _STEPS = 1_000_000
 _STEPS_PER_ELEMENT = 100
 _VALUES_PER_STEP = 2_000
 _STORED_VALUES_PER_STEP = 50
+_VALUES_PER_TEXT = 100
 
 
 @dataclass
@@ -40,6 +41,12 @@ class Budget:
         self.spent += steps
         if not self.spent <= self.most:
             raise FormulaError(f"it does not end within {self.most:,} steps")
+
+
+def _weight(value: Value) -> int:
+    if isinstance(value, np.ndarray):
+        return value.size * (_VALUES_PER_TEXT if is_text(value) else 1)
+    return len(value) if isinstance(value, str) else 0
 
 
 def element(table: NDArray[Any], index: Value) -> Value:
@@ -70,7 +77,7 @@ class Interpreter:
 
     def run(self, node: Node) -> Value:
         value = getattr(self, f"_{node.data}")(*node.children)
-        self.budget.spend(1 + getattr(value, "size", 0) // _VALUES_PER_STEP)
+        self.budget.spend(1 + _weight(value) // _VALUES_PER_STEP)
         return value
 
     def number(self, node: Node) -> Value:
@@ -98,7 +105,7 @@ class Interpreter:
             is_blank = isinstance(old, str) and not old and not is_text(value)
             cells[at] = cell = select(here, value, ZERO if is_blank else old)
             share = _STORED_VALUES_PER_STEP if is_new else _VALUES_PER_STEP
-            self.budget.spend(getattr(cell, "size", 0) // share)
+            self.budget.spend(_weight(cell) // share)
 
     def table(self, name: str) -> NDArray[Any] | None:
         """Moves the single values of a variable's cells into its table."""
@@ -130,6 +137,10 @@ class Interpreter:
     def _defined(self, name: Token) -> Value:
         return self.read(f"defined {name}", ZERO)
 
+    def _size(self, name: Token) -> Value:
+        last = max(self.cells.get(name, ()), default=-1)
+        return np.float64(max(last + 1, len(self.tables.get(name, ()))))
+
     def _variable(self, name: Token, index: Node | None) -> Value:
         return self.read(name.value, ZERO if index is None else self.number(index))
 
@@ -149,7 +160,11 @@ class Interpreter:
         key = name.value, len(operands)
         if key in operations.ON_TEXTS:
             return operations.ON_TEXTS[key](*map(as_text, map(self.run, operands)))
-        numbers = list(map(self.number, operands))
+        numbers = [self.number(operands[0])]
+        # Most masks in Score-P's formulas are 0 throughout, and what they mask need not be read.
+        if self.like_cubelib and name == "*" and not numbers[0].any():
+            return ZERO
+        numbers += map(self.number, operands[1:])
         result = operations.ON_NUMBERS[key](*numbers)
         if self.like_cubelib and (is_zero := operations.ZERO_IN_CUBELIB.get(name.value)):
             return select(is_zero(*numbers), ZERO, result)
@@ -226,10 +241,13 @@ class _AllIterations(Interpreter):
         targets: list[Any] = [each.children[0].children for each in found_in(rest, "assignment")]
         indices = dict(targets)
         uses = [each.children for each in found_in(rest, "variable")]
+        outer.budget.spend(len(uses))
         in_bound = {each.children[0] for each in found_in(bound, "variable")}
         if (
             counter.children[0] in indices.keys() | in_bound
             or in_bound & indices.keys()
+            or found_in(Tree("block", statements), "size")
+            or any(each.children[0] in indices for each in found_in(bound, "size"))
             or any(index not in (None, counter) for index in indices.values())
             or any(indices.get(name, index) != index for name, index in uses)
         ):

@@ -115,6 +115,8 @@ ON_TEXTS: dict[tuple[str, int], Callable[..., Value]] = {
 ZERO_IN_CUBELIB: dict[str, Callable[..., Value]] = {
     "/": lambda left, right: left == 0,
     "*": lambda left, right: left == 0,
+    "pos": np.isnan,
+    "neg": np.isnan,
     "sqrt": lambda value: value < 0,
     "log": lambda value: value < 0,
 }

@@ -25,6 +25,7 @@ _GRAMMAR = r"""
     | "-" product -> negation
     | WORD "(" expression ("," expression)* ")" -> call
     | "defined" "(" NAME ")" -> defined
+    | "sizeof" "(" NAME ")" -> size
     | METRIC [FLAVOUR ["," FLAVOUR]] ")" -> reference
     | METRIC_AT expression "," FLAVOUR ")" -> reference_at
     | NUMBER -> number | TRUTH -> truth | STRING -> string | variable
