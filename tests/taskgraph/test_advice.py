@@ -98,10 +98,10 @@ def test_one_interrupted_tiny_task_does_not_steer_the_advice():
 
 def test_rounds_with_few_tasks_are_too_few_though_tasks_abound():
     body = [step for _ in range(100) for step in (Task([500]), Task([500]), WAIT)]
-    result = cubetools.tasks(planted([body, []]), threads=8)
+    result = cubetools.tasks(planted([body]), threads=8)
     assert result.constructs["verdict"][0] == "too few"
     assert result.parallelism == pytest.approx(2)
-    assert any("span limits the speedup to 2.00×" in each.headline for each in result.findings)
+    assert any("speedup of at most 2.00×" in each.headline for each in result.findings)
 
 
 def _with_long_tasks(body, is_long):

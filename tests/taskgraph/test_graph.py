@@ -176,7 +176,7 @@ def test_a_recursion_100_000_deep(wait):
     result = cubetools.cutoff(planted([body, []]))
     assert result.depths["depth"].max() == 99_999
     assert result.cutoff == 0
-    assert any("chain of 100,000 tasks" in finding.reason for finding in result.findings)
+    assert any(finding.cause == "ordering" for finding in result.findings)
     assert len(str(result).splitlines()) < 100
     # Freeing it all at once would recurse.
     while len(body) > 1:
@@ -185,7 +185,7 @@ def test_a_recursion_100_000_deep(wait):
 
 def test_each_rank_has_its_own_graph(tmp_path):
     def rank(leaf):
-        return events_of([[[Task(tree(3, leaf), runs="elsewhere"), Task([Flush(9), leaf])], []]])
+        return events_of([[[Task(tree(3, leaf)), Task([Flush(9), leaf])]]])
 
     folder = write_ranks(tmp_path / "run", [rank(1000), rank(3000)])
     result = cubetools.tasks(folder, jobs=2).to_dict()
@@ -193,7 +193,7 @@ def test_each_rank_has_its_own_graph(tmp_path):
     assert [row["parallelism"] for row in result["ranks"]] == pytest.approx([9, 9])
     assert (result["work_s"], result["span_s"]) == pytest.approx((36e-3, 3e-3))
     (advice,) = cubetools.cutoff(folder).to_dict()["recommendations"]
-    assert advice["threads"] == 2
+    assert advice["threads"] == 1
     assert advice["speedup"][-1]["without_cutoff"] == pytest.approx(9, 0.01)
 
     trace = cubetools.load_trace(folder)

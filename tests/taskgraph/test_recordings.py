@@ -59,7 +59,7 @@ def test_parallelism_honours_each_kind_of_wait(folder, parallelism, run_json):
     result = run_json("tasks", folder)
     assert result["parallelism"] == pytest.approx(parallelism, 0.12)
     (finding,) = [each for each in result["findings"] if "span" in each["headline"]]
-    assert ("limits" in finding["headline"]) == (parallelism == 1)
+    assert ("ordering" in [each["cause"] for each in result["findings"]]) == (parallelism == 1)
     assert "depend" in finding["reason"]
 
 

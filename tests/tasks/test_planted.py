@@ -50,9 +50,9 @@ def test_one_equal_task_for_each_thread_is_enough_until_the_machine_grows(tmp_pa
 def test_waiting_beside_plenty_of_tasks(tmp_path):
     starved = loop_of_tasks(tmp_path / "starved", [1.0, 0.01], [9900, 100], [0.005, 0.995])
     busy = loop_of_tasks(tmp_path / "busy", [1.0, 1.0], [5000, 5000], [0.005, 0.005])
-    assert "wait although tasks abound" in headlines(cubetools.tasks(starved))
-    assert "wait although tasks abound" in headlines(cubetools.cutoff(starved))
-    assert "abound" not in headlines(cubetools.tasks(busy))
+    for analyse in (cubetools.tasks, cubetools.cutoff):
+        assert "ordering" in [finding.cause for finding in analyse(starved).findings]
+    assert [finding.tone for finding in cubetools.tasks(busy).findings] == ["fine"]
 
 
 def test_creating_becomes_the_bottleneck_with_enough_threads(tmp_path):

@@ -40,9 +40,8 @@ def test_tasks_run_at_once_are_not_creation():
 
 def test_a_lone_creator_is_named():
     found = cubetools.tasks(FIXTURES / "tasks/scorep-flat-2t").findings
-    assert ["flat.c:16" in each.headline for each in found if "bottleneck" in each.headline] == [
-        True
-    ]
+    (named,) = [each for each in found if "bottleneck" in each.reason]
+    assert "flat.c:16" in named.headline
 
 
 def test_a_task_that_starts_the_others_is_not_too_few():
@@ -60,7 +59,7 @@ def test_recursive_verdicts(run, verdict):
 @pytest.mark.parametrize("run", ["queens-2t", "fib-2t", "bisect-2t", "halves-2t", "msort-2t"])
 def test_dispatching_is_not_taken_for_idling(run):
     findings = cubetools.tasks(FIXTURES / f"tasks/scorep-{run}").findings
-    assert not any("abound" in finding.headline for finding in findings)
+    assert [each.tone for each in findings].count("problem") == 1
 
 
 def test_time_outside_the_tags_is_in_no_depth():

@@ -1,22 +1,27 @@
 """Which nodes of a call tree belong to which task construct, and how they hang together."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.analysis.tasks.directives import construct_key, in_source_order
+from cubetools.analysis.tasks.directives import (
+    construct_key,
+    in_source_order,
+    is_depend_wait,
+    is_taskloop,
+)
 from cubetools.analysis.tasks.reachability import (
     components,
     origins_first,
     reachable_from_each,
     sharing,
 )
-from cubetools.arrays import Ints
+from cubetools.arrays import Ints, Mask
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
-from cubetools.profile.region import Category
+from cubetools.profile.region import Category, Region
 
 _ONE_THREAD_ROLES = ("single sblock", "master", "section")
 
@@ -51,6 +56,22 @@ class ConstructNodes:
     def sites(self, construct: int) -> Ints:
         """The nodes that create a construct from outside its own tasks."""
         return np.flatnonzero((self.created == construct) & (self.owner != construct))
+
+    def taskloop(self, construct: int) -> Region | None:
+        """The region that stands for a construct, if that is a taskloop."""
+        parents = (self._tree.region_of(self._tree.parent[at]) for at in self.sites(construct))
+        return next((each for each in parents if is_taskloop(self.regions[construct], each)), None)
+
+    def creating_code(self, constructs: Iterable[int]) -> tuple[Mask, bool]:
+        """The nodes of parallel regions that create them, and whether one thread runs those."""
+        tree, inside, is_alone = self._tree, np.zeros(len(self._tree), np.bool_), True
+        for site in (at for each in constructs for at in self.sites(each).tolist()):
+            if not tree.in_task[site] and self._callers_from(site).in_parallel:
+                callers = self._new_callers(site, ())
+                top = next((at for at in callers if self._callers[at].on_one_thread), callers[0])
+                inside[top : tree.end[top]] = True
+                is_alone &= self._callers[top].on_one_thread
+        return inside, is_alone
 
     def rounds(self, construct: int) -> float:
         """How often its creators waited before they went on, over all ranks."""
@@ -125,7 +146,7 @@ class ConstructNodes:
     @cached_property
     def _waits_under(self) -> dict[int, list[int]]:
         under: dict[int, list[int]] = {}
-        for wait in np.flatnonzero(self.is_waiting).tolist():
+        for wait in np.flatnonzero(self.is_waiting & ~self._tree.where(is_depend_wait)).tolist():
             under.setdefault(int(self._tree.parent[wait]), []).append(wait)
         return under
 

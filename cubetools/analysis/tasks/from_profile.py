@@ -7,6 +7,15 @@ import numpy as np
 
 from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import timer_cost
+from cubetools.analysis.tasks.directives import (
+    function_around,
+    is_lock,
+    is_taskgroup,
+    is_taskwait,
+    place_of,
+)
+from cubetools.analysis.tasks.profile_losses import LossFinder
+from cubetools.analysis.tasks.sizing import size_classes
 from cubetools.analysis.tasks.statistics import (
     DEPTH,
     SIZE,
@@ -20,25 +29,40 @@ from cubetools.analysis.tasks.tags import depth_tags, task_tags
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.profile.calltree import NodeKind, Parameter
+from cubetools.profile.hidden_tasks import HIDDEN_TASKLOOP, hiding_single
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
+
+# A recursion that waits after so few creations cannot fill a runtime's queue.
+_NARROW = 4
 
 
 def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
     locations = profile.locations
     blank = TaskStatistics(profile.path, profile.subject, locations.threads_per_rank)
     if not (profile.tree.kind == NodeKind.TASK).any():
-        return blank
+        return replace(blank, unrecorded=_unrecorded(profile))
     if not locations.is_cpu.any():
         raise InputError(f"{profile.path} has tasks but no CPU thread. Copy it or measure again.")
     collector = _Collector(profile, by)
-    return replace(
+    stats = replace(
         blank,
         constructs=collector.constructs(),
-        thread_times=collector.thread_times(),
+        ranks=locations.ranks,
         timer_s=collector.timer_s(),
         has_threads=not locations.are_aggregated,
     )
+    return replace(stats, thread_times=collector.thread_times(stats))
+
+
+def _unrecorded(profile: Profile) -> str:
+    if groups := [each for each in profile.tree.regions if is_taskgroup(each) and "@" in each.name]:
+        return (
+            f"It has a taskgroup at {place_of(groups[0])}. OMPT records no task that runs at "
+            "once, as all do on one thread."
+        )
+    single = hiding_single(profile)
+    return HIDDEN_TASKLOOP.format(place_of(single)) if single else ""
 
 
 class _Collector:
@@ -51,7 +75,8 @@ class _Collector:
         self._time = profile.totals("time") * self._scale
         self._shortest, self._longest = (self._extremes(name) for name in ("min_time", "max_time"))
         managing = np.isin(profile.category, (Category.CREATION, Category.WAITING))
-        self._is_own = ~managing & (tree.kind != NodeKind.STUB)
+        self._is_own = ~managing & ~tree.where(is_lock) & (tree.kind != NodeKind.STUB)
+        self._is_taskwait = tree.where(is_taskwait)
         # A node's time is cut once by its own enter, and again by each call that it makes.
         self._segments = self._visits + tree.children_sum(self._visits)
 
@@ -75,7 +100,7 @@ class _Collector:
         created = self._by_thread(nodes.created, count, "visits")
         return [self._construct(at, own[at], created[at]) for at in range(count)]
 
-    def thread_times(self) -> list[ThreadTimes]:
+    def thread_times(self, stats: TaskStatistics) -> list[ThreadTimes]:
         found = self._nodes.thread_times()
         thread_times_of = np.full(len(self._nodes.regions) + 1, -1)
         waiting = np.full(len(self._tree), -1)
@@ -86,8 +111,10 @@ class _Collector:
         waited = self._by_thread(waiting, len(found), "time")
         starts = np.where(self._tree.kind == NodeKind.TASK, running, -1)
         tasks = self._by_thread(starts, len(found), "visits")
+        finder = LossFinder(self._profile, self._nodes, stats, self._is_own)
         return [
-            ThreadTimes(found[at][0], busy[at], waited[at], tasks[at]) for at in range(len(found))
+            finder.with_losses(ThreadTimes(constructs, busy[at], waited[at], tasks[at]), waits)
+            for at, (constructs, waits) in enumerate(found)
         ]
 
     def _construct(self, number: int, own_by_thread: Floats, created: Floats) -> Construct:
@@ -107,7 +134,11 @@ class _Collector:
         known = np.nan if flaw else 1.0
         creation_s = float(self._time[creating].sum())
         total = self._profile.totals("time", inclusive=True)
-        is_followed = flaw is not Flaw.UNTIED
+        is_followed, taskloop = flaw is not Flaw.UNTIED, nodes.taskloop(number)
+        taskwaits = float(self._visits[inside & self._is_taskwait].sum())
+        # OPARI2 resumes a task after each child that ran at once, and at most once in each wait.
+        resumed = (self._visits[nodes.stub == number].sum() - starts) * (creation_s > 0)
+        is_narrow = self._visits[inside & (nodes.created >= 0)].sum() <= _NARROW * taskwaits
         return Construct(
             region=nodes.regions[number],
             tasks=round(creations if counts_parts else starts),
@@ -124,6 +155,7 @@ class _Collector:
             creates={
                 target: round(self._visits[inside & (nodes.created == target)].sum())
                 for target in self._targets(inside)
+                if not (taskloop and target == number)
             },
             sites=frozenset(tree.parent[nodes.sites(number)].tolist()),
             rounds=nodes.rounds(number),
@@ -133,7 +165,29 @@ class _Collector:
             sizes=self._groups(inside, self._sizes) if is_followed else None,
             groups=self._groups(inside, self._chosen) if is_followed else None,
             flaw=flaw,
+            taskwaits=taskwaits,
+            undeferred=float(resumed) if is_narrow and resumed > 1.5 * taskwaits else 0.0,
+            taskloop=taskloop,
+            function=function_around(taskloop or nodes.regions[number], tree.regions),
+            is_mixed=not flaw and self._is_mixed(number, roots),
         )
+
+    def _is_mixed(self, number: int, roots: Mask) -> bool:
+        """Whether its tasks differ in size by their parallel region, or by what they call."""
+        tree, nodes = self._tree, self._nodes
+        total = self._profile.totals("time", inclusive=True)
+        stubs = np.flatnonzero(nodes.stub == number)
+        regions = tree.region[tree.nearest(tree.where(lambda each: each.is_parallel))[stubs]]
+        visits, time_s = (np.bincount(regions, each[stubs]) for each in (self._visits, total))
+        if len(size_classes(time_s / np.maximum(visits, 1), visits)) > 1:
+            return True
+        creates = tree.accumulate((nodes.created == number).astype(np.float64)) > 0
+        is_function = tree.where(lambda each: each.paradigm == "compiler")
+        callees = np.append(roots, False)[tree.parent] & creates & is_function
+        visits = self._visits[callees]
+        own_s = tree.accumulate(self._time * self._is_own)[callees]
+        is_one_each = visits.sum() <= self._visits[roots].sum()
+        return bool(is_one_each) and len(size_classes(own_s / np.maximum(visits, 1), visits)) > 1
 
     def _groups(self, inside: Mask, tags: Mapping[int, Parameter]) -> TagStatistics | None:
         tree, nodes = self._tree, self._nodes

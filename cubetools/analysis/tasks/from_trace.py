@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from itertools import chain, compress
+from itertools import chain
 from operator import call
 from typing import Any
 
@@ -11,16 +11,20 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.tasks.cost import dispatch_cost, timer_cost
+from cubetools.analysis.tasks.directives import function_around, is_taskloop
 from cubetools.analysis.tasks.graph.creations import CreationCounts, count_creations
 from cubetools.analysis.tasks.graph.fold import TaskFold, ThreadTasks
 from cubetools.analysis.tasks.graph.fold_kernel import NEVER, Status
+from cubetools.analysis.tasks.graph.idling import holdups_by_stretch
 from cubetools.analysis.tasks.graph.link import Linked, UnfollowableError, link
-from cubetools.analysis.tasks.graph.model import IMPLICIT, TASK
-from cubetools.analysis.tasks.graph.replay import Replayer, Setting, TaskTimes, Treatment
+from cubetools.analysis.tasks.graph.origins import number_variants
+from cubetools.analysis.tasks.graph.preemption import at_usual_times, preempted_steps
 from cubetools.analysis.tasks.graph.sizes import Sizes, sizes_of
-from cubetools.analysis.tasks.graph.span import critical_path
+from cubetools.analysis.tasks.graph.span import longest_chains
 from cubetools.analysis.tasks.reachability import components, origins_first, reachable_from_each
+from cubetools.analysis.tasks.replay_check import checked
 from cubetools.analysis.tasks.statistics import (
+    QUEUED_PER_THREAD,
     Construct,
     CriticalPath,
     Flaw,
@@ -29,11 +33,12 @@ from cubetools.analysis.tasks.statistics import (
     ThreadTimes,
     TraceStatistics,
 )
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.analysis.tasks.trace_losses import LossFinder
+from cubetools.arrays import Floats, Mask
 from cubetools.model.trace import Trace
+from cubetools.profile.region import Region
 from cubetools.workers import Workers
 
-_MOST_CHECKED_TASKS = 1_000_000
 _NOTABLE_FLUSHING = 0.05
 # A recursion that keeps a part waits once more for nearly every other task that it creates.
 _LEAST_REPEATED_WAITS = 0.1
@@ -45,9 +50,11 @@ _NESTED_TEAMS = (
 
 def trace_statistics(trace: Trace, workers: Workers) -> TaskStatistics:
     ranks = np.bincount([each.rank for each in trace.locations if each.type == "cpu"], minlength=1)
-    threads = max(int(ranks.max()), 1)
-    subject = _subject(trace, int(np.count_nonzero(ranks)), threads)
-    blank = TaskStatistics(trace.path, subject, threads, warnings=trace.warnings, is_trace=True)
+    threads, count = max(int(ranks.max()), 1), max(int(np.count_nonzero(ranks)), 1)
+    subject = _subject(trace, count, threads)
+    blank = TaskStatistics(
+        trace.path, subject, threads, ranks=count, warnings=trace.warnings, is_trace=True
+    )
     fold = TaskFold.of(trace)
     if not fold.constructs:
         return blank
@@ -82,38 +89,60 @@ class _Collector:
         linked: Linked,
         workers: Workers,
     ) -> None:
-        self._linked, self._tick_s, graph = linked, fold.tick_s, linked.graph
+        self._trace, self._fold, self._linked, graph = trace, fold, linked, linked.graph
         self._is_cpu: Mask = np.array([each.type == "cpu" for each in trace.locations])
         self._ranks = np.array([each.rank for each in trace.locations])
         self._shortest = min(int(each.totals["shortest"]) for each in threads)
         self._flushed_s = np.zeros(len(trace.locations))
         for each in threads:
-            self._flushed_s[each.location] = each.totals["flushed"] * self._tick_s
+            self._flushed_s[each.location] = each.totals["flushed"] * fold.tick_s
 
-        by_construct = np.stack([each.by_construct for each in threads])
-        ran = by_construct["ended"].sum(axis=0) > 0
-        if not ran.all():
-            numbers = np.append(np.cumsum(ran) - 1, IMPLICIT).astype(TASK["construct"])
-            graph.tasks["construct"] = numbers[graph.tasks["construct"]]
-        self._regions, self._ticks = list(compress(fold.constructs, ran)), by_construct[:, ran]
+        by_directive = np.stack([each.by_construct for each in threads])
+        ran = by_directive["ended"].sum(axis=0)
+        self._variants = number_variants(linked, threads, trace.regions, ran)
+        directives, count = (
+            np.array([each.directive for each in self._variants]),
+            len(self._variants),
+        )
+        self._ticks = by_directive[:, directives]
         passes: list[Callable[[], Any]] = [
-            partial(critical_path, graph, len(self._regions)),
-            partial(count_creations, graph, len(self._regions), linked.first_tasks),
-            partial(sizes_of, graph.tasks, len(self._regions), linked.first_tasks),
+            partial(sizes_of, graph.tasks, linked.waiting_s, count, linked.first_tasks),
+            partial(count_creations, graph, count, linked.first_tasks),
         ]
         # The passes share the graph's memory, so they stay on this machine.
         done = list(Workers(workers.jobs).map(call, passes, "Measuring the task graph"))
+        self._sizes: list[Sizes] = done[0]
         self._creations: CreationCounts = done[1]
-        self._sizes: list[Sizes] = done[2]
-        self._path = self._critical_path(*done[0])
         self._counts = self._creations.created.sum(axis=0)
-        self._edges = {(a, b) for a, b in np.argwhere(self._creations.created[:-1]).tolist()}
+
+        preempted = preempted_steps(graph, self._sizes)
+        self._preempted = np.bincount(preempted[:, 0], minlength=count)
+        preempted_s = np.full(len(fold.constructs) + 1, np.inf)
+        np.minimum.at(
+            preempted_s, directives[preempted[:, 0]], graph.steps["own_s"][preempted[:, 1]]
+        )
+        self._finder = LossFinder(fold, threads, linked, trace.regions, preempted_s)
+        with at_usual_times(graph, self._sizes, preempted) as self._preempted_s:
+            self._chains = longest_chains(graph, count)
+
+        unstarted = np.zeros((self._ranks.max() + 1, len(fold.instants)), np.int64)
+        for each in threads:
+            unstarted[self._ranks[each.location]] += each.snapshots["unstarted"]
+        queue = QUEUED_PER_THREAD * np.bincount(self._ranks[self._is_cpu]).max(initial=1)
+        self._queue_had_room = bool(unstarted.max(initial=0) < queue)
+
+        self._taskloops = [self._taskloop(at) for at in range(count)]
+        self._edges = {
+            (creator, created)
+            for creator, created in np.argwhere(self._creations.created[:-1]).tolist()
+            if not (creator == created and self._taskloops[created])
+        }
 
     def statistics(self, blank: TaskStatistics) -> TaskStatistics:
         intervals = self._linked.graph.intervals
         traced = TraceStatistics(
             graph=self._linked.graph,
-            span=self._path,
+            span=None,
             size_tasks=np.array([each.tasks_by_size for each in self._sizes]),
             size_time_s=np.array([each.time_by_size for each in self._sizes]),
             interval_constructs=self._creations.interval_constructs,
@@ -122,27 +151,36 @@ class _Collector:
         )
         stats = replace(
             blank,
-            constructs=[self._construct(at) for at in range(len(self._regions))],
-            thread_times=self._thread_times(traced),
-            timer_s=timer_cost(self._shortest * self._tick_s),
+            constructs=[self._construct(at) for at in range(len(self._variants))],
+            timer_s=timer_cost(self._shortest * self._fold.tick_s),
             warnings=(*blank.warnings, *self._warnings(traced)),
         )
-        return replace(stats, traced=replace(traced, replayed_s=_replay_as_traced(stats, traced)))
+        stats = replace(stats, thread_times=self._thread_times(stats, traced))
+        traced = replace(traced, span=self._critical_path())
+        return replace(stats, traced=checked(stats, traced, self._chains.span_s))
 
-    def _critical_path(self, span_s: Floats, path_s: Floats, tasks: Ints) -> CriticalPath | None:
-        intervals = self._linked.graph.intervals
-        if intervals.are_nested or not span_s.any():
+    def _critical_path(self) -> CriticalPath | None:
+        intervals, chains = self._linked.graph.intervals, self._chains
+        if intervals.are_nested or not chains.span_s.any():
             return None
         ranks, position = np.unique(intervals.rank, return_inverse=True)
         library = np.add.reduceat(self._linked.implicits["library"], intervals.bounds[:-1])
         own_s, library_s, span_s = (
             np.bincount(position, each).astype(np.float64)
-            for each in (self._creations.interval_own_s, library * self._tick_s, span_s)
+            for each in (self._creations.interval_own_s, library * self._fold.tick_s, chains.span_s)
         )
-        return CriticalPath(ranks, own_s, library_s, span_s, path_s, tasks)
+        own_s *= 1 - self._preempted_s / own_s.sum()
+        return CriticalPath(ranks, own_s, library_s, span_s, chains.by_construct_s, chains.tasks)
+
+    def _taskloop(self, number: int) -> Region | None:
+        region = self._fold.constructs[self._variants[number].directive]
+        groups = [self._trace.regions[at] for at in self._ticks["created_in"][:, number] if at >= 0]
+        return next((each for each in groups if is_taskloop(region, each)), None)
 
     def _construct(self, number: int) -> Construct:
         sizes, created, ticks = self._sizes[number], self._creations.created, self._ticks[:, number]
+        variant, tick_s = self._variants[number], self._fold.tick_s
+        region, taskloop = self._fold.constructs[variant.directive], self._taskloops[number]
         time_s, waiting_s, segments = sizes.sums.T
         depths = TagStatistics(
             values=sizes.depths.tolist(),
@@ -154,11 +192,10 @@ class _Collector:
             segments=segments,
             percentiles=sizes.percentiles_by_depth[:, 1:-1],
         )
-        creation_s = self._ticks["creation"].sum(axis=0) * self._tick_s
-        creating_s = (created[number] / self._counts * creation_s).sum()
+        creating_s = (created[number] / self._counts * self._creation_s).sum()
         fastest = int(ticks["fastest_creation"].min())
         return Construct(
-            region=self._regions[number],
+            region=region,
             tasks=int(self._counts[number]),
             time_s=float(time_s.sum()),
             total_s=float(time_s.sum() + waiting_s.sum() + creating_s),
@@ -166,23 +203,38 @@ class _Collector:
             min_s=float(sizes.percentiles[0]),
             max_s=float(sizes.percentiles[-1]),
             segments=float(segments.sum()),
-            creation_s=float(creation_s[number]) or np.nan,
-            fastest_creation_s=fastest * self._tick_s if fastest < NEVER else np.nan,
-            creates={to: count for to, count in enumerate(created[number].tolist()) if count},
+            creation_s=float(self._creation_s[number]) or np.nan,
+            fastest_creation_s=fastest * tick_s if fastest < NEVER else np.nan,
+            creates={
+                to: int(created[number, to])
+                for to in np.flatnonzero(created[number]).tolist()
+                if (number, to) in self._edges
+            },
             sites=frozenset(np.flatnonzero(self._creations.together[:, number]).tolist()),
             rounds=self._rounds[number],
             time_by_thread=sizes.time_by_thread[self._is_cpu],
             created_by_thread=self._creations.created_by_thread[number, self._is_cpu],
             depths=depths,
             percentiles=tuple(sizes.percentiles[1:-1].tolist()),
-            critical_s=float(self._path.path_s[number]) if self._path else np.nan,
-            library_s=float(ticks["library"].sum()) * self._tick_s,
+            critical_s=float(self._chains.by_construct_s[number]),
+            library_s=float(ticks["library"].sum()) * tick_s * variant.share,
+            taskwaits=float(self._creations.waits[number]),
+            undeferred=float(ticks["undeferred"].sum()) * variant.share * self._queue_had_room,
+            taskloop=taskloop,
+            function=function_around(taskloop or region, self._trace.regions),
+            origin=variant.origin,
+            preempted=int(self._preempted[number]),
         )
+
+    @cached_property
+    def _creation_s(self) -> Floats:
+        shares = np.array([each.share for each in self._variants])
+        return np.asarray(self._ticks["creation"].sum(axis=0) * self._fold.tick_s * shares)
 
     @cached_property
     def _rounds(self) -> dict[int, float]:
         descendants, creations = (
-            reachable_from_each(len(self._regions), self._edges),
+            reachable_from_each(len(self._variants), self._edges),
             self._creations,
         )
         rounds: dict[int, float] = {}
@@ -194,11 +246,31 @@ class _Collector:
             )
         return rounds
 
-    def _thread_times(self, traced: TraceStatistics) -> list[ThreadTimes]:
+    def _thread_times(self, stats: TaskStatistics, traced: TraceStatistics) -> list[ThreadTimes]:
         interval, construct = traced.interval_constructs.T
         opener = construct[np.searchsorted(interval, interval)]
         links = {(a, b) for a, b in np.unique(np.stack([opener, construct], 1), axis=0).tolist()}
-        return [self._times_of(group, traced) for group in components(len(self._regions), links)]
+        groups = components(len(self._variants), links)
+        return [self._with_losses(self._times_of(each, traced), stats, traced) for each in groups]
+
+    def _with_losses(
+        self, times: ThreadTimes, stats: TaskStatistics, traced: TraceStatistics
+    ) -> ThreadTimes:
+        intervals, members = traced.graph.intervals, list(times.constructs)
+        if intervals.are_nested:
+            return times
+        chosen = traced.intervals_with(times.constructs)
+        path_s = self._chains.by_interval_s[chosen].sum(axis=0, dtype=np.float64)
+        is_recursive = any(at in stats.descendants[at] for at in members)
+        holdups = holdups_by_stretch(path_s, is_recursive, any(traced.keeps_a_share[members]))
+        task_s = sum(stats.constructs[at].time_s for at in members) / self._counts[members].sum()
+        work_s = self._creations.interval_own_s[chosen].sum() + self._creation_s[members].sum()
+        work_s += np.nan_to_num(dispatch_cost(times)) * times.tasks.sum()
+        return replace(
+            times,
+            work_s=float(work_s) / len(np.unique(intervals.rank[chosen])),
+            losses=self._finder.losses(chosen, holdups, path_s, task_s),
+        )
 
     def _times_of(self, constructs: tuple[int, ...], traced: TraceStatistics) -> ThreadTimes:
         implicits, locations = self._linked.implicits, self._linked.locations
@@ -212,9 +284,9 @@ class _Collector:
         )
         # A thread that flushes holds up its team, which the program would not do by itself.
         held_up_s = np.bincount(self._ranks, self._flushed_s)[self._ranks] - self._flushed_s
-        waited_s = np.maximum(waited * self._tick_s - held_up_s, 0)
+        waited_s = np.maximum(waited * self._fold.tick_s - held_up_s, 0)
         cpu = self._is_cpu
-        return ThreadTimes(constructs, busy[cpu] * self._tick_s, waited_s[cpu], tasks[cpu])
+        return ThreadTimes(constructs, busy[cpu] * self._fold.tick_s, waited_s[cpu], tasks[cpu])
 
     def _warnings(self, traced: TraceStatistics) -> list[str]:
         found = [_NESTED_TEAMS] * traced.graph.intervals.are_nested
@@ -225,21 +297,3 @@ class _Collector:
                 "a smaller input avoids it."
             )
         return found
-
-
-def _replay_as_traced(stats: TaskStatistics, traced: TraceStatistics) -> float:
-    """The time of a replay with the measured times, costs and threads. NaN for a huge graph."""
-    graph, tasks = traced.graph, sum(each.tasks for each in stats.constructs)
-    if tasks > _MOST_CHECKED_TASKS or graph.intervals.are_nested:
-        return np.nan
-    dispatching_s = [dispatch_cost(each) * each.tasks.sum() for each in stats.thread_times]
-    setting = Setting(
-        stats.threads,
-        creation_s=np.nansum([each.creation_s for each in stats.constructs]) / tasks,
-        dispatch_s=np.nansum(dispatching_s) / tasks,
-        waits_take_any_task=graph.waits_take_any_task,
-    )
-    times = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks)))
-    treatments = np.full(len(stats.constructs), Treatment.KEPT)
-    every_interval = np.ones(len(graph.intervals.rank), np.bool_)
-    return Replayer(graph, times, treatments, every_interval).run(setting)

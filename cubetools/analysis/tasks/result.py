@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools.analysis.tasks import tables, trace_tables
 from cubetools.analysis.tasks.assessment import Assessment
-from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict_finding
+from cubetools.analysis.tasks.findings import no_tasks, task_findings
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import DEPTH, Flaw, TaskStatistics
@@ -40,17 +40,18 @@ class TasksResult(Result):
 
     def describe(self) -> Description:
         assessment, stats = self.assessment, self.assessment.stats
-        judged = [at for at, each in enumerate(assessment.judgements) if each.verdict]
-        findings = [verdict_finding(assessment, at) for at in judged] + idling_findings(assessment)
-        findings.sort(key=lambda finding: -(finding.stake_s or 0))
+        findings = task_findings(assessment)
         findings += [finding for finding, _ in _withheld(assessment)]
         other_team = f", judged for {assessment.threads}" * (assessment.threads != stats.threads)
         return Description(
             title="Tasks",
             subject=stats.subject + other_team,
             findings=findings if stats.constructs else [no_tasks(stats)],
-            tables=[*tables.tables(assessment, self.by), *trace_tables.tables(stats)],
-            figures=[*tables.figures(assessment), *trace_tables.figures(stats)],
+            tables=[
+                *tables.tables(assessment, self.by),
+                *trace_tables.tables(stats, assessment.notable),
+            ],
+            figures=[*tables.figures(assessment), *trace_tables.figures(stats, assessment.notable)],
             main_table="constructs" if self.by == DEPTH else "groups",
         )
 

@@ -5,12 +5,14 @@ Times are seconds, summed over all threads and ranks, and NaN where they are unk
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
+from cubetools.analysis.tasks.directives import place_of
 from cubetools.analysis.tasks.graph.model import PERCENTILES, Indexes, TaskGraph
 from cubetools.analysis.tasks.reachability import reachable_from_each
 from cubetools.arrays import Floats, Ints, Mask
@@ -21,6 +23,11 @@ from cubetools.results.records import listed
 
 DEPTH = "depth"
 SIZE = "size"
+QUEUED_PER_THREAD = 64
+"""With more tasks than this waiting, libgomp runs a new one at once, and so a whole taskloop."""
+TOLERATED_IDLING = 0.1
+"""The share of their time that threads may lose to one cause."""
+_MOST_CREATIONS = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,8 @@ class CriticalPath:
     path_s: Floats
     path_tasks: Ints
     """Both are by construct, and last for the code outside tasks, over all ranks' paths."""
+    source: Literal["graph", "locks", "starts"] = "graph"
+    """What gives the span. The graph lacks held locks, and what tasks waited for to start."""
 
     @property
     def work_by_rank_s(self) -> Floats:
@@ -62,7 +71,7 @@ class CriticalPath:
 class TraceStatistics:
     graph: TaskGraph
     span: CriticalPath | None
-    """None where teams with tasks are nested, or where no time passed."""
+    """None where teams with tasks are nested, no time passed, or the run is not explained."""
     size_tasks: Ints
     size_time_s: Floats
     """Both are by construct and class of size."""
@@ -74,6 +83,8 @@ class TraceStatistics:
     """What the barrier intervals with tasks took, on the slowest rank."""
     replayed_s: float = np.nan
     """What a replay with the measured times and threads takes for them."""
+    is_explained: bool = True
+    """Whether that replay, or what the threads were seen to wait for, accounts for the run."""
 
     def intervals_with(self, constructs: tuple[int, ...]) -> Mask:
         interval, construct = self.interval_constructs.T
@@ -151,6 +162,19 @@ class Construct:
     """Its own time on the critical paths. Like the percentiles, it takes a trace."""
     library_s: float = np.nan
     """From a trace, its own time in MPI, file and runtime calls."""
+    taskwaits: float = 0.0
+    """How many its tasks passed."""
+    undeferred: float = 0.0
+    """So many of its tasks ran at once, inside their creation, though the queue had room."""
+    taskloop: Region | None = None
+    """If the construct is a taskloop, the region that stands for it in the program."""
+    function: str = ""
+    origin: str = ""
+    """Which caller's tasks these are, where a directive serves several."""
+    preempted: int = 0
+    """How many of its tasks took so much longer than the others that they may have been."""
+    is_mixed: bool = False
+    """Whether a profile shows tasks of very different sizes from different callers."""
 
     @property
     def name(self) -> str:
@@ -159,11 +183,52 @@ class Construct:
     @property
     def place(self) -> str:
         """`queens.c:33`."""
-        return self.name.partition("@")[2] or self.name
+        return place_of(self.taskloop or self.region) + f" under {self.origin}" * bool(self.origin)
 
     @property
     def mean_s(self) -> float:
         return self.time_s / self.tasks
+
+
+class Holdup(Enum):
+    """What keeps threads from running tasks."""
+
+    LOCK = auto()
+    DEPENDENCES = auto()
+    """Tasks were created, and a free thread does not start them."""
+    TASKWAIT = auto()
+    """The runtime gives a thread in a taskwait none of the tasks that are ready."""
+    PRODUCER = auto()
+    """No task is ready, and their creator works between creations."""
+    BEFORE_CREATING = auto()
+    AFTER_WAITING = auto()
+    """No task is ready, and a call of a recursion works before its children, or after them."""
+    UPPER_LEVELS = auto()
+    """Either of the two, which a profile cannot tell apart."""
+    SERIAL = auto()
+    """No task is ready, and the creator works before it creates any, or after they are done."""
+    LONG_TASKS = auto()
+    """No task is ready, and only tasks that create no more are running."""
+    PREEMPTION = auto()
+    ABSENCE = auto()
+    """A thread had not joined its team yet, was writing its trace buffer, or none ran at all."""
+    UNKNOWN = auto()
+    """The evidence fits several of the others."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Times are those of the mean rank."""
+
+    holdup: Holdup
+    idle_s: float = 0.0
+    """Summed over the measured threads."""
+    stalled_s: float = 0.0
+    """The wall time in which they were idle."""
+    serial_s: float = 0.0
+    """The wall time that it would take on any number of threads."""
+    where: str = ""
+    """The function or the critical section."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +240,9 @@ class ThreadTimes:
     waiting_s: Floats
     """At their scheduling points, inside tasks and outside. It holds dispatching and idling."""
     tasks: Floats
+    work_s: float = np.nan
+    """What the mean rank's threads did meanwhile, in tasks and outside, without lock waiting."""
+    losses: Sequence[Loss] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +253,7 @@ class TaskStatistics:
     """Per process."""
     constructs: Sequence[Construct] = ()
     thread_times: Sequence[ThreadTimes] = ()
+    ranks: int = 1
     timer_s: float = np.nan
     """The shortest interval that the measurement can show: the cost of one of its events."""
     has_threads: bool = True
@@ -194,6 +263,8 @@ class TaskStatistics:
     """If so, every task has a depth, which counts the tasks that it is nested in."""
     traced: TraceStatistics | None = None
     """None for a profile, and for a trace whose tasks cannot be followed."""
+    unrecorded: str = ""
+    """Without constructs, what suggests that the run had tasks all the same."""
     narrowing: Narrowing = field(default_factory=Narrowing)
 
     @cached_property
@@ -206,12 +277,29 @@ class TaskStatistics:
         return reachable_from_each(len(self.constructs), self.edges)
 
     def places(self, constructs: Sequence[int]) -> str:
-        """Names up to three constructs, or two and how many more."""
-        names = [self.constructs[at].place for at in constructs]
-        return listed(names, most=3 if len(names) <= 3 else 2)
+        """Names up to three constructs, or two and how many more, and their function."""
+        members = [self.constructs[at] for at in constructs]
+        if len({(each.function, each.origin) for each in members}) > 1:
+            names, suffix = [self.places([at]) for at in constructs], ""
+        else:
+            names = [place_of(each.taskloop or each.region) for each in members]
+            function, origin = members[0].function, members[0].origin
+            suffix = f" in {function}" * bool(function) + f" under {origin}" * bool(origin)
+        return listed(names, most=3 if len(names) <= 3 else 2) + suffix
 
     def thread_times_of(self, construct: int) -> ThreadTimes:
         return next(times for times in self.thread_times if construct in times.constructs)
+
+    def has_one_creator(self, number: int) -> bool:
+        construct = self.constructs[number]
+        if construct.creates or construct.taskloop:
+            return False
+        if creators := sum(each.tasks for each in self.constructs if number in each.creates):
+            return creators <= max(construct.rounds, 1)
+        # On one thread, or with threads summed, the counts cannot tell one creator from many.
+        by_busiest = np.sort(construct.created_by_thread)[-self.ranks :].sum()
+        can_tell = self.has_threads and self.threads > 1
+        return can_tell and by_busiest >= _MOST_CREATIONS * construct.tasks
 
     def imbalance(self, construct: int) -> float:
         """The busiest thread's share of a construct's time over the mean thread's."""

@@ -9,6 +9,7 @@ from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import overheads, rows_to_show
 from cubetools.analysis.tasks.graph.model import PERCENTILE_KEYS
 from cubetools.analysis.tasks.statistics import DEPTH, TagStatistics
+from cubetools.analysis.tasks.trace_tables import MOST_IN_DETAIL
 from cubetools.results.description import Axis, Figure, Mark, Series, Table
 from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
@@ -16,6 +17,7 @@ from cubetools.units import Unit
 _CONSTRUCT_FIELDS: Sequence[Field] = (
     Field("name", "", Unit.TEXT),
     Field("place", "construct", Unit.TEXT),
+    Field("function", "", Unit.TEXT),
     Field("file", "", Unit.TEXT),
     Field("line", "", Unit.INDEX),
     Field("tasks", "tasks", Unit.COUNT),
@@ -32,6 +34,7 @@ _CONSTRUCT_FIELDS: Sequence[Field] = (
     Field("overhead", "overhead", Unit.FRACTION),
     Field("imbalance", "", Unit.RATIO),
     Field("verdict", "verdict", Unit.TEXT),
+    Field("cause", "", Unit.TEXT),
     Field("reason", "", Unit.TEXT),
     Field("batch", "", Unit.COUNT),
     Field("split", "", Unit.COUNT),
@@ -47,6 +50,7 @@ def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
     return {
         "name": construct.name,
         "place": construct.place,
+        "function": construct.function or None,
         "file": construct.region.file,
         "line": construct.region.line,
         "tasks": construct.tasks,
@@ -65,6 +69,7 @@ def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
         "most_thread_s": float(by_thread.max()),
         "imbalance": stats.imbalance(number),
         "verdict": judgement.verdict,
+        "cause": judgement.cause,
         "reason": judgement.reason,
         "batch": judgement.batch,
         "split": judgement.split,
@@ -116,6 +121,7 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
         "Task constructs",
         columns_of(records, *_CONSTRUCT_FIELDS),
         "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
+        shown=assessment.notable,
     )
     is_trace = assessment.stats.is_trace
     spread = [
@@ -136,6 +142,7 @@ def tables(assessment: Assessment, by: str) -> Iterator[Table]:
         if is_trace
         else "Shortest and longest include a task's creating and waiting. Least and most are own "
         "time on one thread, and imbalance is the most over the mean.",
+        shown=assessment.notable,
     )
     yield _group_table(assessment, by)
 
@@ -148,9 +155,10 @@ def _group_table(assessment: Assessment, by: str) -> Table:
         if not (rows := group_records(assessment, number, by)):
             continue
         notable = [int(np.argmax([row[name] for row in rows])) for name in ("tasks", "time_s")]
-        shown += [len(records) + row for row in rows_to_show(len(rows), notable)]
+        if is_shown := number in assessment.notable[:MOST_IN_DETAIL]:
+            shown += [len(records) + row for row in rows_to_show(len(rows), notable)]
         if not is_trace:
-            shown.append(len(records) + len(rows))
+            shown += [len(records) + len(rows)] * is_shown
             untagged = {key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)}
             rows.append(dict.fromkeys(rows[0]) | untagged)
         records += [{"name": construct.name, "place": construct.place, **row} for row in rows]
@@ -185,7 +193,7 @@ def figures(assessment: Assessment) -> Iterator[Figure]:
     constructs = assessment.stats.constructs
     by_depth = {
         constructs[at].place: rows
-        for at in range(len(constructs))
+        for at in assessment.notable
         if assessment.recursion_of(at)
         and not constructs[at].flaw
         and (rows := group_records(assessment, at, DEPTH))
@@ -203,7 +211,7 @@ def figures(assessment: Assessment) -> Iterator[Figure]:
         mean = Axis("mean own time", Unit.SECONDS, log=True)
         yield Figure("task_time", "Task time by depth", depth, mean, lines("mean_s"))
         yield Figure("overhead", "Overhead by depth", depth, overhead, lines("overhead"), aim)
-    elif sound := [at for at, construct in enumerate(constructs) if not construct.flaw]:
+    elif sound := [at for at in assessment.notable if not constructs[at].flaw]:
         shares = [assessment.judgements[at].overhead for at in sound]
         points = Series("overhead", [constructs[at].place for at in sound], shares, "points")
         construct_axis = Axis("construct", Unit.TEXT)

@@ -1,6 +1,6 @@
 """The tables, figures and JSON keys that only a trace gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
 OUTSIDE_TASKS = "outside tasks"
+MOST_IN_DETAIL = 4
 
 
 def data(stats: TaskStatistics) -> dict[str, Any]:
@@ -23,23 +24,24 @@ def data(stats: TaskStatistics) -> dict[str, Any]:
         "work_s": span.work_s if span else None,
         "span_s": span.span_s if span else None,
         "parallelism": span.parallelism if span else None,
+        "span_source": span.source if span else None,
         "traced_s": traced.wall_s if traced else None,
         "replayed_s": traced.replayed_s if traced else None,
         **{key: known.get(key, []) for key in ("critical_path", "ranks", "sizes")},
     }
 
 
-def tables(stats: TaskStatistics) -> Iterator[Table]:
+def tables(stats: TaskStatistics, shown: Sequence[int] = ()) -> Iterator[Table]:
     if not (traced := stats.traced):
         return
-    yield _size_table(stats, traced)
+    yield _size_table(stats, traced, shown)
     if not (span := traced.span):
         return
     names = [*(each.name for each in stats.constructs), OUTSIDE_TASKS]
     places = [*(each.place for each in stats.constructs), OUTSIDE_TASKS]
     work_s = [max(each.time_s - each.library_s, 0) for each in stats.constructs]
     summed = " Ranks are summed." * (len(span.ranks) > 1)
-    yield Table(
+    table = Table(
         "critical_path",
         "Critical path",
         [
@@ -52,7 +54,10 @@ def tables(stats: TaskStatistics) -> Iterator[Table]:
         ],
         f"Of the stretches between barriers that have tasks.{summed} "
         + replay_check(traced.wall_s, traced.replayed_s),
+        shown=[*shown, len(stats.constructs)],
     )
+    if span.source == "graph":
+        yield table
     with np.errstate(invalid="ignore"):
         parallelism = span.own_by_rank_s / span.span_by_rank_s
     yield Table(
@@ -77,7 +82,7 @@ def replay_check(traced_s: float, replayed_s: float) -> str:
     )
 
 
-def _size_table(stats: TaskStatistics, traced: TraceStatistics) -> Table:
+def _size_table(stats: TaskStatistics, traced: TraceStatistics, shown: Sequence[int]) -> Table:
     construct, size = np.nonzero(traced.size_tasks)
     members = [stats.constructs[at] for at in construct.tolist()]
     tasks, time_s = traced.size_tasks[construct, size], traced.size_time_s[construct, size]
@@ -95,16 +100,17 @@ def _size_table(stats: TaskStatistics, traced: TraceStatistics) -> Table:
             Column("time_s", "own time", Unit.SECONDS, time_s),
             Column("time_share", "share", Unit.FRACTION, time_s / [e.time_s or 1 for e in members]),
         ],
+        shown=np.flatnonzero(np.isin(construct, shown[:MOST_IN_DETAIL])),
     )
 
 
-def figures(stats: TaskStatistics) -> Iterator[Figure]:
+def figures(stats: TaskStatistics, shown: Sequence[int]) -> Iterator[Figure]:
     if not (traced := stats.traced):
         return
     middles_s = np.maximum(SIZE_EDGES_S, SIZE_EDGES_S[1] / 3) * np.sqrt(3)
     series = [
-        Series(construct.place, middles_s[tasks > 0], tasks[tasks > 0], "joined points")
-        for construct, tasks in zip(stats.constructs, traced.size_tasks, strict=True)
+        Series(stats.constructs[at].place, middles_s[tasks > 0], tasks[tasks > 0], "joined points")
+        for at, tasks in zip(shown, traced.size_tasks[list(shown)], strict=True)
     ]
     size, count = Axis("own time", Unit.SECONDS, log=True), Axis("tasks", Unit.COUNT, log=True)
     yield Figure("sizes", "Tasks by own time", size, count, series)

@@ -65,7 +65,7 @@ def from_runs(
     by_names: dict[tuple[str, ...], list[_RecursionInRun]] = {}
     for stats in runs:
         for recursion in find_recursions(stats):
-            names = tuple(stats.constructs[at].name for at in recursion.constructs)
+            names = tuple(stats.constructs[at].place for at in recursion.constructs)
             by_names.setdefault(names, []).append(_RecursionInRun(stats, recursion))
     return [_recommend(found, goal, warnings) for found in by_names.values()]
 

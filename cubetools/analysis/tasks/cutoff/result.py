@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from cubetools.analysis.tasks.cutoff.advise import Recommendation
 from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_finding, size_finding
 from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
 from cubetools.analysis.tasks.cutoff.verify import Verification
-from cubetools.analysis.tasks.findings import idling_findings, no_tasks, verdict_finding
+from cubetools.analysis.tasks.findings import findings_beside_advice, no_tasks, summarised
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
 from cubetools.analysis.tasks.statistics import TaskStatistics
@@ -40,6 +40,8 @@ class CutoffResult(Result):
     subject: str
     recommendations: Sequence[Recommendation]
     """The one with the most at stake comes first."""
+    overruled: Container[str] = ()
+    """The places of those whose finding gives way to another cause's."""
     other_findings: Sequence[Finding] = ()
     verification: Verification | None = None
 
@@ -58,8 +60,9 @@ class CutoffResult(Result):
         return self.table("predicted").frame()
 
     def describe(self) -> Description:
-        findings = [recommendation_finding(each) for each in self.recommendations]
-        findings += filter(None, map(size_finding, self.recommendations))
+        upheld = [each for each in self.recommendations if each.place not in self.overruled]
+        findings = [recommendation_finding(each) for each in upheld]
+        findings += filter(None, map(size_finding, upheld))
         evidence: list[Table] = []
         figures: list[Figure] = []
         advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
@@ -136,7 +139,6 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
 
 
 def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResult:
-    runs = [Assessment(stats, goal) for stats in all_stats]
     warnings = [warning for stats in all_stats for warning in stats.warnings]
     recommendations = from_runs(all_stats, goal, warnings)
     recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
@@ -150,11 +152,15 @@ def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResul
                 _ONE_THREAD * (each.threads == 1 and not goal.threads),
             ]
             others += _cost_between_runs(each)
+    advice = {each.place: each.advice for each in recommendations if each.advice}
+    runs = [Assessment(stats, goal, advice) for stats in all_stats]
+    upheld = {each.place for run in runs for each in run.advice.values()}
     for run in runs:
         others += _beside_recursions(run, warnings)
     return CutoffResult(
         subject="; ".join(dict.fromkeys(stats.subject for stats in all_stats)),
         recommendations=recommendations,
+        overruled=advice.keys() - upheld,
         other_findings=list({finding.headline: finding for finding in others}.values()),
         warnings=tuple(dict.fromkeys(filter(None, warnings))),
     )
@@ -178,15 +184,14 @@ def _beside_recursions(run: Assessment, warnings: list[str]) -> list[Finding]:
         warnings.append(as_warning(finding, flaw))
         return [finding]
     flat = [at for at in range(len(run.judgements)) if not run.recursion_of(at)]
-    at_fault = [at for at in flat if run.judgements[at].verdict not in (None, "ok")]
-    found = [verdict_finding(run, at) for at in at_fault]
+    found = summarised(findings_beside_advice(run))
     warnings += [run.judgements[at].cost.caveat for at in flat if run.judgements[at].action]
-    if not run.recursions:
+    if not run.recursions and all(each.cause != "clause_cutoff" for each in found):
         reason = "No task creates more of its own kind. `cubetools tasks` judges each construct."
         hidden = "A recursion that is cut off after one level looks the same: trace it uncut."
         action = hidden if run.stats.is_trace else ""
         found.insert(0, Finding("There is no recursion to cut off.", reason, action))
-    return found + [each for each in idling_findings(run) if each.tone == "problem"]
+    return found
 
 
 def analyse_table(table: DepthTable, goal: Goal) -> CutoffResult:

@@ -29,6 +29,8 @@ class CreationCounts(NamedTuple):
     """By construct, summed over barrier intervals, the most batches of one implicit task."""
     repeated_waits: Ints
     """By construct, how often its creator waited again with nothing created in between."""
+    waits: Ints
+    """By construct, and last for implicit tasks, the taskwaits that they passed."""
     created_by_thread: Floats
     interval_own_s: Floats
     interval_constructs: Indexes
@@ -43,6 +45,7 @@ def count_creations(graph: TaskGraph, constructs: int, first_tasks: Ints) -> Cre
         together=matrices[2],
         implicit_rounds=np.zeros(constructs, np.int64),
         repeated_waits=np.zeros(constructs, np.int64),
+        waits=np.zeros(constructs + 1, np.int64),
         created_by_thread=np.zeros((constructs, len(first_tasks) - 1)),
         interval_own_s=np.zeros(len(graph.intervals.rank)),
         interval_constructs=np.empty((len(graph.tasks), 2), np.int32),
@@ -56,7 +59,7 @@ def count_creations(graph: TaskGraph, constructs: int, first_tasks: Ints) -> Cre
 @kernel
 def _count_creations(arrays: Any, counts: Any, seen: Ints) -> int:
     order, tasks, steps, bounds, first_tasks = arrays
-    created, batches, together, rounds, repeated_waits, by_thread, own_s, pairs = counts
+    created, batches, together, rounds, repeated_waits, waits, by_thread, own_s, pairs = counts
     # By construct: where it was last seen, its batches in this implicit task, and their maximum.
     last_batch, last_implicit, last_interval, own_rounds, most_rounds = 0, 1, 2, 3, 4
     implicit, interval, batch, thread, paired = -1, -1, 0, 0, 0
@@ -75,6 +78,7 @@ def _count_creations(arrays: Any, counts: Any, seen: Ints) -> int:
             then = steps[at].then
             at += 1
             if then < 0:
+                waits[creator] += then == TASKWAIT
                 if opener < 0 <= child and then == steps[at - 2].then == TASKWAIT:
                     repeated_waits[child] += 1
                 opener = -1

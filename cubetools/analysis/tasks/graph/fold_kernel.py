@@ -31,9 +31,13 @@ class Role(IntEnum):
     """A call to MPI, the file system or another runtime. It is own time, but no work."""
     TASK = 2
     CREATION = 3
-    TASKWAIT = 4
-    TASKGROUP = 5
-    BARRIER = 6
+    LOCK = 4
+    """Waiting to get one. This and all after it are no own time."""
+    TASKWAIT = 5
+    TASKGROUP = 6
+    BARRIER = 7
+    DEPEND_WAIT = 8
+    """A `taskwait depend`, which waits for some children that the trace does not name."""
 
 
 class Status(IntEnum):
@@ -45,22 +49,69 @@ class Status(IntEnum):
 
 
 # Times in these are ticks.
-THREAD = int_record("last top open steps tasks implicits is_between flushed shortest steals")
-"""`top` is the running task's depth on the stack."""
+THREAD = int_record(
+    "last top open steps tasks implicits is_between flushed shortest steals unstarted "
+    "lock lock_region next_snapshot snapshot_ticks snapshots open_snapshot origins paths"
+)
+"""`top` is the running task's depth on the stack, and `lock` the outermost that is held, or -1."""
 FRAME = int_record(
     "outer creator generation construct implicit base doing groups has_resumed creating creation "
     "unbooked own library waiting segments"
 )
 IMPLICIT_TASK = int_record(
-    "task team number is_nested thread low high begin end started busy library waiting"
+    "task first_task outer team number is_nested thread low high begin end started busy library "
+    "waiting path path_depth"
 )
-"""`number` counts a team's barrier intervals. In it, the thread created `low` to `high`."""
-CONSTRUCT = int_record("ended library creation fastest_creation")
-NAME = np.dtype([("implicit", "i4"), ("creator", "i4"), ("generation", "u4")])
-"""Where a task ran, and what the trace calls it."""
+"""`number` counts a team's barrier intervals. In it, the thread created `low` to `high`.
+
+`path` is where its own code last created a task, or -1. That holds while `path_depth` is open.
+"""
+CONSTRUCT = int_record("ended library creation fastest_creation undeferred created_in")
+"""`created_in` is the last taskgroup in which a task of another construct created it, or -1."""
+UNLINKED_TASK = np.dtype(
+    [
+        ("first_step", "i4"),
+        ("construct", "i2"),
+        ("generation", "u4"),
+        ("creator", "i4"),
+        ("segments", "f4"),
+    ]
+)
+"""A `TASK` with its name in the trace, in the room that its depth and own time will take."""
+SNAPSHOT = np.dtype(
+    [
+        ("is_in_team", "?"),
+        ("has_created", "?"),
+        ("doing", "i1"),
+        ("before", "i1"),
+        ("then", "i1"),
+        ("construct", "i2"),
+        ("region", "i4"),
+        ("lock", "i4"),
+        ("lock_region", "i4"),
+        ("unstarted", "i4"),
+        ("gap_s", "f4"),
+        ("left_s", "f4"),
+    ]
+)
+"""A thread at one instant, in a gap between two events, of which some is left.
+
+Its step lies between `before` and `then`, where 0 is a creation and `END` also a task's start.
+`unstarted` counts the tasks that it created, less those that it started.
+"""
+ORIGIN = np.dtype([("implicit", "i4"), ("generation", "i4"), ("path", "i4")])
+"""From this creation on, an implicit task creates its tasks on another call path."""
+MOST_PATHS, PATH_LENGTH = 64, 16
 
 NEVER = 2**62
 _UNNAMED = -2
+_FOLLOWED = sum(
+    1 << kind
+    for kind in (
+        *(Kind.ENTER, Kind.LEAVE, Kind.FLUSH, Kind.LOCK_ACQUIRE, Kind.LOCK_RELEASE),
+        *range(Kind.TEAM_BEGIN, Kind.TASK_COMPLETE + 1),
+    )
+)
 _LAST_GENERATION = 2**32 - 1
 
 
@@ -78,26 +129,28 @@ def _push(thread: Any, stack: Stack, construct: int, implicit: int) -> Any:
 
 @inlined
 def _step(thread: Any, frame: Any, out: Any, then: int) -> None:
-    tick_s, open_steps = out[:2]
-    step = open_steps[thread.open]
+    tick_s, open_steps, snapshots = out[:3]
+    step = open_steps[np.uint64(thread.open)]
     step.own_s, step.then = frame.unbooked * tick_s, then
     frame.own += frame.unbooked
     frame.unbooked = 0
     thread.open += 1
+    while thread.open_snapshot < thread.snapshots:
+        snapshots[thread.open_snapshot].then = min(then, 0)
+        thread.open_snapshot += 1
 
 
 @inlined
 def _finish(thread: Any, stack: Stack, implicit: Any, out: Any) -> None:
-    tick_s, open_steps, steps, tasks, names, steps_before, tasks_before = out
-    frame = stack.frames[thread.top]
+    tick_s, open_steps, _, steps, tasks, waiting_s, steps_before, tasks_before = out
+    frame = stack.frames[np.uint64(thread.top)]
     _step(thread, frame, out, END)
-    task, name = tasks[thread.tasks - tasks_before], names[thread.tasks - tasks_before]
-    task.first_step, task.construct, task.depth = thread.steps, frame.construct, -1
-    task.own_s, task.waiting_s = frame.own * tick_s, frame.waiting * tick_s
-    task.segments = frame.segments
-    name.implicit, name.creator, name.generation = frame.implicit, frame.creator, frame.generation
+    row = np.uint64(thread.tasks - tasks_before)
+    task, waiting_s[row] = tasks[row], frame.waiting * tick_s
+    task.first_step, task.construct, task.segments = thread.steps, frame.construct, frame.segments
+    task.creator, task.generation = frame.creator, frame.generation
     for at in range(frame.base, thread.open):
-        steps[thread.steps - steps_before] = open_steps[at]
+        steps[np.uint64(thread.steps - steps_before)] = open_steps[np.uint64(at)]
         thread.steps += 1
     implicit.library += frame.library
     thread.tasks += 1
@@ -108,8 +161,10 @@ def _finish(thread: Any, stack: Stack, implicit: Any, out: Any) -> None:
 def _begin_implicit(thread: Any, stack: Stack, implicits: Any, intervals: Ints, team: int) -> None:
     implicit = implicits[thread.implicits]
     implicit.team, implicit.number, implicit.is_nested = team, intervals[team], thread.top > 1
+    implicit.first_task, implicit.outer = thread.tasks, stack.frames[thread.top].implicit
     implicit.thread, implicit.low, implicit.high, implicit.begin = -1, 0, -1, thread.last
     implicit.started = implicit.busy = implicit.library = implicit.waiting = 0
+    implicit.path, implicit.path_depth = -1, NEVER
     intervals[team] += 1
     _push(thread, stack, IMPLICIT, thread.implicits)
     thread.implicits += 1
@@ -127,6 +182,48 @@ def _end_implicit(thread: Any, stack: Stack, implicit: Any, out: Any) -> None:
 
 
 @inlined
+def _take_snapshots(
+    thread: Any, stack: Stack, implicit: Any, out: Any, until: int, doing: int
+) -> None:
+    tick_s, open_steps, snapshots = out[:3]
+    frame, depth = stack.frames[thread.top], stack.depth[0]
+    while thread.next_snapshot < until and thread.snapshots < len(snapshots):
+        at = snapshots[thread.snapshots]
+        at.is_in_team = implicit.team >= 0 and thread.next_snapshot >= thread.last
+        at.has_created, at.unstarted = implicit.thread >= 0, thread.unstarted
+        at.doing, at.construct = doing, frame.construct
+        at.before = min(open_steps[thread.open - 1].then, 0) if thread.open > frame.base else END
+        at.region = stack.regions[depth] if depth > thread.top else -1
+        at.lock, at.lock_region = thread.lock, thread.lock_region
+        at.gap_s = (until - thread.last) * tick_s
+        at.left_s = (until - thread.next_snapshot) * tick_s
+        thread.snapshots += 1
+        thread.next_snapshot += thread.snapshot_ticks
+
+
+@inlined
+def _note_origin(thread: Any, stack: Stack, implicit: Any, origins: Any, generation: int) -> None:
+    """A path holds each open region once, so that all levels of a recursion share one."""
+    changes, paths = origins
+    path, length = paths[thread.paths], 0
+    path[:] = -1
+    for depth in range(stack.depth[0], thread.top, -1):
+        if length < PATH_LENGTH and stack.outermost[stack.regions[depth]] == depth:
+            path[length] = stack.regions[depth]
+            length += 1
+    known = at = 0
+    while at < PATH_LENGTH:
+        known, at = (known, at + 1) if paths[known, at] == path[at] else (known + 1, 0)
+    thread.paths = min(max(thread.paths, known + 1), MOST_PATHS)
+    if known != implicit.path:
+        change = changes[thread.origins]
+        change.implicit = stack.frames[thread.top].implicit
+        change.generation, change.path = generation, known
+        thread.origins += 1
+    implicit.path, implicit.path_depth = known, stack.depth[0]
+
+
+@inlined
 def _book(thread: Any, frame: Any, implicit: Any, ticks: int, doing: int, called: int) -> None:
     if doing == Role.WORK and not thread.is_between:
         frame.unbooked += ticks
@@ -136,7 +233,7 @@ def _book(thread: Any, frame: Any, implicit: Any, ticks: int, doing: int, called
     # After a task that ran at once, a profile books the way back as creation only outside tasks.
     elif doing == Role.CREATION and (frame.construct == IMPLICIT or not thread.is_between):
         frame.creation += ticks
-    else:
+    elif doing != Role.LOCK:
         frame.waiting += ticks if doing > Role.CREATION else 0
         implicit.waiting += ticks
         return
@@ -149,7 +246,7 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
     """Takes in a batch, and gives a `Status`. Arrays need room for each event and open task."""
     times, kinds, refs, indexes, values = events
     roles, constructs = regions
-    threads, intervals, implicits, by_construct = state
+    threads, intervals, implicits, by_construct, origins = state
     thread = threads[0]
     if not thread.top:
         thread.last = times[0]
@@ -157,7 +254,7 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
     for row in range(len(times)):
         kind, frame = kinds[row], stack.frames[np.uint64(thread.top)]
         is_call = kind <= Kind.LEAVE
-        if not (is_call or Kind.TEAM_BEGIN <= kind <= Kind.TASK_COMPLETE or kind == Kind.FLUSH):
+        if not _FOLLOWED >> kind & 1:
             continue
         implicit, depth = implicits[np.uint64(frame.implicit)], stack.depth[0]
         role = roles[np.uint32(refs[row])] if is_call else Role.WORK.value
@@ -176,6 +273,10 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
             if doing == Role.WORK and (ends_group or (kind == Kind.TASK_SWITCH and is_fetching)):
                 doing = Role.TASKGROUP.value
             called = roles[stack.regions[depth]] if depth > thread.top else Role.WORK.value
+            if called == Role.LOCK and doing == Role.WORK:
+                doing = Role.LOCK.value
+            if thread.next_snapshot < times[row]:
+                _take_snapshots(thread, stack, implicit, out, times[row], doing)
             _book(thread, frame, implicit, times[row] - thread.last, doing, called)
             thread.last = times[row]
         if kind == Kind.FLUSH:
@@ -185,25 +286,30 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
         thread.is_between = frame.has_resumed = 0
 
         if kind == Kind.ENTER:
-            if role <= Role.LIBRARY:
+            if role <= Role.LIBRARY or role == Role.LOCK:
                 stack.depth[0] = enter(stack, depth, refs[row])
             elif role == Role.CREATION:
                 frame.doing, frame.creating, frame.creation = role, constructs[refs[row]], 0
             elif role == Role.TASKWAIT:
                 frame.doing = role
                 _step(thread, frame, out, TASKWAIT)
-            elif role == Role.BARRIER:
+            elif role >= Role.BARRIER:
                 frame.doing = role
             elif role == Role.TASKGROUP:
+                stack.depth[0] = enter(stack, depth, refs[row])
                 frame.groups += 1
                 _step(thread, frame, out, GROUP_BEGIN)
         elif kind == Kind.LEAVE:
-            if role <= Role.LIBRARY:
+            if role <= Role.LIBRARY or role == Role.LOCK or role == Role.TASKGROUP:
                 stack.depth[0] = max(leave(stack, depth, refs[row]), thread.top)
-            elif role == Role.CREATION == frame.doing and frame.creating >= 0:
+                if stack.depth[0] < implicit.path_depth:
+                    implicit.path_depth = NEVER
+            if role == Role.CREATION == frame.doing and frame.creating >= 0:
                 made = by_construct[frame.creating]
                 made.creation += frame.creation
                 made.fastest_creation = min(made.fastest_creation, frame.creation)
+                if frame.groups and frame.construct != frame.creating:
+                    made.created_in = stack.regions[depth]
             elif role == Role.TASKGROUP:
                 # One that is not open began before a barrier, in the previous implicit task.
                 _step(thread, frame, out, GROUP_END if frame.groups else TASKWAIT)
@@ -213,6 +319,12 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
             if role == Role.BARRIER and frame.construct == IMPLICIT:
                 _end_implicit(thread, stack, implicit, out)
                 _begin_implicit(thread, stack, implicits, intervals, implicit.team)
+        elif kind == Kind.LOCK_ACQUIRE:
+            if thread.lock < 0:
+                thread.lock = indexes[row]
+                thread.lock_region = stack.regions[depth] if depth > thread.top else -1
+        elif kind == Kind.LOCK_RELEASE:
+            thread.lock = -1 if thread.lock == indexes[row] else thread.lock
         elif kind == Kind.TEAM_BEGIN:
             _begin_implicit(thread, stack, implicits, intervals, refs[row])
         elif kind == Kind.TEAM_END:
@@ -230,11 +342,17 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
                 if not implicit.high < generation <= last:
                     return Status.MISSING.value
                 implicit.high = generation
+                thread.unstarted += 1
+                if frame.construct == IMPLICIT and implicit.path_depth == NEVER:
+                    _note_origin(thread, stack, implicit, origins, generation - implicit.low)
                 _step(thread, frame, out, generation - implicit.low)
             elif kind == Kind.TASK_SWITCH and is_top:
                 frame.has_resumed = 1
             elif kind == Kind.TASK_SWITCH:
                 implicit.started += 1
+                thread.unstarted -= 1
+                if frame.doing == Role.CREATION and frame.creating >= 0:
+                    by_construct[frame.creating].undeferred += 1
                 thread.steals += frame.doing == Role.TASKWAIT and 0 <= implicit.thread != creator
                 started = _push(thread, stack, _UNNAMED, frame.implicit)
                 started.creator, started.generation = creator, generation

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from cubetools.analysis.tasks.graph.fold_kernel import Status
 from cubetools.analysis.tasks.graph.model import (
     END,
     IMPLICIT,
+    TASK,
     BarrierIntervals,
     Indexes,
     Records,
     TaskGraph,
 )
-from cubetools.arrays import Ints
+from cubetools.arrays import Ints, Mask
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.runtime.kernels import inlined, kernel
@@ -39,6 +41,13 @@ class Linked:
     locations: Ints
     first_tasks: Ints
     """Location k ran the tasks from `first_tasks[k]` up to `first_tasks[k + 1]`."""
+    begin: Ints
+    end: Ints
+    """Both are ticks, by barrier interval."""
+    origins: Indexes
+    """For each of the threads' origins, in their order, the task that was created."""
+    waiting_s: list[Records]
+    """By task. It is in a list so that the one pass that needs it can take it away."""
 
 
 def link(trace: Trace, threads: Sequence[ThreadTasks]) -> Linked:
@@ -53,25 +62,50 @@ def link(trace: Trace, threads: Sequence[ThreadTasks]) -> Linked:
     counts[[each.location + 1 for each in threads]] = [each.totals["tasks"] for each in threads]
     locations = np.concatenate([np.full(len(each.implicits), each.location) for each in threads])
     implicits = np.concatenate([each.implicits for each in threads])
-    implicits["task"] += np.cumsum(counts)[locations]
+    first_implicit = np.searchsorted(locations, locations)
+    for field in ("task", "first_task"):
+        implicits[field] += np.cumsum(counts)[locations]
+    implicits["outer"] += first_implicit
     # One after another, since each holds a block twice while it is copied.
     steps = _joined(threads, "steps")
     tasks = _joined(threads, "tasks", "first_step", "steps")
-    names = _joined(threads, "names", "implicit", "implicits")
+    waiting_s = _joined(threads, "waiting_s")
     ranks = np.array([location.rank for location in trace.locations])[locations]
     interval = _interval_numbers(trace, implicits, locations, ranks)
-    _match(implicits, interval, names, tasks, steps)
-    del names
+    origins = np.concatenate([each.origins for each in threads])
+    origins["implicit"] += np.repeat(
+        np.unique(first_implicit), [len(each.origins) for each in threads]
+    )
+    first_of_origins = _match(implicits, interval, origins, tasks, steps)
+    tasks = tasks.view(TASK)
 
     kept = _in_intervals_with_tasks(implicits, interval)
-    intervals = _barrier_intervals(trace, implicits[kept], interval[kept], ranks[kept])
+    first = np.flatnonzero(np.diff(interval[kept], prepend=-1))
+    begins = np.where(implicits["path"] >= 0, implicits["begin"], np.iinfo(np.int64).max)
+    # A worker may leave a barrier only when it is next needed, so the first thread sets the end.
+    begin, end = np.minimum.reduceat(begins[kept], first), implicits["end"][kept[first]]
+    intervals = BarrierIntervals(
+        implicits=implicits["task"][kept].astype(np.int32),
+        bounds=np.append(first, len(kept)),
+        rank=ranks[kept[first]],
+        wall_s=(end - begin) / trace.ticks_per_second,
+        are_nested=bool(implicits["is_nested"][kept].any()),
+    )
     order = np.empty(len(tasks), np.int32)
     reached = _descend(intervals.implicits, tasks, steps, order)
     if reached != len(kept) + len(tasks) - len(implicits):
         raise UnfollowableError(Status.MISSING)
     takes_any = _waits_take_any_task(threads, intervals)
-    graph = TaskGraph(tasks, steps, intervals, order[:reached], takes_any)
-    return Linked(graph, implicits[kept], locations[kept], np.cumsum(counts))
+    return Linked(
+        TaskGraph(tasks, steps, intervals, order[:reached], takes_any),
+        implicits[kept],
+        locations[kept],
+        np.cumsum(counts),
+        begin,
+        end,
+        first_of_origins,
+        [waiting_s],
+    )
 
 
 def _joined(threads: Sequence[ThreadTasks], name: str, index: str = "", into: str = "") -> Records:
@@ -105,20 +139,41 @@ def _interval_numbers(trace: Trace, implicits: Records, locations: Ints, ranks: 
 
 
 def _match(
-    implicits: Records, interval: Ints, names: Records, tasks: Records, steps: Records
-) -> None:
+    implicits: Records, interval: Ints, origins: Records, tasks: Records, steps: Records
+) -> Indexes:
+    """Makes steps name tasks, and tasks a `TASK`. Gives the task of each origin."""
     slots = np.append(0, np.cumsum(implicits["high"] - implicits["low"] + 1))
-    if slots[-1] > _MOST_GENERATIONS_A_TASK * len(tasks):
+    if slots[-1] > _MOST_GENERATIONS_A_TASK * len(tasks) or not len(origins):
         raise UnfollowableError(Status.MISSING)
     creators = np.flatnonzero(implicits["thread"] >= 0)
     keys = interval[creators] << 32 | implicits["thread"][creators]
     rising = np.argsort(keys)
-    started = np.full(slots[-1], -1, np.int32)
-    status = _note_starts(
-        implicits, interval, keys[rising], creators[rising], slots, names, started
-    )
-    if status := status or _name_children(slots, started, names, tasks, steps):
+    started, is_late = np.full(slots[-1], -1, np.int32), np.zeros(len(implicits), np.bool_)
+    tasks["generation"][implicits["task"]] = np.arange(len(implicits))
+    by_key = (keys[rising], creators[rising])
+    status = _note_starts(implicits, interval, by_key, slots, tasks, started, is_late)
+    status = status or _name_children(implicits, slots, started, tasks, tasks.view(TASK), steps)
+    if status:
         raise UnfollowableError(Status(status))
+    _move_late_work(implicits, interval, np.flatnonzero(is_late[:-1]))
+    found: Indexes = started[slots[origins["implicit"]] + origins["generation"]]
+    return found
+
+
+def _move_late_work(implicits: Records, interval: Ints, late: Ints) -> None:
+    """A thread that is slow to leave a barrier runs tasks of the next interval inside it."""
+    if not len(late):
+        return
+    ends = np.full(interval.max() + 1, np.iinfo(np.int64).max)
+    np.minimum.at(ends, interval, implicits["end"])
+    late = late[interval[late + 1] == interval[late] + 1]
+    overstay = implicits["end"][late] - ends[interval[late]]
+    moved = {name: implicits[name][late] for name in ("busy", "started", "library")}
+    moved["waiting"] = np.clip(overstay - moved["busy"], 0, implicits["waiting"][late])
+    for name, amounts in moved.items():
+        implicits[name][late] -= amounts
+        implicits[name][late + 1] += amounts
+    implicits["end"][late] = implicits["begin"][late + 1] = ends[interval[late]]
 
 
 @inlined
@@ -131,31 +186,63 @@ def _first_not_below(rising: Ints, key: int) -> int:
     return low
 
 
+@inlined
+def _implicit_around(implicits: Records, tasks: Records, task: int, implicit: int) -> int:
+    """The implicit task in which a task ran, given that of the task which ended next."""
+    if tasks[task].construct == IMPLICIT:
+        return int(tasks[task].generation)
+    while task < implicits[implicit].first_task:
+        implicit = implicits[implicit].outer
+    return implicit
+
+
+@inlined
+def _has_created(implicit: Any, task: Any) -> bool:
+    is_creator: bool = implicit.thread == task.creator
+    return is_creator and implicit.low <= task.generation <= implicit.high
+
+
+@inlined
+def _creator(implicits: Records, interval: Ints, by_key: Any, implicit: int, task: Any) -> int:
+    """The implicit task in which a task was created, or -1.
+
+    It is of the same barrier interval, unless either thread was late in leaving a barrier.
+    """
+    keys, creators = by_key
+    if _has_created(implicits[implicit], task):
+        return implicit
+    for shift in (0, 1, -1):
+        key = interval[implicit] + shift << 32 | task.creator
+        at = _first_not_below(keys, key)
+        if at < len(keys) and keys[at] == key:
+            found = implicits[creators[at]]
+            if found.team == implicits[implicit].team and _has_created(found, task):
+                return int(creators[at])
+    return -1
+
+
 @kernel
 def _note_starts(
     implicits: Records,
     interval: Ints,
-    keys: Ints,
-    creators: Ints,
+    by_key: Any,
     slots: Ints,
-    names: Records,
+    tasks: Records,
     started: Indexes,
+    is_late: Mask,
 ) -> int:
     """Each implicit task has a slot for each generation that it created. This fills in the task."""
-    for task in range(len(names)):
-        name = names[task]
-        source = np.int64(name.implicit)
-        if implicits[source].task == task:
+    implicit = 0
+    for task in range(len(tasks) - 1, -1, -1):
+        implicit = _implicit_around(implicits, tasks, task, implicit)
+        if tasks[task].construct == IMPLICIT:
             continue
-        if implicits[source].thread != name.creator:
-            key = interval[source] << 32 | name.creator
-            at = _first_not_below(keys, key)
-            if at == len(keys) or keys[at] != key:
-                return Status.MISSING.value
-            source = creators[at]
-        if not implicits[source].low <= name.generation <= implicits[source].high:
+        source = _creator(implicits, interval, by_key, implicit, tasks[task])
+        if source < 0:
             return Status.MISSING.value
-        slot = slots[source] + name.generation - implicits[source].low
+        if interval[source] > interval[implicit]:
+            is_late[implicit] = True
+        slot = slots[source] + tasks[task].generation - implicits[source].low
         if started[slot] >= 0:
             return Status.MIGRATED.value
         started[slot] = task
@@ -164,42 +251,38 @@ def _note_starts(
 
 @kernel
 def _name_children(
-    slots: Ints, started: Indexes, names: Records, tasks: Records, steps: Records
+    implicits: Records,
+    slots: Ints,
+    started: Indexes,
+    named: Records,
+    tasks: Records,
+    steps: Records,
 ) -> int:
-    for task in range(len(tasks)):
-        at = tasks[task].first_step
-        while steps[at].then != END:
+    """`named` and `tasks` are the same memory."""
+    implicit = 0
+    for task in range(len(tasks) - 1, -1, -1):
+        implicit = _implicit_around(implicits, named, task, implicit)
+        at, own_s = tasks[task].first_step, 0.0
+        while True:
+            own_s += steps[at].own_s
+            if steps[at].then == END:
+                break
             if steps[at].then >= 0:
-                child = started[slots[names[task].implicit] + steps[at].then]
+                child = started[slots[implicit] + steps[at].then]
                 if child < 0:
                     return Status.MISSING.value
                 steps[at].then = child
             at += 1
+        tasks[task].depth, tasks[task].own_s = -1, own_s
     return Status.OK.value
 
 
 def _in_intervals_with_tasks(implicits: Records, interval: Ints) -> Ints:
     """By interval. Outside a team, a thread that takes no part may not even be awake."""
-    creates = implicits["thread"] >= 0
+    creates = implicits["path"] >= 0
     takes_part = (implicits["team"] >= 0) | creates | (implicits["started"] > 0)
     kept = np.flatnonzero(np.isin(interval, interval[creates]) & takes_part)
     return kept[np.argsort(interval[kept], kind="stable")]
-
-
-def _barrier_intervals(
-    trace: Trace, implicits: Records, interval: Ints, ranks: Ints
-) -> BarrierIntervals:
-    first = np.flatnonzero(np.diff(interval, prepend=-1))
-    begin = np.where(implicits["thread"] >= 0, implicits["begin"], np.iinfo(np.int64).max)
-    # A worker may leave a barrier only when it is next needed, so the first thread sets the end.
-    wall = implicits["end"][first] - np.minimum.reduceat(begin, first)
-    return BarrierIntervals(
-        implicits=implicits["task"].astype(np.int32),
-        bounds=np.append(first, len(implicits)),
-        rank=ranks[first],
-        wall_s=wall / trace.ticks_per_second,
-        are_nested=bool(implicits["is_nested"].any()),
-    )
 
 
 @kernel

@@ -6,6 +6,7 @@ A rank's barrier intervals follow one another.
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,6 +28,23 @@ TASKWAIT, GROUP_BEGIN, GROUP_END, END = -1, -2, -3, -4
 IMPLICIT = -1
 """The construct of an implicit task."""
 
+
+class Stretch(IntEnum):
+    """Where a step's own time lies among its task's creations and waits."""
+
+    BESIDE_OTHERS = 0
+    """No task of its own has to wait for it, nor it for one."""
+    BETWEEN_CREATIONS = 1
+    BEFORE_CREATING = 2
+    AFTER_WAITING = 3
+
+
+STRETCHES = np.zeros((5, 5), np.int8)
+"""By how the step before and the step itself end. A creation is 0, and a task's start `END`."""
+STRETCHES[[TASKWAIT, GROUP_END]] = Stretch.AFTER_WAITING
+STRETCHES[:, [0, GROUP_BEGIN]] = Stretch.BEFORE_CREATING
+STRETCHES[0, 0] = Stretch.BETWEEN_CREATIONS
+
 STEP = np.dtype([("own_s", "f4"), ("then", "i4")])
 TASK = np.dtype(
     [
@@ -34,7 +52,6 @@ TASK = np.dtype(
         ("construct", "i2"),
         ("depth", "i4"),
         ("own_s", "f4"),
-        ("waiting_s", "f4"),
         ("segments", "f4"),
     ]
 )

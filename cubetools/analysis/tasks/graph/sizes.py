@@ -34,7 +34,10 @@ class Sizes:
     time_by_thread: Floats
 
 
-def sizes_of(tasks: Records, constructs: int, first_tasks: Ints) -> list[Sizes]:
+def sizes_of(
+    tasks: Records, waiting_s: list[Records], constructs: int, first_tasks: Ints
+) -> list[Sizes]:
+    """Takes the one array of `waiting_s` away."""
     low, high = np.full(constructs + 1, 2**31), np.full(constructs + 1, -1)
     _depth_ranges(tasks, low, high)
     # There is one row for each construct and depth: `origin[construct] + depth`.
@@ -42,7 +45,7 @@ def sizes_of(tasks: Records, constructs: int, first_tasks: Ints) -> list[Sizes]:
     origin = first[:-1] - low[:-1]
     counts, sums = np.zeros(first[-1], np.int64), np.zeros((first[-1], 3))
     by_thread = np.zeros((constructs, len(first_tasks) - 1))
-    _sum(tasks, first_tasks, origin, counts, sums, by_thread)
+    _sum(tasks, waiting_s.pop(), first_tasks, origin, counts, sums, by_thread)
     own_s, bounds = np.empty(counts.sum(), np.float32), np.append(0, np.cumsum(counts))
     _gather(tasks, origin, bounds.copy(), own_s)
     found = []
@@ -81,7 +84,13 @@ def _depth_ranges(tasks: Records, low: Ints, high: Ints) -> None:
 
 @kernel
 def _sum(
-    tasks: Records, first_tasks: Ints, origin: Ints, counts: Ints, sums: Floats, by_thread: Floats
+    tasks: Records,
+    waiting_s: Singles,
+    first_tasks: Ints,
+    origin: Ints,
+    counts: Ints,
+    sums: Floats,
+    by_thread: Floats,
 ) -> None:
     for thread in range(len(first_tasks) - 1):
         for at in range(first_tasks[thread], first_tasks[thread + 1]):
@@ -90,7 +99,7 @@ def _sum(
                 row = origin[task.construct] + task.depth
                 counts[row] += 1
                 sums[row, 0] += task.own_s
-                sums[row, 1] += task.waiting_s
+                sums[row, 1] += waiting_s[at]
                 sums[row, 2] += task.segments
                 by_thread[task.construct, thread] += task.own_s
 

@@ -1,6 +1,6 @@
 """The longest chain of own times through creations, taskwaits, taskgroups and barriers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,9 +8,13 @@ from cubetools.analysis.tasks.graph.model import (
     END,
     GROUP_BEGIN,
     GROUP_END,
+    IMPLICIT,
+    STRETCHES,
     TASKWAIT,
     Indexes,
     Records,
+    Singles,
+    Stretch,
     TaskGraph,
 )
 from cubetools.arrays import Floats, Ints
@@ -20,28 +24,41 @@ from cubetools.runtime.kernels import inlined, kernel
 _OWN_END, _LAST_END = 0, 1
 
 
-def critical_path(graph: TaskGraph, constructs: int) -> tuple[Floats, Floats, Ints]:
-    """Each barrier interval's span, and by construct the time and tasks on the critical paths.
+class LongestChains(NamedTuple):
+    by_interval_s: Singles
+    """By barrier interval, by explicit and implicit tasks, and by `Stretch`."""
+    by_construct_s: Floats
+    tasks: Ints
+    """In both, the entry after the last construct is for the implicit tasks."""
 
-    The entry after the last construct is for the implicit tasks.
-    """
+    @property
+    def span_s(self) -> Floats:
+        """By barrier interval."""
+        return np.asarray(self.by_interval_s.sum(axis=(1, 2), dtype=np.float64))
+
+
+def longest_chains(graph: TaskGraph, constructs: int) -> LongestChains:
     tasks, steps, intervals = graph.tasks, graph.steps, graph.intervals
     # Only as much of the scratch arrays is touched as the longest task has steps.
     scratch = (np.empty(len(steps), np.int32), np.empty((len(steps), 2)))
     # A last end is written only where it is the later one, so mostly its memory is never touched.
-    ends = np.zeros((2, len(tasks)))
+    ends = np.zeros((2, len(tasks)), np.float32)
     _measure(graph.order, tasks, steps, ends, scratch)
     reach = ends[:, intervals.implicits].max(axis=0)
     interval = np.repeat(np.arange(len(intervals.rank)), np.diff(intervals.bounds))
     longest = np.lexsort((reach, interval))[intervals.bounds[1:] - 1]
-    time_s, count = np.zeros(constructs + 1), np.zeros(constructs + 1, np.int64)
-    to_do = np.empty((len(tasks), 2), np.int32)
-    _trace_back(intervals.implicits[longest], tasks, steps, ends, scratch, to_do, time_s, count)
-    return reach[longest], time_s, count
+    chains = LongestChains(
+        np.zeros((len(longest), 2, len(Stretch)), np.float32),
+        np.zeros(constructs + 1),
+        np.zeros(constructs + 1, np.int64),
+    )
+    to_do, sums_s = np.empty((len(tasks), 2), np.int32), np.zeros((2, len(Stretch)))
+    _trace_back(intervals.implicits[longest], tasks, steps, ends, scratch, to_do, sums_s, *chains)
+    return chains
 
 
 @inlined
-def _walk(first: int, steps: Records, ends: Floats, scratch: Any) -> tuple[float, float, int, int]:
+def _walk(first: int, steps: Records, ends: Singles, scratch: Any) -> tuple[float, float, int, int]:
     """A task's own end and its last end, its last step, and the creation behind the last end.
 
     For each step that had to wait, `waited_for` gets the creation that it waited for.
@@ -82,7 +99,7 @@ def _walk(first: int, steps: Records, ends: Floats, scratch: Any) -> tuple[float
 
 
 @kernel
-def _measure(order: Indexes, tasks: Records, steps: Records, ends: Floats, scratch: Any) -> None:
+def _measure(order: Indexes, tasks: Records, steps: Records, ends: Singles, scratch: Any) -> None:
     for at in range(len(order) - 1, -1, -1):
         task = order[at]
         own_end, last_end, _, _ = _walk(tasks[task].first_step, steps, ends, scratch)
@@ -96,28 +113,34 @@ def _trace_back(
     implicits: Indexes,
     tasks: Records,
     steps: Records,
-    ends: Floats,
+    ends: Singles,
     scratch: Any,
     to_do: Indexes,
-    time_s: Floats,
+    sums_s: Floats,
+    by_interval_s: Singles,
+    by_construct_s: Floats,
     count: Ints,
 ) -> None:
     waited_for = scratch[0]
-    for place, implicit in enumerate(implicits):
-        to_do[place, 0], to_do[place, 1] = implicit, _LAST_END
-    top = len(implicits)
-    while top:
-        top -= 1
-        task, end = tasks[to_do[top, 0]], to_do[top, 1]
-        first = task.first_step
-        _, _, at, last_step = _walk(first, steps, ends, scratch)
-        waited_for[at - first] = last_step if end == _LAST_END else -1
-        count[task.construct] += 1
-        while at >= first:
-            creation = waited_for[at - first]
-            if creation >= 0:
-                to_do[top, 0] = steps[creation].then
-                to_do[top, 1] = _OWN_END if steps[at].then == TASKWAIT else _LAST_END
-                top, at = top + 1, creation
-            time_s[task.construct] += steps[at].own_s
-            at -= 1
+    for interval, implicit in enumerate(implicits):
+        to_do[0, 0], to_do[0, 1], top = implicit, _LAST_END, 1
+        while top:
+            top -= 1
+            task, end = tasks[to_do[top, 0]], to_do[top, 1]
+            first = task.first_step
+            _, _, at, last_step = _walk(first, steps, ends, scratch)
+            waited_for[at - first] = last_step if end == _LAST_END else -1
+            count[task.construct] += 1
+            while at >= first:
+                creation = waited_for[at - first]
+                if creation >= 0:
+                    to_do[top, 0] = steps[creation].then
+                    to_do[top, 1] = _OWN_END if steps[at].then == TASKWAIT else _LAST_END
+                    top, at = top + 1, creation
+                before = min(steps[at - 1].then, 0) if at > first else END
+                stretch = STRETCHES[before, min(steps[at].then, 0)]
+                sums_s[int(task.construct == IMPLICIT), stretch] += steps[at].own_s
+                by_construct_s[task.construct] += steps[at].own_s
+                at -= 1
+        for cell in np.ndindex(sums_s.shape):
+            by_interval_s[interval][cell], sums_s[cell] = sums_s[cell], 0
