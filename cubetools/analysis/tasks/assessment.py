@@ -13,7 +13,7 @@ from cubetools.analysis.tasks.holdups import HeldUp, held_up
 from cubetools.analysis.tasks.recursions import Recursion, find_recursions
 from cubetools.analysis.tasks.statistics import Holdup, TaskStatistics, ThreadTimes
 
-_FEW, _MOST_SHOWN = 4, 12
+MOST_IN_DETAIL, _MOST_SHOWN = 4, 12
 # The cut-off model knows neither, so its call for more tasks means nothing beside them.
 _NOT_MODELLED = (Holdup.LOCK, Holdup.DEPENDENCES)
 # Too few tasks look the same, where a profile does not show when threads were idle.
@@ -51,7 +51,7 @@ class Assessment:
     def notable(self) -> list[int]:
         """All of a few constructs. Of many, those with the most at stake or the most time."""
         constructs = self.stats.constructs
-        if len(constructs) <= _FEW:
+        if len(constructs) <= MOST_IN_DETAIL:
             return list(range(len(constructs)))
         weights = [
             (judged.stake_s or 0, each.time_s if each.time_s > 0 else 0)

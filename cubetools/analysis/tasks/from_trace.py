@@ -15,7 +15,6 @@ from cubetools.analysis.tasks.directives import function_around, is_taskloop
 from cubetools.analysis.tasks.graph.creations import CreationCounts, count_creations
 from cubetools.analysis.tasks.graph.fold import TaskFold, ThreadTasks
 from cubetools.analysis.tasks.graph.fold_kernel import NEVER, Status
-from cubetools.analysis.tasks.graph.idling import holdups_by_stretch
 from cubetools.analysis.tasks.graph.link import Linked, UnfollowableError, link
 from cubetools.analysis.tasks.graph.origins import number_variants
 from cubetools.analysis.tasks.graph.preemption import at_usual_times, preempted_steps
@@ -23,6 +22,7 @@ from cubetools.analysis.tasks.graph.sizes import Sizes, sizes_of
 from cubetools.analysis.tasks.graph.span import longest_chains
 from cubetools.analysis.tasks.reachability import components, origins_first, reachable_from_each
 from cubetools.analysis.tasks.replay_check import checked
+from cubetools.analysis.tasks.snapshots import holdups_by_stretch
 from cubetools.analysis.tasks.statistics import (
     QUEUED_PER_THREAD,
     Construct,

@@ -14,7 +14,6 @@ from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, unins
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.reachability import components, sharing
 from cubetools.analysis.tasks.recursions import Recursion
-from cubetools.analysis.tasks.sizing import longest_unpreempted_s
 from cubetools.analysis.tasks.statistics import (
     QUEUED_PER_THREAD,
     TOLERATED_IDLING,
@@ -150,7 +149,7 @@ class Granularity:
         # In a profile, a task's longest time includes waiting for its children.
         is_known = self.stats.is_trace or not construct.creates
         longest = min(
-            1.0, float(np.fmax(longest_unpreempted_s(construct) * is_known / time_s, mean))
+            1.0, float(np.fmax(construct.longest_unpreempted_s * is_known / time_s, mean))
         )
         if longest <= _NEARLY_EQUAL / tasks:
             expected = math.ceil(round(tasks, 1) / self.threads) / tasks

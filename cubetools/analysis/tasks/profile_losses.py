@@ -7,9 +7,8 @@ import numpy as np
 from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import idle_share
 from cubetools.analysis.tasks.directives import is_lock, is_taskwait, place_of
-from cubetools.analysis.tasks.sizing import longest_unpreempted_s
 from cubetools.analysis.tasks.statistics import Construct, Holdup, Loss, TaskStatistics, ThreadTimes
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Ints, Mask
 from cubetools.profile.profile import Profile
 from cubetools.signatures import function_name
 
@@ -127,7 +126,7 @@ class LossFinder:
             return replace(loss, holdup=Holdup.TASKWAIT) if is_withheld else loss
         working = [each for each in members if not self._only_starts(each)] or members
         longest = max(working, key=lambda each: each.max_s)
-        is_outlier = longest_unpreempted_s(longest) < longest.max_s
+        is_outlier = longest.longest_unpreempted_s < longest.max_s
         # With any task to start, no thread idles for longer than the last task of a round takes.
         if idle_s > _CLEARLY_MORE * rounds / self.stats.ranks * (threads - 1) * longest.max_s:
             return loss if is_outlier else replace(loss, holdup=Holdup.DEPENDENCES)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph.model import PERCENTILES
-from cubetools.analysis.tasks.statistics import Construct
 from cubetools.arrays import Floats, Ints
 
 OTHER_SIZE = 10.0
@@ -20,15 +18,6 @@ def size_classes(mean_s: Floats, tasks: Floats | Ints) -> list[Ints]:
     telling = np.flatnonzero(tasks[callers] >= _LEAST_TASKS)
     sizes_s = mean_s[callers[telling]]
     return np.split(callers, telling[1:][sizes_s[1:] > OTHER_SIZE * sizes_s[:-1]])
-
-
-def longest_unpreempted_s(construct: Construct) -> float:
-    """A trace has counted the preempted tasks. A profile shows only the longest."""
-    is_outlier = preempted_from_s(construct.mean_s) < construct.max_s < LONGEST_PREEMPTION_S
-    is_profile = np.isnan(construct.percentiles[0])
-    if is_outlier and is_profile and construct.tasks >= LEAST_TASKS_TO_COMPARE:
-        return construct.mean_s
-    return construct.percentiles[PERCENTILES.index(90)] if construct.preempted else construct.max_s
 
 
 def preempted_from_s(usual_s: float) -> float:

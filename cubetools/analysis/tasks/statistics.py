@@ -15,6 +15,11 @@ import numpy as np
 from cubetools.analysis.tasks.directives import place_of
 from cubetools.analysis.tasks.graph.model import PERCENTILES, Indexes, TaskGraph
 from cubetools.analysis.tasks.reachability import reachable_from_each
+from cubetools.analysis.tasks.sizing import (
+    LEAST_TASKS_TO_COMPARE,
+    LONGEST_PREEMPTION_S,
+    preempted_from_s,
+)
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import Parameter
@@ -188,6 +193,15 @@ class Construct:
     @property
     def mean_s(self) -> float:
         return self.time_s / self.tasks
+
+    @property
+    def longest_unpreempted_s(self) -> float:
+        """A trace has counted the preempted tasks. A profile shows only the longest."""
+        is_outlier = preempted_from_s(self.mean_s) < self.max_s < LONGEST_PREEMPTION_S
+        is_profile = np.isnan(self.percentiles[0])
+        if is_outlier and is_profile and self.tasks >= LEAST_TASKS_TO_COMPARE:
+            return self.mean_s
+        return self.percentiles[PERCENTILES.index(90)] if self.preempted else self.max_s
 
 
 class Holdup(Enum):

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.assessment import Assessment
+from cubetools.analysis.tasks.assessment import MOST_IN_DETAIL, Assessment
 from cubetools.analysis.tasks.bands import overheads, rows_to_show
 from cubetools.analysis.tasks.graph.model import PERCENTILE_KEYS
 from cubetools.analysis.tasks.statistics import DEPTH, TagStatistics
-from cubetools.analysis.tasks.trace_tables import MOST_IN_DETAIL
 from cubetools.results.description import Axis, Figure, Mark, Series, Table
 from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools.analysis.tasks.graph.fold import TaskFold, ThreadTasks
-from cubetools.analysis.tasks.graph.idling import Snapshots
 from cubetools.analysis.tasks.graph.link import Linked
+from cubetools.analysis.tasks.snapshots import Snapshots
 from cubetools.analysis.tasks.statistics import Holdup, Loss
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.region import Region

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from cubetools import units
+from cubetools.analysis.tasks.assessment import MOST_IN_DETAIL
 from cubetools.analysis.tasks.graph.model import SIZE_EDGES_S
 from cubetools.analysis.tasks.statistics import TaskStatistics, TraceStatistics
 from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
 OUTSIDE_TASKS = "outside tasks"
-MOST_IN_DETAIL = 4
 
 
 def data(stats: TaskStatistics) -> dict[str, Any]:
