@@ -22,7 +22,10 @@ def _cause(folder: Path) -> str:
     # Scalasca keeps the run's output.
     if "Please increase SCOREP_TOTAL_MEMORY" in _end_of(folder / "scorep.log"):
         return "scorep.log says that Score-P ran out of memory. Raise SCOREP_TOTAL_MEMORY"
-    return "the run has not ended, was killed or crashed. Its error output says which"
+    return (
+        "the run has not ended, was killed or crashed. Its error output says which. With tasks, "
+        "Score-P aborts on a `taskgroup` unless it measures with OMPT"
+    )
 
 
 def _end_of(path: Path) -> str:

@@ -43,6 +43,11 @@ def _path_categories(tree: CallTree) -> Ints:
         caller = np.append(category, Category.WORK)[tree.nearest(~is_inner)]
         category = np.where(np.isin(caller, _LIBRARIES), caller, category)
 
+    # OMPT's taskgroup holds its body too, and with it all tasks that ran at once.
+    if (is_group := tree.where(lambda region: region.name.startswith("!$omp taskgroup"))).any():
+        creations = tree.accumulate((category == Category.CREATION).astype(np.float64))
+        category[is_group & (creations == 0)] = Category.WORK
+
     is_program = (tree.parent < 0) & tree.where(lambda region: region.is_program)
     is_outermost = np.append(is_program, True)[tree.parent] & ~tree.in_task
     outermost = np.flatnonzero(is_outermost)

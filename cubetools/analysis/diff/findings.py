@@ -8,6 +8,7 @@ from cubetools.analysis.diff.times import Times
 from cubetools.analysis.runs.call_counts import ChangedCalls
 from cubetools.analysis.runs.computation import Factors, changes
 from cubetools.profile.counters import file_traffic
+from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.locations import name_workers, overloaded
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
@@ -170,6 +171,8 @@ def _action(times: Times, nodes: Nodes, category: Category) -> str:
 
 def _who_is_awaited(run: Profile, category: Category, extra_s: float) -> str:
     """Names those with the most work, if that explains most of the extra waiting."""
+    if category is Category.WAITING and (block := hiding_block(run)):
+        return f"{block.readings} {block.action}"
     if run.locations.are_aggregated:
         return "Score-P merged the threads, so it is unknown who waits for whom."
     locations = run.locations.only(cpus := np.flatnonzero(run.locations.is_cpu))

@@ -14,6 +14,7 @@ from cubetools.narrowing import Narrowing
 from cubetools.profile.call_sites import call_sites
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.counters import FileTraffic, file_traffic, useful_counts
+from cubetools.profile.hidden_tasks import HidingBlock, hiding_block
 from cubetools.profile.locations import Locations, overloaded
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -85,6 +86,7 @@ class RunLoad:
     computation: Computation
     files: FileTraffic | None
     regions: RegionLoads
+    hiding_block: HidingBlock | None
     warnings: tuple[str, ...]
     narrowing: Narrowing
 
@@ -167,6 +169,7 @@ def run_load(profile: Profile) -> RunLoad:
         computation=Computation(*useful_counts(profile), float(useful_s.sum())),
         files=file_traffic(profile),
         regions=times.regions(useful),
+        hiding_block=hiding_block(profile),
         warnings=tuple(warnings),
         narrowing=profile.narrowing,
     )

@@ -62,6 +62,11 @@ def _who(load: RunLoad, each: Loss | RegionBalance) -> str:
     return load.locations.name(load.overloaded_in(site))
 
 
+def _if_hidden(load: RunLoad, region: str) -> str:
+    block = load.hiding_block
+    return f"{block.readings} {block.action}" if block and region in block.regions else ""
+
+
 def largest_loss(series: ScalingSeries) -> Iterator[Finding]:
     last = series.fastest[-1]
     if not _tells_losses(series) or not (load := last.run.load):
@@ -80,7 +85,8 @@ def largest_loss(series: ScalingSeries) -> Iterator[Finding]:
         reason=(f"Most of it falls on {_who(load, top)}. " if is_uneven else "")
         + f"The run takes {seconds(series.lost_s)} longer than its ideal."
         + (f" Next: {listed(others)}." if others else ""),
-        action=_ADVICE.get(top.cause, "").format(name),
+        action=(is_uneven and _if_hidden(load, top.region))
+        or _ADVICE.get(top.cause, "").format(name),
         stake_s=top.loss_s,
         evidence="losses",
         tone="problem",
@@ -185,7 +191,8 @@ def imbalance(series: ScalingSeries, point: Point, load: RunLoad) -> Iterator[Fi
         reason=where,
         action="`cubetools tasks` says whether the tasks are too few."
         if load.regions.in_task[load.regions.names.index(worst.region)]
-        else _ADVICE[SERIAL if is_serial else IMBALANCE].format(name),
+        else _if_hidden(load, worst.region)
+        or _ADVICE[SERIAL if is_serial else IMBALANCE].format(name),
         stake_s=gain_s,
         evidence="imbalance",
         tone="problem",

@@ -25,10 +25,7 @@ _SPAN_SOURCES = {
 def no_tasks(stats: TaskStatistics) -> Finding:
     if stats.unrecorded:
         return Finding(
-            "This run records no OpenMP tasks, but it may have had some.",
-            stats.unrecorded,
-            "If the program has a taskloop, build it with Clang and `scorep --thread=omp:ompt "
-            "clang -g`, and measure on two threads or more.",
+            "This run records no OpenMP tasks, but may have had some.", *stats.unrecorded
         )
     return Finding(
         "This run has no OpenMP tasks.",

@@ -29,7 +29,7 @@ from cubetools.analysis.tasks.tags import depth_tags, task_tags
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.profile.calltree import NodeKind, Parameter
-from cubetools.profile.hidden_tasks import HIDDEN_TASKLOOP, hiding_single
+from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
@@ -55,14 +55,14 @@ def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
     return replace(stats, thread_times=collector.thread_times(stats))
 
 
-def _unrecorded(profile: Profile) -> str:
+def _unrecorded(profile: Profile) -> tuple[str, str] | None:
     if groups := [each for each in profile.tree.regions if is_taskgroup(each) and "@" in each.name]:
         return (
-            f"It has a taskgroup at {place_of(groups[0])}. OMPT records no task that runs at "
-            "once, as all do on one thread."
+            f"It has a taskgroup at {place_of(groups[0])}, and OMPT records no task that runs at "
+            "once, as all do on one thread.",
+            "Measure on two threads or more.",
         )
-    single = hiding_single(profile)
-    return HIDDEN_TASKLOOP.format(place_of(single)) if single else ""
+    return (block.readings, block.action) if (block := hiding_block(profile)) else None
 
 
 class _Collector:

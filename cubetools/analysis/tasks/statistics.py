@@ -277,8 +277,8 @@ class TaskStatistics:
     """If so, every task has a depth, which counts the tasks that it is nested in."""
     traced: TraceStatistics | None = None
     """None for a profile, and for a trace whose tasks cannot be followed."""
-    unrecorded: str = ""
-    """Without constructs, what suggests that the run had tasks all the same."""
+    unrecorded: tuple[str, str] | None = None
+    """Without constructs, what suggests that the run had tasks all the same, and what to do."""
     narrowing: Narrowing = field(default_factory=Narrowing)
 
     @cached_property
