@@ -51,16 +51,20 @@ class SystemTree:
     topologies: tuple[Topology, ...]
 
     @classmethod
-    def plain(cls, locations: Locations) -> "SystemTree":
-        """For an input that names no hosts."""
+    def plain(cls, locations: Locations, hosts: Mapping[int, str] | None = None) -> "SystemTree":
+        """For an input that names at most the host of each rank."""
         nodes = [SystemNode("systemtreenode", "machine", "machine", -1, None, "", {})]
         columns, process = np.empty(len(locations), np.int64), 0
-        for at in np.lexsort((locations.thread, locations.rank)).tolist():
+        host, names = 0, [(hosts or {}).get(rank, "") for rank in locations.rank.tolist()]
+        for at in np.lexsort((locations.thread, locations.rank, np.array(names))).tolist():
+            if names[at] and (not host or nodes[host].name != names[at]):
+                host = len(nodes)
+                nodes.append(SystemNode("systemtreenode", names[at], "node", 0, None, "", {}))
             rank, thread = locations.rank.item(at), locations.thread.item(at)
             if nodes[process].rank != rank:
                 process = len(nodes)
                 nodes.append(
-                    SystemNode("locationgroup", f"Rank {rank}", "process", 0, rank, "", {})
+                    SystemNode("locationgroup", f"Rank {rank}", "process", host, rank, "", {})
                 )
             columns[at], type = len(nodes), "thread" if locations.threads[at] else "gpu"
             nodes.append(SystemNode("location", locations.names[at], type, process, thread, "", {}))

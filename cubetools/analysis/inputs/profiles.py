@@ -64,8 +64,12 @@ def _from_trace(trace: StrPath | Trace, window: Narrowing, anywhere: Workers) ->
 
     opened, workers = open_for(anywhere, trace)
     profile = to_profile(narrowed(opened, window, workers), workers)
-    if opened.format != "otf2":
-        return profile
+    if opened.format == "paraver":
+        from cubetools.formats.paraver import hosts
+
+        return replace(
+            profile, read_system=partial(hosts.read_system_tree, opened.path, profile.locations)
+        )
     from cubetools.formats.otf2.system_tree import read_system_tree
 
     return replace(profile, read_system=partial(read_system_tree, opened))

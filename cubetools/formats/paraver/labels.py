@@ -70,10 +70,10 @@ def parse_pcf(text: str) -> Labels:
     return labels
 
 
-def parse_row(text: str) -> list[str]:
-    """The threads' names."""
-    threads = re.search(r"^LEVEL THREAD SIZE.*\n((?:(?!LEVEL ).+\n?)*)", text, re.MULTILINE)
-    return threads[1].splitlines() if threads else []
+def parse_row(text: str, level: str = "THREAD") -> list[str]:
+    """The names of the threads, or of another level."""
+    names = re.search(rf"^LEVEL {level} SIZE.*\n((?:(?!LEVEL ).+\n?)*)", text, re.MULTILINE)
+    return names[1].splitlines() if names else []
 
 
 def build_vocabulary(labels: Labels) -> Vocabulary:
