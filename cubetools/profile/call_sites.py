@@ -41,12 +41,11 @@ def _call_sites(definitions: Definitions, categories: bytes) -> CallSites:
     keys = (name * len(numbers) + caller) * len(Category) + category
     _, first, site = np.unique(keys, return_index=True, return_inverse=True)
     texts = np.array(list(numbers), object)
-    is_parallel = tree.where(lambda region: region.is_parallel)
     is_collective = tree.where(lambda each: each.paradigm == "mpi" and each.role in _COLLECTIVES)
     return CallSites(
         of_node=site,
-        in_parallel=(tree.nearest(is_parallel) >= 0) | tree.in_task,
-        is_parallel=is_parallel,
+        in_parallel=tree.in_parallel | tree.in_task,
+        is_parallel=tree.is_parallel,
         names=tuple(texts[name[first]]),
         callers=tuple(texts[caller[first]]),
         category=category[first],

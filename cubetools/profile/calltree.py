@@ -28,6 +28,9 @@ class NodeKind(IntEnum):
     """The root of a task tree."""
 
 
+KIND_KEYS = np.array([kind.name.lower() for kind in NodeKind], object)
+
+
 def parents_of(level: Ints) -> Ints:
     """From the levels of a forest in depth-first order, each node's parent or -1."""
     count = len(level)
@@ -85,6 +88,18 @@ class CallTree:
         return np.logical_or.accumulate(self.kind == NodeKind.TASK.value)
 
     @cached_property
+    def is_stub(self) -> Mask:
+        return np.asarray(self.kind == NodeKind.STUB.value)
+
+    @cached_property
+    def is_parallel(self) -> Mask:
+        return self.where(lambda region: region.is_parallel)
+
+    @cached_property
+    def in_parallel(self) -> Mask:
+        return self.nearest(self.is_parallel) >= 0
+
+    @cached_property
     def main_roots(self) -> Ints:
         return np.flatnonzero((self.parent < 0) & ~self.in_task)
 
@@ -99,11 +114,15 @@ class CallTree:
     def construct(self) -> Ints:
         """For stubs and the nodes of task trees, the region of their task construct, else -1."""
         of_tree = np.where(self.in_task, self.region[self.root], -1)
-        return np.where(self.kind == NodeKind.STUB.value, self.region, of_tree)
+        return np.where(self.is_stub, self.region, of_tree)
 
     def nearest(self, marked: Mask) -> Ints:
         """For each node, the closest marked one among itself and its ancestors, or -1."""
         return _follow(np.append(np.where(marked, np.arange(len(self)), self.parent), -1))[:-1]
+
+    def parent_ids(self, is_top: Mask) -> NDArray[np.object_]:
+        """None for those that stand as roots."""
+        return np.where(is_top, np.array(None), self.ids[self.parent])
 
     def children(self, node: int) -> Ints:
         return node + np.flatnonzero(self.parent[node : self.end[node]] == node)
@@ -151,14 +170,14 @@ class CallTree:
         roots: dict[int, list[int]] = {}
         for task in np.flatnonzero(self.kind == NodeKind.TASK).tolist():
             roots.setdefault(int(self.region[task]), []).append(task)
-        stubs = np.flatnonzero(self.kind == NodeKind.STUB).tolist()
+        stubs = np.flatnonzero(self.is_stub).tolist()
         return [(stub, task) for stub in stubs for task in roots[int(self.region[stub])]]
 
     def _attributes(self, node: int) -> dict[str, Any]:
         return {
             "index": node,
             "name": self.names[node],
-            "kind": NodeKind(int(self.kind[node])).name.lower(),
+            "kind": KIND_KEYS[self.kind[node]],
             "region": self.region_of(node),
             "parameters": dict(self.parameters.get(node, {})),
         }

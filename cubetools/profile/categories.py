@@ -22,6 +22,7 @@ _FORK_AND_JOIN_S = 5e-5
 _BARRIERS_IN_FORK_AND_JOIN = 4
 """Where threads share cores, fork and join take as long as a few of the region's barriers."""
 _LONGEST_FORK_AND_JOIN_S = 2.5e-4
+CATEGORY_KEYS = np.array([category.key for category in Category], object)
 _LIBRARIES = (Category.MPI, Category.RUNTIME, Category.IO, Category.WAITING)
 _INITIALISERS = ("_GLOBAL__sub_I_", "_GLOBAL__I_", "_GLOBAL__sub_D_", "__sti__")
 
@@ -31,8 +32,7 @@ def _classify(definitions: Definitions) -> tuple[Ints, Mask, Mask]:
     tree = definitions.tree
     category = _path_categories(tree)
     category.flags.writeable = False
-    is_parallel = tree.where(lambda region: region.is_parallel)
-    return category, is_parallel, tree.where(lambda region: region.is_polling)
+    return category, tree.is_parallel, tree.where(lambda region: region.is_polling)
 
 
 def _path_categories(tree: CallTree) -> Ints:

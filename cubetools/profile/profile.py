@@ -14,15 +14,14 @@ from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask, combine_into
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrowing
-from cubetools.profile.calltree import CallTree, NodeKind
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
 from cubetools.profile.locations import Locations
-from cubetools.profile.metric import IDLE_THREADS, ComputedRows, Metric, Rows, SomeColumns
+from cubetools.profile.metric import IDLE_THREADS, Metric, Rows, SomeColumns
 from cubetools.profile.region import OFF, Category
-from cubetools.profile.sweep import read_as, sweep
+from cubetools.profile.sweep import read_as, reduce_rows, sweep
 from cubetools.profile.times import Times, reconcile
-from cubetools.workers import Workers
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
 
 DIFFERENCE = "cubetools::difference"
 """The attribute of a profile that is one run less another."""
-_VALUES_PER_CORE = 1 << 20
-_MOST_CORES = 8
 _SECONDS = ("sec", "s", "seconds", "")
 _BEYOND_ANY_RUN = {"time": 1e30, "visits": 9e18}
 _MOST_VALUES_AT_ONCE = 1 << 31
@@ -107,6 +104,12 @@ class Profile:
         if metric.unreadable:
             raise InputError(f"{self.path}: cannot read {metric.name!r}: {metric.unreadable}.")
         return metric
+
+    def size_of(self, metric: Metric) -> Metric:
+        """What says how much a call path matters. A large ratio does not, so there it is time."""
+        return (
+            self.metric("time") if metric.combines_by == "formula" and self.has("time") else metric
+        )
 
     def has(self, name: str) -> bool:
         return name in self.metrics and not self.metrics[name].unreadable
@@ -191,7 +194,7 @@ class Profile:
         is_computed = metric.formula or metric.name not in self.metrics
         if metric.name == "time" or (is_computed and metric.unit == "sec" and self.has("time")):
             return self.counted
-        return np.asarray(self.tree.kind != NodeKind.STUB.value)
+        return ~self.tree.is_stub
 
     def blocks(self, name: str = "time", inclusive: bool = False) -> Iterator[tuple[Ints, Floats]]:
         """Nodes and their rows of per-location values, a bounded block at a time, in any order."""
@@ -317,8 +320,7 @@ class Profile:
         if not self.locations.are_aggregated:
             return np.asarray(self.by_location(labels, 1)[0])
         # Where Score-P summed a process's threads, they share the time in parallel regions.
-        is_shared = self.tree.nearest(self.tree.where(lambda each: each.is_parallel)) >= 0
-        alone, shared = self.by_location(np.where(nodes, is_shared, -1), 2)
+        alone, shared = self.by_location(np.where(nodes, self.tree.in_parallel, -1), 2)
         return np.asarray(alone + shared / np.maximum(self.locations.threads, 1))
 
     @property
@@ -356,34 +358,15 @@ class Profile:
 
     def _stored(self, metric: Metric) -> Floats:
         """The sum, minimum or maximum of each row."""
-        if metric.name in self._stored_totals:
-            return self._stored_totals[metric.name]
-        rows, totals = self._rows(metric), np.full(len(self.tree), metric.neutral)
-
-        def reduce(some: Ints | None) -> None:
-            combine = metric.combine_locations
-            start = metric.neutral if combine is metric.combine else np.nan
-            with np.errstate(over="ignore", invalid="ignore"):
-                for nodes, block in rows.scan(some):
-                    totals[nodes] = combine.reduce(block, axis=1, initial=start)
-
-        if isinstance(rows, ComputedRows) and rows.sums:
-            totals = rows.sums()
-        elif (shares := len(self.tree) * len(self.locations) // _VALUES_PER_CORE) < 2:
-            reduce(None)
-        else:
-            cores = min(shares, Workers(self.jobs).cores, _MOST_CORES)
-            list(Workers(cores).map(reduce, np.array_split(rows.nodes, cores), "Reading values"))
-        if metric.combines_by == "sum" and metric.name in _BEYOND_ANY_RUN:
-            self._check_magnitude(metric, totals)
-        totals.flags.writeable = False
-        self._stored_totals[metric.name] = totals
-        return totals
-
-    def _check_magnitude(self, metric: Metric, totals: Floats) -> None:
-        most = _BEYOND_ANY_RUN[metric.name]
-        if not np.minimum(np.abs(totals), most).sum() < most:
-            raise InputError(
-                f"{self.path} is damaged: no run can have its values of {metric.name!r}. "
-                "Copy it again, or measure again."
-            )
+        if metric.name not in self._stored_totals:
+            shape = len(self.tree), len(self.locations)
+            totals = reduce_rows(self._rows(metric), metric, shape, self.jobs)
+            most = _BEYOND_ANY_RUN.get(metric.name) if metric.combines_by == "sum" else None
+            if most and not np.minimum(np.abs(totals), most).sum() < most:
+                raise InputError(
+                    f"{self.path} is damaged: no run can have its values of {metric.name!r}. "
+                    "Copy it again, or measure again."
+                )
+            totals.flags.writeable = False
+            self._stored_totals[metric.name] = totals
+        return self._stored_totals[metric.name]

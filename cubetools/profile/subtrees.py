@@ -42,9 +42,8 @@ def calls_named(profile: Profile, root: str) -> Mask:
 
 def only_calls(profile: Profile, root: str) -> Profile:
     """What ran in the calls of `root`, with the task trees of the tasks that ran only there."""
-    tree = profile.tree
+    tree, is_stub = profile.tree, profile.tree.is_stub
     inside = tree.nearest(calls_named(profile, root)) >= 0
-    is_stub = tree.kind == NodeKind.STUB
 
     def of_constructs(nodes: Mask) -> Mask:
         return np.isin(tree.construct, tree.construct[nodes])

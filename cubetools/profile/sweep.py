@@ -1,4 +1,4 @@
-"""Turns per-location rows from inclusive to exclusive, or back, in bounded memory."""
+"""Passes over a metric's rows in bounded memory: sums them, or changes their form."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,30 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, combine_into
 from cubetools.profile.calltree import CallTree
-from cubetools.profile.metric import BLOCK_VALUES, Metric, Rows
+from cubetools.profile.metric import BLOCK_VALUES, ComputedRows, Metric, Rows
+from cubetools.workers import Workers
+
+_VALUES_PER_CORE = 1 << 20
+_MOST_CORES = 8
+
+
+def reduce_rows(rows: Rows, metric: Metric, shape: tuple[int, int], jobs: int | None) -> Floats:
+    if isinstance(rows, ComputedRows) and rows.sums:
+        return rows.sums()
+    totals, combine = np.full(shape[0], metric.neutral), metric.combine_locations
+    start = metric.neutral if combine is metric.combine else np.nan
+
+    def reduce(some: Ints | None) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            for nodes, block in rows.scan(some):
+                totals[nodes] = combine.reduce(block, axis=1, initial=start)
+
+    if (shares := shape[0] * shape[1] // _VALUES_PER_CORE) < 2:
+        reduce(None)
+    else:
+        cores = min(shares, Workers(jobs).cores, _MOST_CORES)
+        list(Workers(cores).map(reduce, np.array_split(rows.nodes, cores), "Reading values"))
+    return totals
 
 
 def backwards(count: int, width: int) -> Iterator[Ints]:
@@ -28,7 +51,7 @@ def sweep(
 
 
 def read_as(tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, nodes: Ints) -> Floats:
-    """The same for a few distinct nodes."""
+    """The inclusive or exclusive rows of a few distinct nodes."""
     block = np.array(rows.read(nodes))
     if metric.per_visit or inclusive == (metric.stored_inclusive and metric.combines_by == "sum"):
         return block

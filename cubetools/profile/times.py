@@ -51,7 +51,7 @@ def _settle_tasks(
     tree: CallTree, inclusive: Floats, exclusive: Floats, is_difference: bool
 ) -> tuple[Mask, Mask]:
     """Which nodes count, and which are impossible. The times of the latter become NaN."""
-    is_stub, is_root = tree.kind == NodeKind.STUB.value, tree.kind == NodeKind.TASK.value
+    is_stub, is_root = tree.is_stub, tree.kind == NodeKind.TASK.value
     in_stubs, in_trees = (_by_construct(tree, inclusive, which) for which in (is_stub, is_root))
     matches = np.abs(in_trees - in_stubs) <= _STUB_TOLERANCE * np.abs(in_stubs)
     if matches.all():

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cubetools.profile import profile
 from cubetools.workers import Workers
 from tests.support.paths import FIXTURES
 
@@ -45,7 +44,7 @@ def test_no_pool_is_larger_than_jobs(run, words, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.setattr(profile, "_VALUES_PER_CORE", 1)
+    monkeypatch.setattr("cubetools.profile.sweep._VALUES_PER_CORE", 1)
     monkeypatch.setattr(ThreadPoolExecutor, "__init__", noting)
     assert run(*words, "--jobs", 1).exit_code == 0
     assert set(sizes) == {1}

@@ -1,5 +1,6 @@
 """The user's formulas, the presets, and what counters explain. All answers are planted."""
 
+import pandas as pd
 import pytest
 
 import cubetools
@@ -99,6 +100,21 @@ def test_a_region_by_rank_and_host(hand_made, run):
     assert table.to_numpy().tolist() == [[0, "machine", 3, 1, 1], [1, "n2", 3, 1, 1]]
     assert "on rank 1, on n2" in run("tree", hand_made, "--root", "kernel", "--by-rank").stdout
     assert "n2" in run("tree", hand_made, "--table", "ranks").stdout
+
+
+def test_a_paraver_trace_names_its_hosts(tmp_path):
+    head = "#Paraver (01/01/2024 at 10:00):9_ns:2(2,1):1:3(1:2,1:1,1:2)\n"
+    states = "".join(f"1:1:1:{task}:1:0:9:1\n" for task in (1, 2, 3))
+    (tmp_path / "run.prv").write_text(head + states)
+    (tmp_path / "run.row").write_text("LEVEL NODE SIZE 2\nalpha\nbeta\n")
+    assert list(cubetools.tree(tmp_path / "run.prv").by_rank.host) == ["beta", "alpha", "beta"]
+
+
+def test_export_takes_a_formula_and_prunes_by_time(hand_made, tmp_path):
+    path = cubetools.export(hand_made, tmp_path / "out.csv", metric=IPC, min_share=0.2)
+    table = pd.read_csv(path)
+    assert list(table.name) == ["main", "a", "kernel", "b", "kernel"]
+    assert list(table[f"{IPC}_inclusive"])[1:] == [2, 2, 0.5, 0.5]
 
 
 def test_the_table_of_metrics_is_a_tree(tmp_path, run):

@@ -52,7 +52,7 @@ def test_every_way_of_reading_agrees(tmp_path_factory, roots, compressed, chunk_
         patch.setattr("cubetools.formats.cube.rows._PAGE_BYTES", page_bytes)
         patch.setattr("cubetools.formats.cube.rows.BLOCK_VALUES", 7)
         patch.setattr("cubetools.profile.sweep.BLOCK_VALUES", 7)
-        patch.setattr("cubetools.profile.profile._VALUES_PER_CORE", 1)
+        patch.setattr("cubetools.profile.sweep._VALUES_PER_CORE", 1)
         patch.setattr("cubetools.arrays._WIDE_ROW", 1)
         profile = cubetools.load(path, jobs=3)
         assert profile.tree.names.tolist() == [node.name for node in nodes]

@@ -178,7 +178,7 @@ def _who_is_awaited(run: Profile, category: Category, extra_s: float) -> str:
     locations = run.locations.only(cpus := np.flatnonzero(run.locations.is_cpu))
     is_busy = run.counted & np.isin(run.category, (Category.WORK, Category.IO))
     if category is Category.WAITING:
-        is_busy &= run.tree.nearest(run.tree.where(lambda region: region.is_parallel)) >= 0
+        is_busy &= run.tree.in_parallel
     load = run.by_location(np.where(is_busy, 0, -1), 1)[0, cpus]
     most = np.zeros(locations.rank.max() + 1)
     np.maximum.at(most, locations.rank, load)

@@ -11,7 +11,7 @@ from cubetools.analysis.diff.align import Alignment
 from cubetools.analysis.diff.noise import Change, Comparison
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
-from cubetools.profile.calltree import CallTree, NodeKind
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.metric import Metric
 from cubetools.profile.profile import Profile
 
@@ -64,8 +64,7 @@ def compare_nodes(
     weight = np.abs(exclusive.delta)
     if metric.combines_by == "formula":
         total = repeats.compare(np.array([[run.total(name)] for run in runs]))
-        if all(run.has("time") for run in runs):
-            # The ratios of the smallest call paths change most, and matter least.
+        if all(run.size_of(metric).name == "time" for run in runs):
             time = repeats.compare(sums.derive("time", inclusive=False))
             larger = np.fmax(np.abs(exclusive.base), np.abs(exclusive.other))
             weight *= np.fmax(time.base, time.other) / np.where(larger > 0, larger, 1)
@@ -97,9 +96,9 @@ class _Sums:
         by_stubs = np.zeros(len(tree.regions) + 1, bool)
         for run, places in zip(runs, alignment.places, strict=True):
             if run.has("time"):
-                stubs = places[run.counted & (run.tree.kind == NodeKind.STUB)]
+                stubs = places[run.counted & run.tree.is_stub]
                 by_stubs[tree.construct[stubs]] = True
-        self._stands_twice = (tree.kind == NodeKind.STUB) & ~by_stubs[tree.construct]
+        self._stands_twice = (tree.is_stub) & ~by_stubs[tree.construct]
         self._is_unknown = tree.in_task & by_stubs[tree.construct]
 
     def derive(self, name: str, inclusive: bool) -> Floats:

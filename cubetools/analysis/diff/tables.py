@@ -8,16 +8,14 @@ import numpy as np
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.noise import Change
 from cubetools.analysis.diff.times import Times
-from cubetools.arrays import Ints
-from cubetools.profile.calltree import NodeKind
+from cubetools.profile.calltree import KIND_KEYS
+from cubetools.profile.categories import CATEGORY_KEYS
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.paths import Paths
 from cubetools.profile.region import CATEGORY_NAMES, Category
 from cubetools.results.description import Axis, Column, Figure, Series, Table, Values
 from cubetools.units import Unit
 
-_KINDS = np.array([kind.name.lower() for kind in NodeKind], object)
-_CATEGORIES = np.array([category.key for category in Category], object)
 _VISIBLE = 0.02
 
 
@@ -52,7 +50,7 @@ def totals_table(times: Times) -> Table:
 def categories_table(times: Times) -> Table:
     order = np.array(_used(times))
     columns = [
-        Column("category", "", Unit.TEXT, _CATEGORIES[order]),
+        Column("category", "", Unit.TEXT, CATEGORY_KEYS[order]),
         Column("name", "Category", Unit.TEXT, [CATEGORY_NAMES[Category(at)] for at in order]),
         *change_columns(times.categories[order], Unit.SECONDS, "_s"),
     ]
@@ -65,17 +63,16 @@ def nodes_table(nodes: Nodes, others: Sequence[Nodes], top: int) -> Table:
         each[order] for each in (nodes.exclusive, nodes.inclusive, nodes.visits)
     )
     shown = min(top, int((np.abs(exclusive.delta) > 0).sum()))
-    parents = tree.parent[order]
-    callers = np.append(tree.names, "")[parents]
+    callers = np.append(tree.names, "")[tree.parent[order]]
     is_one_sided = (nodes.status[order[:shown]] != "both").any()
     columns = [
         Column("id", "", Unit.INDEX, order),
-        Column("parent", "", Unit.INDEX, _or_none(parents)),
+        Column("parent", "", Unit.INDEX, tree.parent_ids(tree.parent < 0)[order]),
         Column("path", "", Unit.TEXT, Paths(tree, order)),
         Column("name", "Region", Unit.TEXT, tree.names[order]),
         Column("caller", "Called from", Unit.TEXT, callers, optional=True),
-        Column("kind", "", Unit.TEXT, _KINDS[tree.kind[order]]),
-        Column("category", "", Unit.TEXT, _CATEGORIES[nodes.category[order]]),
+        Column("kind", "", Unit.TEXT, KIND_KEYS[tree.kind[order]]),
+        Column("category", "", Unit.TEXT, CATEGORY_KEYS[nodes.category[order]]),
         *change_columns(exclusive, unit),
         Column("status", "Status" if is_one_sided else "", Unit.TEXT, nodes.status[order]),
         Column("base_inclusive", "", unit, inclusive.base),
@@ -102,7 +99,7 @@ def tree_table(nodes: Nodes) -> Table:
     columns = [
         Column("id", "", Unit.INDEX, tree.ids),
         Column("name", "Call path", Unit.TEXT, tree.names),
-        Column("kind", "", Unit.TEXT, _KINDS[tree.kind]),
+        Column("kind", "", Unit.TEXT, KIND_KEYS[tree.kind]),
         *change_columns(change, unit_of(nodes.metric)),
         Column("status", "Status" if is_one_sided else "", Unit.TEXT, nodes.status),
     ]
@@ -139,7 +136,3 @@ def categories_figure(times: Times) -> Figure:
 def _used(times: Times) -> list[Category]:
     change = times.categories
     return [c for c in Category if c is Category.WORK or change.base[c] or change.other[c]]
-
-
-def _or_none(parents: Ints) -> list[int | None]:
-    return [None if parent < 0 else parent for parent in parents.tolist()]

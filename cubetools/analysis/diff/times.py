@@ -98,10 +98,9 @@ class Times:
 
 def _unrecorded(run: Profile) -> Floats:
     tree, others = run.tree, run.locations.workers / max(run.locations.ranks, 1) - 1
-    is_parallel = tree.where(lambda region: region.is_parallel) if others > 0 else np.zeros(1, bool)
-    if not (is_parallel.any() and run.in_seconds):
+    if not (others > 0 and run.in_seconds and tree.is_parallel.any()):
         return np.zeros(len(Category))
-    is_serial = (tree.nearest(is_parallel) < 0) & ~tree.in_task
+    is_serial = ~tree.in_parallel & ~tree.in_task
     on_masters = run.by_location(np.where(is_serial, run.category, -1), len(Category))
     return np.asarray(others * on_masters[:, run.locations.thread == 0].sum(axis=1))
 

@@ -12,7 +12,6 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrowing
 from cubetools.profile.call_sites import call_sites
-from cubetools.profile.calltree import NodeKind
 from cubetools.profile.counters import FileTraffic, file_traffic, useful_counts
 from cubetools.profile.hidden_tasks import HidingBlock, hiding_block
 from cubetools.profile.locations import Locations, overloaded
@@ -263,7 +262,7 @@ class _RegionTimes:
         if not profile.has("visits"):
             return [np.zeros(len(sites.names))] * 3
         # A stub's visits are resumptions.
-        visits = profile.totals("visits") * (profile.tree.kind != NodeKind.STUB.value)
+        visits = profile.totals("visits") * ~profile.tree.is_stub
         calls = visits / np.where(sites.in_parallel, self.threads.sum(), len(self.masters))
         forks = profile.tree.children_sum(calls * sites.is_parallel)
         return [np.bincount(sites.of_node, each).astype(float) for each in (visits, calls, forks)]

@@ -9,7 +9,6 @@ from cubetools import units
 from cubetools.analysis.tree.flat import Flat
 from cubetools.analysis.tree.spread import spread_of
 from cubetools.analysis.tree.view import View
-from cubetools.arrays import Floats
 from cubetools.profile.counters import file_traffic
 from cubetools.profile.locations import overloaded
 from cubetools.profile.region import CATEGORY_NAMES, Category
@@ -93,7 +92,7 @@ def most_uneven(view: View) -> Iterator[Finding]:
     is_candidate = view.counted & (view.category == Category.WORK) if is_time else view.inside
     excess = np.where(is_candidate, np.nan_to_num(spread.most - spread.mean), 0)
     if excess[node := int(excess.argmax())] > _NOTABLE * abs(spread.mean[node]):
-        most = overloaded(np.nan_to_num(_row(view, node)))
+        most = overloaded(np.nan_to_num(view.profile.read(view.metric, np.array([node]))[0]))
         yield Finding(
             f"{_name(view, view.tree.region[node])} has the most uneven "
             f"{'work' if is_time else view.metric.name}: up to {view.show(spread.most[node])} on "
@@ -101,11 +100,6 @@ def most_uneven(view: View) -> Iterator[Finding]:
             f"{view.show(spread.mean[node])}.",
             evidence="nodes",
         )
-
-
-def _row(view: View, node: int) -> Floats:
-    """A node's exclusive value on each location."""
-    return np.asarray(view.profile.read(view.metric, np.array([node]))[0])
 
 
 def unread_metrics(view: View) -> Iterator[Finding]:

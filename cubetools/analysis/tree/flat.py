@@ -6,7 +6,7 @@ import numpy as np
 
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.profile.calltree import CallTree, NodeKind
+from cubetools.profile.calltree import CallTree
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Flat:
 
 def flatten(view: View, by_inclusive: bool = False) -> Flat:
     """Largest first. A recursion's inclusive value is that of its outermost calls."""
-    tree, is_stub = view.tree, view.tree.kind == NodeKind.STUB
+    tree, is_stub = view.tree, view.tree.is_stub
     counted = calls_of(view.ranking, inclusive=False)
     inclusive, exclusive = by_region(view, True), by_region(view, False)
     ranked = inclusive if by_inclusive else exclusive

@@ -15,7 +15,6 @@ from cubetools.analysis.tree.ranks import highest_ranks, ranks_table
 from cubetools.analysis.tree.spread import flat_spread, spread_of
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric import IDLE_THREADS
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -177,7 +176,7 @@ class TreeResult(Result):
         spread = spread_of(view, exclusive) if display.spread and not display.flat else None
         table = tables.nodes_table(view, self.others, shown, weight, exclusive, spread)
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
-        if (view.tree.kind[shown] == NodeKind.STUB).any():
+        if view.tree.is_stub[shown].any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")
         if view.ranking is not view:
             notes.append("Rows are ordered and folded by time.")

@@ -9,18 +9,16 @@ from cubetools.analysis.tree.folding import folded_counts
 from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import NodeKind
+from cubetools.profile.calltree import KIND_KEYS
+from cubetools.profile.categories import CATEGORY_KEYS
 from cubetools.profile.counters import offered
 from cubetools.profile.profile import Profile
-from cubetools.profile.region import Category
 from cubetools.results.description import Axis, Column, Figure, Series, Table
 from cubetools.units import Unit
 
 FOR_PEOPLE = ("label", "folded")
 """The columns of `nodes` that say how it is shown, not what was measured."""
 
-_KINDS = np.array([kind.name.lower() for kind in NodeKind], object)
-_CATEGORIES = np.array([category.key for category in Category], object)
 _SCREEN_REGIONS = 20
 _BARS = 10
 
@@ -34,18 +32,16 @@ def nodes_table(
     spread: Spread | None,
 ) -> Table:
     tree = view.tree
-    parent = np.where(view.is_top, -1, tree.ids[tree.parent]).astype(object)
-    parent[view.is_top] = None
     label = tree.names.copy()
-    label[tree.kind == NodeKind.STUB] += " [stub]"
+    label[tree.is_stub] += " [stub]"
     share = view.share(view.exclusive if exclusive else view.inclusive)
     folded = folded_counts(view, shown)
     columns = [
         Column("id", "", Unit.INDEX, tree.ids),
-        Column("parent", "", Unit.INDEX, parent),
+        Column("parent", "", Unit.INDEX, tree.parent_ids(view.is_top)),
         Column("name", "", Unit.TEXT, tree.names),
-        Column("kind", "", Unit.TEXT, _KINDS[tree.kind]),
-        Column("category", "", Unit.TEXT, _CATEGORIES[view.category]),
+        Column("kind", "", Unit.TEXT, KIND_KEYS[tree.kind]),
+        Column("category", "", Unit.TEXT, CATEGORY_KEYS[view.category]),
         Column("label", "Call path", Unit.TEXT, label),
         *_value_columns(view, view.inclusive, view.exclusive, share, exclusive),
         _visits_column(view, view.visits),
@@ -82,7 +78,7 @@ def regions_table(
         Column("name", "Region", Unit.TEXT, [region.name for region in regions]),
         Column("file", "", Unit.TEXT, [region.file for region in regions]),
         Column("line", "", Unit.INDEX, [region.line for region in regions]),
-        Column("category", "", Unit.TEXT, _CATEGORIES[flat.category]),
+        Column("category", "", Unit.TEXT, CATEGORY_KEYS[flat.category]),
         *_value_columns(view, flat.inclusive, flat.exclusive, share, not by_inclusive),
         _visits_column(view, flat.visits),
     ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
-from cubetools.profile.calltree import CallTree, NodeKind
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.metric import Metric
 from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
@@ -76,10 +76,9 @@ class View:
 
     @cached_property
     def ranking(self) -> "View":
-        """What orders and folds the rows. A large ratio says nothing of how much it matters."""
-        if not self.is_ratio or not self.profile.has("time"):
+        """What orders and folds the rows."""
+        if (time := self.of(self.profile.size_of(self.metric))) is self:
             return self
-        time = self.of(self.profile.metric("time"))
         has_ratio = np.nan_to_num(self.exclusive) != 0
         if not (has_ratio & self.inside).any():
             return time
@@ -188,7 +187,7 @@ def choose_subtrees(profile: Profile, root: str | int | None) -> Mask:
         return np.ones(len(tree), bool)
     named = calls_named(profile, str(root))
     # A stub has its task tree's name, but nothing to show.
-    shown = named & (tree.kind != NodeKind.STUB)
+    shown = named & ~tree.is_stub
     return tree.nearest(shown if shown.any() else named) >= 0
 
 

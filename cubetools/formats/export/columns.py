@@ -8,17 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints
-from cubetools.profile.calltree import NodeKind
+from cubetools.profile.calltree import KIND_KEYS
+from cubetools.profile.categories import CATEGORY_KEYS
 from cubetools.profile.metric import Metric
 from cubetools.profile.paths import Paths
 from cubetools.profile.profile import Profile
-from cubetools.profile.region import Category
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 """Texts are objects, and a whole number that may be missing is masked."""
-
-_KINDS = np.array([kind.name.lower() for kind in NodeKind], object)
-_CATEGORIES = np.array([category.key for category in Category], object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +38,7 @@ def select(profile: Profile, metrics: Sequence[Metric], min_share: float) -> Sel
     tree = profile.tree
     if not min_share:
         return Selection(profile, metrics, np.arange(len(tree)))
-    sizes = np.abs(np.nan_to_num(profile.totals(metrics[0].name, inclusive=True)))
+    sizes = np.abs(np.nan_to_num(profile.totals(profile.size_of(metrics[0]).name, inclusive=True)))
     is_large = tree.accumulate(sizes, np.maximum) >= min_share * sizes[tree.main_roots].sum()
     return Selection(profile, metrics, np.flatnonzero(is_large))
 
@@ -57,8 +54,8 @@ def node_columns(selection: Selection, with_paths: bool = True) -> Columns:
         "parent": np.ma.MaskedArray(tree.ids[parents], parents < 0),
         "level": tree.level[nodes],
         "name": tree.names[nodes],
-        "kind": _KINDS[tree.kind[nodes]],
-        "category": _CATEGORIES[profile.category[nodes]],
+        "kind": KIND_KEYS[tree.kind[nodes]],
+        "category": CATEGORY_KEYS[profile.category[nodes]],
         "file": np.array([region.file for region in tree.regions], object)[regions],
         "line": np.ma.MaskedArray(lines, lines == 0),
     }
@@ -92,7 +89,7 @@ class ByLocation(NamedTuple):
 def location_table(selection: Selection) -> ByLocation:
     tree, locations = selection.profile.tree, selection.profile.locations
     return ByLocation(
-        {"id": tree.ids, "name": tree.names, "kind": _KINDS[tree.kind]},
+        {"id": tree.ids, "name": tree.names, "kind": KIND_KEYS[tree.kind]},
         {"rank": locations.rank, "thread": locations.thread},
         _blocks(selection),
     )

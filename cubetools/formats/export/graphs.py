@@ -65,7 +65,8 @@ def _dot(selection: Selection) -> Iterator[str]:
     profile, metric = selection.profile, selection.metrics[0]
     tree = profile.tree
     values = profile.totals(metric.name, inclusive=True)
-    shares = np.nan_to_num(values / (values[tree.main_roots].sum() or np.inf)).tolist()
+    sizes = profile.totals(profile.size_of(metric).name, inclusive=True)
+    shares = np.nan_to_num(sizes / (sizes[tree.main_roots].sum() or np.inf)).tolist()
     unit = unit_of(metric)
     yield "digraph calls {\nrankdir=LR;\n"
     yield 'node [shape=box, style=filled, fontname="Helvetica"];\n'
