@@ -9,25 +9,15 @@ from tqdm import tqdm
 
 from cubetools.errors import InputError
 
-PLACEHOLDER = "{cutoff}"
-
-
-def check_command(command: str) -> None:
-    if PLACEHOLDER not in command:
-        raise InputError(
-            f"The command to verify needs {PLACEHOLDER} where the cut-off goes, "
-            f"as in './program {PLACEHOLDER}'."
-        )
-
 
 def time_command(
-    command: str, cutoffs: Sequence[int], repeats: int, threads: int
+    command: str, placeholder: str, cutoffs: Sequence[int], repeats: int, threads: int
 ) -> dict[int, list[float]]:
     """The cut-offs take turns, so that a change in the machine's load hits them alike."""
     environment = {**os.environ, "OMP_NUM_THREADS": str(threads)}
     timings: dict[int, list[float]] = {cutoff: [] for cutoff in cutoffs}
     for cutoff in tqdm([*cutoffs] * repeats, "Timing", delay=2, leave=False, disable=None):
-        line = command.replace(PLACEHOLDER, str(cutoff))
+        line = command.replace(placeholder, str(cutoff))
         start = time.perf_counter()
         finished = subprocess.run(
             line,

@@ -110,7 +110,7 @@ def test_separate_recursions_get_separate_advice(tmp_path):
     assert ["end if" in each["branch"] for each in found] == [False, True]
 
 
-@pytest.mark.parametrize("tags", [[0, 0, 0, 0], [3, 2, 1, 0], [0, 1, 1, 2]])
+@pytest.mark.parametrize("tags", [[0, 0, 0, 0], [3, 1, 2, 0], [0, 1, 1, 2]])
 def test_depths_that_do_not_grow_are_wrong(tmp_path, tags):
     (found,) = recommendations(tmp_path, binary_recursion("a.c:1", 4, tags))
     assert (found["cutoff"], found["flaw"]) == (None, "wrong depths")

@@ -35,14 +35,18 @@ def test_nothing_runs_without_advice(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("at_three", "verdict"),
+    ("at_one", "at_three", "verdict"),
     [
-        ([0.99, 1.0, 1.2], "confirms depth 2"),
-        ([0.7, 0.8, 1.1], "cannot tell"),
-        ([0.7, 0.8, 0.9], "favours depth 3"),
+        ([2.0, 2.0, 2.1], [0.99, 1.0, 1.2], "confirms depth 2"),
+        ([2.0, 2.0, 2.1], [0.7, 0.8, 1.1], "cannot tell"),
+        ([2.0, 2.0, 2.1], [1.1, 1.02, 0.9], "cannot tell"),
+        ([1.05, 1.04, 1.08], [1.01, 1.03, 1.1], "cannot tell"),
+        ([2.0, 2.0, 2.1], [0.7, 0.8, 0.9], "favours depth 3"),
+        ([2.0], [1.5], "cannot tell"),
+        ([2.0], [0.5], "cannot tell"),
     ],
 )
-def test_timings_are_judged_with_their_noise(at_three, verdict):
-    advice = cubetools.cutoff(QUEENS).recommendations[0].advice
-    timings = {1: [2.0, 2.0, 2.1], 2: [1.0, 1.02, 1.1], 3: at_three}
-    assert verdict in Verification(advice, timings, 0.05).finding().headline
+def test_timings_are_judged_with_their_noise(at_one, at_three, verdict):
+    choice = cubetools.cutoff(QUEENS).recommendations[0].advice.choice
+    timings = {1: at_one, 2: [1.0, 1.02, 1.1][: len(at_one)], 3: at_three}
+    assert verdict in Verification(choice, timings).finding().headline

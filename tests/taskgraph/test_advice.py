@@ -48,7 +48,7 @@ def test_a_lopsided_recursion_goes_deep_and_prefers_a_cut_by_size():
     assert advice["cutoff"] > 15
     assert advice["size_cut"]["is_better"]
     assert _speedups(advice, "with_size_cut")[16] > _speedups(advice, "with_cutoff")[16]
-    assert "cut by size" in result.findings[1].headline
+    assert "cut by size" in result.findings[0].reason
 
 
 def test_work_that_hides_far_down_one_branch_is_found():

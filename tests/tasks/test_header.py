@@ -21,7 +21,12 @@ static int visit(int depth) {
     if (depth != 0) return 0;
     return visit(300) + visit(-1) + visit(1 << 20);
 }
-int main(void) { return visit(0); }
+static void sized(long long n) { CUBETOOLS_SIZE(n); }
+int main(void) {
+    const long long sizes[] = {-5, 7, 9, 1000, 1023, 1024, 9223372036854775807};
+    for (int at = 0; at < 7; at++) sized(sizes[at]);
+    return visit(0);
+}
 """
 
 
@@ -37,7 +42,9 @@ def test_every_way_out_closes_the_tag(tmp_path, run, compiler, source, is_measur
     flags = ["-I.", "-Wall", "-Wextra", "-Werror", *["-DSCOREP_USER_ENABLE"] * is_measured]
     subprocess.run([compiler, *flags, source, "-o", "a"], cwd=tmp_path, check=True)
     printed = subprocess.run([tmp_path / "a"], capture_output=True, text=True, check=True).stdout
-    assert printed.split() == ["+depth=0", "+depth=300", "-depth=300", "-depth=0"] * is_measured
+    sizes = [f"{way}size={n}" for n in (0, 7, 8, 896, 896, 1024, 7 << 60) for way in "+-"]
+    depths = ["+depth=0", "+depth=300", "-depth=300", "-depth=0"]
+    assert printed.split() == (sizes + depths) * is_measured
 
 
 def test_the_header_can_be_written_to_a_file(tmp_path, run):

@@ -24,6 +24,7 @@ _CREATION_OVER_TIMER = 4.0
 _MEAN_OVER_SHORTEST_INTERVAL = 2.0
 # Work that drowns in the timer's cost is still there. It was 0.2 to 12 % of the reading.
 _UNRESOLVED_SHARE = 0.06
+LEAST_UNRESOLVED_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ def timer_cost(shortest_interval_s: float, creation_s: float = 0.0) -> float:
     return max(at_best, min(creation_s / _CREATION_OVER_TIMER, _SLOWEST_TIMER_S))
 
 
-def uninstrumented_work(time_s: Floats, segments: Floats, timer_s: float) -> Floats:
+def uninstrumented_work(
+    time_s: Floats, segments: Floats, timer_s: float, share: float = _UNRESOLVED_SHARE
+) -> Floats:
     """An estimate of what own times would be in the program without instrumentation."""
     inflation = _MEAN_OVER_SHORTEST_INTERVAL * timer_s * segments
-    return np.maximum(time_s - inflation, _UNRESOLVED_SHARE * time_s)
+    return np.maximum(time_s - inflation, share * time_s)

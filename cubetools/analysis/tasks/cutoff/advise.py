@@ -1,8 +1,8 @@
 """From a prediction to the cut-off to write, and the range that is just as good."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,40 +10,70 @@ from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.cutoff.predict import Prediction
 from cubetools.analysis.tasks.recursions import Levels
 from cubetools.analysis.tasks.statistics import Flaw
-from cubetools.arrays import Floats, Ints
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.region import Region
 
-# Finer differences are beyond a prediction, so the shallowest cut-off this near the best wins.
-_CLOSE_TO_BEST = 0.035
+# Of the target: a loss that is not worth more tasks, and a cost of tasks that is sure to be small.
+_NEGLIGIBLE_LOSS = 0.2
+_NEGLIGIBLE_COST = 0.05
+# Fewer tasks can fit the threads by luck, which another input will not share.
 _SPARE_PER_THREAD = 10
 # A cut by size needs a size estimate in the code, so it must win by more than a little.
 _CLEARLY_BETTER = 0.9
 
-
-@dataclass(frozen=True)
-class Choice:
-    cutoff: int
-    low: int
-    high: int
-    current: int
-    """The cut-off of the measured run: one more than its greatest depth."""
+Verdict: TypeAlias = Literal["too small", "too few", "ok"]
 
 
 @dataclass(frozen=True, eq=False)
-class SizeCuts:
-    """Each entry creates no task whose work, with all below it, is under a size. Sizes fall."""
+class Choice:
+    """Entries of a prediction: the advised one, and the ends of the safe range."""
 
-    least_s: Floats
-    tasks: Ints
-    relative_time: Floats
-    """1 is the time at the best depth."""
+    prediction: Prediction
     chosen: int
-    whole_s: float
-    """The work of one round of the recursion."""
+    first: int
+    last: int
+    target: float
 
     @property
-    def is_clearly_better(self) -> bool:
-        return bool(self.relative_time[self.chosen] <= _CLEARLY_BETTER)
+    def is_safe(self) -> bool:
+        """Whether it is within the target in every shape that fits. If not, it loses least."""
+        return self.worst_loss <= self.target
+
+    @property
+    def verdict(self) -> Verdict:
+        recorded = self.prediction.recorded
+        return (
+            "ok"
+            if self.chosen == recorded
+            else "too small"
+            if self.chosen < recorded
+            else "too few"
+        )
+
+    @property
+    def cutoff(self) -> int:
+        return int(self.prediction.cutoffs[self.chosen])
+
+    @property
+    def current(self) -> int:
+        return int(self.prediction.cutoffs[self.prediction.recorded])
+
+    @property
+    def safe_range(self) -> list[int]:
+        return sorted(self.prediction.cutoffs[[self.first, self.last]].tolist())
+
+    @property
+    def tasks(self) -> float:
+        return float(self.prediction.tasks[self.chosen])
+
+    @property
+    def worst_loss(self) -> float:
+        return float(self.prediction.loss[self.chosen])
+
+    @property
+    def coarsening(self) -> float:
+        """How many of the measured run's tasks there are for each advised one."""
+        return float(self.prediction.tasks[self.prediction.recorded]) / max(self.tasks, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,43 +89,62 @@ class Speedups:
 
 @dataclass(frozen=True, eq=False)
 class Replayed:
-    size_cuts: SizeCuts | None
-    speedups: Speedups
+    by_work: Choice
+    """Splits no task that holds less than one part in `cutoff` of a round's work."""
     keeps_a_share: bool
     work_s: float
     """An estimate of the recursion's time without tasks and without measuring."""
+    round_s: float
     traced_s: float
     replayed_s: float
     """The run's own wall time, and what a replay with its measured times gives."""
+    speedups: Speedups | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Advice:
+    """It has a choice of depth, of size threshold, or of both."""
+
     constructs: Sequence[Region]
     place: str
     threads: int
     levels: Levels
+    """By depth, or by size if there are no depths."""
     cost: Cost
-    prediction: Prediction
-    choice: Choice
+    by_depth: Choice | None
+    by_size: Choice | None = None
+    replayed: Replayed | None = None
+    """Where the prediction comes from a trace."""
     stake_s: float | None = None
     """The measured run's wall time that went to managing its tasks and to idling."""
     cost_between_runs_s: float | None = None
     """All that one more task took, from two runs with different cut-offs."""
-    replayed: Replayed | None = None
-    """Where the prediction comes from a trace."""
 
     @property
-    def verdict(self) -> Literal["too small", "too few", "ok"]:
-        """Of the run's tasks. It is "ok" where no other cut would gain more than the target."""
-        if self.choice.cutoff == self.choice.current:
-            return "ok"
-        return "too small" if self.choice.cutoff < self.choice.current else "too few"
+    def work_cut_time(self) -> Floats:
+        """The time of each cut by work, over that of the best depth."""
+        assert self.replayed and self.by_depth
+        best_s = float(self.by_depth.prediction.time_s.mean(axis=0).min())
+        time_s: Floats = self.replayed.by_work.prediction.time_s.mean(axis=0)
+        return time_s / best_s
 
-    def relative_time(self, cutoff: int) -> float:
-        """Past the deepest task, a cut-off changes nothing."""
-        prediction = self.prediction
-        return float(prediction.relative_time[(prediction.cutoffs <= cutoff).sum() - 1])
+    @property
+    def prefers_work_cut(self) -> bool:
+        chosen = self.replayed and self.replayed.by_work.chosen
+        return bool(chosen and self.work_cut_time[chosen] <= _CLEARLY_BETTER)
+
+    @property
+    def choice(self) -> Choice:
+        """The one to act on. Whoever tags sizes has them at hand, and they fit any shape."""
+        by_work = self.replayed.by_work if self.replayed and self.prefers_work_cut else None
+        choice = self.by_size or by_work or self.by_depth
+        assert choice
+        return choice
+
+    @property
+    def verdict(self) -> Verdict:
+        """Of the run's tasks. It is "ok" where no other cut would gain more than the target."""
+        return self.choice.verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,42 +159,26 @@ class Recommendation:
     evidence: str = ""
 
 
-def near_best(loss: Floats, target: float = _CLOSE_TO_BEST) -> int:
-    """The first of ever finer cuts that loses next to nothing against the best."""
-    return int((loss <= min(_CLOSE_TO_BEST, target)).argmax())
-
-
-def choose(prediction: Prediction, target: float) -> Choice:
-    cutoffs, loss = prediction.cutoffs, prediction.relative_time - 1
-    first_close = near_best(loss, target)
-    chosen = prediction.recorded if loss[prediction.recorded] <= target else first_close
-    # Too deep costs more than too shallow, and the cost of a task is the less certain part.
-    last_close = int(np.flatnonzero(loss <= target / 10)[-1])
-    low, high = min(chosen, first_close), max(chosen, last_close)
-    return Choice(*(int(cutoffs[at]) for at in (chosen, low, high, prediction.recorded)))
-
-
-def with_tasks_to_spare(
-    choice: Choice, prediction: Prediction, busy_threads: float, target: float
+def choose(
+    prediction: Prediction, levels: Levels, cost_s: float, threads: int, target: float
 ) -> Choice:
-    """A few tasks can fit the threads by luck, which the real, larger input will not share.
+    """The coarsest cut within the target, made finer while that gains and surely costs little."""
+    loss, tasks, recorded = prediction.loss, prediction.tasks, prediction.recorded
+    is_near_best = loss <= loss.min() + _NEGLIGIBLE_LOSS * target
+    is_safe = loss <= target
+    is_cheap = cost_s * tasks <= _NEGLIGIBLE_COST * target * levels.resolved_s.sum()
+    is_few = (tasks > 0) & (tasks <= _SPARE_PER_THREAD * threads * levels.rounds)
+    may_go_on = is_few[:-1] & (loss[1:] <= target / 2) | ~is_near_best[:-1] & is_cheap[1:]
+    chosen = int((is_safe | is_near_best).argmax())
+    chosen += _leading((may_go_on & is_safe[1:])[chosen:])
+    if loss[recorded] <= loss.min() + target:
+        chosen = recorded
+    if not is_safe[chosen]:
+        return Choice(prediction, chosen, chosen, chosen, target)
+    first = chosen - _leading(is_safe[:chosen][::-1])
+    last = chosen + _leading((is_safe & is_cheap)[chosen + 1 :])
+    return Choice(prediction, chosen, first, last, target)
 
-    `busy_threads` is the threads times the rounds.
-    """
-    if choice.cutoff in (choice.current, prediction.cutoffs[0]):
-        return choice
-    enough = prediction.cutoffs[prediction.tasks > _SPARE_PER_THREAD * busy_threads]
-    affordable = prediction.cutoffs[prediction.relative_time - 1 <= target / 2]
-    deeper = (
-        max(choice.cutoff, int(min(enough[0], affordable[-1]))) if len(enough) else choice.cutoff
-    )
-    return replace(choice, cutoff=deeper, high=max(choice.high, deeper))
 
-
-def with_observed_balance(prediction: Prediction, idle: float, threads: int) -> Prediction:
-    """A run whose threads hardly idled was well balanced, whatever the odds were."""
-    time_s = prediction.time_s.copy()
-    observed_s = time_s[0] / threads / max(1 - idle, 1 / threads) + prediction.overhead_s
-    at = prediction.recorded
-    time_s[at] = min(time_s[at], observed_s[at])
-    return replace(prediction, time_s=time_s)
+def _leading(holds: Mask) -> int:
+    return int(np.append(holds, False).argmin())

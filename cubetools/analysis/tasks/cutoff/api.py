@@ -7,7 +7,7 @@ from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.tasks.cutoff.result import CutoffResult, analyse_runs, analyse_table
-from cubetools.analysis.tasks.cutoff.verify import Verification, cutoffs_to_time
+from cubetools.analysis.tasks.cutoff.verify import Verification, depths_to_time, sizes_to_time
 from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
 from cubetools.analysis.tasks.inputs import Measurement, task_statistics
 from cubetools.errors import InputError
@@ -16,6 +16,8 @@ from cubetools.formats.tables import Named, is_table
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
 from cubetools.workers import Scheduler, Workers, usable_cores
+
+_DEPTH, _SIZE = "{cutoff}", "{size}"
 
 
 def cutoff(
@@ -33,7 +35,7 @@ def cutoff(
     """Says at which depth each recursion should stop creating tasks.
 
     The inputs are profiles and traces, or one table of tasks by depth. `verify` is a command with
-    `{cutoff}` in it, which is timed `repeats` times at the advised cut-off and its neighbours.
+    `{cutoff}` or `{size}` in it, which is timed `repeats` times at the advice and its neighbours.
     `columns` names a table's columns, as in `{"depth": "d"}`.
     """
     goal = Goal(threads, as_fraction(target), as_seconds(creation_cost))
@@ -59,13 +61,17 @@ def cutoff(
         result = replace(result, warnings=(*result.warnings, *lost), narrowed=narrowed)
     else:
         raise InputError("Give a run, or a table of tasks by depth.")
-    return result if verify is None else _verified(result, verify, repeats, goal.target)
+    return result if verify is None else _verified(result, verify, repeats)
 
 
-def _verified(result: CutoffResult, command: str, repeats: int, target: float) -> CutoffResult:
-    from cubetools.runtime.stopwatch import check_command, time_command
+def _verified(result: CutoffResult, command: str, repeats: int) -> CutoffResult:
+    from cubetools.runtime.stopwatch import time_command
 
-    check_command(command)
+    if (_DEPTH in command) == (_SIZE in command):
+        raise InputError(
+            f"The command to verify needs either {_DEPTH} where the depth goes, as in "
+            f"'./program {_DEPTH}', or {_SIZE} where the size threshold goes."
+        )
     if repeats < 1:
         raise InputError(f"repeats must be 1 or more, not {repeats}.")
     if not result.recommendations or not (advice := result.recommendations[0].advice):
@@ -78,6 +84,22 @@ def _verified(result: CutoffResult, command: str, repeats: int, target: float) -
             f"The command was given {first.threads} threads, more than the {usable_cores()} cores "
             "here. Unless it runs elsewhere, its timings do not show the larger machine."
         )
-    timings = time_command(command, cutoffs_to_time(advice), repeats, first.threads)
-    verification = Verification(advice, timings, target)
+    if _DEPTH in command and advice.by_depth:
+        timings = time_command(
+            command, _DEPTH, depths_to_time(advice.by_depth), repeats, first.threads
+        )
+        verification = Verification(advice.by_depth, timings)
+    elif _SIZE in command and advice.by_size and advice.by_size.chosen:
+        timings = time_command(
+            command, _SIZE, sizes_to_time(advice.by_size), repeats, first.threads
+        )
+        verification = Verification(advice.by_size, timings, "threshold")
+    elif _SIZE in command and advice.by_size:
+        return replace(result, warnings=(*result.warnings, "There is no threshold to verify."))
+    else:
+        tag, other = ("DEPTH", _SIZE) if _DEPTH in command else ("SIZE", _DEPTH)
+        raise InputError(
+            f"The run has no {tag.lower()}s to fill in. Profile it with CUBETOOLS_{tag} "
+            f"(`cubetools header`), or verify {other}."
+        )
     return replace(result, verification=verification, warnings=tuple(warnings))

@@ -12,7 +12,7 @@ from cubetools.commands.table_options import column_option
 @click.option(
     "--verify",
     metavar="COMMAND",
-    help="Time this shell command, with {cutoff} filled in, around the advised cut-off.",
+    help="Time this shell command, with {cutoff} or {size} filled in, around the advised cut-off.",
 )
 @click.option("--repeats", default=5, show_default=True, help="How often --verify runs each.")
 @column_option
@@ -21,9 +21,9 @@ from cubetools.commands.table_options import column_option
 @scheduler_option
 @prints_result
 def command() -> None:
-    """Say at which depth to stop creating tasks.
+    """Say at which depth or size to stop creating tasks.
 
     RUN is a scorep-* folder, a .cubex profile or an .otf2 trace. A folder's trace is
-    used unless its profile has depths. TABLE is CSV with the columns depth, tasks and time_s,
+    used unless its profile has tags. TABLE is CSV with the columns depth, tasks and time_s,
     and needs --threads and --creation-cost.
     """

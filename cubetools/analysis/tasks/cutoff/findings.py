@@ -1,22 +1,25 @@
 """The advice in words, with the branch to write."""
 
+from dataclasses import replace
 from pathlib import PurePath
 
 from cubetools import units
-from cubetools.analysis.tasks.cutoff.advise import Advice, Recommendation
+from cubetools.analysis.tasks.cutoff.advise import Advice, Choice, Recommendation
 from cubetools.analysis.tasks.remeasure import remeasure
 from cubetools.results.description import Finding
 
 _FORTRAN_ENDINGS = (".f", ".for", ".ftn", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18", ".fpp")
 _SMALL_INPUT_S = 1e-3
+_MOSTLY = 0.9
 _C_BRANCH = """\
-if (depth >= {cutoff})
+if ({condition})
     return solve_serially(...);  /* your recursion, without tasks */"""
 _FORTRAN_BRANCH = """\
-if (depth >= {cutoff}) then
+if ({condition}) then
    call solve_serially(...)  ! your recursion, without tasks
    return
 end if"""
+_NO_CLAUSES = "The `if` and `final` clauses are no substitute: they still pay for every task."
 
 
 def recommendation_finding(recommendation: Recommendation) -> Finding:
@@ -29,110 +32,185 @@ def recommendation_finding(recommendation: Recommendation) -> Finding:
 
 def advice_finding(advice: Advice) -> Finding:
     what = f"the recursion at {advice.place}" if advice.place else "the recursion"
-    choice, threads = advice.choice, units.counted(advice.threads, "thread")
-    safe = (
-        f"safe: {choice.low} to {choice.high}"
-        if choice.low < choice.high
-        else f"safe: only {choice.low}"
-    )
-    if choice.cutoff == choice.current and advice.replayed and _is_futile(advice):
-        return Finding(
-            f"No cut-off speeds up {what}; it may stay at depth {choice.cutoff} ({safe}).",
-            f"On {threads} it takes as long without tasks as with them.",
-            evidence="predicted",
-        )
-    if choice.cutoff == choice.current:
-        return Finding(
-            f"Keep the cut-off of {what} at depth {choice.cutoff} ({safe}).",
-            f"It is cut well for {threads}. {_outcome(advice)}",
-            evidence="predicted",
-            tone="fine",
-        )
-    if choice.cutoff == advice.prediction.cutoffs[0]:
-        headline = f"Create no tasks in {what}: cut it off at depth {choice.cutoff}."
-        reason = f"On {threads}, its tasks cost more than they gain."
-        if advice.replayed and advice.replayed.work_s < _SMALL_INPUT_S:
-            work = units.seconds(advice.replayed.work_s)
-            reason += f" But this input has only about {work} of work: trace a larger one."
-    elif choice.cutoff > choice.current:
-        headline = f"Go deeper: cut {what} off at depth {choice.cutoff} ({safe})."
-        reason = (
-            f"Its cut-off at {choice.current} is too early to keep {threads} evenly busy. "
-            f"{_outcome(advice)} Depths past {choice.current - 1} were not recorded and continue "
-            "the trend, so measure again at the new cut-off."
-        )
+    if advice.verdict == "ok":
+        return replace(_no_change(advice, what), evidence=_evidence(advice))
+    if not advice.choice.chosen:
+        finding = _no_tasks(advice, what)
+    elif advice.by_size:
+        finding = _by_size(advice, what)
+    elif advice.prefers_work_cut or (
+        advice.verdict == "too few" and not advice.levels.ends_at_a_depth
+    ):
+        finding = _by_factor(advice, what)
     else:
-        headline = f"Cut {what} off at depth {choice.cutoff} ({safe})."
-        now = units.counted(advice.levels.tasks.sum(), "task")
-        reason = (
-            f"It now creates {now} of {units.seconds(_mean_s(advice))} each, and creating one "
-            f"takes {advice.cost.in_words}. {_outcome(advice)} That suits {threads}."
-        )
-    return Finding(
-        headline,
-        reason,
-        _action(advice),
-        branch(advice),
-        advice.stake_s,
-        "predicted",
-        "problem",
+        finding = _by_depth(advice, what)
+    return replace(
+        finding,
+        reason=f"{_symptom(advice)} {finding.reason}{_doubt(advice)}",
+        stake_s=advice.stake_s,
+        evidence=_evidence(advice),
+        tone="problem",
+        cause="too_few_tasks" if advice.verdict == "too few" else "tasks_too_small",
     )
 
 
-def size_finding(recommendation: Recommendation) -> Finding | None:
-    advice = recommendation.advice
-    cuts = advice.replayed.size_cuts if advice and advice.replayed else None
-    if not cuts or not cuts.is_clearly_better:
-        return None
-    least_s, gain = cuts.least_s[cuts.chosen], 1 - cuts.relative_time[cuts.chosen]
-    return Finding(
-        f"A cut by size would be clearly better at {recommendation.place}: create no task "
-        f"under {units.seconds(least_s)}.",
-        f"The work splits unevenly, so any depth leaves tasks of very unequal size. With "
-        f"{units.counted(cuts.tasks[cuts.chosen], 'task')}, the cut by size takes "
-        f"{units.percent(gain)} less time than the best depth.",
-        "If your code can tell how much work a call stands for, branch to serial code under "
-        f"1/{cuts.whole_s / least_s:,.0f} of the traced input's whole work.",
-        evidence="speedup",
-    )
-
-
-def branch(advice: Advice) -> str:
+def branch(advice: Advice, choice: Choice) -> str:
     files = [PurePath(region.file or advice.place) for region in advice.constructs]
     is_fortran = any(file.suffix.lower().partition(":")[0] in _FORTRAN_ENDINGS for file in files)
-    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(cutoff=advice.choice.cutoff)
-
-
-def _is_futile(advice: Advice) -> bool:
-    return advice.threads > 1 and advice.choice.low == advice.prediction.cutoffs[0]
-
-
-def _mean_s(advice: Advice) -> float:
-    return float(advice.levels.time_s.sum() / advice.levels.tasks.sum())
-
-
-def _outcome(advice: Advice) -> str:
-    prediction = advice.prediction
-    at = int((prediction.cutoffs == advice.choice.cutoff).argmax())
-    about = "about " if at > prediction.recorded else ""
-    return (
-        f"Depth {advice.choice.cutoff} gives {about}{units.counted(prediction.tasks[at], 'task')}."
+    test = (
+        "n <"
+        if choice is advice.by_size
+        else "depth <="
+        if advice.levels.counts_down
+        else "depth >="
+    )
+    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(
+        condition=f"{test} {choice.cutoff}"
     )
 
 
-def _action(advice: Advice) -> str:
-    where = advice.place or "the task directive"
-    return (
-        f"Branch to serial code before {where}, where depth is {advice.levels.depths[0]} for the "
-        "outermost tasks. The `if` and `final` clauses are no substitute: they still pay for "
-        "every task." + _about_nesting(advice)
+def _no_change(advice: Advice, what: str) -> Finding:
+    choice, threads = advice.choice, units.counted(advice.threads, "thread")
+    if advice.threads > 1 and choice.prediction.relative_time[0] <= 1 + choice.target:
+        return Finding(
+            f"No cut-off speeds up {what}.",
+            f"On {threads} it takes as long without tasks as with them.",
+        )
+    tasks = units.counted(choice.tasks, "task")
+    if advice.by_size:
+        headline = f"Keep the size threshold of {what}."
+        reason = f"It is cut well for {threads}, into {tasks}, at about {choice.cutoff:,}."
+    elif advice.levels.ends_at_a_depth:
+        headline = f"Leave {what} as it is."
+        reason = (
+            f"It is cut well for {threads}, into {tasks}, and ends at depth {choice.cutoff}"
+            f"{_safe(choice)}. If the code has no cut-off, it needs none."
+        )
+    else:
+        headline = f"{what[0].upper()}{what[1:]} needs no cut-off."
+        reason = (
+            f"With {tasks} on {threads}, neither fewer nor more would gain much. "
+            "If the code stops at a size, that threshold may stay."
+        )
+    return Finding(headline, reason, tone="fine")
+
+
+def _no_tasks(advice: Advice, what: str) -> Finding:
+    reason = f"On {units.counted(advice.threads, 'thread')}, they cost more than they gain."
+    if advice.replayed and advice.replayed.work_s < _SMALL_INPUT_S:
+        work = units.seconds(advice.replayed.work_s)
+        reason += f" But this input has only about {work} of work: trace a larger one."
+    if not advice.by_depth or advice.by_depth.chosen:
+        return Finding(f"Create no tasks in {what}.", reason, "Call the serial code.")
+    headline = f"Create no tasks in {what}: cut it off at depth {advice.by_depth.cutoff}."
+    return Finding(headline, reason, _depth_action(advice), branch(advice, advice.by_depth))
+
+
+def _by_depth(advice: Advice, what: str) -> Finding:
+    choice = advice.choice
+    start = "Cut" if advice.verdict == "too small" else "Go deeper: cut"
+    headline = f"{start} {what} off at depth {choice.cutoff}{_safe(choice)}"
+    action = _depth_action(advice)
+    # Leaves that the timer resolves run serial code, so the program may well have a threshold.
+    has_base_case = advice.levels.resolved_s[-1] > _MOSTLY * advice.levels.time_s[-1]
+    by_work = advice.replayed.by_work if advice.replayed and has_base_case else None
+    if by_work and by_work.chosen and by_work.verdict == advice.verdict:
+        headline += f", or {_change(by_work, 'its size threshold')}"
+        action += f" If the code stops at a size instead: {_factor_action(by_work)}"
+    reason = _outcome(advice, f"Depth {choice.cutoff}")
+    return Finding(f"{headline}.", reason, action, branch(advice, choice))
+
+
+def _by_size(advice: Advice, what: str) -> Finding:
+    choice = advice.choice
+    return Finding(
+        f"Set the size threshold of {what} to {choice.cutoff:,}{_safe(choice)}.",
+        _outcome(advice, "That threshold"),
+        f"Branch to serial code before {advice.place}, where n is the tagged size. {_NO_CLAUSES}",
+        branch(advice, choice),
     )
 
 
-def _about_nesting(advice: Advice) -> str:
-    if not advice.replayed:
+def _by_factor(advice: Advice, what: str) -> Finding:
+    choice, change = advice.choice, _change(advice.choice, f"the size threshold of {what}")
+    reason, action = _outcome(advice, "That"), _factor_action(choice)
+    if advice.prefers_work_cut and advice.by_depth and advice.verdict == "too small":
+        gain = units.percent(1 - advice.work_cut_time[choice.chosen])
+        reason += (
+            f" The work splits unevenly, so a cut by size takes {gain} less time than any depth; "
+            f"of those, take {advice.by_depth.cutoff}."
+        )
+        action += (
+            " Without a threshold, branch to serial code where a call stands for less than "
+            f"1/{choice.cutoff:,} of the traced input's work."
+        )
+    return Finding(f"{change[0].upper()}{change[1:]}.", reason, action)
+
+
+def _change(choice: Choice, threshold: str) -> str:
+    return f"{'raise' if choice.coarsening > 1 else 'lower'} {threshold} {_factor(choice)}-fold"
+
+
+def _factor(choice: Choice) -> str:
+    return f"{float(f'{max(choice.coarsening, 1 / choice.coarsening):.2g}'):,.10g}"
+
+
+def _factor_action(choice: Choice) -> str:
+    return (
+        f"{'Multiply' if choice.coarsening > 1 else 'Divide'} the limit in `if (n < limit)` by "
+        f"{_factor(choice)}, where n counts elements and not a matrix's side. With "
+        "CUBETOOLS_SIZE (`cubetools header`), a profile gives the number."
+    )
+
+
+def _safe(choice: Choice) -> str:
+    low, high = choice.safe_range
+    safe = f"{low:,} to {high:,}" if low < high else f"only {low:,}"
+    return f" (safe: {safe})" if choice.is_safe else ""
+
+
+def _symptom(advice: Advice) -> str:
+    levels = advice.levels
+    now = units.counted(levels.tasks.sum(), "task")
+    if advice.verdict == "too few":
+        return f"With {now}, it cannot keep {advice.threads:,} threads evenly busy."
+    mean = units.seconds(levels.time_s.sum() / levels.tasks.sum())
+    return f"It now creates {now} of {mean} each, and creating one takes {advice.cost.in_words}."
+
+
+def _outcome(advice: Advice, cut: str) -> str:
+    tasks = units.counted(advice.choice.tasks, "task")
+    if advice.verdict == "too few":
+        return f"{cut} gives about {tasks}, if the last ones can be split. Measure again then."
+    return f"{cut} gives {tasks}, for {units.counted(advice.threads, 'thread')}."
+
+
+def _doubt(advice: Advice) -> str:
+    if advice.choice.is_safe:
         return ""
-    nesting = " Depth counts nested tasks: add 1 inside each task."
-    if advice.replayed.keeps_a_share:
-        nesting += " The part that a task keeps for itself stays at its depth."
-    return nesting
+    loss = units.percent(advice.choice.worst_loss)
+    if advice.replayed:
+        return f" It may lose up to {loss}, by the order in which tasks start; --verify would tell."
+    return (
+        f" No cut-off is safe for every tree with these counts. This one loses least, up to "
+        f"{loss}; a trace would decide."
+    )
+
+
+def _evidence(advice: Advice) -> str:
+    return (
+        "thresholds" if advice.by_size else "size_cuts" if advice.prefers_work_cut else "predicted"
+    )
+
+
+def _depth_action(advice: Advice) -> str:
+    where = advice.place or "the task directive"
+    action = (
+        f"Branch to serial code before {where}, where depth is {advice.levels.values[0]} for the "
+        f"outermost tasks. {_NO_CLAUSES}"
+    )
+    if advice.replayed:
+        action += " Depth counts nested tasks: add 1 inside each task."
+        if advice.replayed.keeps_a_share:
+            action += " The part that a task keeps for itself stays at its depth."
+    return action

@@ -1,107 +1,116 @@
-"""The run time of a recursion at each cut-off, from its shape."""
+"""The run time of a recursion at each cut-off, in the best and the worst shape that it can have."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import NormalDist
+from functools import cached_property
 
 import numpy as np
 
-from cubetools.analysis.tasks.balance import SAMPLES, makespan
-from cubetools.analysis.tasks.cutoff.shape import Shape, infer_shape
+from cubetools.analysis.tasks.cutoff.shape import Shape, by_depth, by_size
 from cubetools.analysis.tasks.recursions import Levels
 from cubetools.arrays import Floats, Ints
 
-# No split is quite even. The logarithms of the sizes gain at least this variance for each
-# e-fold rise in the number of pieces, up to a limit.
-_LEAST_VARIANCE_RATE = 0.05
-_LEAST_VARIANCE_LIMIT = 0.25
-_NEGLIGIBLE = 1e-4
+# Cuts whose tasks differ by less than this factor lie on a straight line.
+_LEAST_STEP = 1.1
+# Under a coarse timer, a whole recursion can take no time.
+INSTANT_S = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Entry 0 is the recursion without any task; each further one adds a level of tasks."""
+    """Entry 0 is the recursion without any task, and each further one is cut finer."""
 
     cutoffs: Ints
-    time_s: Floats
-    """Good for comparing cut-offs, but no forecast."""
+    working_s: Floats
+    """A row for each shape that fits. Good for comparing cut-offs, but no forecast."""
     overhead_s: Floats
-    """The part of that time that goes to managing tasks."""
+    """What managing the tasks adds to that."""
     tasks: Floats
     merged_s: Floats
-    """The mean size of the last level's tasks, with the descendants that they absorb."""
+    """The mean size of the last tasks, with the descendants that they absorb."""
     recorded: int
     """The entry of the run that was measured."""
+    is_replayed: bool = False
+    """If so, the first row is the run's own shape and order."""
+
+    @property
+    def time_s(self) -> Floats:
+        return np.maximum(self.working_s + self.overhead_s, INSTANT_S)
+
+    @cached_property
+    def loss(self) -> Floats:
+        """Against the best cut-off, in the shape where that is most."""
+        loss: Floats = (self.time_s / self.time_s.min(axis=1, keepdims=True)).max(axis=0) - 1
+        return loss
 
     @property
     def relative_time(self) -> Floats:
-        return self.time_s / float(self.time_s.min())
+        times: Floats = self.time_s[0] if self.is_replayed else 1 + self.loss
+        return times / float(times.min())
 
 
-def predict(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
+def predict_depths(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
     """`task_cost_s` is all that one more task costs: creating, queueing and dispatching it."""
-    shape = infer_shape(levels, task_cost_s)
-    tasks = np.cumsum(shape.tasks)
+    shape = by_depth(levels)
+    cutoffs = levels.cutoffs(len(shape.finer(task_cost_s)[0]))
+    return _predict(shape, cutoffs, levels.rounds, task_cost_s, threads)
+
+
+def predict_sizes(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
+    """The cut-offs are thresholds: no smaller size is split. Entry 0 has none."""
+    shape, thresholds = by_size(levels)
+    # Sizes go on falling as they did while the tasks grew, and at most as fast.
+    fall = np.log(thresholds[0] / max(thresholds[-1], 1)) / np.log(shape.width[-1])
+    lower = thresholds[-1] / shape.finer(task_cost_s)[0] ** (fall if 0 < fall < 1 else 1)
+    cutoffs = np.concatenate([[0], thresholds, np.ceil(lower[lower > 1])]).astype(np.int64)
+    return _predict(shape, cutoffs, levels.rounds, task_cost_s, threads)
+
+
+def distinct_cuts(tasks: Floats) -> Ints:
+    """Of ever finer cuts with so many tasks, those that are worth timing: the last one too."""
+    steps = np.floor(np.log1p(tasks) / np.log(_LEAST_STEP))
+    return np.union1d(np.unique(steps, return_index=True)[1], [len(tasks) - 1])
+
+
+def _predict(shape: Shape, cutoffs: Ints, rounds: float, cost_s: float, threads: int) -> Prediction:
+    recorded = len(shape.tasks)
+    splits, more_tasks = (each[: len(cutoffs) - 1 - recorded] for each in shape.finer(cost_s))
+    splits = np.append(1, splits)
     below_s = np.cumsum(shape.work_s[::-1])[::-1]
     # While a recursion is still fanning out, a level has work for only so many threads.
-    is_fanning_out = np.append(shape.fan_out[1:] > 1, False)
-    usable = np.where(is_fanning_out, np.clip(shape.pieces, 1, threads), threads)
-    above_s = np.cumsum(shape.work_s / usable) - shape.work_s / usable
-    in_any_order = np.fromiter(_makespans(shape, threads), float, len(tasks))
-    last_level_s = below_s * np.maximum(in_any_order, _heaviest_last(shape, threads))
+    is_fanning_out = np.append(np.diff(shape.width) > 0, False)
+    level_s = shape.work_s / np.where(is_fanning_out, np.minimum(shape.width, threads), threads)
+    above_s = np.cumsum(level_s) - level_s
+    timed = distinct_cuts(shape.tasks)
+    gathered_s = [_makespan(*shape.gathered(level), threads) for level in timed]
+    worst_s = above_s + np.interp(shape.tasks, shape.tasks[timed], gathered_s)
+
+    # From the recorded cut on, it is the leaves of all levels that get split.
+    leaves, inner_s = shape.busiest * shape.leaf_share, level_s @ (1 - shape.leaf_share)
+    leaf_s = np.where(leaves > 0, shape.work_s / shape.busiest, 0)
+    split_s = [_makespan(leaf_s / each, leaves * each, threads) for each in splits**shape.evening]
+    worst_s = np.concatenate([below_s[:1], worst_s[:-1], inner_s + np.array(split_s)])
+
+    parts = np.append(shape.width[:-1], shape.width[-1] * splits)
+    sharing = np.minimum(np.maximum.accumulate(np.append(1, parts)), threads)
+    last_s = np.append(below_s, np.full(len(more_tasks), below_s[-1]))
+    best_s = np.append(0, np.pad(above_s, (0, len(more_tasks)), "edge"))
+    best_s += np.append(below_s[0], last_s) / sharing
     # Splitting further can only even the load out.
-    working_s = np.minimum.accumulate(above_s + last_level_s)
-    sharing = np.clip(np.maximum.accumulate(shape.pieces), 1, threads)
-    overhead_s = np.append(0, task_cost_s * tasks / sharing) * levels.rounds
-    added = np.arange(1, len(tasks) - shape.recorded + 1)
+    working_s = np.minimum.accumulate([np.minimum(best_s, worst_s), worst_s], axis=1)
+    tasks = np.concatenate([[0], shape.tasks, more_tasks]) * rounds
+    merged_s = np.append(np.nan, last_s / parts)
     return Prediction(
-        cutoffs=np.concatenate(
-            [levels.depths[:1], levels.depths + 1, levels.depths[-1] + 1 + added]
-        ),
-        time_s=np.append(below_s[0], working_s) * levels.rounds + overhead_s,
-        overhead_s=overhead_s,
-        tasks=np.append(0, tasks) * levels.rounds,
-        merged_s=np.append(np.nan, below_s / shape.pieces),
-        recorded=shape.recorded,
+        cutoffs, working_s * rounds, cost_s * tasks / sharing, tasks, merged_s, recorded
     )
 
 
-def _heaviest_last(shape: Shape, threads: int) -> Floats:
-    """The more lopsided the splits, the more of the work hangs off the path to the heaviest task,
-    and the later that task is reached. Started last, it would run all alone.
+def _makespan(sizes_s: Floats, counts: Floats, threads: int) -> float:
+    """The threads share all but what is left of the last part, which one of them does alone.
+
+    On two threads that is half of a random part. The more threads there are, the surer it is that
+    one of them starts the largest part last, which is Graham's bound.
     """
-    even = 1 / np.maximum(shape.fan_out, 2.0)
-    lopsided = np.clip((shape.heavy_share - even) / (1 - even), 0, 1)
-    lateness = np.cumsum(lopsided) / np.arange(1, len(even) + 1)
-    alone: Floats = lateness * np.cumprod(shape.heavy_share)
-    return (1 - alone) / threads + alone
-
-
-def _makespans(shape: Shape, threads: int) -> Iterator[float]:
-    """For each level as the last, its time as a share of its work.
-
-    Samples of work go down the tree, each to the heavy child as often as that child's share says.
-    """
-    random = np.random.default_rng(0)
-    quantiles = (np.arange(SAMPLES) + 0.5) / SAMPLES
-    normal = np.array(
-        [NormalDist().inv_cdf(quantile) for quantile in random.permutation(quantiles)]
-    )
-    log_size = np.zeros(SAMPLES)
-    for fan_out, heavy, pieces in zip(shape.fan_out, shape.heavy_share, shape.pieces, strict=True):
-        if fan_out > 1:
-            heavy = max(heavy, 1 / fan_out)
-            light = min(heavy, (1 - heavy) / (fan_out - 1))
-            # Every sample in turn by size, so that each size gets its due share of heavy children.
-            takes_heavy = np.diff(np.floor(np.arange(SAMPLES + 1) * heavy + random.random())) > 0
-            log_size = np.sort(log_size) + np.log(np.where(takes_heavy, heavy, max(light, 1e-300)))
-        else:
-            log_size = log_size + np.log(heavy)
-        least = min(_LEAST_VARIANCE_LIMIT, _LEAST_VARIANCE_RATE * float(np.log(pieces)))
-        missing = max(0.0, least - float(log_size.var()))
-        sizes = np.exp(log_size + np.sqrt(missing) * np.clip(normal, -2, 2) + missing / 2)
-        sizes = np.clip(sizes, 1e-12, 1.0)
-        if sizes.mean() * pieces < 1:
-            sizes = np.minimum(sizes / (sizes.mean() * pieces), 1.0)
-        is_even = sizes.max() * threads < _NEGLIGIBLE
-        yield 1 / threads if is_even else makespan(sizes, threads)
+    work_s, largest_s = max(float(sizes_s @ counts), INSTANT_S), float(sizes_s.max())
+    half_random_s = float(sizes_s**2 @ counts) / work_s / 2
+    alone_s = largest_s + (half_random_s - largest_s) * 2 / threads
+    return max(largest_s, (work_s - alone_s) / threads + alone_s)

@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share
-from cubetools.analysis.tasks.cutoff.advise import (
-    Advice,
-    Recommendation,
-    choose,
-    with_observed_balance,
-    with_tasks_to_spare,
-)
-from cubetools.analysis.tasks.cutoff.predict import predict
+from cubetools.analysis.tasks.cutoff.advise import Advice, Recommendation, choose
+from cubetools.analysis.tasks.cutoff.predict import Prediction, predict_depths, predict_sizes
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.recursions import Levels, Recursion, find_recursions
 from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
@@ -32,8 +27,6 @@ _LEAST_SLOWDOWN = 1.5
 
 @dataclass(frozen=True, eq=False)
 class _RecursionInRun:
-    """One recursion in one run."""
-
     stats: TaskStatistics
     recursion: Recursion
 
@@ -43,8 +36,9 @@ class _RecursionInRun:
 
     @property
     def levels(self) -> Levels:
-        assert self.recursion.levels
-        return self.recursion.levels
+        levels = self.recursion.levels or self.recursion.sizes
+        assert levels
+        return levels
 
     @property
     def total_s(self) -> float:
@@ -56,7 +50,7 @@ class _RecursionInRun:
 def advise(stats: TaskStatistics, recursion: Recursion, goal: Goal) -> Advice:
     """For a recursion without a flaw, on the goal's threads or else on those of the run."""
     run = _RecursionInRun(stats, recursion)
-    return _advise(run, [run], goal.threads or stats.threads, goal)
+    return _advise(run, run, goal.threads or stats.threads, goal)
 
 
 def from_runs(
@@ -71,11 +65,11 @@ def from_runs(
 
 
 def from_table(table: "DepthTable", threads: int, cost: Cost, target: float) -> Recommendation:
-    unknown = np.full(len(table.depths), np.nan)
-    levels = Levels(table.depths, table.tasks, table.time_s, table.time_s, unknown)
-    prediction = predict(levels, _COST_OVER_CREATION * cost.seconds, threads)
-    advice = Advice([], "", threads, levels, cost, prediction, choose(prediction, target))
-    return Recommendation([], "", threads, advice)
+    unknown, time_s = np.full(len(table.depths), np.nan), table.time_s
+    levels = Levels(table.depths, table.tasks, unknown, time_s, time_s, time_s, unknown)
+    cost_s = _COST_OVER_CREATION * cost.seconds
+    choice = choose(predict_depths(levels, cost_s, threads), levels, cost_s, threads, target)
+    return Recommendation([], "", threads, Advice([], "", threads, levels, cost, choice))
 
 
 def _recommend(found: list[_RecursionInRun], goal: Goal, warnings: list[str]) -> Recommendation:
@@ -92,7 +86,7 @@ def _recommend(found: list[_RecursionInRun], goal: Goal, warnings: list[str]) ->
         if each.recursion.flaw
     ]
     deepest = max(
-        sound, key=lambda each: (len(each.levels.depths), each.stats.is_trace, each.stats.threads)
+        sound, key=lambda each: (len(each.levels.values), each.stats.is_trace, each.stats.threads)
     )
     alike = [each for each in sound if _has_same_input(each.levels, deepest.levels)]
     warnings += [
@@ -101,7 +95,8 @@ def _recommend(found: list[_RecursionInRun], goal: Goal, warnings: list[str]) ->
         for each in sound
         if each not in alike
     ]
-    return replace(blank, advice=_advise(deepest, alike, threads, goal))
+    shallowest = min(alike, key=lambda each: len(each.levels.values))
+    return replace(blank, advice=_advise(deepest, shallowest, threads, goal, with_speedups=True))
 
 
 def _has_same_input(one: Levels, deepest: Levels) -> bool:
@@ -109,53 +104,58 @@ def _has_same_input(one: Levels, deepest: Levels) -> bool:
 
 
 def _advise(
-    deepest: _RecursionInRun, alike: list[_RecursionInRun], threads: int, goal: Goal
+    deepest: _RecursionInRun,
+    shallowest: _RecursionInRun,
+    threads: int,
+    goal: Goal,
+    with_speedups: bool = False,
 ) -> Advice:
-    stats, levels, times = deepest.stats, deepest.levels, deepest.times
-    cost = creation_cost(stats, deepest.recursion.constructs, goal.creation_cost)
-    task_cost_s = _COST_OVER_CREATION * cost.seconds
+    stats, recursion, times = deepest.stats, deepest.recursion, deepest.times
+    cost = creation_cost(stats, recursion.constructs, goal.creation_cost)
+    cost_s = _COST_OVER_CREATION * cost.seconds
     if stats.threads == 1 < threads and cost.source != "given":
-        task_cost_s *= _TEAM_OVER_LONE_CREATION
-
-    shallowest = min(alike, key=lambda each: len(each.levels.depths))
+        cost_s *= _TEAM_OVER_LONE_CREATION
     between_runs_s = _cost_between(shallowest, deepest)
     if between_runs_s and cost.source != "given":
-        task_cost_s = between_runs_s
-    if shallowest.levels.tasks.sum() < levels.tasks.sum():
-        levels = _with_work_of(shallowest.levels, levels)
+        cost_s = between_runs_s
+    levels = _with_work_of(shallowest.levels, deepest.levels)
+    choice_in = partial(choose, levels=levels, cost_s=cost_s, threads=threads, target=goal.target)
 
+    by_depth = by_size = replayed = None
     if stats.traced:
         # It loads Numba, which a profile does without.
         from cubetools.analysis.tasks.cutoff.sweep import Sweep
 
-        sweep = Sweep(stats, deepest.recursion, task_cost_s)
-        prediction = sweep.predict(threads)
+        sweep = Sweep(stats, recursion, cost_s, threads)
+        by_depth = choice_in(sweep.by_depth())
+        replayed = sweep.replayed(choice_in(sweep.by_work()))
+        if with_speedups:
+            replayed = replace(replayed, speedups=sweep.speedups(by_depth, replayed.by_work))
     else:
-        sweep, prediction = None, predict(levels, task_cost_s, threads)
-        if threads == stats.threads > 1:
-            prediction = with_observed_balance(prediction, idle_share(times), threads)
-    choice = choose(prediction, goal.target)
-    replayed = None
-    if sweep:
-        choice = with_tasks_to_spare(choice, prediction, threads * levels.rounds, goal.target)
-        replayed = sweep.details(prediction, choice.cutoff, threads)
+        idle = idle_share(times) if threads == stats.threads > 1 else 1.0
+        if recursion.levels:
+            by_depth = choice_in(
+                _as_observed(predict_depths(levels, cost_s, threads), idle, threads)
+            )
+        if recursion.sizes:
+            sizes = recursion.sizes if recursion.levels else levels
+            by_size = choice_in(_as_observed(predict_sizes(sizes, cost_s, threads), idle, threads))
+
+    regions = [stats.constructs[at].region for at in recursion.constructs]
+    place = stats.places(recursion.constructs)
+    advice = Advice(regions, place, threads, levels, cost, by_depth, by_size, replayed)
     managing_s = times.waiting_s.sum() + cost.seconds * levels.tasks.sum()
     stake_s = float(managing_s) / max(stats.threads, int(np.count_nonzero(times.busy_s)))
-    at_stake_s = None if choice.cutoff == choice.current else stake_s
-    constructs = deepest.recursion.constructs
-    regions, place = [stats.constructs[at].region for at in constructs], stats.places(constructs)
-    return Advice(
-        regions,
-        place,
-        threads,
-        levels,
-        cost,
-        prediction,
-        choice,
-        at_stake_s,
-        between_runs_s,
-        replayed,
-    )
+    at_stake_s = None if advice.verdict == "ok" else stake_s
+    return replace(advice, stake_s=at_stake_s, cost_between_runs_s=between_runs_s)
+
+
+def _as_observed(prediction: Prediction, idle: float, threads: int) -> Prediction:
+    """A run whose threads hardly idled was well balanced, whatever the odds were."""
+    working_s, at = prediction.working_s.copy(), prediction.recorded
+    observed_s = working_s[0, 0] / max(threads * (1 - idle), 1)
+    working_s[:, at:] = np.minimum(working_s[:, at:], observed_s)
+    return replace(prediction, working_s=working_s)
 
 
 def _cost_between(shallow: _RecursionInRun, deep: _RecursionInRun) -> float | None:
@@ -170,7 +170,9 @@ def _cost_between(shallow: _RecursionInRun, deep: _RecursionInRun) -> float | No
 
 def _with_work_of(shallow: Levels, deep: Levels) -> Levels:
     """The shallow run's last tasks hold the work below them, free of the deep run's inflation."""
-    last = len(shallow.depths) - 1
-    below = deep.work_s[last:]
-    scale = shallow.work_s[last] / below.sum() if below.sum() > 0 else 1.0
-    return replace(deep, work_s=np.append(shallow.work_s[:last], below * scale))
+    last = len(shallow.values) - 1
+    if last == len(deep.values) - 1 or not deep.work_s[last:].any():
+        return deep
+    scale = shallow.work_s[last] / deep.work_s[last:].sum()
+    work_s = np.append(shallow.work_s[:last], deep.work_s[last:] * scale)
+    return replace(deep, work_s=work_s, resolved_s=np.minimum(deep.resolved_s, work_s))

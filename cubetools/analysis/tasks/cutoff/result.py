@@ -11,16 +11,17 @@ from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.bands import BANDS, band_starts
 from cubetools.analysis.tasks.cost import Cost
 from cubetools.analysis.tasks.cutoff import tables
-from cubetools.analysis.tasks.cutoff.advise import Recommendation
-from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_finding, size_finding
+from cubetools.analysis.tasks.cutoff.advise import Advice, Recommendation
+from cubetools.analysis.tasks.cutoff.findings import branch, recommendation_finding
 from cubetools.analysis.tasks.cutoff.recommend import from_runs, from_table
 from cubetools.analysis.tasks.cutoff.verify import Verification
 from cubetools.analysis.tasks.findings import findings_beside_advice, no_tasks, summarised
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.remeasure import as_warning, remeasure
-from cubetools.analysis.tasks.statistics import TaskStatistics
+from cubetools.analysis.tasks.statistics import Flaw, TaskStatistics
 from cubetools.errors import InputError
 from cubetools.results.description import Column, Description, Figure, Finding, Table
+from cubetools.results.records import listed
 from cubetools.results.result import Result
 from cubetools.units import Unit
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
     from cubetools.formats.tables.depths import DepthTable
 
+_MOST_WITH_TABLES, _MOST_IN_DETAIL, _MOST_ROWS = 2, 5, 12
 _ONE_THREAD = (
     "The advice is for one thread, where tasks only cost. Pass --threads with the number that "
     "the program will run on."
@@ -49,7 +51,7 @@ class CutoffResult(Result):
     def cutoff(self) -> int | None:
         """The first recommendation's cut-off, if it has one."""
         advice = self.recommendations[0].advice if self.recommendations else None
-        return advice.choice.cutoff if advice else None
+        return advice.by_depth.cutoff if advice and advice.by_depth else None
 
     @property
     def depths(self) -> pd.DataFrame:
@@ -61,15 +63,16 @@ class CutoffResult(Result):
 
     def describe(self) -> Description:
         upheld = [each for each in self.recommendations if each.place not in self.overruled]
-        findings = [recommendation_finding(each) for each in upheld]
-        findings += filter(None, map(size_finding, upheld))
+        findings = _few([recommendation_finding(each) for each in upheld])
         evidence: list[Table] = []
         figures: list[Figure] = []
         advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
-        for number, (advice, place) in enumerate(advised, 1):
+        for number, (advice, place) in enumerate(advised[:_MOST_IN_DETAIL], 1):
             suffix, of = f"_{number}" * (number > 1), f" at {place}" * (len(advised) > 1)
+            is_hidden = number > 1 and len(advised) > _MOST_WITH_TABLES
             for table in tables.tables(advice):
-                evidence.append(replace(table, key=table.key + suffix, title=table.title + of))
+                key, title = table.key + suffix, table.title + of
+                evidence.append(replace(table, key=key, title=title, detail=table.detail or is_hidden))
             for figure in tables.figures(advice):
                 figures.append(replace(figure, key=figure.key + suffix, title=figure.title + of))
         if self.verification:
@@ -92,45 +95,81 @@ class CutoffResult(Result):
 
     def _summary(self) -> Table:
         rows = self.recommendations
-        choices = [each.advice.choice if each.advice else None for each in rows]
+        depths = [each.advice and each.advice.by_depth for each in rows]
+        ranges = [each.safe_range if each else [None, None] for each in depths]
         names = ["; ".join(region.name for region in each.constructs) for each in rows]
         flaws = [each.flaw.value if each.flaw else None for each in rows]
+        sizes = [each.advice and _threshold(each.advice) for each in rows]
+        factors = [each.advice and _threshold_factor(each.advice) for each in rows]
         columns = [
             Column("constructs", "constructs", Unit.TEXT, names),
             Column("threads", "threads", Unit.COUNT, [each.threads for each in rows]),
-            Column("cutoff", "cut-off", Unit.INDEX, [each and each.cutoff for each in choices]),
-            Column("safe_low", "from", Unit.INDEX, [each and each.low for each in choices]),
-            Column("safe_high", "to", Unit.INDEX, [each and each.high for each in choices]),
+            Column("cutoff", "cut-off", Unit.INDEX, [each and each.cutoff for each in depths]),
+            Column("safe_low", "from", Unit.INDEX, [low for low, _ in ranges]),
+            Column("safe_high", "to", Unit.INDEX, [high for _, high in ranges]),
             Column("flaw", "flaw", Unit.TEXT, flaws),
+            Column("size_threshold", "size threshold", Unit.COUNT, sizes),
+            Column("threshold_factor", "factor", Unit.RATIO, factors),
         ]
-        return Table("recommendations", "Recommendations", columns, detail=True)
+        shown, is_few = range(min(len(rows), _MOST_ROWS)), len(rows) <= _MOST_WITH_TABLES
+        return Table("recommendations", "Recommendations", columns, shown=shown, detail=is_few)
+
+
+def _few(findings: list[Finding]) -> list[Finding]:
+    if len(findings) <= _MOST_IN_DETAIL:
+        return findings
+    problems = summarised([each for each in findings if each.tone == "problem"])
+    rest = units.counted(sum(each.tone != "problem" for each in findings), "recursion")
+    unchanged = Finding(f"No other cut-off would speed up {rest}.", evidence="recommendations")
+    return problems + [unchanged] * any(each.tone != "problem" for each in findings)
+
+
+def _threshold(advice: Advice) -> int | None:
+    return advice.by_size.cutoff if advice.by_size and advice.by_size.chosen else None
+
+
+def _threshold_factor(advice: Advice) -> float | None:
+    by_work = advice.replayed and advice.replayed.by_work
+    if not by_work or not by_work.chosen:
+        return None
+    return 1.0 if advice.verdict == "ok" else by_work.coarsening
 
 
 def _record(recommendation: Recommendation) -> dict[str, Any]:
     advice = recommendation.advice
-    replayed = advice and advice.replayed
+    replayed, by_depth = advice and advice.replayed, advice and advice.by_depth
+    by_size = advice.by_size if advice and _threshold(advice) else None
+    written = by_size or by_depth
+    needs_none = advice and advice.verdict == "ok" and not advice.levels.ends_at_a_depth
     rows = {table.key: table.records() for table in tables.tables(advice)} if advice else {}
     size_cut = None
-    if replayed and (cuts := replayed.size_cuts):
+    if advice and replayed:
         tried = rows["size_cuts"]
-        size_cut = tried[cuts.chosen] | {"is_better": cuts.is_clearly_better, "predicted": tried}
-    bands = advice and band_starts(advice.levels.depths, tables.overhead(advice))
+        better = {"is_better": advice.prefers_work_cut, "predicted": tried}
+        size_cut = tried[replayed.by_work.chosen] | better
+    bands = advice and by_depth and band_starts(advice.levels.values, tables.overhead(advice))
     return {
         "constructs": [region.name for region in recommendation.constructs],
         "sources": [{"file": each.file, "line": each.line} for each in recommendation.constructs],
         "threads": recommendation.threads,
         "flaw": recommendation.flaw.value if recommendation.flaw else None,
-        "cutoff": advice and advice.choice.cutoff,
-        "safe_range": advice and [advice.choice.low, advice.choice.high],
-        "current_cutoff": advice and advice.choice.current,
-        "branch": advice and branch(advice),
+        "verdict": advice and advice.verdict,
+        "cutoff": by_depth and by_depth.cutoff,
+        "safe_range": by_depth and by_depth.safe_range,
+        "worst_loss": written and written.worst_loss,
+        "current_cutoff": by_depth and by_depth.current,
+        "size_threshold": by_size and by_size.cutoff,
+        "size_safe_range": by_size and by_size.safe_range,
+        "threshold_factor": advice and _threshold_factor(advice),
+        "branch": branch(advice, written) if advice and written and not needs_none else None,
         "creation_cost_s": advice and advice.cost.seconds,
         "creation_cost_source": advice and advice.cost.source,
         "cost_between_runs_s": advice and advice.cost_between_runs_s,
         "bands": bands or dict.fromkeys(map(str, BANDS)),
         "depths": rows.get("depths", []),
         "predicted": rows.get("predicted", []),
-        "depth_counts": advice and ("nested tasks" if replayed else "tags"),
+        "thresholds": rows.get("thresholds", []),
+        "depth_counts": by_depth and ("nested tasks" if replayed else "tags"),
         "speedup": rows.get("speedup", []),
         "size_cut": size_cut,
         "traced_s": replayed and replayed.traced_s,
@@ -143,10 +182,12 @@ def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResul
     recommendations = from_runs(all_stats, goal, warnings)
     recommendations.sort(key=lambda each: -(each.advice.stake_s or 0) if each.advice else 1)
     others: list[Finding] = []
-    for each in recommendations:
-        if each.flaw:
-            warnings.append(as_warning(recommendation_finding(each), each.flaw))
-        elif each.advice:
+    for flaw in Flaw:
+        if flawed := [each for each in recommendations if each.flaw is flaw]:
+            place = listed([each.place for each in flawed], most=3)
+            warnings.append(as_warning(recommendation_finding(replace(flawed[0], place=place)), flaw))
+    for each in recommendations[:_MOST_IN_DETAIL]:
+        if each.advice:
             warnings += [
                 each.advice.cost.caveat,
                 _ONE_THREAD * (each.threads == 1 and not goal.threads),

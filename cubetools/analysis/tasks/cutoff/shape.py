@@ -1,102 +1,136 @@
-"""Infers from counts and times by depth how evenly a recursion splits its work.
+"""What counts and times by level say about how a recursion splits its work.
 
-At each level, one child gets a larger share and its siblings divide the rest. The largest share
-follows from the depth of the tree: the heaviest path needs all levels to shrink to a single leaf.
+They leave open which tasks lie below which. At best the work is spread evenly; `Shape.gathered`
+gives the worst, where it lies below as few tasks as the counts allow.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cubetools.analysis.tasks.recursions import Levels
-from cubetools.arrays import Floats
+from cubetools.arrays import Floats, Ints
 
-# With this much of the work in its last tasks, a recursion was stopped while there was more.
-_STOPPED_EARLY = 0.6
-# The longest task tells of the split only where an interruption could not have made it so.
-_RESOLVED_SHARE = 0.5
-_MOST_PIECES = 1e8
-_MOST_EXTRA_LEVELS = 200
+# The longest of many tiny tasks was interrupted, so it bounds nothing. Their work is then taken
+# to fill at least this share of them.
+_TINY_S = 1e-5
+_NARROWEST_STRETCH = 0.01
+# The heaviest path is not quite the deepest one, and so shrinks more slowly than the depth says.
+_DEPTH_MARGIN = 1.2
+_MOST_TASKS = 1e9
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """One round of a recursion. Entry k describes the tasks at its kth depth."""
+    """One round of a recursion. Entry k is the kth level of tasks."""
 
     tasks: Floats
-    pieces: Floats
-    """Into how many parts the work falls if this is the last level with tasks."""
+    """All tasks down to this level."""
+    width: Floats
+    """Into how many parts the work falls here."""
+    fan_out: Floats
+    """Into how many of this level's parts one of the level above splits, if it does."""
+    busiest: Floats
+    """The fewest parts that can hold the level's resolved work, given the longest."""
     work_s: Floats
-    heavy_share: Floats
-    """The share of its parent's work that the largest child gets."""
-    recorded: int
-    """How many of the levels were measured. The others continue their trend."""
+    resolved_s: Floats
+    leaf_share: Floats
+    evening: float
+    """Splitting the leaves n-fold shrinks the largest by n to this power."""
 
-    @property
-    def fan_out(self) -> Floats:
-        return _growth(self.pieces)
+    def gathered(self, level: int) -> tuple[Floats, Floats]:
+        """The sizes of a level's parts with all below them, falling, and how many have each."""
+        width, log_width = self.width[level:], np.log(np.append(1, self.width))
+        room = np.cumsum(np.log(self.fan_out[level:])) - np.log(self.fan_out[level])
+        # The heaviest part is a copy of the whole, smaller by the share of the depth that is left.
+        depth = _natural_depth(log_width)
+        scale = 1 - (level + 1) / (_DEPTH_MARGIN * depth)
+        whole = np.append(np.arange(len(log_width)), depth), np.append(log_width, 0)
+        below_heaviest = np.minimum(scale * np.interp(np.arange(len(width)) / scale, *whole), room)
+        holders = np.clip(width * np.exp(-below_heaviest), 1, np.minimum.accumulate(width))
+        hot_holders = np.clip(width[0] * self.busiest[level:] / width, 1, holders)
 
+        counts = np.append(hot_holders, holders)
+        work_s = np.append(self.resolved_s[level:], (self.work_s - self.resolved_s)[level:])
+        order = np.argsort(counts)
+        sizes_s = np.cumsum((work_s / counts)[order][::-1])[::-1]
+        return sizes_s, np.diff(counts[order], prepend=0)
 
-def infer_shape(levels: Levels, cost_s: float) -> Shape:
-    tasks, work_s = levels.tasks / levels.rounds, levels.work_s / levels.rounds
-    pieces = 1 + tasks if len(tasks) == 1 and tasks[0] == 1 else tasks
-    if levels.keeps_a_share:
-        pieces = 1 + np.cumsum(tasks)
-    # A level that adds few tasks has lost them as leaves; those that go on split as before.
-    splits = np.maximum(np.maximum.accumulate(_growth(pieces)[::-1])[::-1], 2.0)
-    splits[0] = max(pieces[0], 1.0)
-    leaves = pieces[-1] if levels.keeps_a_share else _leaves(pieces, splits)
-    shrinkage = math.log(max(leaves, 1.0))
+    def finer(self, cost_s: float) -> tuple[Floats, Floats]:
+        """For levels past the recorded ones, into how many parts each leaf falls, and all tasks.
 
-    is_stopped = was_stopped_early(levels)
-    if is_stopped and levels.work_s[-1] > _RESOLVED_SHARE * levels.time_s[-1]:
-        longest = float(
-            levels.max_s[-1] * levels.rounds / levels.time_s[-1] * tasks[-1] / pieces[-1]
-        )
-        shrinkage = float(np.fmin(shrinkage, -np.log(np.minimum(longest, 0.99))))
-    heavy_share = _heavy_shares(splits, shrinkage)
-
-    recorded = len(tasks)
-    if is_stopped and (extra := _levels_worth_adding(tasks[-1], splits[-1], work_s[-1], cost_s)):
-        growth = max(splits[-1], 2.0) ** np.arange(1, extra + 1)
-        tasks, pieces = (np.append(counts, counts[-1] * growth) for counts in (tasks, pieces))
-        heavy_share = np.pad(heavy_share, (0, extra), mode="edge")
-        work_s = np.concatenate([work_s[:-1], np.zeros(extra), work_s[-1:]])
-    return Shape(tasks, pieces, work_s, heavy_share, recorded)
+        They end where the tasks cost as much as the leaves' work.
+        """
+        splits = self.fan_out[-1] ** np.arange(1, np.log(_MOST_TASKS) / np.log(self.fan_out[-1]))
+        added = np.cumsum(splits) * (self.width @ self.leaf_share)
+        pays = added <= min(self.work_s @ self.leaf_share / cost_s, _MOST_TASKS)
+        return splits[pays], self.tasks[-1] + added[pays]
 
 
-def was_stopped_early(levels: Levels) -> bool:
-    return bool(
-        levels.work_s[-1] >= _STOPPED_EARLY * levels.work_s.sum() / (1 + levels.keeps_a_share)
+def by_depth(levels: Levels) -> Shape:
+    tasks = levels.tasks / levels.rounds
+    # The part that a creator keeps is no task, but splits like one.
+    width = tasks * (1 + 1 / tasks[0]) if levels.keeps_a_share or tasks.sum() == 1 else tasks
+    width = np.maximum(width, 1)
+    growth = width / np.append(1, width[:-1])
+    # A level that grows less than a later one, or than three equal ones above, has lost leaves.
+    is_steady = np.convolve(np.append(False, np.diff(growth) == 0), [1, 1])[:-1] == 2
+    later, earlier = np.maximum.accumulate(growth[::-1])[::-1], growth * is_steady
+    fan_out = np.maximum(np.maximum(later, np.maximum.accumulate(earlier)), 2)
+    busiest = _busiest(levels, width)
+    is_known = levels.ends_at_a_depth and width[-1] > 1
+    return Shape(
+        tasks=np.cumsum(tasks),
+        width=width,
+        fan_out=fan_out,
+        busiest=busiest,
+        work_s=levels.work_s / levels.rounds,
+        resolved_s=levels.resolved_s / levels.rounds,
+        leaf_share=1 - np.append(growth[1:] / fan_out[1:], 0),
+        evening=float(np.log(busiest[-1]) / np.log(width[-1])) if is_known else 1.0,
     )
 
 
-def _heavy_shares(splits: Floats, shrinkage: float) -> Floats:
-    """Shares whose logarithms add up to `-shrinkage`.
+def by_size(levels: Levels) -> tuple[Shape, Ints]:
+    """Level k splits the tasks of the k largest sizes. Also gives each level's threshold."""
+    count = int(np.flatnonzero(np.append(1, levels.created[:-1]))[-1]) + 1
+    first = np.arange(count)
+    levels = replace(
+        levels,
+        tasks=np.add.reduceat(levels.tasks, first),
+        time_s=np.add.reduceat(levels.time_s, first),
+        max_s=np.fmax.reduceat(levels.max_s, first),
+    )
+    # Each split adds one part at least. Its tasks may be more, if it keeps a part to split again.
+    width = 2 + np.append(0, np.cumsum(levels.tasks[:-1])) / levels.rounds
+    tasks = levels.tasks.sum() - np.cumsum(levels.created[::-1])[::-1][:count]
+    shape = Shape(
+        tasks=np.maximum(tasks / levels.rounds, 1),
+        width=width,
+        fan_out=np.append(width[:-1] / np.append(1, width[:-2]), 2.0)[-count:],
+        busiest=_busiest(levels, width),
+        work_s=np.add.reduceat(levels.work_s, first) / levels.rounds,
+        resolved_s=np.add.reduceat(levels.resolved_s, first) / levels.rounds,
+        leaf_share=(first == count - 1).astype(np.float64),
+        evening=1.0,
+    )
+    # A size is rounded down by up to a fifth.
+    return shape, np.append(
+        levels.values[0] + levels.values[0] // 4 + 1, levels.values[: count - 1]
+    )
 
-    Counts cannot tell whether a wide level shrinks the heaviest path more than a narrow one
-    does, so this is halfway between both.
-    """
-    widths = np.log(splits)
-    if not widths.any():
-        return np.ones(len(splits))
-    weights = widths / widths.sum() + (widths > 0) / np.count_nonzero(widths)
-    shares: Floats = np.exp(-shrinkage * weights / 2)
-    return np.maximum(shares, 1 / splits)
+
+def _busiest(levels: Levels, width: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = np.maximum(
+            levels.mean_s / levels.max_s, _NARROWEST_STRETCH * (levels.mean_s < _TINY_S)
+        )
+    busiest: Floats = np.fmin(np.maximum(share * width, 1), width)
+    return busiest
 
 
-def _growth(counts: Floats) -> Floats:
-    above: Floats = np.append(1.0, counts[:-1])
-    return counts / above
-
-
-def _leaves(tasks: Floats, splits: Floats) -> float:
-    return float(tasks.sum() - (tasks[1:] / splits[1:]).sum())
-
-
-def _levels_worth_adding(tasks: float, split: float, work_s: float, cost_s: float) -> int:
-    """As many as it takes for creating the tasks to cost as much as their work."""
-    room = min(work_s / cost_s, _MOST_PIECES) / tasks
-    levels = math.ceil(math.log(room) / math.log(max(split, 2.0))) if room > 1 else 0
-    return min(levels, _MOST_EXTRA_LEVELS)
+def _natural_depth(log_width: Floats) -> float:
+    """Where the tree would end, if it went on narrowing as it has since its widest level."""
+    last, widest = len(log_width) - 1, int(log_width.argmax())
+    narrowing = (log_width[widest] - log_width[last]) / max(last - widest, 1)
+    return float(last + (log_width[last] + 1e-9) / max(narrowing, 1e-12))

@@ -5,12 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubetools.analysis.tasks.bands import band_labels, band_starts, overheads, rows_to_show
-from cubetools.analysis.tasks.cutoff.advise import (
-    Advice,
-    Replayed,
-    SizeCuts,
-    Speedups,
-)
+from cubetools.analysis.tasks.cutoff.advise import Advice, Choice, Replayed, Speedups
 from cubetools.analysis.tasks.trace_tables import replay_check
 from cubetools.arrays import Floats
 from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
@@ -22,25 +17,27 @@ def overhead(advice: Advice) -> Floats:
 
 
 def tables(advice: Advice) -> Iterator[Table]:
-    yield _depth_table(advice)
-    yield _prediction_table(advice)
+    if advice.by_size:
+        yield _prediction_table(advice.by_size, "thresholds", "threshold")
+    if advice.by_depth:
+        yield _depth_table(advice, advice.by_depth)
+        yield _prediction_table(advice.by_depth, "predicted", "cut-off")
     if replayed := advice.replayed:
-        yield _speedup_table(replayed)
-        if replayed.size_cuts:
-            yield _size_table(replayed.size_cuts)
+        if replayed.speedups:
+            yield _speedup_table(replayed, replayed.speedups)
+        yield _size_table(advice, replayed)
 
 
-def _depth_table(advice: Advice) -> Table:
+def _depth_table(advice: Advice, choice: Choice) -> Table:
     levels = advice.levels
-    labels = band_labels(levels.depths, overhead(advice))
-    last_kept = int(np.searchsorted(levels.depths, advice.choice.cutoff)) - 1
+    labels = band_labels(levels.values, overhead(advice))
     notable = [row for row, label in enumerate(labels) if label]
-    notable += [last_kept, last_kept + 1, int(levels.tasks.argmax())]
+    notable += [choice.chosen - 1, choice.chosen, int(levels.tasks.argmax())]
     return Table(
         "depths",
         "Tasks by depth",
         [
-            Column("depth", "depth", Unit.INDEX, levels.depths),
+            Column("depth", "depth", Unit.INDEX, levels.values),
             Column("tasks", "tasks", Unit.COUNT, levels.tasks.round().astype(np.int64)),
             Column("time_s", "own time", Unit.SECONDS, levels.time_s),
             Column("mean_s", "mean", Unit.SECONDS, levels.mean_s),
@@ -52,40 +49,45 @@ def _depth_table(advice: Advice) -> Table:
     )
 
 
-def _prediction_table(advice: Advice) -> Table:
-    prediction, choice = advice.prediction, advice.choice
-    remarks = [_remark(advice, cutoff) for cutoff in prediction.cutoffs.tolist()]
-    edges = np.searchsorted(prediction.cutoffs, [choice.low, choice.cutoff, choice.high]).tolist()
-    notable = [row + step for row in edges for step in (-1, 0, 1)] + [prediction.recorded]
+def _prediction_table(choice: Choice, key: str, noun: str) -> Table:
+    prediction = choice.prediction
+    cutoffs: list[int | None] = prediction.cutoffs.tolist()
+    if key == "thresholds":
+        cutoffs[0] = None
     return Table(
-        "predicted",
-        "Predicted time by cut-off",
+        key,
+        f"Predicted time by {noun}",
         [
-            Column("cutoff", "cut-off", Unit.INDEX, prediction.cutoffs),
+            Column("cutoff", noun, Unit.INDEX, cutoffs),
             Column("tasks", "tasks", Unit.COUNT, prediction.tasks.round().astype(np.int64)),
             Column("merged_s", "last tasks", Unit.SECONDS, prediction.merged_s),
             Column("relative_time", "time", Unit.RATIO, prediction.relative_time),
-            Column("remark", "remark", Unit.TEXT, remarks),
+            Column("remark", "remark", Unit.TEXT, _remarks(choice)),
         ],
-        "The last tasks' size includes the work that they absorb. Time is relative to the best: "
-        "it ranks cut-offs and forecasts no seconds. --verify times the real program.",
-        shown=rows_to_show(len(remarks), notable),
+        "The last tasks' size includes the work that they absorb. Time is relative to the best"
+        + ", in the worst shape that fits" * (not prediction.is_replayed)
+        + ". It forecasts no seconds: --verify times the real program.",
+        shown=_notable_rows(choice),
     )
 
 
-def _remark(advice: Advice, cutoff: int) -> str:
-    choice = advice.choice
+def _notable_rows(choice: Choice) -> list[int]:
+    near = [row + step for row in (choice.first, choice.chosen, choice.last) for step in (-1, 0, 1)]
+    return rows_to_show(len(choice.prediction.tasks), [*near, choice.prediction.recorded])
+
+
+def _remarks(choice: Choice) -> list[str]:
+    entries, recorded = np.arange(len(choice.prediction.tasks)), choice.prediction.recorded
     words = {
-        "advised": cutoff == choice.cutoff,
-        "safe": cutoff != choice.cutoff and choice.low <= cutoff <= choice.high,
-        "as measured": cutoff == choice.current,
-        "extrapolated": cutoff > choice.current,
+        "advised": entries == choice.chosen,
+        "safe": (entries != choice.chosen) & (choice.first <= entries) & (entries <= choice.last),
+        "as measured": entries == recorded,
+        "extrapolated": entries > recorded,
     }
-    return ", ".join(word for word, applies in words.items() if applies)
+    return [", ".join(word for word in words if words[word][entry]) for entry in entries]
 
 
-def _speedup_table(replayed: Replayed) -> Table:
-    speedups = replayed.speedups
+def _speedup_table(replayed: Replayed, speedups: Speedups) -> Table:
     return Table(
         "speedup",
         "Predicted speedup",
@@ -100,47 +102,67 @@ def _speedup_table(replayed: Replayed) -> Table:
     )
 
 
-def _size_table(cuts: SizeCuts) -> Table:
+def _size_table(advice: Advice, replayed: Replayed) -> Table:
+    choice = replayed.by_work
+    least_s, tasks = choice.prediction.merged_s, choice.prediction.tasks
+    factors = tasks[choice.prediction.recorded] / np.where(tasks, tasks, np.nan)
     return Table(
         "size_cuts",
-        "Predicted time by least task size",
+        "Predicted time by size threshold",
         [
-            Column("least_s", "least size", Unit.SECONDS, cuts.least_s),
-            Column("share", "of the work", Unit.FRACTION, cuts.least_s / cuts.whole_s),
-            Column("tasks", "tasks", Unit.COUNT, cuts.tasks),
-            Column("relative_time", "time", Unit.RATIO, cuts.relative_time),
+            Column("least_s", "least work", Unit.SECONDS, least_s),
+            Column("share", "of the whole", Unit.FRACTION, least_s / replayed.round_s),
+            Column("factor", "threshold", Unit.RATIO, factors),
+            Column("tasks", "tasks", Unit.COUNT, tasks.round().astype(np.int64)),
+            Column("relative_time", "time", Unit.RATIO, advice.work_cut_time),
+            Column("remark", "remark", Unit.TEXT, _remarks(choice)),
         ],
-        "A task's size includes all work below it. Time is relative to the best depth.",
-        detail=not cuts.is_clearly_better,
+        "A call with less work than the least is not split. The threshold is over the one that "
+        "the code has, and time is relative to the best depth.",
+        shown=_notable_rows(choice),
+        detail=not advice.prefers_work_cut,
     )
 
 
 def figures(advice: Advice) -> Iterator[Figure]:
-    prediction, choice, levels = advice.prediction, advice.choice, advice.levels
+    if advice.by_size:
+        yield _prediction_figure(advice.by_size, "thresholds", "size threshold")
+    if advice.by_depth:
+        yield _prediction_figure(advice.by_depth, "predicted", "cut-off depth")
+        yield _overhead_figure(advice)
+        if advice.replayed and advice.replayed.speedups:
+            yield _speedup_figure(advice.replayed.speedups, advice.by_depth.cutoff)
+
+
+def _prediction_figure(choice: Choice, key: str, noun: str) -> Figure:
+    relative, are_sizes = choice.prediction.relative_time, key == "thresholds"
     # Far past the safe range the curve only climbs, and would flatten the part that matters.
-    relative = prediction.relative_time
-    near = (prediction.cutoffs <= choice.high + 1) | (relative <= relative[0] + 1)
-    curve = Series("predicted", prediction.cutoffs[near], relative[near], "joined points")
-    yield Figure(
-        "predicted",
-        "Predicted time by cut-off",
-        Axis("cut-off depth", Unit.INDEX),
+    near = (np.arange(len(relative)) <= choice.last + 1) | (relative <= relative[0] + 1)
+    near[0] = not are_sizes
+    low, high = choice.safe_range
+    marks = [Mark("safe range", low - 0.25, high + 0.25)] * choice.is_safe
+    return Figure(
+        key,
+        f"Predicted time by {noun}",
+        Axis(noun, Unit.INDEX, log=are_sizes),
         Axis("time over the best", Unit.RATIO),
-        [curve],
-        [Mark("safe range", choice.low - 0.25, choice.high + 0.25), Mark("advised", choice.cutoff)],
+        [Series("predicted", choice.prediction.cutoffs[near], relative[near], "joined points")],
+        [*marks, Mark("advised", choice.cutoff)] if near[choice.chosen] else [],
     )
-    starts = band_starts(levels.depths, overhead(advice))
+
+
+def _overhead_figure(advice: Advice) -> Figure:
+    levels = advice.levels
+    starts = band_starts(levels.values, overhead(advice))
     reached = [band for band, depth in starts.items() if depth is not None]
-    yield Figure(
+    return Figure(
         "overhead",
         "Overhead by depth",
         Axis("depth", Unit.INDEX),
         Axis("creation over own time", Unit.FRACTION, log=True),
-        [Series("overhead", levels.depths, overhead(advice), "joined points")],
+        [Series("overhead", levels.values, overhead(advice), "joined points")],
         [Mark(f"{band} %", int(band) / 100, axis="y") for band in reached],
     )
-    if advice.replayed:
-        yield _speedup_figure(advice.replayed.speedups, choice.cutoff)
 
 
 def _speedup_figure(speedups: Speedups, cutoff: int) -> Figure:

@@ -1,5 +1,8 @@
 """What the tasks of a graph would take without being measured."""
 
+import math
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from cubetools.analysis.tasks.cost import uninstrumented_work
@@ -13,8 +16,8 @@ from cubetools.analysis.tasks.graph.model import (
 )
 from cubetools.analysis.tasks.graph.replay import TaskTimes
 from cubetools.analysis.tasks.statistics import Construct, TaskStatistics
-from cubetools.arrays import Floats
-from cubetools.runtime.kernels import kernel
+from cubetools.arrays import Floats, Ints
+from cubetools.runtime.kernels import inlined, kernel
 
 # Page faults in the trace's own buffer, and the scheduler, can outweigh tiny tasks many times.
 _MANY_TASKS = 1000
@@ -29,14 +32,29 @@ _LEAVES_OVER_INNER = 10.0
 # In a shorter interval, the events' cost varies more between threads than the work could.
 _RESOLVED_OVER_TIMER = 8.0
 _BLOCK = 2**16
+_LARGEST_CLASS = 20
+CLASS_EDGES_S = 2.0 ** np.arange(_LARGEST_CLASS, -31, -1)
+"""Where each class of size begins."""
+
+# All recursions of a run share them.
+_known: WeakKeyDictionary[TaskStatistics, tuple[TaskTimes, Ints]] = WeakKeyDictionary()
 
 
-def uninstrumented_times(stats: TaskStatistics) -> TaskTimes:
-    """Without the cost of the events, and without what disturbed tiny tasks."""
+def uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
+    """Without the cost of the events, and without what disturbed tiny tasks.
+
+    Also counts each construct's tasks by the class of their creator's size, and of their own.
+    """
+    if stats not in _known:
+        _known[stats] = _uninstrumented_times(stats)
+    return _known[stats]
+
+
+def _uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
     assert stats.traced
     graph, tasks = stats.traced.graph, stats.traced.graph.tasks
     # These two arrays first hold the undisturbed own times, and each task's descendants.
-    scale, size_s = tasks["own_s"].copy(), np.zeros(len(tasks))
+    scale, size_s = tasks["own_s"].copy(), np.zeros(len(tasks), np.float32)
     usual_s = np.array([*map(_usual_s, stats.constructs), (np.inf, np.inf)])
     in_leaves_s, in_others_s = _replace_outliers(
         graph.order, tasks, graph.steps, usual_s, scale, size_s
@@ -51,8 +69,9 @@ def uninstrumented_times(stats: TaskStatistics) -> TaskTimes:
         own_s = scale[block].astype(np.float64)
         size_s[block] = uninstrumented_work(own_s, tasks["segments"][block], stats.timer_s)
         scale[block] = size_s[block] / np.maximum(tasks["own_s"][block], 1e-15)
-    _add_up(graph.order, tasks, graph.steps, size_s)
-    return TaskTimes(scale, size_s)
+    classes = np.zeros((len(stats.constructs), 2, len(CLASS_EDGES_S)), np.int64)
+    _add_up(graph.order, tasks, graph.steps, size_s, classes)
+    return TaskTimes(scale, size_s), classes
 
 
 def _usual_s(construct: Construct) -> tuple[float, float]:
@@ -64,7 +83,7 @@ def _usual_s(construct: Construct) -> tuple[float, float]:
 
 @kernel
 def _replace_outliers(
-    order: Indexes, tasks: Records, steps: Records, usual_s: Floats, own_s: Singles, below: Floats
+    order: Indexes, tasks: Records, steps: Records, usual_s: Floats, own_s: Singles, below: Singles
 ) -> tuple[float, float]:
     """Mends `own_s`, and gives the time that it took from leaves and from other tasks."""
     in_leaves_s = in_others_s = 0.0
@@ -107,13 +126,28 @@ def _pool_unresolved(tasks: Records, resolved_s: float, own_s: Singles, pools: F
                     )
 
 
+@inlined
+def _size_class(size_s: float) -> int:
+    exponent = math.frexp(max(size_s, 1e-30))[1] - 1
+    return min(max(_LARGEST_CLASS - exponent, 0), len(CLASS_EDGES_S) - 1)
+
+
 @kernel
-def _add_up(order: Indexes, tasks: Records, steps: Records, values: Floats) -> None:
-    """Adds to each task's value those of all its descendants."""
+def _add_up(order: Indexes, tasks: Records, steps: Records, size_s: Singles, classes: Ints) -> None:
+    """Adds to each task's size those of all its descendants, and counts the classes."""
     for place in range(len(order) - 1, -1, -1):
         task = order[place]
-        at = tasks[task].first_step
-        while steps[at].then != END:
-            if steps[at].then >= 0:
-                values[task] += values[steps[at].then]
-            at += 1
+        first = last = tasks[task].first_step
+        below_s = 0.0
+        while steps[last].then != END:
+            if steps[last].then >= 0:
+                below_s += size_s[steps[last].then]
+            last += 1
+        size_s[task] += below_s
+        for at in range(first, last):
+            child = steps[at].then
+            if child >= 0:
+                construct = tasks[child].construct
+                own_class, child_class = _size_class(size_s[task]), _size_class(size_s[child])
+                classes[construct, 0, own_class] += 1
+                classes[construct, 1, child_class] += 1

@@ -4,74 +4,103 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
 from cubetools import units
-from cubetools.analysis.tasks.cutoff.advise import Advice
+from cubetools.analysis.tasks.cutoff.advise import Choice
 from cubetools.results.description import Column, Finding, Table
 from cubetools.units import Unit
 
-_NEIGHBOURS = 2
+_STEPS = np.arange(-2, 3)
+# Classes of size lie too close together to be told apart, so a neighbour has more tasks than this.
+_TASKS_A_STEP = 3.0
+# With fewer, one cut-off beats another in every repeat too often by chance.
+_LEAST_REPEATS = 3
 
 
-def cutoffs_to_time(advice: Advice) -> list[int]:
-    cutoff, first = advice.choice.cutoff, int(advice.prediction.cutoffs[0])
-    return list(range(max(first, cutoff - _NEIGHBOURS), cutoff + _NEIGHBOURS + 1))
+def depths_to_time(choice: Choice) -> list[int]:
+    first, second = choice.prediction.cutoffs[:2]
+    depths = choice.cutoff + _STEPS
+    return [int(each) for each in depths if (each - first) * (second - first) >= 0]
+
+
+def sizes_to_time(choice: Choice) -> list[int]:
+    tasks, sizes = choice.prediction.tasks[1:], choice.prediction.cutoffs[1:]
+    wanted = max(choice.tasks, 1) * _TASKS_A_STEP ** _STEPS[:, None]
+    nearest = sizes[np.abs(np.log(tasks / wanted)).argmin(axis=1)]
+    return sorted({choice.cutoff, *nearest.tolist()})
 
 
 @dataclass(frozen=True, eq=False)
 class Verification:
-    advice: Advice
+    choice: Choice
     timings: Mapping[int, Sequence[float]]
     """The seconds of each repeat, by cut-off."""
-    target: float
+    noun: str = "depth"
 
     def _median(self, cutoff: int) -> float:
         return median(self.timings[cutoff])
 
-    @property
-    def fastest(self) -> int:
-        return min(self.timings, key=self._median)
+    def _beats(self, one: int, other: int) -> bool:
+        """By more than the target, and by more than the repeats differ."""
+        return (
+            len(self.timings[one]) >= _LEAST_REPEATS
+            and max(self.timings[one]) < min(self.timings[other])
+            and self._median(other) > (1 + self.choice.target) * self._median(one)
+        )
 
     def finding(self) -> Finding:
-        advised, fastest = self.advice.choice.cutoff, self.fastest
+        advised, noun, target = self.choice.cutoff, self.noun, self.choice.target
+        better = [each for each in self.timings if self._beats(each, advised)]
+        fastest = min(better or self.timings, key=self._median)
         loss = self._median(advised) / self._median(fastest) - 1
-        took = f"At depth {advised} the command took {units.seconds(self._median(advised))}"
-        behind = f"{took}, {units.percent(loss)} more than at depth {fastest}"
-        if loss <= self.target:
-            reason = f"{behind}." if loss else f"{took}, and at no neighbour less."
+        took = f"At {noun} {advised:,} the command took {units.seconds(self._median(advised))}, "
+        took += (
+            f"{units.percent(loss)} more than at {noun} {fastest:,}."
+            if loss
+            else "and at no neighbour less."
+        )
+        if better:
+            is_at_edge = fastest == max(self.timings) or fastest == min(self.timings) > 0
             return Finding(
-                f"Timing confirms depth {advised}.", reason, evidence="verified", tone="fine"
-            )
-        if min(self.timings[advised]) <= max(self.timings[fastest]):
-            return Finding(
-                f"Timing cannot tell depth {advised} from depth {fastest}.",
-                f"{behind}, but their repeats overlap.",
-                "Use more --repeats, a larger input or a quieter machine.",
+                f"Timing favours {noun} {fastest:,} over the predicted {advised:,}.",
+                took,
+                f"Use {noun} {fastest:,}" + (", and try further that way." if is_at_edge else "."),
+                stake_s=self._median(advised) - self._median(fastest),
                 evidence="verified",
+                tone="problem",
             )
-        is_at_edge = fastest == max(self.timings) or fastest == min(self.timings) > 0
+        # The cut-offs took turns, so each repeat's times are compared with one another.
+        behind = np.array(self.timings[advised]) / np.array(list(self.timings.values())) - 1
+        if behind.max() > target:
+            doubt = f"In one repeat it was {units.percent(behind.max())} behind a neighbour."
+        elif not any(self._beats(advised, each) for each in self.timings):
+            doubt = f"No neighbour was clearly slower, in {_LEAST_REPEATS} or more repeats."
+        else:
+            headline = f"Timing confirms {noun} {advised:,}."
+            return Finding(headline, took, evidence="verified", tone="fine")
         return Finding(
-            f"Timing favours depth {fastest} over the predicted {advised}.",
-            f"{behind}.",
-            f"Use depth {fastest}" + (", and try further that way." if is_at_edge else "."),
-            stake_s=self._median(advised) - self._median(fastest),
+            f"Timing cannot tell {noun} {advised:,} from its neighbours.",
+            f"{took} {doubt}",
+            "Use a larger input or a quieter machine, and check that the command uses the value.",
             evidence="verified",
-            tone="problem",
         )
 
     def table(self) -> Table:
         cutoffs = sorted(self.timings)
-        medians = [self._median(cutoff) for cutoff in cutoffs]
-        predicted = [self.advice.relative_time(cutoff) for cutoff in cutoffs]
+        medians = np.array([self._median(cutoff) for cutoff in cutoffs])
+        # Past the deepest task, a cut-off changes nothing.
+        prediction = self.choice.prediction
+        entries = np.abs(prediction.cutoffs - np.array(cutoffs)[:, None]).argmin(axis=1)
+        predicted = prediction.relative_time[entries]
         repeats = units.counted(len(self.timings[cutoffs[0]]), "run")
         return Table(
             "verified",
             "Prediction beside measurement",
             [
                 Column("cutoff", "cut-off", Unit.INDEX, cutoffs),
-                Column(
-                    "predicted", "predicted", Unit.RATIO, [p / min(predicted) for p in predicted]
-                ),
-                Column("measured", "measured", Unit.RATIO, [m / min(medians) for m in medians]),
+                Column("predicted", "predicted", Unit.RATIO, predicted / predicted.min()),
+                Column("measured", "measured", Unit.RATIO, medians / medians.min()),
                 Column("median_s", "median", Unit.SECONDS, medians),
                 Column("min_s", "fastest", Unit.SECONDS, [min(self.timings[c]) for c in cutoffs]),
                 Column("max_s", "slowest", Unit.SECONDS, [max(self.timings[c]) for c in cutoffs]),

@@ -15,6 +15,7 @@ from cubetools.analysis.tasks.graph.model import (
     END,
     GROUP_BEGIN,
     GROUP_END,
+    IMPLICIT,
     TASKWAIT,
     Records,
     TaskGraph,
@@ -37,7 +38,7 @@ class TaskTimes(NamedTuple):
 
     scale: NDArray[np.float32]
     """What its measured own time is multiplied by."""
-    size_s: Floats
+    size_s: NDArray[np.float32]
     """Its scaled own time with that of all its descendants."""
 
 
@@ -51,6 +52,9 @@ class Setting(NamedTuple):
     jitter: float = 0.0
     """Each stretch of work takes up to this share more or less, which varies who gets what."""
     seed: int = 0
+    sizes_creators: bool = False
+    """Whether the least size is that of a task's creator, as in `if (n < 1000)`, or its own."""
+    skips_leaves: bool = False
 
 
 _LINKS = ("task", "step", "parent", "group", "newest", "sibling", "before", "after")
@@ -62,7 +66,8 @@ _SLOT = np.dtype(
 
 A taskgroup uses `parent` for its owner, `group` for the one around it, and `pending`.
 """
-_RUN = np.dtype([(name, "i8") for name in ("used", "spare", "idle", "running")])
+_COUNTS = ("used", "spare", "idle", "running")
+_RUN = np.dtype([*((name, "i8") for name in _COUNTS), ("longest_s", "f8")])
 # Slot 0 closes the ring of queued tasks, and stands for no parent and no group.
 _NONE = 0
 
@@ -79,6 +84,10 @@ class Replayer:
 
     def run(self, setting: Setting) -> float:
         """The time of the slowest rank."""
+        return self.run_with_longest(setting)[0]
+
+    def run_with_longest(self, setting: Setting) -> tuple[float, float]:
+        """Also gives the longest stretch of work of an explicit task."""
         intervals, chosen = self._barrier_intervals, self._chosen
         time_s, run = np.zeros(len(chosen)), np.zeros(1, _RUN)
         # One signature to compile, whatever kinds of number the caller gave.
@@ -87,7 +96,7 @@ class Replayer:
         where = (intervals.implicits, intervals.bounds, chosen)
         _replay(self._arrays, where, plain, run, self._slots, self._heap, time_s)
         by_rank = np.bincount(intervals.rank[chosen], time_s)
-        return float(by_rank.max(initial=0))
+        return float(by_rank.max(initial=0)), float(run["longest_s"][0])
 
 
 @inlined
@@ -166,10 +175,18 @@ def _noise(step: int, seed: int) -> float:
 
 
 @inlined
+def _is_leaf(task: Any, steps: Records) -> bool:
+    at = task.first_step
+    while steps[at].then < 0 and steps[at].then != END:
+        at += 1
+    return bool(steps[at].then == END and task.construct != IMPLICIT)
+
+
+@inlined
 def _work(slot: Any, arrays: Any, setting: Any) -> float:
     """Moves on to the next step that others can notice, and gives the time until then."""
     tasks, steps, scale, size_s, treatments = arrays
-    _, creation_s, _, cutoff, least_size_s, _, jitter, seed = setting
+    _, creation_s, _, cutoff, least_size_s, _, jitter, seed, sizes_creators, skips_leaves = setting
     work_s = cost_s = 0.0
     while True:
         then = steps[slot.step].then
@@ -177,7 +194,8 @@ def _work(slot: Any, arrays: Any, setting: Any) -> float:
         if then >= 0:
             treatment = treatments[tasks[then].construct]
             if treatment == Treatment.CUT and (
-                tasks[then].depth >= cutoff or size_s[then] < least_size_s
+                tasks[then].depth >= cutoff
+                or size_s[slot.task if sizes_creators else then] < least_size_s
             ):
                 work_s += size_s[then]
             elif treatment != Treatment.LEFT_OUT:
@@ -186,6 +204,8 @@ def _work(slot: Any, arrays: Any, setting: Any) -> float:
         elif then != TASKWAIT or slot.pending:
             break
         slot.step += 1
+    if skips_leaves and treatments[tasks[slot.task].construct] == Treatment.CUT:
+        work_s *= not _is_leaf(tasks[slot.task], steps)
     return float((work_s + cost_s) * (1 + jitter * _noise(slot.step, seed)))
 
 
@@ -241,7 +261,7 @@ def _replay(
 ) -> None:
     tasks, steps, scale, _, _ = arrays
     implicits, bounds, chosen = where
-    threads, _, dispatch_s, _, _, takes_any_task, _, _ = setting
+    threads, _, dispatch_s, _, _, takes_any_task = setting[:6]
     run, queue = state[0], slots[_NONE]
     for entry, interval in enumerate(chosen):
         run.used, run.spare, run.idle, now = -1, _NONE, threads, 0.0
@@ -283,6 +303,8 @@ def _replay(
                     elif then == GROUP_END:
                         slot.group = slots[group].group
                         _free_slot(run, slots, group)
-            delay_s += _work(slots[number], arrays, setting)
-            _schedule(run, heap, now + delay_s, number)
+            work_s = _work(slots[number], arrays, setting)
+            if slots[number].parent != _NONE:
+                run.longest_s = max(run.longest_s, work_s)
+            _schedule(run, heap, now + delay_s + work_s, number)
         time_s[entry] = now

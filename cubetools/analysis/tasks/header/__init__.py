@@ -1,1 +1,1 @@
-"""The C and C++ header that tags tasks with their depth."""
+"""The C and C++ header that tags tasks with their depth or size."""

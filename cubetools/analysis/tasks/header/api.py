@@ -6,7 +6,7 @@ from cubetools.formats.output import output_file
 
 
 def header(output: StrPath | None = None) -> str:
-    """The C and C++ header that tags tasks with their depth. Given `output`, also writes it."""
+    """The C and C++ header that tags task depths and sizes. Given `output`, also writes it."""
     text = files(__package__).joinpath("cubetools_depth.h").read_text("ascii")
     if output is not None:
         with output_file(output_path(output)) as file:
