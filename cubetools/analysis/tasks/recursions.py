@@ -104,7 +104,7 @@ def _nested_recursions(stats: TaskStatistics) -> list[Recursion]:
 def _continues(creator: Construct, created: Construct, is_cyclic: bool) -> bool:
     """Whether the created construct counts on from its creator's depth, or starts its own."""
     if not creator.depths or not created.depths:
-        return False
+        return bool(creator.sizes and created.sizes and not is_cyclic)
     own, below = (np.array(each.values) for each in (creator.depths, created.depths))
     return bool(not is_cyclic or below[0] > own[0] or below[-1] == own[-1] - 1 == own[0] - 1)
 

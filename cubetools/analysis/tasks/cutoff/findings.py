@@ -111,12 +111,12 @@ def _by_depth(advice: Advice, what: str) -> Finding:
     start = "Cut" if advice.verdict == "too small" else "Go deeper: cut"
     headline = f"{start} {what} off at depth {choice.cutoff}{_safe(choice)}"
     action = _depth_action(advice)
-    # Leaves that the timer resolves run serial code, so the program may well have a threshold.
-    has_base_case = advice.levels.resolved_s[-1] > _MOSTLY * advice.levels.time_s[-1]
-    by_work = advice.replayed.by_work if advice.replayed and has_base_case else None
+    by_work = advice.replayed and advice.replayed.by_work
     if by_work and by_work.chosen and by_work.verdict == advice.verdict:
-        headline += f", or {_change(by_work, 'its size threshold')}"
-        action += f" If the code stops at a size instead: {_factor_action(by_work)}"
+        action += f" Does the code stop at a size instead? {_factor_action(by_work)}"
+        # Leaves that the timer resolves run serial code, so it may well do so.
+        if advice.levels.resolved_s[-1] > _MOSTLY * advice.levels.time_s[-1]:
+            headline += f", or {_change(by_work, 'its size threshold')}"
     reason = _outcome(advice, f"Depth {choice.cutoff}")
     return Finding(f"{headline}.", reason, action, branch(advice, choice))
 
@@ -125,7 +125,7 @@ def _by_size(advice: Advice, what: str) -> Finding:
     choice = advice.choice
     return Finding(
         f"Set the size threshold of {what} to {choice.cutoff:,}{_safe(choice)}.",
-        _outcome(advice, "That threshold"),
+        _outcome(advice, "This threshold"),
         f"Branch to serial code before {advice.place}, where n is the tagged size. {_NO_CLAUSES}",
         branch(advice, choice),
     )
@@ -133,7 +133,7 @@ def _by_size(advice: Advice, what: str) -> Finding:
 
 def _by_factor(advice: Advice, what: str) -> Finding:
     choice, change = advice.choice, _change(advice.choice, f"the size threshold of {what}")
-    reason, action = _outcome(advice, "That"), _factor_action(choice)
+    reason, action = _outcome(advice, "This"), _factor_action(choice)
     if advice.prefers_work_cut and advice.by_depth and advice.verdict == "too small":
         gain = units.percent(1 - advice.work_cut_time[choice.chosen])
         reason += (
@@ -182,7 +182,7 @@ def _outcome(advice: Advice, cut: str) -> str:
     tasks = units.counted(advice.choice.tasks, "task")
     if advice.verdict == "too few":
         return f"{cut} gives about {tasks}, if the last ones can be split. Measure again then."
-    return f"{cut} gives {tasks}, for {units.counted(advice.threads, 'thread')}."
+    return f"{cut} gives {tasks}. That suits {units.counted(advice.threads, 'thread')}."
 
 
 def _doubt(advice: Advice) -> str:

@@ -11,6 +11,9 @@ from cubetools.arrays import Floats, Ints
 
 # Cuts whose tasks differ by less than this factor lie on a straight line.
 _LEAST_STEP = 1.1
+# With fewer parts, how work grows with size follows from what one operation takes.
+_ENOUGH_FOR_A_TREND = 10
+_OPERATION_S = 1e-9
 # Under a coarse timer, a whole recursion can take no time.
 INSTANT_S = 1e-12
 
@@ -58,9 +61,7 @@ def predict_depths(levels: Levels, task_cost_s: float, threads: int) -> Predicti
 def predict_sizes(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
     """The cut-offs are thresholds: no smaller size is split. Entry 0 has none."""
     shape, thresholds = by_size(levels)
-    # Sizes go on falling as they did while the tasks grew, and at most as fast.
-    fall = np.log(thresholds[0] / max(thresholds[-1], 1)) / np.log(shape.width[-1])
-    lower = thresholds[-1] / shape.finer(task_cost_s)[0] ** (fall if 0 < fall < 1 else 1)
+    lower = thresholds[-1] / shape.finer(task_cost_s)[0] ** (1 / _work_exponent(shape, thresholds))
     cutoffs = np.concatenate([[0], thresholds, np.ceil(lower[lower > 1])]).astype(np.int64)
     return _predict(shape, cutoffs, levels.rounds, task_cost_s, threads)
 
@@ -69,6 +70,18 @@ def distinct_cuts(tasks: Floats) -> Ints:
     """Of ever finer cuts with so many tasks, those that are worth timing: the last one too."""
     steps = np.floor(np.log1p(tasks) / np.log(_LEAST_STEP))
     return np.union1d(np.unique(steps, return_index=True)[1], [len(tasks) - 1])
+
+
+def _work_exponent(shape: Shape, thresholds: Ints) -> float:
+    """Work grows with this power of the size: 1 for a sum, 3 for a matrix product."""
+    log_size, log_width = np.log(np.maximum(thresholds, 2)), np.log(shape.width)
+    middle = int(np.searchsorted(log_width, log_width[-1] / 2))
+    if shape.width[-1] >= _ENOUGH_FOR_A_TREND and log_size[middle] > log_size[-1]:
+        exponent = (log_width[-1] - log_width[middle]) / (log_size[middle] - log_size[-1])
+    else:
+        leaf_s = max(shape.work_s[-1] / shape.width[-1], _OPERATION_S)
+        exponent = np.log(leaf_s / _OPERATION_S) / log_size[-1]
+    return max(float(exponent), 1)
 
 
 def _predict(shape: Shape, cutoffs: Ints, rounds: float, cost_s: float, threads: int) -> Prediction:

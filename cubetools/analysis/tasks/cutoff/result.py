@@ -72,7 +72,9 @@ class CutoffResult(Result):
             is_hidden = number > 1 and len(advised) > _MOST_WITH_TABLES
             for table in tables.tables(advice):
                 key, title = table.key + suffix, table.title + of
-                evidence.append(replace(table, key=key, title=title, detail=table.detail or is_hidden))
+                evidence.append(
+                    replace(table, key=key, title=title, detail=table.detail or is_hidden)
+                )
             for figure in tables.figures(advice):
                 figures.append(replace(figure, key=figure.key + suffix, title=figure.title + of))
         if self.verification:
@@ -185,7 +187,9 @@ def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResul
     for flaw in Flaw:
         if flawed := [each for each in recommendations if each.flaw is flaw]:
             place = listed([each.place for each in flawed], most=3)
-            warnings.append(as_warning(recommendation_finding(replace(flawed[0], place=place)), flaw))
+            warnings.append(
+                as_warning(recommendation_finding(replace(flawed[0], place=place)), flaw)
+            )
     for each in recommendations[:_MOST_IN_DETAIL]:
         if each.advice:
             warnings += [
