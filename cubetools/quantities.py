@@ -1,4 +1,4 @@
-"""Times and fractions as people type them, for the options and the Python functions alike."""
+"""Times, fractions and sizes as people type them, for options and Python functions alike."""
 
 import re
 from collections.abc import Mapping
@@ -29,6 +29,17 @@ class Quantity:
 
 
 as_fraction = Quantity("fraction", "0.05 or 5%", {"%": 100})
+# A bare letter is a power of 1,024, as for Score-P.
+as_bytes = Quantity(
+    "size",
+    "500MB, 2GiB or 2G",
+    {"b": 1}
+    | {
+        letter + ending: base**-power
+        for power, letter in enumerate("kmgt", 1)
+        for ending, base in (("b", 1000), ("ib", 1024), ("", 1024))
+    },
+)
 as_seconds = Quantity(
     "seconds",
     "0.85e-6 or 0.85us",

@@ -3,7 +3,7 @@
 import click
 
 from cubetools.errors import InputError
-from cubetools.quantities import Quantity, as_fraction, as_seconds
+from cubetools.quantities import Quantity, as_bytes, as_fraction, as_seconds
 
 
 class _Option(click.ParamType[float]):
@@ -19,5 +19,6 @@ class _Option(click.ParamType[float]):
             self.fail(str(error), param, ctx)
 
 
+BYTES = _Option(as_bytes)
 FRACTION = _Option(as_fraction)
 SECONDS = _Option(as_seconds)

@@ -1,7 +1,7 @@
 """A named piece of a program, and the kind of time that is spent in it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 
@@ -130,6 +130,8 @@ class Region:
     mangled_name: str = ""
     group: str = ""
     """What follows the paradigm in a profile: a Python module, a wrapped library, `HIP_SYNC`."""
+    has_long_id: bool = field(default=False, compare=False)
+    """Whether Score-P numbered it over 255, so that its events take a byte more in a trace."""
 
     def __post_init__(self) -> None:
         if self.paradigm == "compiler":

@@ -1,9 +1,10 @@
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from cubetools import units
-from cubetools.analysis.filter.choice import Limits, choose
+from cubetools.analysis.filter.choice import Budget, Limits, choose
 from cubetools.analysis.filter.result import FilterResult
 from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.errors import InputError
@@ -12,7 +13,7 @@ from cubetools.formats.experiment import StrPath
 from cubetools.formats.filter_file import filter_text
 from cubetools.formats.output import output_file
 from cubetools.narrowing import Narrow, sentence
-from cubetools.quantities import as_fraction, as_seconds
+from cubetools.quantities import as_bytes, as_fraction, as_seconds
 from cubetools.workers import Scheduler
 
 # Score-P keeps a copy of the filter that it applied.
@@ -25,6 +26,8 @@ def filter(
     *,
     max_time: float | str | None = None,
     min_share: float | str | None = None,
+    max_size: float | str | None = None,
+    max_memory: float | str | None = None,
     jobs: int | None = None,
     scheduler: "Scheduler | None" = None,
     **narrow: Unpack[Narrow],
@@ -33,7 +36,8 @@ def filter(
 
     By default, what measuring costs the run decides. Given either limit, a function goes if it has
     at most `max_time` seconds of its own per visit (1e-6), and at least `min_share` of the visits
-    of the busiest process (1 %).
+    of the busiest process (1 %). More go until the whole trace has at most `max_size` bytes, and
+    needs a `SCOREP_TOTAL_MEMORY` of at most `max_memory`.
     """
     limits = None
     if max_time is not None or min_share is not None:
@@ -43,10 +47,16 @@ def filter(
         )
         if not limits.max_time > 0 or not 0 <= limits.min_share <= 1:
             raise InputError("The time per visit must be above 0, and the share from 0 to 1.")
+    budget = Budget(
+        *(math.inf if each is None else as_bytes(each) for each in (max_size, max_memory))
+    )
+    if not all(each > 0 for each in budget):
+        raise InputError("A size must be above 0.")
     profile = load(run, jobs=jobs, scheduler=scheduler, **narrow)
     result = FilterResult(
         subject=profile.subject,
-        choice=choose(profile, limits),
+        choice=choose(profile, limits, budget),
+        budget=budget,
         total_visits=profile.total_visits or 0,
         limits=limits,
         output=None if output is None else output_path(output),

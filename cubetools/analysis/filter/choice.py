@@ -1,12 +1,16 @@
 """Which functions to filter: those that distort the profile or flood a trace, and may go."""
 
+import math
 import re
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.analysis.filter.cost import BYTES_PER_VISIT, TRACE_BUFFER_BYTES, Cost, Costs
+from cubetools.analysis.filter.cost import TRACE_BUFFER_BYTES, Cost, Costs
+from cubetools.analysis.filter.records import BYTES_PER_VISIT
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree
@@ -18,6 +22,7 @@ _USER_CODE = ("compiler", "user", UNKNOWN)
 _PLAIN_ROLES = ("function", "loop", "code", UNKNOWN)
 _VALUE_IN_NAME = re.compile(r"(?!operator\b)\w[\w ]*=\s*[-+\w.\"]+")
 _DEPTH_IN_NAME = re.compile(r"depth|level", re.IGNORECASE)
+_GIVES_CONTEXT = "it leads to parallel constructs or library calls"
 _SLAB_VALUES = 16 * BLOCK_VALUES
 _NOTICEABLE, DISTORTING = 0.01, 0.05
 """Shares of the run's time."""
@@ -46,6 +51,16 @@ class Limits(NamedTuple):
     min_share: float
 
 
+class Budget(NamedTuple):
+    """The most bytes for the whole trace, and for `SCOREP_TOTAL_MEMORY`."""
+
+    size: float = math.inf
+    memory: float = math.inf
+
+    def holds(self, cost: Cost) -> bool:
+        return cost.total_trace_bytes <= self.size and cost.memory_bytes <= self.memory
+
+
 @dataclass(frozen=True)
 class Choice:
     functions: list[Function]
@@ -55,7 +70,7 @@ class Choice:
     after: Cost
 
 
-def choose(profile: Profile, limits: Limits | None) -> Choice:
+def choose(profile: Profile, limits: Limits | None, budget: Budget) -> Choice:
     profile.metric("time")
     if not profile.in_seconds or profile.times.is_difference:
         raise InputError(profile.warnings[0])
@@ -73,7 +88,7 @@ def choose(profile: Profile, limits: Limits | None) -> Choice:
 
     reasons = {
         "it tags a depth or carries a parameter": anywhere(_tags(tree)),
-        "it leads to parallel constructs or library calls": anywhere(_leads_to_libraries(tree)),
+        _GIVES_CONTEXT: anywhere(_leads_to_libraries(tree)),
         "a filter file cannot spell its name": np.array([not _can_spell(each) for each in numbers]),
     }
     is_plain = ~anywhere(~tree.where(_is_plain_user_code))
@@ -81,7 +96,7 @@ def choose(profile: Profile, limits: Limits | None) -> Choice:
     is_short = per_visit <= (limits.max_time if limits else _SHORT * costs.visit_s)
     floods = per_visit <= BYTES_PER_VISIT / _FLOODING_BYTES_PER_S
     group = np.select([~may_go, is_short, floods], [0, 1, 2], 3)
-    fixed, short, flooding, _ = by_group = costs.visits(group[named], 4)
+    fixed, short, flooding, _ = by_group = costs.loads(*(group[named] == at for at in range(4)))
     before = costs.of(by_group.sum(axis=0))
 
     # Longer functions are worth measuring, unless the run or its trace suffers from them.
@@ -95,7 +110,7 @@ def choose(profile: Profile, limits: Limits | None) -> Choice:
     most = np.zeros(len(numbers))
     most[candidates] = _most_on_a_process(costs, named, candidates)
     if limits:
-        chosen = (most > 0) & (most * BYTES_PER_VISIT >= limits.min_share * before.trace_bytes)
+        chosen = (most > 0) & (most >= limits.min_share * before.visits)
     else:
         is_needed = (
             needs_longer
@@ -106,19 +121,39 @@ def choose(profile: Profile, limits: Limits | None) -> Choice:
         if costs.of(fixed).time_share >= _NOTICEABLE:
             chosen |= _frequent(costs, most * ~may_go)
 
+    def without(names: Mask) -> Cost:
+        return costs.of(costs.loads(~names[named])[0])
+
+    goes = chosen & may_go
+    if not budget.holds(after := without(goes)):
+        # The most visited go first, so that the fewest do. The callers of libraries go last.
+        can_go = is_plain & ~np.any([v for k, v in reasons.items() if k != _GIVES_CONTEXT], axis=0)
+        order = np.lexsort((-visits, ~may_go))
+        order = order[(can_go & ~goes & (visits > 0))[order]]
+        goes = _fewest_more(goes, order, lambda names: budget.holds(without(names)))
+        after = without(goes)
+
     regions = dict(zip(name_of, tree.regions, strict=True))
     functions = [
         Function(
             regions[at],
             float(visits[at]),
             float(time[at]),
-            next((reason for reason, applies in reasons.items() if applies[at]), ""),
+            next((reason for reason, applies in reasons.items() if applies[at] > goes[at]), ""),
         )
-        for at in np.flatnonzero(chosen).tolist()
+        for at in np.flatnonzero(chosen | goes).tolist()
     ]
     functions.sort(key=lambda function: -function.visits)
-    (excluded,) = costs.visits(np.where(chosen & may_go, 0, -1)[named], 1)
-    return Choice(functions, costs.visit_s, before, costs.of(by_group.sum(axis=0) - excluded))
+    return Choice(functions, costs.visit_s, before, after)
+
+
+def _fewest_more(goes: Mask, order: Ints, fits: Callable[[Mask], bool]) -> Mask:
+    """Adds a beginning of `order`, or all of it if nothing fits."""
+
+    def with_first(count: int) -> Mask:
+        return goes | (np.bincount(order[:count], minlength=len(goes)) > 0)
+
+    return with_first(bisect_left(range(len(order)), True, key=lambda n: fits(with_first(n))))
 
 
 def _frequent(costs: Costs, visits: Floats) -> Mask:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.filter.choice import DISTORTING, Choice, Function, Limits
-from cubetools.analysis.filter.cost import MOST_BUFFER_BYTES, TRACE_BUFFER_BYTES
+from cubetools.analysis.filter.choice import DISTORTING, Budget, Choice, Function, Limits
+from cubetools.analysis.filter.cost import CHUNK_BYTES, MOST_BUFFER_BYTES, TRACE_BUFFER_BYTES, Cost
 from cubetools.results.description import Description, Finding, Table
 from cubetools.results.records import Field, columns_of, listed
 from cubetools.results.result import Result
@@ -38,6 +38,7 @@ class FilterResult(Result):
     choice: Choice
     total_visits: int
     limits: Limits | None
+    budget: Budget
     output: Path | None = None
     text: str = ""
     """The filter file."""
@@ -56,6 +57,11 @@ class FilterResult(Result):
         """The excluded functions."""
         return self.tables["regions"]
 
+    @property
+    def threshold_passed(self) -> bool:
+        """Whether the trace is over the budget even with the filter."""
+        return not self.budget.holds(self.choice.after)
+
     def data(self) -> dict[str, Any]:
         return {
             "total_visits": self.total_visits,
@@ -64,8 +70,11 @@ class FilterResult(Result):
             "visit_cost_s": self.choice.visit_cost_s,
             "overhead": self.choice.before.time_share,
             "overhead_filtered": self.choice.after.time_share,
-            "trace_bytes": self.choice.before.trace_bytes,
-            "trace_bytes_filtered": self.choice.after.trace_bytes,
+            **{
+                key + suffix: getattr(cost, key)
+                for key in ("trace_bytes", "total_trace_bytes", "memory_bytes")
+                for suffix, cost in (("", self.choice.before), ("_filtered", self.choice.after))
+            },
             "regions": self.table("regions").records(),
             "kept": self.table("kept").records(),
             "output": None if self.output is None else str(self.output),
@@ -78,7 +87,7 @@ class FilterResult(Result):
         return Description(
             title="Filter",
             subject=self.subject,
-            findings=[self._answer(), *self._exceptions(kept), *self._trace_memory()],
+            findings=[self._answer(), self._trace(), *self._exceptions(kept)],
             tables=[
                 self._table("regions", "Excluded functions", self.excluded),
                 self._table("kept", "Short and frequent, but kept", kept, why),
@@ -95,8 +104,7 @@ class FilterResult(Result):
         choice = self.choice
         cost = (
             f"At an estimated {units.seconds(choice.visit_cost_s)} a visit, measuring takes "
-            f"{units.percent(choice.before.time_share)} of the time, and the visits would take "
-            f"{units.size(choice.before.trace_bytes)} of one process's trace."
+            f"{units.percent(choice.before.time_share)} of the time."
         )
         if self.limits:
             cost = (
@@ -118,9 +126,8 @@ class FilterResult(Result):
         return Finding(
             f"Excluding {units.counted(len(self.excluded), 'function')} removes "
             f"{units.percent(self.visits_share)} of the {self.total_visits:,} visits.",
-            f"{cost} The filter leaves {units.percent(choice.after.time_share)} and "
-            f"{units.size(choice.after.trace_bytes)}. The excluded {time} will count towards the "
-            "callers.",
+            f"{cost} The filter leaves {units.percent(choice.after.time_share)}. "
+            f"The excluded {time} will count towards the callers.",
             "Measure again with the filter. Building with it removes more of the overhead.",
             f"export SCOREP_FILTERING_FILE={name}\nscorep --instrument-filter={name} ...",
             evidence="regions",
@@ -134,14 +141,21 @@ class FilterResult(Result):
                 f"Kept, since {reason}: {listed(list(dict.fromkeys(names)), 3)}.", evidence="kept"
             )
 
-    def _trace_memory(self) -> Iterator[Finding]:
-        if (size := self.choice.after.trace_bytes) > TRACE_BUFFER_BYTES:
-            yield Finding(
-                "A trace would not fit Score-P's default buffer.",
-                f"Set SCOREP_TOTAL_MEMORY well above {units.size(size)} for it."
-                if size < MOST_BUFFER_BYTES
-                else "Nor would it fit the largest one: trace a shorter run.",
-            )
+    def _trace(self) -> Finding:
+        before, after = self.choice.before, self.choice.after
+        with_filter = "With the filter, a" if self.excluded else "A"
+        headline = f"{with_filter} trace would take {_needs(after)}."
+        reason = f"Without it: {_needs(before)}." if self.excluded else ""
+        if self.threshold_passed:
+            reason += " That is over your budget, though every function goes that can."
+        if self.threshold_passed or after.memory_bytes > MOST_BUFFER_BYTES:
+            return Finding(headline, reason.strip(), "Trace a shorter run.", tone="problem")
+        if after.memory_bytes <= TRACE_BUFFER_BYTES:
+            return Finding(headline, f"{reason} Score-P's default memory is enough.".strip())
+        setting = f"export SCOREP_TOTAL_MEMORY={after.memory_bytes // CHUNK_BYTES}M"
+        return Finding(
+            headline, reason, "Set the memory, or flushes will distort the trace.", setting
+        )
 
     def _table(self, key: str, title: str, functions: list[Function], *more: Field) -> Table:
         records = [
@@ -161,3 +175,9 @@ class FilterResult(Result):
         return Table(
             key, title, columns_of(records, *_FIELDS, *more), shown=shown, detail=bool(more)
         )
+
+
+def _needs(cost: Cost) -> str:
+    memory = f"SCOREP_TOTAL_MEMORY={cost.memory_bytes // CHUNK_BYTES}M"
+    too_much = ", more than Score-P allows" if cost.memory_bytes > MOST_BUFFER_BYTES else ""
+    return f"{units.size(cost.total_trace_bytes)} and {memory}{too_much}"

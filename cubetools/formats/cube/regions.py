@@ -10,6 +10,8 @@ from cubetools.formats.cube.markup import ATTRIBUTE, NUMBER, Fragment, excerpt, 
 from cubetools.profile.region import UNKNOWN, Region
 
 _START = re.compile(rb"<region(?=(?:\s+%b){0,8}?\s+id%b)" % (ATTRIBUTE, NUMBER))
+# The files that we write number their regions anew, and note the former size of the number.
+_ID = re.compile(rb"""(?:\sid|::id" value)%b""" % NUMBER)
 _TEXT = rb"[^<]*(?:<(?!/)[^<]*){0,10000}"
 _DEFINITION = re.compile(
     rb"""(?>(?:\s+(?:
@@ -78,6 +80,7 @@ def _region(element: bytes) -> Region:
         int(begin or 0) or None,
         int(end or 0) or None,
         name if mangled == raw_name else plain(mangled),
+        has_long_id=int(_ID.findall(element)[-1]) > 255,
     )
 
 

@@ -103,7 +103,9 @@ def _regions(tree: CallTree) -> Iterator[str]:
             "descr": "",
         }
         yield f'<region id="{number}" mod="{_text(region.file)}" {lines}>\n'
-        yield f"{_fields(fields)}</region>\n"
+        former = {"cubetools::id": "256" if region.has_long_id else "0"}
+        note = _attributes(former) if region.has_long_id != (number > 255) else ""
+        yield f"{_fields(fields)}{note}</region>\n"
 
 
 def _call_paths(tree: CallTree) -> Iterator[tuple[int, str, str]]:
