@@ -96,9 +96,12 @@ def evaluate(
         fetch = fetching(profile, metric, inclusive, nodes, summed)
         interpreter = Interpreter(tables, fetch, budget, context, metric.name in profile.metrics)
         with np.errstate(all="ignore"):
-            return np.asarray(interpreter.number(program) + np.zeros(nodes.shape))
+            values = interpreter.number(program) + np.zeros(nodes.shape)
+        return np.where(np.isinf(values), np.nan, values)
     except FormulaError as error:
         raise InputError(f"{profile.path}: cannot evaluate {metric.name!r}: {error}.") from error
+    except RecursionError as error:
+        raise InputError(f"{profile.path}: {metric.name!r} is nested too deeply.") from error
 
 
 def _context(profile: Profile, tables: Tables, inclusive: bool, nodes: Ints) -> dict[str, Value]:

@@ -49,12 +49,17 @@ def _weight(value: Value) -> int:
     return len(value) if isinstance(value, str) else 0
 
 
+def _single(item: str | float) -> Value:
+    """An array that has texts too holds its numbers as Python's."""
+    return item if isinstance(item, str) else np.float64(item)
+
+
 def element(table: NDArray[Any], index: Value) -> Value:
     """Past its ends, an array holds 0 or the empty text."""
     blank = "" if is_text(table) else ZERO
     is_inside = (index > -1) & (index < len(table))
     if not isinstance(index, np.ndarray):
-        return table[int(index)] if is_inside else blank
+        return _single(table[int(index)]) if is_inside else blank
     return select(is_inside, table[np.where(is_inside, index, 0).astype(np.int64)], blank)
 
 
@@ -165,10 +170,9 @@ class Interpreter:
         if self.like_cubelib and name == "*" and not numbers[0].any():
             return ZERO
         numbers += map(self.number, operands[1:])
-        result = operations.ON_NUMBERS[key](*numbers)
-        if self.like_cubelib and (is_zero := operations.ZERO_IN_CUBELIB.get(name.value)):
-            return select(is_zero(*numbers), ZERO, result)
-        return result
+        return (operations.IN_CUBELIB if self.like_cubelib else operations.ON_NUMBERS)[key](
+            *numbers
+        )
 
     def _search(self, operand: Node, pattern: Token) -> Value:
         return operations.search(pattern.value, select(self.active, self.run(operand), ""))
@@ -274,8 +278,7 @@ class _AllIterations(Interpreter):
                 self.outer.table(name)
                 self.outer.store(name, self.steps[is_set], values)
             else:
-                final = values[-1]
-                self.outer.write(name, ZERO, final if isinstance(final, str) else np.float64(final))
+                self.outer.write(name, ZERO, _single(values[-1]))
         self.outer.write(self.counter, ZERO, self.steps[-1] + 1)
         self.outer.voided |= self.voided
 

@@ -112,12 +112,16 @@ ON_TEXTS: dict[tuple[str, int], Callable[..., Value]] = {
     ("lowercase", 1): _lower,
     ("uppercase", 1): lambda value: _each(str.upper, value),
 }
-ZERO_IN_CUBELIB: dict[str, Callable[..., Value]] = {
-    "/": lambda left, right: left == 0,
-    "*": lambda left, right: left == 0,
-    "pos": np.isnan,
-    "neg": np.isnan,
-    "sqrt": lambda value: value < 0,
-    "log": lambda value: value < 0,
+IN_CUBELIB: dict[tuple[str, int], Callable[..., Value]] = {
+    **ON_NUMBERS,
+    ("/", 2): lambda left, right: select(left == 0, ZERO, ON_NUMBERS["/", 2](left, right)),
+    ("min", 2): lambda left, right: select(right < left, right, left),
+    ("max", 2): lambda left, right: select(left < right, right, left),
+    ("*", 2): lambda left, right: select(left == 0, ZERO, left * right),
+    ("sgn", 1): lambda value: np.nan_to_num(np.sign(value)),
+    ("pos", 1): lambda value: np.fmax(value, 0),
+    ("neg", 1): lambda value: np.fmin(value, 0),
+    ("sqrt", 1): lambda value: np.sqrt(np.fmax(value, 0)),
+    ("log", 1): lambda value: select(value >= 0, ON_NUMBERS["log", 1](value), ZERO),
 }
-"""Where a file's formula gives 0, even if arithmetic has no answer."""
+"""A file's formula often gives a number where arithmetic has none."""
