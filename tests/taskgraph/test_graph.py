@@ -251,3 +251,21 @@ def test_a_parallel_region_inside_a_task_is_the_tasks_work():
     assert cubetools.tasks(as_trace([here, there])).constructs["time_s"][0] == pytest.approx(
         30 * US
     )
+
+
+@given(st.integers(0, 1), st.integers(1, 3))
+def test_a_thread_that_is_late_in_leaving_a_barrier_costs_no_task(late, levels):
+    bodies = [[Task(tree(levels, 50), runs="elsewhere"), Task([20])], []]
+    program = [[[5], [5]], bodies[::-1] if late == 0 else bodies]
+    events = events_of(program)
+    # It leaves the first barrier only after the tasks, and then passes through the second.
+    thread = events[late]
+    assert [event[1] for event in thread[2:4]] == [Kind.LEAVE, Kind.ENTER]
+    thread[2:] = [
+        *thread[4:-2],
+        *((thread[-1][0], *event[1:]) for event in thread[2:4]),
+        *thread[-2:],
+    ]
+    result = cubetools.tasks(as_trace(events)).to_dict()
+    work, span = work_and_span(program[1:])
+    assert (result["work_s"], result["span_s"]) == pytest.approx((work * US, span * US), 1e-5)

@@ -81,6 +81,8 @@ class Assessment:
         if any(judgements[at].cause == "clause_cutoff" for at in constructs):
             # Measuring the undeferred calls takes most of the time, and distorts all waiting.
             return [each for each in found if each.loss.holdup == Holdup.LOCK]
+        is_seen = self.stats.traced and self.threads == self.stats.threads
+        has_enough = is_seen and all(each.loss.holdup != Holdup.LONG_TASKS for each in found)
         if any(judgements[at].verdict == "too few" for at in constructs):
             alike = _LIKE_TOO_FEW if self.stats.traced else (*_LIKE_TOO_FEW, Holdup.TASKWAIT)
             found = [each for each in found if each.loss.holdup not in alike]
@@ -88,7 +90,7 @@ class Assessment:
             if each.loss.holdup == Holdup.LONG_TASKS:
                 self._blame_longest(each)
             elif each.loss.holdup not in _NOT_THE_TASKS:
-                wrong = ("ok", "too few") if each.loss.holdup in _NOT_MODELLED else ("ok",)
+                wrong = ["ok"] + ["too few"] * bool(has_enough or each.loss.holdup in _NOT_MODELLED)
                 for at in (at for at in constructs if judgements[at].verdict in wrong):
                     judgements[at] = replace(
                         judgements[at],

@@ -50,7 +50,8 @@ def findings_beside_advice(run: Assessment) -> list[Finding]:
         recursion = run.recursion_of(at)
         if judged.action and recursion not in run.advice:
             # Constructs that run side by side share a remedy.
-            alike[judged.cause, recursion or tuple(run.granularity.pools[at])].append(at)
+            pool = recursion or tuple(run.granularity.pools[at])
+            alike[judged.verdict, judged.cause and (judged.cause, pool)].append(at)
     return [
         *(_verdict(run, constructs) for constructs in alike.values()),
         *(each.finding for each in run.held_up),
@@ -90,9 +91,9 @@ def _verdict(run: Assessment, constructs: list[int]) -> Finding:
         worst.reason,
         worst.action,
         # Idling is the whole pool's, and creating each construct's own.
-        stake_s=max(stakes_s) if worst.verdict == "too few" else sum(stakes_s),
+        stake_s=(max(stakes_s) if worst.verdict == "too few" else sum(stakes_s)) or None,
         evidence="constructs",
-        tone="problem",
+        tone="problem" if worst.cause else "note",
         cause=worst.cause,
     )
 

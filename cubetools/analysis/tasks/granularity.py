@@ -27,6 +27,7 @@ _TASKS_PER_THREAD = 20
 _NEARLY_EQUAL = 1.2
 # What a call pays to pass its task directives and its taskwait when nothing is deferred.
 _UNDEFERRED_CALL_S = 2e-7
+_NEGLIGIBLE = 0.01
 _FAR_MORE = 4
 _MOSTLY_UNDEFERRED = 0.8
 _BRANCH = (
@@ -175,6 +176,10 @@ class Granularity:
             cause="tasks_too_small",
             stake_s=cost_s * construct.tasks / (self.stats.ranks * self.stats.threads),
         )
+        all_s = np.nansum([each.time_s for each in self.stats.constructs])
+        if cost_s * sum(each.tasks for each in self.pools[number]) < _NEGLIGIBLE * all_s:
+            action = "They cost too little in all to be worth a change."
+            return replace(judged, cause=None, action=action, stake_s=None)
         if cost_s * self.threads > construct.mean_s and self.stats.has_one_creator(number):
             bottleneck = " One thread creates them all, and is the bottleneck."
             judged = replace(judged, reason=judged.reason + bottleneck)

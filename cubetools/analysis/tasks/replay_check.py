@@ -27,8 +27,11 @@ def checked(stats: TaskStatistics, traced: TraceStatistics, span_s: Floats) -> T
     replayed_s = _replay_as_traced(stats, traced)
     unforeseen_s = traced.wall_s - _TOLERATED_SLOWDOWN * replayed_s - _TOLERATED_DELAY_S
     losses = [loss for times in stats.thread_times for loss in times.losses]
-    seen_s = sum(each.idle_s for each in losses if each.holdup != Holdup.UNKNOWN)
-    if unforeseen_s > seen_s / stats.threads:
+    unknown_s = sum(each.idle_s for each in losses if each.holdup == Holdup.UNKNOWN) / stats.threads
+    seen_s = sum(each.idle_s for each in losses) / stats.threads - unknown_s
+    if unforeseen_s > seen_s or unknown_s > max(
+        (_TOLERATED_SLOWDOWN - 1) * replayed_s, _TOLERATED_DELAY_S
+    ):
         return replace(traced, replayed_s=replayed_s, span=None, is_explained=False)
     span = traced.span and _lengthened(traced.span, stats, traced, span_s)
     return replace(traced, replayed_s=replayed_s, span=span)
