@@ -59,7 +59,7 @@ def test_recursive_verdicts(run, verdict):
 @pytest.mark.parametrize("run", ["queens-2t", "fib-2t", "bisect-2t", "halves-2t", "msort-2t"])
 def test_dispatching_is_not_taken_for_idling(run):
     findings = cubetools.tasks(FIXTURES / f"tasks/scorep-{run}").findings
-    assert [each.tone for each in findings].count("problem") == 1
+    assert [each.cause for each in findings if each.tone == "problem"] == ["tasks_too_small"]
 
 
 def test_time_outside_the_tags_is_in_no_depth():

@@ -61,9 +61,15 @@ class Assessment:
 
     def _follow(self, recursion: Recursion, advice: Advice) -> None:
         members = [self.judgements[at] for at in recursion.constructs]
-        if any(each.cause == "clause_cutoff" or not each.verdict for each in members):
+        if not all(each.verdict for each in members):
             return
-        self.advice[recursion], finding = advice, advice_finding(advice)
+        finding = advice_finding(advice)
+        if members[0].cause == "clause_cutoff":
+            better = f" {finding.headline}" * (advice.verdict == "too small")
+            for at, judged in zip(recursion.constructs, members, strict=True):
+                self.judgements[at] = replace(judged, action=judged.action + better)
+            return
+        self.advice[recursion] = advice
         for at, judged in zip(recursion.constructs, members, strict=True):
             self.judgements[at] = replace(
                 judged,

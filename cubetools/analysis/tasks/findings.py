@@ -145,6 +145,8 @@ def _span(run: Assessment) -> list[Finding]:
             f". MPI, file and runtime calls take {units.seconds(library_s)} more, which count "
             "towards the span and the parallelism"
         )
+    if any(each.preempted for each in run.stats.constructs):
+        facts += ". Tasks that look preempted count at their usual time"
     is_ample = most >= _AMPLE_PER_THREAD * run.threads and not run.held_up
     return [
         Finding(

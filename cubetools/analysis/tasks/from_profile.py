@@ -18,6 +18,7 @@ from cubetools.analysis.tasks.profile_losses import LossFinder
 from cubetools.analysis.tasks.sizing import size_classes
 from cubetools.analysis.tasks.statistics import (
     DEPTH,
+    QUEUED_PER_THREAD,
     SIZE,
     Construct,
     Flaw,
@@ -33,8 +34,7 @@ from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
-# A recursion that waits after so few creations cannot fill a runtime's queue.
-_NARROW = 4
+_USUAL_LEVELS = 20
 
 
 def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
@@ -136,9 +136,7 @@ class _Collector:
         total = self._profile.totals("time", inclusive=True)
         is_followed, taskloop = flaw is not Flaw.UNTIED, nodes.taskloop(number)
         taskwaits = float(self._visits[inside & self._is_taskwait].sum())
-        # OPARI2 resumes a task after each child that ran at once, and at most once in each wait.
-        resumed = (self._visits[nodes.stub == number].sum() - starts) * (creation_s > 0)
-        is_narrow = self._visits[inside & (nodes.created >= 0)].sum() <= _NARROW * taskwaits
+        depths = self._groups(inside, self._depths) if is_followed else None
         return Construct(
             region=nodes.regions[number],
             tasks=round(creations if counts_parts else starts),
@@ -161,16 +159,28 @@ class _Collector:
             rounds=nodes.rounds(number),
             time_by_thread=own_by_thread * known,
             created_by_thread=created,
-            depths=self._groups(inside, self._depths) if is_followed else None,
+            depths=depths,
             sizes=self._groups(inside, self._sizes) if is_followed else None,
             groups=self._groups(inside, self._chosen) if is_followed else None,
             flaw=flaw,
             taskwaits=taskwaits,
-            undeferred=float(resumed) if is_narrow and resumed > 1.5 * taskwaits else 0.0,
+            undeferred=self._undeferred(number, taskwaits, depths) if creation_s > 0 else 0.0,
             taskloop=taskloop,
             function=function_around(taskloop or nodes.regions[number], tree.regions),
             is_mixed=not flaw and self._is_mixed(number, roots),
         )
+
+    def _undeferred(self, number: int, taskwaits: float, depths: TagStatistics | None) -> float:
+        """OPARI2 resumes a task after each child that ran at once, and once after a taskwait."""
+        nodes, visits = self._nodes, self._visits
+        inside = nodes.owner == number
+        fan_out = visits[inside & (nodes.created >= 0)].sum() / max(taskwaits, 1)
+        levels = len(depths.values) if depths else _USUAL_LEVELS
+        if fan_out <= 1 or (fan_out - 1) * levels >= QUEUED_PER_THREAD:
+            return 0.0
+        starts = visits[inside & (self._tree.kind == NodeKind.TASK)].sum()
+        resumed = visits[nodes.stub == number].sum() - starts
+        return float(max(resumed - taskwaits, 0) * fan_out / (fan_out - 1))
 
     def _is_mixed(self, number: int, roots: Mask) -> bool:
         """Whether its tasks differ in size by their parallel region, or by what they call."""

@@ -29,7 +29,7 @@ _NEARLY_EQUAL = 1.2
 _UNDEFERRED_CALL_S = 2e-7
 _NEGLIGIBLE = 0.01
 _FAR_MORE = 4
-_MOSTLY_UNDEFERRED = 0.8
+_MOSTLY_UNDEFERRED = 0.85
 _BRANCH = (
     "Put the clause's condition in an `if` statement before the directives, which calls a copy "
     "of the function without tasks and taskwaits."
