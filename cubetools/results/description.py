@@ -36,6 +36,17 @@ Cause: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where in the program a cause lies."""
+
+    region: str
+    file: str | None = None
+    line: int | None = None
+    path: tuple[str, ...] = ()
+    """The names of the regions on its call path, itself included, if one stands out."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """One answer, in whole sentences."""
 
@@ -51,6 +62,9 @@ class Finding:
     tone: Literal["problem", "fine", "note"] = "note"
     cause: Cause | None = None
     """Given only where the evidence rules the others out."""
+    places: tuple[Place, ...] = ()
+    ranks: tuple[int, ...] = ()
+    """Those that are to blame, the worst first."""
 
 
 @dataclass(frozen=True)

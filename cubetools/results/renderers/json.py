@@ -10,7 +10,7 @@ from cubetools.results.description import Table
 from cubetools.results.renderers.cells import batches
 from cubetools.results.result import Result
 
-_FINDING_KEYS = ("headline", "reason", "action", "code", "stake_s", "cause")
+_FINDING_KEYS = ("headline", "reason", "action", "code", "stake_s", "cause", "places", "ranks")
 
 
 def render(result: Result, table: str | None = None) -> Iterator[str]:
