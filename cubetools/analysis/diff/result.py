@@ -124,7 +124,7 @@ class DiffResult(Result):
             "counters": {
                 "base": base.data(),
                 "other": other.data(),
-                **vars(Factors.of(base, other)),
+                **Factors.of(base, other)._asdict(),
             },
             "nodes": self.table("nodes"),
             "constructs": list(self.task_constructs),

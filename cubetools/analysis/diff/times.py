@@ -73,10 +73,7 @@ class Times:
     def computation(self) -> tuple[Computation, Computation]:
         """The base's and the other's."""
         runs = (*self.base.runs, *self.other.runs)
-        counts = [
-            (*useful_counts(run), run.total("useful::time") if run.in_seconds else 0)
-            for run in runs
-        ]
+        counts = [(*useful_counts(run), _useful_s(run)) for run in runs]
         change = self.repeats.compare(np.array(counts, float))
         base, other = (
             Computation(instructions or None, cycles or None, useful_s)
@@ -94,6 +91,13 @@ class Times:
         """Whether it did so beyond doubt: beyond the noise, or in every pair of runs."""
         least = self.other.wall_times.min() / self.base.wall_times.max() - 1
         return self.exceeds(limit) and bool(least > limit or not self.wall.is_noise[0])
+
+
+def _useful_s(run: Profile) -> float:
+    if not run.in_seconds:
+        return 0
+    on_cpus = run.locations.is_cpu.all()
+    return float(run.category_totals[Category.WORK]) if on_cpus else run.total("useful::time")
 
 
 def _unrecorded(run: Profile) -> Floats:

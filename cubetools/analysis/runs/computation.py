@@ -1,7 +1,6 @@
 """Why useful time grew: more instructions, fewer of them per cycle, or fewer cycles per second."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cubetools import units
@@ -45,8 +44,7 @@ class Computation(NamedTuple):
         return self._asdict() | {"ipc": self.ipc, "frequency_hz": self.frequency_hz}
 
 
-@dataclass(frozen=True)
-class Factors:
+class Factors(NamedTuple):
     """Their product is the computation scalability. Below 1, each makes the work take longer."""
 
     instruction_scalability: float | None = None
@@ -66,7 +64,7 @@ class Factors:
         """What made the work grow, and what to do. Nothing, unless the counters explain most."""
         shares = {
             key.removesuffix("_scalability"): math.log(factor) / math.log(scalability)
-            for key, factor in vars(self).items()
+            for key, factor in self._asdict().items()
             if factor and 0 < scalability < 1
         }
         named = [key for key in shares if shares[key] >= _WORTH_NAMING]

@@ -68,7 +68,7 @@ def _profile_data(point: Point) -> dict[str, Any]:
             "regions": [],
         }
     return {
-        "pop": vars(point.pop) | vars(point.factors),
+        "pop": vars(point.pop) | point.factors._asdict(),
         "counters": load.computation.data(),
         "io": load.files and load.files._asdict() | {"bandwidth": load.files.bandwidth},
         "categories": {each.key: float(load.category_s[each]) for each in Category},

@@ -142,7 +142,11 @@ def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
 
 def _computation(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
     records = [
-        {"series": series.name} | run_record(point) | vars(point.pop) | vars(point.factors) | counts
+        {"series": series.name}
+        | run_record(point)
+        | vars(point.pop)
+        | point.factors._asdict()
+        | counts
         for series in study
         for point in series.points
         if point.pop and point.run.load
