@@ -8,6 +8,7 @@ _REPORT = "A report runs several analyses, and draws their figures."
 _TASK_GRAPH = "The task graph is built and kept as well as read."
 
 KNOWN_MISSES: dict[tuple[str, str], str] = {
+    ("export-timeline", "otf2-print"): "Starting Python and Numba takes half of the peer's time.",
     ("load-small", "pycubexr"): _NUMPY,
     ("phases-few-ranks", _OTF2_PRINT): _FEW_RANKS,
     ("phases-few-ranks-cut", _OTF2_PRINT): _FEW_RANKS,

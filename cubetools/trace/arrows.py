@@ -20,6 +20,9 @@ class Ends(NamedTuple):
     bytes: Ints
 
 
+NO_ENDS = Ends(*np.empty((4, 0), np.int64))
+
+
 def messages(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Ends, Ends]:
     """The sends and the receives on the chosen locations."""
     whole = trace.whole or trace

@@ -160,7 +160,18 @@ def test_a_long_trace_gives_its_representative_window(tmp_path, monkeypatch):
     times = np.array([each[2:] for each in replay.slices]) / 1e6
     assert [times.min(), times.max()] == approx([window["start_s"], window["end_s"]], abs=1e-6)
     assert "representative" in replay.warnings[0]
-    assert len(Replay(LOOPS, tmp_path, from_=0).events) > 5000
+
+
+@pytest.mark.parametrize(("most", "arrows"), [(8000, 1080), (1000, 0)])
+def test_a_chosen_window_keeps_every_call(tmp_path, monkeypatch, most, arrows):
+    due = {
+        each for each in Replay(LOOPS, tmp_path).slices if each[1][-1] not in ("send", "receive")
+    }
+    monkeypatch.setattr(timeline, "MOST_EVENTS", most)
+    replay = Replay(LOOPS, tmp_path, from_=0)
+    assert due <= set(replay.slices)
+    assert len(replay.arrows) == arrows
+    assert "shorter window" in replay.warnings[0]
 
 
 def test_a_long_trace_without_a_loop_gives_what_fits(tmp_path, monkeypatch):

@@ -14,11 +14,13 @@ from cubetools.formats.export.trace_events import DEEPEST, Timeline
 from cubetools.formats.output import output_file
 from cubetools.model.trace import Kind, Part, Trace
 from cubetools.narrowing import Narrowing
-from cubetools.trace.arrows import messages, tasks
+from cubetools.trace.arrows import NO_ENDS, messages, tasks
 from cubetools.workers import Workers
 
 MOST_EVENTS = 5_000_000
 """Perfetto works in a browser tab's memory."""
+_MOST_WITH_ARROWS = 2
+"""Times that. Arrows are held in memory, and all else streams."""
 _BINS = 1024
 _EVENTS_OF = np.zeros(256)
 _EVENTS_OF[[Kind.ENTER, Kind.LEAVE, Kind.METRIC, Kind.PARAMETER]] = 1
@@ -30,15 +32,19 @@ def write_timeline(
     target: Path, trace: Trace, is_chosen: Mask, workers: Workers, warn: Callable[[str], object]
 ) -> None:
     """A window that the user chose stays as it is."""
-    if (events := _events_over_time(trace, is_chosen, workers)).sum() > MOST_EVENTS:
-        size = f"The timeline would have {events.sum():,.0f} events, more than Perfetto loads well"
+    ends = None
+    if (events := _events_over_time(trace, is_chosen, workers).sum()) > MOST_EVENTS:
+        size = f"The timeline would have {events:,.0f} events, more than Perfetto loads well"
         if trace.narrowing.needs_trace:
+            if events > _MOST_WITH_ARROWS * MOST_EVENTS:
+                ends, size = [(NO_ENDS, NO_ENDS)] * 2, f"{size}, and lacks messages and arrows"
             warn(f"{size}. Choose a shorter window, or fewer --ranks.")
         else:
             trace, what = _shortened(trace, is_chosen, workers)
-            warn(f"{size}, so it holds {what}, {trace.narrowing}. For all of it, give --from 0.")
+            warn(f"{size}, so it holds {what}, {trace.narrowing}. For every call, give --from 0.")
+    ends = ends or [find(trace, is_chosen, workers) for find in (messages, tasks)]
     timeline = Timeline(trace, is_chosen)
-    texts = timeline.texts(*(find(trace, is_chosen, workers) for find in (messages, tasks)))
+    texts = timeline.texts(*ends)
     with output_file(target, [trace.path]) as file:
         if target.suffix.lower() == ".gz":
             with igzip.IGzipFile("", "wb", 1, file, 0) as packed:  # type: ignore[no-untyped-call]
