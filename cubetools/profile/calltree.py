@@ -120,6 +120,9 @@ class CallTree:
         """For each node, the closest marked one among itself and its ancestors, or -1."""
         return _follow(np.append(np.where(marked, np.arange(len(self)), self.parent), -1))[:-1]
 
+    def tops(self, subtrees: Mask) -> Mask:
+        return np.asarray(subtrees & ~np.append(subtrees, False)[self.parent])
+
     def parent_ids(self, is_top: Mask) -> NDArray[np.object_]:
         """None for those that stand as roots."""
         return np.where(is_top, np.array(None), self.ids[self.parent])

@@ -34,27 +34,22 @@ class Rows(Protocol):
 
 
 @dataclass(frozen=True)
-class SomeColumns:
-    """The rows of chosen locations."""
-
-    whole: Rows
-    columns: Ints
+class ChangedRows:
+    stored: Rows
+    change: Callable[[Ints, Floats], Floats]
+    """Takes some nodes and their stored rows."""
 
     @property
     def nodes(self) -> Ints:
-        return self.whole.nodes
+        return self.stored.nodes
 
     def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        return ((present, block[:, self.columns]) for present, block in self.whole.scan(nodes))
+        return ((some, self.change(some, block)) for some, block in self.stored.scan(nodes))
 
     def read(self, nodes: Ints) -> Floats:
-        matrix = np.empty((len(nodes), len(self.columns)))
-        # A block's height was chosen for the few columns, and would be too much for all.
-        height = max(1, BLOCK_VALUES // self.whole.read(nodes[:0]).shape[1])
-        for start in range(0, len(nodes), height):
-            some = slice(start, start + height)
-            matrix[some] = self.whole.read(nodes[some])[:, self.columns]
-        return matrix
+        # Where the change keeps few columns, a block's height would be too much for all of them.
+        parts = list(in_blocks(nodes, self.stored.read(nodes[:0]).shape[1])) or [nodes]
+        return np.concatenate([self.change(some, self.stored.read(some)) for some in parts])
 
 
 @dataclass(frozen=True, eq=False)

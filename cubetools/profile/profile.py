@@ -18,7 +18,7 @@ from cubetools.profile.calltree import CallTree
 from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
 from cubetools.profile.locations import Locations
-from cubetools.profile.metric import IDLE_THREADS, Metric, Rows, SomeColumns
+from cubetools.profile.metric import IDLE_THREADS, ChangedRows, Metric, Rows
 from cubetools.profile.region import OFF, Category
 from cubetools.profile.sweep import read_as, reduce_rows, sweep
 from cubetools.profile.times import Times, reconcile
@@ -129,7 +129,7 @@ class Profile:
             self,
             locations=self.locations.only(chosen),
             switched_off=None if self.switched_off is None else self.switched_off[chosen],
-            rows=lambda metric: SomeColumns(self.rows(metric), chosen),
+            rows=lambda metric: ChangedRows(self.rows(metric), lambda _, block: block[:, chosen]),
             read_system=(lambda: read().only(chosen)) if read else None,
         )
 
@@ -174,18 +174,22 @@ class Profile:
             lambda each, way: self.derive(each.name, summed, nodes, way),
         )
 
-    def total(self, name: str) -> float:
-        """Over all call paths and locations, with tasks counted once."""
-        roots = self.tree.main_roots
+    def total(self, name: str, inside: Mask | None = None) -> float:
+        """Over all locations, and the whole tree or some subtrees. Tasks count once."""
+        tree = self.tree
+        tops = tree.main_roots if inside is None else np.flatnonzero(tree.tops(inside))
 
         def summed(metric: Metric, inclusive: bool) -> Floats:
-            if not inclusive or (metric.name == "time" and len(roots)):
-                values = self.totals(metric.name, inclusive)[roots]
+            if not inclusive or (metric.name == "time" and len(tree.main_roots)):
+                values = self.totals(metric.name, inclusive)[tops]
             else:
-                values = self.totals(metric.name)[self.counted_for(metric)]
+                counted = self.counted_for(metric) if inside is None else inside
+                values = self.totals(metric.name)[counted]
             return np.asarray(metric.combine.reduce(values, initial=metric.neutral))
 
-        return float(self.derive(name, summed, np.zeros((), np.int64), inclusive=True))
+        return float(
+            self.derive(name, summed, np.array(tops[0] if len(tops) else 0), inclusive=True)
+        )
 
     def counted_for(self, metric: Metric) -> Mask:
         """The nodes whose exclusive values make up a metric's total."""

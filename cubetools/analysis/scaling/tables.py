@@ -10,6 +10,8 @@ from cubetools.results.description import Table
 from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
+Records = Sequence[dict[str, Any]]
+
 _SHOWN_REGIONS = 5
 _VISIBLE, _NOTABLE = 0.005, 0.05
 """As shares of the run's time."""
@@ -19,17 +21,28 @@ _REGION = (Field("region", "Region", Unit.TEXT), Field("caller", "Called from", 
 
 def tables_of(study: Sequence[ScalingSeries], efficiency: float) -> list[Table]:
     name = Field("series", "Series" if len(study) > 1 else "", Unit.TEXT)
+    runs = [
+        {"series": series.name} | run_record(point) for series in study for point in series.points
+    ]
+    points = (point for series in study for point in series.points)
+    profiled = [
+        record | vars(point.pop) | point.factors._asdict() | point.run.load.computation.data()
+        for record, point in zip(runs, points, strict=True)
+        if point.pop and point.run.load
+    ]
     return [
-        _runs(study, name),
-        *_pop(study, name),
-        *_computation(study, name),
+        _runs(study, name, runs),
+        *_pop(study, name, profiled),
+        *_computation(
+            study, name, [each for each in profiled if each["instructions"] or each["cycles"]]
+        ),
         _losses(study, name),
         _imbalance(study, name),
         _laws(study, efficiency),
     ]
 
 
-def _passes_one(records: Sequence[dict[str, Any]], key: str) -> bool:
+def _passes_one(records: Records, key: str) -> bool:
     return any(record[key] not in (1, None) for record in records)
 
 
@@ -39,10 +52,7 @@ def _size(study: Sequence[ScalingSeries]) -> Field:
     return Field("size", "Size" if sizes else "", Unit.COUNT if are_whole else Unit.NUMBER)
 
 
-def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
-    records: list[dict[str, Any]] = [
-        {"series": series.name} | run_record(point) for series in study for point in series.points
-    ]
+def _runs(study: Sequence[ScalingSeries], name: Field, records: Records) -> Table:
     is_hybrid = _passes_one(records, "ranks") and _passes_one(records, "threads")
     has_variants = any(len({p.run.name.variant for p in each.points}) > 1 for each in study)
     has_startup = any((each["startup_s"] or 0) > _NOTABLE * each["time_s"] for each in records)
@@ -80,13 +90,7 @@ def _runs(study: Sequence[ScalingSeries], name: Field) -> Table:
     )
 
 
-def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
-    records = [
-        {"series": series.name} | run_record(point) | vars(point.pop)
-        for series in study
-        for point in series.points
-        if point.pop
-    ]
+def _pop(study: Sequence[ScalingSeries], name: Field, records: Records) -> list[Table]:
     overall = columns_of(
         records,
         name,
@@ -140,18 +144,7 @@ def _pop(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
     ]
 
 
-def _computation(study: Sequence[ScalingSeries], name: Field) -> list[Table]:
-    records = [
-        {"series": series.name}
-        | run_record(point)
-        | vars(point.pop)
-        | point.factors._asdict()
-        | counts
-        for series in study
-        for point in series.points
-        if point.pop and point.run.load
-        if (counts := point.run.load.computation.data())["instructions"] or counts["cycles"]
-    ]
+def _computation(study: Sequence[ScalingSeries], name: Field, records: Records) -> list[Table]:
     columns = columns_of(
         records,
         name,

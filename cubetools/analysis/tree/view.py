@@ -99,7 +99,7 @@ class View:
 
     @cached_property
     def is_top(self) -> Mask:
-        return np.asarray(self.inside & ~np.append(self.inside, False)[self.tree.parent])
+        return self.tree.tops(self.inside)
 
     @cached_property
     def counted(self) -> Mask:
@@ -108,16 +108,7 @@ class View:
 
     @cached_property
     def total(self) -> float:
-        if self.inside.all():
-            return self.profile.total(self.metric.name)
-
-        def summed(view: View, inclusive: bool) -> Floats:
-            if inclusive and view.metric.name == "time" and len(self.tree.main_roots):
-                return np.asarray(view.inclusive[self.is_top].sum())
-            values = view.exclusive[self.inside if inclusive else self.is_top]
-            return np.asarray(view.metric.combine.reduce(values, initial=view.metric.neutral))
-
-        return float(self.derive(summed, np.array(self.is_top.argmax()), inclusive=True))
+        return self.profile.total(self.metric.name, None if self.inside.all() else self.inside)
 
     @cached_property
     def category_totals(self) -> Floats:
