@@ -200,6 +200,15 @@ def test_formulas_and_the_metric_tree_survive(export, shared, name):
         assert each.parent == original.metrics[each.name].parent
 
 
+def test_a_formula_that_one_run_lacks(export, shared, tmp_path):
+    one, other = (
+        cubetools.load(shared / f"cases/reading/cubelib/{n}.cubex") for n in ("formulas", "remap")
+    )
+    table = pd.read_csv(cubetools.export(one, tmp_path / "a.csv", minus=other, warn=len))
+    assert {"mpi_exclusive", "comp_exclusive"}.isdisjoint(table)
+    assert cubetools.load(export(one, minus=other)).total("mpi") == approx(one.total("mpi"))
+
+
 def test_it_replaces_its_own_output_but_no_measurement(export, tmp_path, run):
     first = export(TRACE).read_bytes()
     assert export(TRACE).read_bytes() == first

@@ -24,6 +24,12 @@ def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
     metrics = {
         name: _shared(metric, profiles, bool(minus)) for name, metric in runs[0].metrics.items()
     }
+    lost = [name for name, each in metrics.items() if each.unreadable and not each.is_void]
+    for name in lost:
+        for user, each in metrics.items():
+            if each.formula and not each.unreadable and f"::{name}(" in each.formula.expression:
+                metrics[user] = replace(each, unreadable=f"it needs {name}")
+                lost.append(user)
     if all(each.unreadable for each in metrics.values()):
         raise InputError(f"{runs[0].path} and {profiles[-1].path} have no metric in common.")
 

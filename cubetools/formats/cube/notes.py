@@ -10,6 +10,7 @@ from cubetools.profile.profile import Profile
 _FROM_TRACE = "cubetools::made from a trace"
 _SWITCHED_OFF = "cubetools::seconds with measurement off"
 _THREADS = "cubetools::threads of each location"
+_RANKS = "cubetools::rank of each location"
 _OMITS_WORKERS = "cubetools::metrics without workers"
 _FLAWS = "cubetools::warnings"
 _SEPARATOR = "\N{BROKEN BAR}"
@@ -21,6 +22,8 @@ def notes_of(profile: Profile) -> dict[str, str]:
         _FROM_TRACE: ["yes"] * profile.is_from_trace,
         _SWITCHED_OFF: off.tolist() if off is not None and off.any() else (),
         _THREADS: locations.threads.tolist() if (locations.threads != 1).any() else (),
+        # Beside devices, the reader would number the processes from 0.
+        _RANKS: () if locations.is_cpu.all() else locations.rank.tolist(),
         _OMITS_WORKERS: [name for name, each in profile.metrics.items() if each.omits_workers],
         _FLAWS: profile.flaws,
     }
@@ -34,19 +37,20 @@ def has_thread_counts(profile: Profile) -> bool:
 
 def with_notes(profile: Profile) -> Profile:
     """Raises ValueError unless they fit."""
-    keys = (_FROM_TRACE, _SWITCHED_OFF, _THREADS, _OMITS_WORKERS, _FLAWS)
+    keys = (_FROM_TRACE, _SWITCHED_OFF, _THREADS, _RANKS, _OMITS_WORKERS, _FLAWS)
     notes = {k: profile.attributes[k].split(_SEPARATOR) for k in keys if k in profile.attributes}
     if not notes:
         return profile
     locations = profile.locations
     threads = np.array(notes.get(_THREADS, locations.threads), np.float64)
+    ranks = np.array(notes.get(_RANKS, locations.rank), np.float64)
     off = np.array(notes[_SWITCHED_OFF], np.float64) if _SWITCHED_OFF in notes else None
-    given = (each for each in (threads, off) if each is not None)
+    given = (each for each in (threads, ranks, off) if each is not None)
     if not all(len(each) == len(locations) and (np.abs(each) < 2**31).all() for each in given):
         raise ValueError("an attribute does not have one number for each location")
     return replace(
         profile,
-        locations=replace(locations, threads=threads.astype(np.int64)),
+        locations=replace(locations, rank=ranks.astype(np.int64), threads=threads.astype(np.int64)),
         metrics={
             name: replace(each, omits_workers=name in notes.get(_OMITS_WORKERS, ()))
             for name, each in profile.metrics.items()
