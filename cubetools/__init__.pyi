@@ -13,6 +13,7 @@ from cubetools.analysis.tasks.api import tasks as tasks
 from cubetools.analysis.tasks.cutoff.api import cutoff as cutoff
 from cubetools.analysis.tasks.header.api import header as header
 from cubetools.analysis.tree.api import tree as tree
+from cubetools.analysis.waits.api import waits as waits
 from cubetools.errors import CubetoolsError as CubetoolsError
 from cubetools.errors import InputError as InputError
 from cubetools.errors import OutputError as OutputError

@@ -18,11 +18,15 @@ _OPTIONS: dict[tuple[str, ...], tuple[Any, str, str]] = {
 }
 
 
-def narrowing_options(command: Command, multiple: bool = False) -> Command:
-    for names, (kind, metavar, text) in reversed(_OPTIONS.items()):
+def narrowing_options(command: Command, multiple: bool = False, has_root: bool = True) -> Command:
+    for names, (kind, metavar, text) in reversed([*_OPTIONS.items()][not has_root :]):
         option = click.option(*names, type=kind, metavar=metavar, help=text, multiple=multiple)
         command = option(command)
     return command
+
+
+def window_options(command: Command) -> Command:
+    return narrowing_options(command, has_root=False)
 
 
 def narrowing_options_by_side(command: Command) -> Command:

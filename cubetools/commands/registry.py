@@ -25,6 +25,7 @@ COMMANDS = {
     "diff": "cubetools.analysis.diff",
     "scaling": "cubetools.analysis.scaling",
     "phases": "cubetools.analysis.phases",
+    "waits": "cubetools.analysis.waits",
     "contention": "cubetools.analysis.contention",
     "tas": "cubetools.analysis.tas",
     "report": "cubetools.analysis.report",

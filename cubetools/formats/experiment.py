@@ -48,7 +48,7 @@ class Experiment:
     @property
     def profile(self) -> Path:
         """Where a trace was named, it is the profile of the same run."""
-        profiles = self.profiles or self._whole_run().profiles
+        profiles = self.profiles or self.whole_run().profiles
         if not profiles:
             raise _packed_in(self.path, _PROFILE_ENDINGS) or InputError(
                 f"{self.path} has a trace but no profile. Measure with Score-P and "
@@ -61,7 +61,7 @@ class Experiment:
     @property
     def trace(self) -> Path:
         """Where a profile was named, it is the trace of the same run."""
-        if traces := self.traces or self._whole_run().traces:
+        if traces := self.traces or self.whole_run().traces:
             return self._only(traces, "traces")
         if not self.path.is_dir() and not is_named_like_measurement(self.path):
             raise stand_in(self.path) or InputError(
@@ -73,11 +73,20 @@ class Experiment:
         )
 
     @property
+    def trace_analysis(self) -> Path | None:
+        """The profile that may hold Scalasca's wait states: the one named, or one beside it."""
+        is_usual = self.path.is_dir() or self.path.name.startswith(("profile.", "summary."))
+        if self.profiles and not is_usual:
+            return self.profile
+        found = (each for each in self.whole_run().profiles if each.name in _PROFILE_NAMES[4:])
+        return max(found, default=None)
+
+    @property
     def is_one_run(self) -> bool:
         """Whether a folder is a run's own, rather than one of runs."""
         return bool(self.traces) or any(each.name in _PROFILE_NAMES for each in self.profiles)
 
-    def _whole_run(self) -> "Experiment":
+    def whole_run(self) -> "Experiment":
         """With the named file's neighbours, if their names show that one run wrote them all."""
         if self.path.is_dir() or not self.path.name.endswith((*_PROFILE_ENDINGS, ".otf2")):
             return self

@@ -45,9 +45,10 @@ class Kind(IntEnum):
     RECEIVE = 3
     """As SEND, with the sender's rank. Paraver lists each message once, as its SEND."""
     COLLECTIVE = 4
-    """The end of a collective (OTF2). ref: communicator or -1, index: root, value: bytes sent.
+    """The end of a collective. ref: communicator or -1, index: root, value: bytes sent.
 
-    The root is -1 if there is none. Details: operation, request, bytes_received.
+    The root is -1 if there is none, and in Paraver on all but the root.
+    Details: operation, request, bytes_received.
     """
     METRIC = 5
     """One counter's reading. ref: metric, value: see `Batch.reading`."""
@@ -104,6 +105,17 @@ class Kind(IntEnum):
     RMA = 28
     """A one-sided transfer. value: bytes put. Detail: bytes_received."""
 
+
+COLLECTIVE_OPERATIONS = (
+    *("barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv"),
+    *("alltoall", "alltoallv", "alltoallw", "allreduce", "reduce", "reduce_scatter"),
+    *("scan", "exscan", "reduce_scatter_block"),
+)
+"""MPI's names for the first values of `Batch.operation`."""
+SCHEDULING_STATE = Region("Scheduling and Fork/Join", "none", "runtime")
+"""In Paraver, a main thread ends a parallel region in it, while it waits for the workers."""
+ROOT_IS_SELF = -2
+"""In place of a collective's root, where the trace only marks the root's own part."""
 
 TAG, REQUEST, RECEIVED, POSTED, RECEIVER = range(5)
 """The rows of `Batch.details`, for kernels."""

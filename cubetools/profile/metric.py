@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -139,14 +139,15 @@ class SparseRows:
     """Rows in memory. Only the values that were given take room."""
 
     def __init__(
-        self, metric: Metric, shape: tuple[int, int], columns: Sequence[tuple[int, Ints, Floats]]
+        self, metric: Metric, shape: tuple[int, int], columns: Sequence[tuple[Any, Any, Floats]]
     ) -> None:
-        """`columns` holds a location, some nodes and their values. A node may come twice."""
+        """`columns` holds one or as many locations, nodes, and values. A node may come twice."""
         self._metric, self._width = metric, shape[1]
         locations, nodes, values = zip((0, np.zeros(0, np.int32), []), *columns, strict=True)
         node = np.concatenate(nodes)
         order = np.argsort(node, kind="stable")
-        self._location = np.repeat(np.array(locations, np.int32), list(map(len, nodes)))[order]
+        each = (np.full(len(own), at, np.int32) for at, own in zip(locations, nodes, strict=True))
+        self._location = np.concatenate(list(each))[order]
         self._value = np.concatenate(values)[order]
         self._count = np.bincount(node, minlength=shape[0])
         self._end = self._count.cumsum()

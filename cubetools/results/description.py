@@ -141,6 +141,9 @@ class Series:
     """A reference is a law or an ideal, drawn dashed."""
     low: Values | None = None
     high: Values | None = None
+    shade: Values | None = None
+    """With it, x and y are the edges of a matrix's cells, and this has a row for each of y's."""
+    shade_unit: Unit = Unit.NUMBER
 
 
 @dataclass(frozen=True)

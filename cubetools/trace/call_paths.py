@@ -31,7 +31,7 @@ _THREAD = int_record(
     "is_main home has_begun clock booked booked_stub is_off in_main "
     "forks fork_time has_forked is_forking teams "
     "host fragment is_running is_switching has_switched is_between creator generation "
-    "poll poll_start poll_end poll_state listed"
+    "poll poll_start poll_end poll_state polls_on listed"
 )
 _SPARE = 8
 """More paths, frames and forks than one event adds, apart from a sample's callers."""
@@ -69,13 +69,15 @@ class Walker:
         return self._memory.table
 
     def walk(self, batch: Batch) -> NDArray[np.int32]:
-        """Each event's path, in the first of two rows.
+        """Each event's path, in the first of three rows.
 
-        An enter and a leave have the path of their call. A counter's reading has the path that
-        ran up to it, or -1 if the thread was idle, and in the second row that task's stub or -1.
+        An enter, a leave and a flush have the path of their call. A counter's reading has the path
+        that ran up to it, or -1 if the thread was idle, and in the second row that task's stub or
+        -1. There a poll's enter has the path of the wait since the poll before, `TASKS` if that
+        took no time, or else 0. The third row has the path that ran up to each event, or -1.
         """
         events = batch.time, batch.kind, batch.ref, batch.index, batch.value
-        found, done = np.empty((2, len(batch.time)), np.int32), 0
+        found, done = np.empty((3, len(batch.time)), np.int32), 0
         while done < len(batch.time):
             done, room = _walk(events, done, self._roles, self._known_forks, self._memory, found)
             if room:
@@ -311,12 +313,14 @@ def _poll_again(memory: _Memory, roles: Roles, depth: int, region: int) -> None:
         return
     is_mpi = roles.category[region] == Category.MPI
     _book_below(memory, depth, added.BETWEEN_OTHER_POLLS - is_mpi, gap)
+    thread.polls_on = child(memory.table, call.path, added.BETWEEN_OTHER_POLLS - is_mpi, 0)
 
 
 @inlined
 def _before_call(memory: _Memory, roles: Roles, forks: Records, depth: int, region: int) -> None:
     thread, role = memory.thread[0], roles.role[region]
     if role == Role.POLL:
+        thread.polls_on = TASKS * (thread.poll == region and thread.poll_end == thread.clock)
         if thread.poll == region and thread.poll_start <= thread.poll_end < thread.clock:
             _poll_again(memory, roles, depth, region)
         thread.poll, thread.poll_start, thread.poll_state = region, thread.clock, 0
@@ -374,7 +378,7 @@ def _walk(
                     _book_below(memory, depth, added.FORK_AND_JOIN, ticks)
                 else:
                     call.own += ticks
-        path = frames[np.uint64(depth)].path
+        path, found[2, row] = frames[np.uint64(depth)].path, thread.booked
 
         if kind == Kind.ENTER and not thread.is_off:
             region, context = roles.region_of[np.uint32(ref)], indexes[row] - 1
@@ -388,6 +392,7 @@ def _walk(
             if not wanted:
                 if role != Role.CALL or thread.poll >= 0 or not depth:
                     _before_call(memory, roles, forks, depth, region)
+                    found[1, row] = thread.polls_on
                 depth = _push(memory, depth, region, is_task, context >= 0)
                 path, thread.is_forking = frames[np.uint64(depth)].path, 0
                 thread.is_switching &= not is_task
@@ -433,6 +438,7 @@ def _walk(
             if not thread.is_off:
                 _visit(_book_below(memory, depth, added.FLUSH, ticks), ticks)
                 thread.fragment += ticks
+                path = child(memory.table, path, added.FLUSH, 0)
             thread.poll = -1
         elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:
             thread.is_off, thread.poll = kind == Kind.MEASUREMENT_OFF, -1

@@ -12,7 +12,7 @@ links starts to ends. `match` then joins the logs of all locations, by MPI's rul
 Operations before a window are only counted, so memory follows the messages inside it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +45,9 @@ OPERATION = np.dtype(
         ("bytes", np.int64),
         ("bytes_received", np.int64),
         ("request", np.int64),
-        # The tick that decides its sequence number, and whether it is in a window.
+        # Its place among the location's operations, or -1 for a receive that was only posted.
+        ("order", np.int64),
+        # The tick that decides that place, and whether it is in a window.
         ("time", np.int64),
         ("start_time", np.int64),
         ("end_time", np.int64),
@@ -86,8 +88,45 @@ class Queues(NamedTuple):
     time: Ints
 
 
+class Linker:
+    """Links the starts and ends of one location's operations, and holds only the latest."""
+
+    def __init__(self, has_arrivals: bool, keep: Callable[[Operations, Ints], None]) -> None:
+        """`keep` gets every operation once, as some rows of an array that is used again."""
+        self._keep, self._has_arrivals = keep, has_arrivals
+        self._operations, self._by_request = np.empty(0, OPERATION), np.empty(0, np.int32)
+        self._used = self.count = 0
+
+    @property
+    def held(self) -> Operations:
+        return self._operations[: self._used]
+
+    def add(self, batch: Batch, events: Ints) -> Ints:
+        """Takes a number for each event. Returns the `start_event` of its operation, or -1."""
+        indexed, room = self._used, len(batch.time) * (1 + self._has_arrivals)
+        if self._used + room > len(self._operations):
+            is_open = self.held["is_open"]
+            self._keep(self.held, np.flatnonzero(~is_open))
+            still_open = self.held.compress(is_open)
+            indexed, self._used = 0, len(still_open)
+            if 2 * self._used + room > len(self._operations):
+                self._operations = np.empty(3 * self._used + room, OPERATION)
+            self._operations[: self._used] = still_open
+            self._by_request = np.full(_table_size(len(self._operations)), -1, np.int32)
+        starts = np.full(len(batch.time), -1)
+        columns = (batch.location, events, *batch[1:6], tuple(batch.details))
+        state = (self._operations, self._by_request, indexed, self._used, self.count)
+        self._used, self.count = _link(*columns, self._has_arrivals, *state, starts)
+        return starts
+
+    def finish(self) -> None:
+        self._keep(self.held, np.arange(self._used))
+        # A method of its owner would keep both alive until the next garbage collection.
+        del self._keep
+
+
 class OperationLog:
-    """Links the starts and ends of one location's operations, and keeps those of a window."""
+    """One location's operations in a window."""
 
     def __init__(self, trace: Trace, start: int | None = None, stop: int | None = None) -> None:
         """The window runs from tick `start` to just before tick `stop`.
@@ -96,88 +135,93 @@ class OperationLog:
         """
         self._start = trace.start if start is None else start
         self._stop = trace.end + 1 if stop is None else stop
-        self._has_arrivals = trace.format == "paraver"
-        self._operations, self._used = np.empty(0, OPERATION), 0
-        self._by_request = np.empty(0, np.int32)
-        self._events = 0
-        self._inside = [self._operations]
+        self._linker, self._events = Linker(trace.format == "paraver", self._keep), 0
+        self._inside = [np.empty(0, OPERATION)]
         self._earlier_keys, self._earlier = [np.empty((0, 5), np.int64)], [np.empty(0, np.int64)]
 
     def add(self, batch: Batch) -> Ints:
         """For each event, the `start_event` of the operation that it belongs to, or -1."""
-        indexed, room = self._used, len(batch.time) * (1 + self._has_arrivals)
-        if self._used + room > len(self._operations):
-            still_open = self._set_aside(~self._operations["is_open"][: self._used])
-            indexed, self._used = 0, len(still_open)
-            self._operations = np.empty(2 * (self._used + room), OPERATION)
-            self._operations[: self._used] = still_open
-            self._by_request = np.full(_table_size(len(self._operations)), -1, np.int32)
-        starts = np.full(len(batch.time), -1)
-        events = (batch.location, self._events, *batch[1:6], tuple(batch.details))
-        state = (self._operations, self._by_request, indexed, self._used)
-        self._used = _link(*events, self._has_arrivals, *state, starts)
-        self._events += len(starts)
-        return starts
+        first, self._events = self._events, self._events + len(batch.time)
+        return self._linker.add(batch, np.arange(first, self._events))
 
     @property
     def needs_later_events(self) -> bool:
         """Past the window, a send can yet be cancelled, and a collective name its communicator."""
-        own = self._operations[: self._used]
+        own = self._linker.held
         undecided = (own["kind"] == _SEND) | (own["kind"] == Kind.COLLECTIVE_BEGIN)
         return bool((undecided & own["is_open"] & (own["time"] < self._stop)).any())
 
     def finish(self) -> tuple[Operations, Queues]:
-        """The window's operations, in the order of their `time`."""
-        self._set_aside(np.ones(self._used, np.bool_))
+        """The window's operations, in their order."""
+        self._linker.finish()
         own, self._inside = np.concatenate(self._inside, dtype=OPERATION), []
-        if not self._has_arrivals:
-            is_at_end = (own["kind"] == _RECEIVE) | (own["start_event"] < 0)
-            event = np.where(is_at_end, own["end_event"], own["start_event"])
-            own = own.take(event.argsort(kind="stable"))
-        keys = np.concatenate([*self._earlier_keys, _queue_keys(own, np.arange(len(own)))])
-        (queue, keys), counts = _number_rows(keys), np.concatenate(self._earlier)
+        own = own.take(own["order"].argsort(kind="stable"))
+        keys = np.concatenate([*self._earlier_keys, queue_keys(own, np.arange(len(own)))])
+        (queue, keys), counts = number_rows(keys), np.concatenate(self._earlier)
         earlier = np.bincount(queue[: len(counts)], counts, len(keys)).astype(np.int64)
         return own, Queues(keys, earlier, queue[len(counts) :], own["time"].copy())
 
-    def _set_aside(self, chosen: Mask) -> Operations:
-        """Returns the others."""
-        own = self._operations[: self._used]
-        is_early, is_late = own["time"] < self._start, own["time"] >= self._stop
-        queue, keys = _number_rows(_queue_keys(own, np.flatnonzero(chosen & is_early)))
+    def _keep(self, own: Operations, rows: Ints) -> None:
+        times = own["time"][rows]
+        queue, keys = number_rows(queue_keys(own, rows[times < self._start]))
         self._earlier_keys.append(keys)
         self._earlier.append(np.bincount(queue))
-        self._inside.append(own.compress(chosen & ~is_early & ~is_late))
-        return own.compress(~chosen)
+        self._inside.append(own.take(rows[(times >= self._start) & (times < self._stop)]))
 
 
-def match(trace: Trace, logs: Sequence[Queues]) -> Ints:
+class Channels:
+    """Joins the queues of all locations. The threads of a process get one queue."""
+
+    def __init__(self, trace: Trace, keys: Ints) -> None:
+        keys, sizes = _channels(trace, keys)
+        self.joined, self.keys = number_rows(keys)
+        """Each given queue's joined one. Their keys begin: family, communicator, from, to."""
+        self.channel, channels = number_rows(self.keys[:, :-2].copy())
+        """For each joined queue."""
+        self.ends = np.zeros(len(channels), np.int64)
+        """For each channel, how many queues it should have."""
+        self.ends[self.channel[self.joined]] = sizes
+
+    @property
+    def are_shared(self) -> bool:
+        """Whether threads share a queue, so that only times tell the order in it."""
+        return len(self.channel) < len(self.joined)
+
+    def numbers(self, queue: Int32s, order: Ints | None, earlier: Ints | int = 0) -> Int32s:
+        """As `match`. `queue` is each operation's given one, and `earlier` is by joined ones."""
+        # The sequence numbers from `low` up to `high` are in the window at all ends of a channel.
+        channel, size = self.channel, len(self.ends)
+        low, high = np.zeros(size, np.int64), np.full(size, 2**62)
+        np.maximum.at(low, channel, earlier)
+        np.minimum.at(high, channel, earlier + self.lengths(queue))
+        high[np.bincount(channel, minlength=size) != self.ends] = 0
+        count = np.maximum(high - low, 0)
+        by_queue = earlier - low[channel], count[channel], (count.cumsum() - count)[channel]
+        return _count_up(queue, self.joined, order, *by_queue)
+
+    def lengths(self, queue: Int32s) -> Ints:
+        """How many operations each joined queue has."""
+        return _lengths(queue, self.joined, len(self.channel))
+
+
+def match(trace: Trace, logs: Sequence[Queues]) -> Int32s:
     """For the operations of one log after another, the number of their message or collective.
 
     Numbers count from 0. An operation has -1 unless the logs hold both ends, or every member.
     """
-    if trace.format == "paraver":
-        return np.arange(sum(len(log.time) for log in logs)) // 2
-    keys, sizes = _channels(trace, np.concatenate([log.keys for log in logs]))
-    # From here on, the threads of a process have one queue.
-    merged, keys = _number_rows(keys)
+    keys = np.concatenate([log.keys for log in logs])
+    channels = Channels(trace, keys)
     firsts = np.cumsum([0, *(len(log.keys) for log in logs[:-1])])
-    queue = np.concatenate([merged[at + log.queue] for at, log in zip(firsts, logs, strict=True)])
-    earlier = np.bincount(merged, np.concatenate([log.earlier for log in logs])).astype(np.int64)
-
-    # The sequence numbers from `low` up to `high` are in the window at all ends of a channel.
-    channel, channels = _number_rows(keys[:, :-2].copy())
-    low, high = np.zeros(len(channels), np.int64), np.full(len(channels), 2**62)
-    np.maximum.at(low, channel, earlier)
-    np.minimum.at(high, channel, earlier + np.bincount(queue, minlength=len(keys)))
-    lacks_an_end = np.bincount(channel)[channel[merged]] != sizes
-    high[channel[merged][lacks_an_end]] = 0
-    count = np.maximum(high - low, 0)
-
-    order = np.arange(len(queue))
-    if len(keys) < len(merged):
-        order = np.concatenate([log.time for log in logs]).argsort(kind="stable")
-    first_number = count.cumsum() - count
-    return _count_up(queue, order, earlier - low[channel], count[channel], first_number[channel])
+    queue = np.concatenate([at + log.queue for at, log in zip(firsts, logs, strict=True)])
+    earlier = np.bincount(channels.joined, np.concatenate([log.earlier for log in logs]))
+    times = np.concatenate([log.time for log in logs])
+    order = times.argsort(kind="stable") if channels.are_shared else None
+    numbers = channels.numbers(queue, order, earlier.astype(np.int64))
+    if trace.format == "paraver":
+        # Its messages come paired, and are on no channel.
+        ends = np.flatnonzero(np.isin(keys[queue, 1], (_SEND, _RECEIVE)))
+        numbers[ends] = numbers.max(initial=-1) + 1 + np.arange(len(ends)) // 2
+    return numbers
 
 
 def _channels(trace: Trace, queues: Ints) -> tuple[Ints, Ints]:
@@ -210,7 +254,7 @@ def _channels(trace: Trace, queues: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _queue_keys(operations: Any, rows: Ints) -> Ints:
+def queue_keys(operations: Any, rows: Ints) -> Ints:
     keys = np.empty((len(rows), 5), np.int64)
     for at, row in enumerate(rows):
         own = operations[row]
@@ -222,11 +266,22 @@ def _queue_keys(operations: Any, rows: Ints) -> Ints:
 
 
 @kernel
-def _count_up(queue: Ints, order: Ints, place: Ints, count: Ints, first_number: Ints) -> Ints:
+def _lengths(queue: Int32s, joined: Ints, queues: int) -> Ints:
+    counts = np.zeros(queues, np.int64)
+    for own in queue:
+        counts[joined[own]] += 1
+    return counts
+
+
+@kernel
+def _count_up(
+    queue: Int32s, joined: Ints, order: Ints | None, place: Ints, count: Ints, first_number: Ints
+) -> Int32s:
     """The last three are by queue. Its next operation has that place among its matched ones."""
-    numbers = np.empty(len(queue), np.int64)
-    for row in order:
-        own = queue[row]
+    numbers = np.empty(len(queue), np.int32)
+    for at in range(len(queue)):
+        row = at if order is None else order[at]
+        own = joined[queue[row]]
         numbers[row] = first_number[own] + place[own] if 0 <= place[own] < count[own] else -1
         place[own] += 1
     return numbers
@@ -247,7 +302,7 @@ def _hash(key: int) -> int:
 
 
 @kernel
-def _number_rows(keys: Ints) -> tuple[Ints, Ints]:
+def number_rows(keys: Ints) -> tuple[Ints, Ints]:
     """Each row's number among the distinct ones, and those. It is `np.unique` without sorting."""
     table = np.full(_table_size(len(keys)), -1, np.int32)
     numbers, firsts, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
@@ -278,7 +333,7 @@ def _slot(operations: Any, by_request: Int32s, request: int) -> int:
 @kernel
 def _link(
     location: int,
-    first_event: int,
+    events: Ints,
     times: Ints,
     kinds: Bytes,
     refs: Int32s,
@@ -290,15 +345,16 @@ def _link(
     by_request: Int32s,
     indexed: int,
     used: int,
+    count: int,
     starts: Ints,
-) -> int:
+) -> tuple[int, int]:
     """Appends to the `used` operations, of which `by_request` knows the first `indexed`."""
     for row in range(indexed, used):
         by_request[_slot(operations, by_request, operations[row].request)] = row
     for at, kind in enumerate(kinds):
         if not IS_IN_OPERATION[kind]:
             continue
-        time, event, request = times[at], first_event + at, details[REQUEST][at]
+        time, event, request = times[at], events[at], details[REQUEST][at]
         if kind == Kind.LOCK_ACQUIRE or kind == Kind.LOCK_RELEASE:
             request = _BLOCKING - 1 - (details[TAG][at] << 32 | indexes[at] & 0xFFFFFFFF)
         is_instant = request == _BLOCKING and kind in (_SEND, _RECEIVE)
@@ -314,11 +370,14 @@ def _link(
             own = operations[row]
             own.location, own.request, own.is_open = location, request, True
             own.time = own.start_time = own.end_time = time
+            own.order = -1
             own.start_event, own.end_event = event if _STARTS[kind] or is_instant else -1, -1
             if not is_instant:
                 by_request[slot] = row
         own = operations[row]
         starts[at] = own.start_event
+        if own.order < 0 and kind != Kind.RECEIVE_POST and (_STARTS[kind] or _COMMUNICATES[kind]):
+            own.order, count = count, count + 1
         if _STARTS[kind] or _COMMUNICATES[kind]:
             own.kind, own.communicator, own.peer, own.bytes = (
                 kind,
@@ -340,4 +399,5 @@ def _link(
             other.kind, other.location, other.peer = _RECEIVE, details[RECEIVER][at], -1
             other.start_time, other.end_time = details[POSTED][at], details[RECEIVED][at]
             other.start_event = other.end_event = -1
-    return used
+            other.order, count = count, count + 1
+    return used, count

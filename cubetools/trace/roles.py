@@ -13,10 +13,11 @@ from cubetools.profile.region import Category, Region
 
 # These come before the trace's own regions.
 FORK_AND_JOIN, BETWEEN_MPI_POLLS, BETWEEN_OTHER_POLLS, FLUSH, RESUMED, PROGRAM = range(6)
+FORK_AND_JOIN_NAME, BETWEEN_POLLS = "(fork and join)", "(between polls)"
 _ADDED = (
-    Region("(fork and join)", "none", "runtime"),
-    Region("(between polls)", "mpi", "function"),
-    Region("(between polls)", "none", "runtime"),
+    Region(FORK_AND_JOIN_NAME, "none", "runtime"),
+    Region(BETWEEN_POLLS, "mpi", "function"),
+    Region(BETWEEN_POLLS, "none", "runtime"),
     Region("TRACE BUFFER FLUSH", "measurement", "artificial"),
     Region("(resumed untied task)", "openmp", "untied task"),
     Region("program", "measurement", "artificial"),

@@ -66,10 +66,13 @@ class CallPaths:
         self.table = PathTable.empty(self._program)
 
     def fold(
-        self, start: Callable[[Location], Fold[Sums]], workers: Workers
+        self, start: Callable[[Location], Fold[Sums]], workers: Workers, window: Trace | None = None
     ) -> Iterator[tuple[int, NDArray[np.int32], Sums]]:
-        """Yields each location that has events, its paths' numbers in `table`, and its sums."""
-        trace = self._trace
+        """Yields each location that has events, its paths' numbers in `table`, and its sums.
+
+        `window` is a stretch of the same trace, to be read in its place.
+        """
+        trace = window or self._trace
         has_teams = self._roles.has_fork_events and any(each.thread for each in trace.locations)
         # Small parts keep masters and workers apart, so that few are read twice.
         fine = min(len(trace.locations), _MOST_WORKERS) * has_teams

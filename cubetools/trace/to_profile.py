@@ -1,7 +1,7 @@
 """Folds a trace into a profile, whose values are held in memory."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
-from cubetools.model.trace import Trace
+from cubetools.model.trace import Location, Trace
 from cubetools.profile.calltree import CallTree, NodeKind, Parameter
 from cubetools.profile.locations import Locations, name_workers
 from cubetools.profile.metric import SparseRows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
-from cubetools.trace.metrics import TIME_METRICS, MetricFold, metrics_of
+from cubetools.trace.metrics import TIME_METRICS, MetricFold, Sums, metrics_of
 from cubetools.trace.paths import PARAMETER, ROOT, TASKS, Records
 from cubetools.trace.roles import RESUMED
 from cubetools.trace.teams import CallPaths
@@ -30,15 +30,25 @@ _NEVER = np.iinfo(np.int64).max
 
 
 def to_profile(trace: Trace, workers: Workers) -> Profile:
-    metrics, counters = metrics_of(trace)
     paths = CallPaths(trace)
+    return profile_of(trace, paths, paths.fold(metric_fold(trace), workers))[0]
+
+
+def metric_fold(trace: Trace) -> Callable[[Location], MetricFold]:
+    return partial(MetricFold, metrics_of(trace)[1], trace.ticks_per_second)
+
+
+def profile_of(
+    trace: Trace, paths: CallPaths, folds: Iterable[tuple[int, NDArray[np.int32], Sums]]
+) -> tuple[Profile, Ints]:
+    """With each path's node, or -1 if it has no value."""
+    metrics = metrics_of(trace)[0]
     pieces: dict[int, list[tuple[int, NDArray[np.int32], Floats]]] = defaultdict(list)
     # In a window, a metric without events is 0.
     for metric in range(len(metrics if trace.narrowing else TIME_METRICS)):
         pieces[metric] = []
     switches, count = {}, 0
-    start = partial(MetricFold, counters, trace.ticks_per_second)
-    for location, numbers, sums in paths.fold(start, workers):
+    for location, numbers, sums in folds:
         switches[location] = sums.switches
         for metric, (own, values) in sums.values.items():
             pieces[metric].append((location, numbers[own], values))
@@ -66,7 +76,7 @@ def to_profile(trace: Trace, workers: Workers) -> Profile:
     for metric in sorted(pieces):
         cells = [(at, node_of[nodes], values) for at, nodes, values in pieces.pop(metric)]
         rows[metrics[metric].name] = SparseRows(metrics[metric], shape, cells)
-    return Profile(
+    profile = Profile(
         path=trace.path,
         tree=tree,
         locations=Locations(
@@ -83,6 +93,7 @@ def to_profile(trace: Trace, workers: Workers) -> Profile:
         switched_off=_time_off(trace, switches),
         narrowing=trace.narrowing,
     )
+    return profile, node_of
 
 
 def _threads(trace: Trace) -> Ints:

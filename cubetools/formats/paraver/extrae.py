@@ -4,11 +4,14 @@ import re
 from dataclasses import replace
 
 from cubetools.formats.paraver.layout import RUNNING_STATE, EventType
-from cubetools.model.trace import Counter
+from cubetools.model.trace import COLLECTIVE_OPERATIONS, SCHEDULING_STATE, Counter
 from cubetools.profile.region import Region
 
 IDLE, RUNNING, NOT_CREATED, IO, TRACING_DISABLED = 0, 1, 2, 12, 14
 APPLICATION, FLUSH = EventType(40000001), EventType(40000003)
+COLLECTIVE_CALL = EventType(50000002)
+COLLECTIVE_DETAILS = tuple(map(EventType, range(50100001, 50100005)))
+"""They come with a collective's entry: bytes sent and received, being root, and communicator."""
 DEVICE_ROWS = ("CUDA", "GPU", "OpenCL-")
 
 Table = tuple[dict[int, Region], Region | None]
@@ -27,7 +30,7 @@ STATES = {
     4: Region("Blocking Send", "mpi", "point2point"),
     5: Region("Synchronization", "openmp", "barrier"),
     6: Region("Test/Probe", "mpi", "point2point"),
-    7: runtime("Scheduling and Fork/Join"),
+    7: SCHEDULING_STATE,
     8: Region("Wait/WaitAll", "mpi", "point2point"),
     9: Region("Blocked", "mpi", "point2point"),
     10: Region("Immediate Send", "mpi", "point2point"),
@@ -61,7 +64,7 @@ STATES = {
 _NAMED_CALLS = {
     EventType(40000004): Region("I/O call", "none", "file io"),
     EventType(50000001): Region("MPI point-to-point", "mpi", "point2point"),
-    EventType(50000002): Region("MPI collective", "mpi", "other collective"),
+    COLLECTIVE_CALL: Region("MPI collective", "mpi", "other collective"),
     EventType(50000003): Region("MPI other", "mpi", "function"),
     EventType(50000004): Region("MPI one-sided", "mpi", "rma"),
     EventType(50000005): Region("MPI I/O", "mpi", "file io"),
@@ -131,6 +134,13 @@ _CONSTRUCTS: dict[EventType, Table] = {
 _COUNTER_MILLIONS = (42, 44, 46, 48)
 _OTHER_READINGS = (range(45000000, 45000016), range(46000000, 46000005), range(48000001, 48000005))
 _ABSOLUTE_TWIN = 1000000
+
+
+def collective_operation(region: Region) -> int:
+    """As `Batch.operation`, or -1 if the region is no blocking collective."""
+    name = region.name.lower().removeprefix("mpi_").removeprefix("neighbor_")
+    is_known = region.paradigm == "mpi" and name in COLLECTIVE_OPERATIONS
+    return COLLECTIVE_OPERATIONS.index(name) if is_known else -1
 
 
 def call_tables(

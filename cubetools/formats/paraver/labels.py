@@ -38,8 +38,14 @@ class Meanings(NamedTuple):
     regions: NDArray[np.int32]
     is_work: NDArray[np.bool_]
     """By region."""
+    operation: NDArray[np.int32]
+    """By region, for a collective. Otherwise -1."""
+    communicators: NDArray[np.int64]
+    """Their numbers in the file."""
     flush: int
-    """The place of that type."""
+    collective: int
+    first_detail: int
+    """The places of those types."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +82,12 @@ def parse_row(text: str, level: str = "THREAD") -> list[str]:
     return names[1].splitlines() if names else []
 
 
-def build_vocabulary(labels: Labels) -> Vocabulary:
+def build_vocabulary(labels: Labels, communicators: list[int]) -> Vocabulary:
     counters = extrae.counters(labels.types)
     calls = extrae.call_tables(labels.types, labels.values)
     readings = (EventType(number, is_counter=True) for number in counters)
-    types = sorted([extrae.APPLICATION, extrae.FLUSH, *readings, *calls])
+    others = extrae.APPLICATION, extrae.FLUSH, *extrae.COLLECTIVE_DETAILS
+    types = sorted([*others, *readings, *calls])
     # In Paraver, only the state Running is useful.
     states = {state: extrae.runtime(name) for state, name in labels.states.items()}
     tables = [calls.get(type, ({}, None)) for type in types]
@@ -99,6 +106,10 @@ def build_vocabulary(labels: Labels) -> Vocabulary:
         values=np.array([value for value, _ in named], np.int64),
         regions=np.array(regions, np.int32),
         is_work=np.array([region.category == Category.WORK for region in index]),
+        operation=np.array([extrae.collective_operation(region) for region in index], np.int32),
+        communicators=np.array(communicators, np.int64),
         flush=types.index(extrae.FLUSH),
+        collective=types.index(extrae.COLLECTIVE_CALL),
+        first_detail=types.index(extrae.COLLECTIVE_DETAILS[0]),
     )
     return Vocabulary(tuple(types), tuple(index), tuple(counters.values()), meanings)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cubetools.arrays import Ints
+from cubetools.arrays import Int32s, Ints
 from cubetools.errors import InputError
 from cubetools.formats.paraver.events import ParaverSource, empty_tokens
 from cubetools.formats.paraver.extrae import DEVICE_ROWS
@@ -28,6 +28,9 @@ def read_paraver(path: Path) -> Trace:
     companions = tuple(each.absolute() for each in (pcf, row) if each.is_file())
     pcf_text = _read_text(pcf)
     labels = parse_pcf(pcf_text)
+    tasks = np.array([0, *accumulate(map(len, head.threads))], np.int32)
+    threads = np.array([0, *accumulate(chain(*head.threads))], np.int32)
+    communicators = _communicators(head, tasks, threads)
     source = ParaverSource(
         path=path.absolute(),
         head=head.text,
@@ -35,9 +38,9 @@ def read_paraver(path: Path) -> Trace:
         size=path.stat().st_size,
         end=head.duration,
         last_line_is_whole=True,
-        tasks=np.array([0, *accumulate(map(len, head.threads))], np.int32),
-        threads=np.array([0, *accumulate(chain(*head.threads))], np.int32),
-        vocabulary=build_vocabulary(labels),
+        tasks=tasks,
+        threads=threads,
+        vocabulary=build_vocabulary(labels, [number for number, _ in communicators]),
     )
     warnings = []
     if not labels.types and not labels.states:
@@ -68,7 +71,7 @@ def read_paraver(path: Path) -> Trace:
         regions=source.vocabulary.regions,
         source=source,
         metrics=source.vocabulary.counters,
-        communicators=_communicators(head, source),
+        communicators=tuple(each for _, each in communicators),
         warnings=tuple(warnings),
     )
 
@@ -119,13 +122,16 @@ def _locations(head: Head, names: list[str]) -> tuple[Location, ...]:
     )
 
 
-def _communicators(head: Head, source: ParaverSource) -> tuple[Communicator, ...]:
+def _communicators(
+    head: Head, first_ranks: Int32s, threads: Int32s
+) -> list[tuple[int, Communicator]]:
+    """With their numbers, and sorted by those."""
     found = []
     for application, number, listed in _COMMUNICATOR.findall(head.text):
-        if 0 < int(application) < len(source.tasks):
-            low, high = source.tasks[int(application) - 1 : int(application) + 1]
+        if 0 < int(application) < len(first_ranks):
+            low, high = first_ranks[int(application) - 1 : int(application) + 1]
             tasks = [int(task) for task in listed.split(b":")[1:]]
             known = all(0 < task <= high - low for task in tasks)
-            members = source.threads[[low + task - 1 for task in tasks]].tolist() if known else []
-            found.append(Communicator(f"Communicator {int(number)}", tuple(members)))
-    return tuple(found)
+            members = threads[[low + task - 1 for task in tasks]].tolist() if known else []
+            found.append((int(number), Communicator(f"Communicator {int(number)}", tuple(members))))
+    return sorted(found, key=lambda each: each[0])

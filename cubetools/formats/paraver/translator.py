@@ -14,11 +14,20 @@ from cubetools.formats.paraver.extrae import IDLE, IO, NOT_CREATED, RUNNING, TRA
 from cubetools.formats.paraver.labels import Meanings
 from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
 from cubetools.formats.paraver.tokenizer import find_sorted
-from cubetools.model.trace import POSTED, RECEIVED, RECEIVER, REQUEST, TAG, Columns, Kind
+from cubetools.model.trace import (
+    POSTED,
+    RECEIVED,
+    RECEIVER,
+    REQUEST,
+    ROOT_IS_SELF,
+    TAG,
+    Columns,
+    Kind,
+)
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
-_SPARE_ROWS = 12
+_SPARE_ROWS = 14
 
 
 class Stop(IntEnum):
@@ -30,7 +39,9 @@ class Stop(IntEnum):
 
 
 # A location's memory is a row of these numbers.
-MEMORY = NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING = range(6)
+MEMORY = range(10)
+NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING = MEMORY[:6]
+DETAILS = BYTES_SENT, BYTES_RECEIVED, IS_ROOT, COMMUNICATOR = tuple(MEMORY[6:])
 
 
 @inlined
@@ -108,6 +119,23 @@ def _close(memory: Ints, stack: Stack, type: int, columns: Columns, row: int) ->
     return row
 
 
+@inlined
+def _end_collective(
+    memory: Ints, region: int, meanings: Meanings, columns: Columns, row: int
+) -> int:
+    if meanings.operation[region] >= 0:
+        known = meanings.communicators
+        communicator = find_sorted(known, 0, len(known), memory[COMMUNICATOR])
+        row = _emit(columns, row, memory[NOW], Kind.COLLECTIVE, communicator, memory[BYTES_SENT])
+        columns.number[row - 1] = ROOT_IS_SELF if memory[IS_ROOT] else -1
+        columns.details[TAG, row - 1] = meanings.operation[region]
+        columns.details[REQUEST, row - 1] = -1
+        columns.details[RECEIVED, row - 1] = memory[BYTES_RECEIVED]
+    for detail in DETAILS:
+        memory[detail] = 0
+    return row
+
+
 @kernel
 def translate(
     tokens: Tokens,
@@ -157,6 +185,8 @@ def translate(
             continue
         elif what == meanings.flush:
             memory[IS_FLUSHING] = value != 0
+        elif 0 <= what - meanings.first_detail < len(DETAILS):
+            memory[BYTES_SENT + what - meanings.first_detail] = value
         elif meanings.counter[what] >= 0:
             row = _emit(columns, row, time, Kind.METRIC, meanings.counter[what], 0)
             readings[row - 1] = value
@@ -164,12 +194,18 @@ def translate(
             region = _region(meanings, what, value) if value else -1
             ends_one = region < 0 or not meanings.nests[what]
             if ends_one and outermost_call(stack, stack.depth[0], what):
+                if what == meanings.collective:
+                    ended = stack.frames[outermost_call(stack, stack.depth[0], what)]
+                    row = _end_collective(memory, ended, meanings, columns, row)
                 row = _close(memory, stack, what, columns, _hide_state(memory, time, columns, row))
             if region >= 0:
                 row = _hide_state(memory, time, columns, row)
                 row = _emit(columns, row, time, Kind.ENTER, region, 0)
                 stack.depth[0] = enter(stack, stack.depth[0], what)
                 stack.frames[stack.depth[0]] = region
+                if what == meanings.collective and meanings.operation[region] >= 0:
+                    row = _emit(columns, row, time, Kind.COLLECTIVE_BEGIN, -1, 0)
+                    columns.details[REQUEST, row - 1] = -1
     if is_last and memory[NOW] < end:
         row = _advance(memory, stack, end, meanings, columns, row)
     return Stop.DONE.value, len(order), row, records

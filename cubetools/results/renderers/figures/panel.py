@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from cubetools.results.description import Figure, Mark, Series
@@ -68,7 +69,9 @@ def draw_panel(axes: Axes, figure: Figure) -> None:
     numbers = {label: at for at, label in enumerate(dict.fromkeys(s.label for s in measured))}
     handles: dict[str, Any] = draw_bars(axes, measured, numbers, x, y)
     for series in measured:
-        if series.style not in BAR_STYLES:
+        if series.shade is not None:
+            _draw_matrix(axes, series)
+        elif series.style not in BAR_STYLES:
             handles[series.label] = _draw_curve(axes, series, numbers[series.label], x, y)
     references = [series for series in figure.series if series.style == "reference"]
     dashes = cycle(style.DASHES)
@@ -88,6 +91,13 @@ def draw_panel(axes: Axes, figure: Figure) -> None:
     x.finish(axes.xaxis, is_x=True)
     y.finish(axes.yaxis, is_x=False)
     _add_legend(axes, figure, handles)
+
+
+def _draw_matrix(axes: Axes, series: Series) -> None:
+    cells = np.ma.masked_equal(np.asarray(series.shade), 0)
+    mesh = axes.pcolormesh(series.x, series.y, cells, cmap="viridis_r", vmin=0, rasterized=True)
+    axes.figure.colorbar(mesh, format=FuncFormatter(lambda value, _: series.shade_unit.show(value)))
+    axes.grid(False)
 
 
 def _draw_curve(axes: Axes, series: Series, number: int, x: Scale, y: Scale) -> Line2D:

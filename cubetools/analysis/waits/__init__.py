@@ -1,0 +1,1 @@
+"""Who waits for whom, why, and what a fix would win."""

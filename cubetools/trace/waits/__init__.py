@@ -1,0 +1,1 @@
+"""Wait states, the critical path, delay costs and replays of a trace."""

@@ -1,0 +1,211 @@
+"""The whole analysis of a trace. Its metrics become metrics of the trace's profile."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cubetools import units
+from cubetools.arrays import Floats, Int32s, Ints, Mask
+from cubetools.model.trace import Trace
+from cubetools.profile import wait_metrics as names
+from cubetools.profile.metric import Metric, SparseRows
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
+from cubetools.profile.wait_metrics import ROW
+from cubetools.trace.roles import BETWEEN_POLLS
+from cubetools.trace.waits import critical_path
+from cubetools.trace.waits.calls import Call
+from cubetools.trace.waits.clocks import correct_clocks
+from cubetools.trace.waits.collectives import find_collective_waits
+from cubetools.trace.waits.delays import delay_costs
+from cubetools.trace.waits.graph import Graph, causal_order, empty_graph
+from cubetools.trace.waits.messages import find_message_waits
+from cubetools.trace.waits.pairing import Pairs, pair
+from cubetools.trace.waits.replay import replay, ticks_in
+from cubetools.trace.waits.threads import find_thread_waits
+from cubetools.trace.waits.timelines import Timelines, read_timelines
+from cubetools.workers import Workers
+
+_WAITS = [ROW[name] for name in names.ALL_WAITS]
+_HARMLESS_VIOLATIONS = 0.01
+"""As a share of all waiting, they are too short to change its causes."""
+
+
+@dataclass(eq=False)
+class Dependences:
+    """A trace as a graph of steps, with its wait states."""
+
+    trace: Trace
+    profile: Profile
+    graph: Graph
+    order: Int32s
+    node: Int32s
+    """By place, or -1."""
+    unsound: dict[str, int]
+    clock_gap_s: float | None
+    """How far the clocks were apart, if they were corrected."""
+    partners: Ints
+    sizes: Ints
+
+    @cached_property
+    def is_main(self) -> Mask:
+        """By location."""
+        is_first = (self.profile.locations.thread == 0) & self.profile.locations.is_cpu
+        return np.asarray(is_first & (np.diff(self.graph.first_step) > 0))
+
+    @cached_property
+    def ends(self) -> Ints:
+        """Each main thread's MPI_Finalize, or else its last step."""
+        graph, ends = self.graph, self.graph.first_step[1:] - 1
+        steps = np.flatnonzero(graph.steps["call"] == Call.FINALIZE)
+        np.minimum.at(ends, graph.location[graph.steps["place"][steps]], steps)
+        return np.asarray(ends[self.is_main])
+
+    @cached_property
+    def idlers(self) -> Ints:
+        """For each main thread, how many others of its process work in teams."""
+        graph, ranks = self.graph, self.profile.locations.rank
+        is_worker = np.zeros(len(ranks), bool)
+        begins = np.flatnonzero(graph.steps["call"] == Call.WORKER_BEGIN)
+        is_worker[graph.location[graph.steps["place"][begins[graph.first_edge[begins] > 0]]]] = True
+        workers = np.bincount(ranks, is_worker & ~self.is_main).astype(np.int64)
+        return np.asarray(workers[ranks] * self.is_main)
+
+    @cached_property
+    def category(self) -> Ints:
+        """By place."""
+        return np.asarray(np.append(self.profile.category, Category.IDLE)[self.node])
+
+    def gain(self, saved: Any, is_gone: Mask) -> float:
+        """The seconds by which the run would end earlier. See `replay`."""
+        measured = self.graph.steps["enter"][self.ends]
+        replayed = measured + replay(self.graph, self.order, saved, is_gone)[self.ends]
+        return float(measured.max() - replayed.max()) / self.trace.ticks_per_second
+
+    def gain_without(self, is_gone: Mask) -> float:
+        """With the places of MPI, it is what an ideal network would win."""
+        return self.gain(ticks_in(self.graph, is_gone), is_gone)
+
+    @cached_property
+    def own_ticks(self) -> tuple[Floats, Floats]:
+        return critical_path.own_ticks(self.graph)
+
+    @cached_property
+    def run_time_s(self) -> float:
+        """Of the longest main thread, without start-up."""
+        ticks = self.own_ticks[0] * (self.category != Category.STARTUP)
+        by_location = np.bincount(self.graph.location, ticks, len(self.is_main))
+        return float(by_location[self.is_main].max(initial=0)) / self.trace.ticks_per_second
+
+    @cached_property
+    def transfer_efficiency(self) -> float | None:
+        """The share of the run that would remain on an ideal network."""
+        if not self.run_time_s:
+            return None
+        return min(1 - self.gain_without(self.category == Category.MPI) / self.run_time_s, 1)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        unsound, said = self.unsound, []
+        lacking = [
+            units.counted(unsound[f"unmatched_{noun}s"], noun)
+            for noun in ("send", "receive", "collective")
+            if unsound[f"unmatched_{noun}s"]
+        ]
+        if lacking:
+            said.append(f"Left out for lack of a counterpart: {', '.join(lacking)}.")
+        if count := unsound["missing_leaves"]:
+            said.append(f"The trace lacks the end of {units.counted(count, 'call')}.")
+        if count := unsound["clock_violations"]:
+            done = "That is too little to change the causes, so the times stand as recorded."
+            if self.clock_gap_s is not None:
+                done = f"They were {units.seconds(self.clock_gap_s)} apart, and are corrected."
+            early = units.counted(count, "message arrives", "messages arrive")
+            said.append(f"The clocks disagree: {early} before being sent. {done}")
+        return tuple(said)
+
+
+def find_dependences(trace: Trace, workers: Workers) -> Dependences:
+    lines = read_timelines(trace, workers)
+    pairs, gap_s = pair(lines), None
+    graph = _wait_states(lines, pairs)
+    counts, order = graph.counts[0], causal_order(graph)
+    if counts["violation_ticks"] > _HARMLESS_VIOLATIONS * graph.ticks[_WAITS].sum():
+        ranks = lines.profile.locations.rank
+        gap_s = correct_clocks(graph, order, ranks) / trace.ticks_per_second
+        del graph, order
+        graph = _wait_states(lines, pairs)
+        order = causal_order(graph)
+    unsound = {f"unmatched_{name}": count for name, count in pairs.unmatched.items()}
+    unsound["unmatched_collectives"] += int(counts["incomplete"])
+    unsound |= {"missing_leaves": lines.open_calls, "clock_violations": int(counts["violations"])}
+    found = graph, order, lines.node, unsound, gap_s, pairs.partners, lines.sizes
+    return Dependences(trace, lines.profile, *found)
+
+
+def _wait_states(lines: Timelines, pairs: Pairs) -> Graph:
+    graph = empty_graph(lines, len(pairs.messages))
+    if len(pairs.messages):
+        find_message_waits(graph, pairs.messages)
+    find_collective_waits(graph, lines, pairs.collective)
+    if len(lines.team_steps) or len(lines.details):
+        find_thread_waits(graph, lines)
+    return graph
+
+
+def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
+    graph, profile, ticks = found.graph, found.profile, found.graph.ticks
+    # To Scalasca, the time between polls is the caller's. To us, it is part of the polling.
+    is_gap = np.append(profile.tree.where(lambda region: region.name == BETWEEN_POLLS), False)
+    is_poll = np.append(profile.tree.where(lambda region: region.is_polling), False) | is_gap
+    node = np.where(is_gap[found.node], profile.tree.parent[found.node], found.node)
+    path = node.astype(np.int32) + 1
+    # Where leaves are missing, the same function stands under other callers on each location.
+    function = np.append(0, profile.tree.region + 1)[path].astype(np.int32)
+    compared = function if found.unsound["missing_leaves"] else path
+    compared = np.where(is_poll[found.node], 0, compared)
+    idlers = found.idlers
+
+    def costs(is_standard: bool) -> Floats:
+        return delay_costs(
+            graph, found.order, path if is_standard else compared, idlers, is_standard
+        )
+
+    standard, caused = Workers(workers.jobs).map(costs, [True, False], "Following the waits")
+    ticks[[ROW[name] for name in names.DELAY_COSTS]] = standard
+    ticks[ROW[names.CAUSED]] = caused.sum(axis=0)
+    critical = ticks[ROW["critical_path"]]
+    if len(found.ends):
+        last = found.ends[graph.steps["enter"][found.ends].argmax()]
+        critical_path.walk_back(graph, last, critical)
+    busy = found.own_ticks[1]
+    impact = critical_path.imbalance_impact(critical, busy, path, graph.location)
+    ticks[ROW["critical_imbalance_impact"]] = impact
+    seconds = np.maximum(ticks, 0) / found.trace.ticks_per_second
+    lost = seconds[[ROW[name] for name in names.WAITS]].sum(axis=0)
+    on_path = seconds[ROW["critical_path"]]
+    nodes = len(profile.tree) + 1
+    by_node = (np.bincount(path, each, nodes)[1:].astype(float) for each in (on_path, lost))
+    shares = np.append(0, critical_path.imbalance_shares(profile, *by_node))
+    seconds[ROW["critical_path_imbalance"]] = on_path * shares[path]
+
+    metrics = {name: Metric(name, title, "sec") for name, title in names.TITLES.items()}
+    shape, rows = (len(profile.tree), len(profile.locations)), {}
+    for name, values in zip(metrics, seconds, strict=True):
+        places = np.flatnonzero((values > 0) & (path > 0))
+        cells = [
+            (
+                graph.location[places],
+                (found.node if name == names.CAUSED else node)[places],
+                values[places],
+            )
+        ]
+        rows[name] = SparseRows(metrics[name], shape, cells)
+    return replace(
+        profile,
+        metrics={**profile.metrics, **metrics},
+        rows=lambda metric: rows.get(metric.name) or profile.rows(metric),
+        flaws=(*profile.flaws, *found.warnings),
+    )
