@@ -43,6 +43,8 @@ def tasks_run(cluster):
         ["phases", HYBRID],
         ["phases", HYBRID, "--phase", "2", "--root", "!$omp for @heat.c:33"],
         ["phases", "fixtures/traces/paraver-ring"],
+        ["waits", HYBRID],
+        ["waits", "fixtures/traces/paraver-ring"],
         ["tree", f"{HYBRID}/traces.otf2"],
         ["diff", "fixtures/traces/paraver-ring", "fixtures/traces/paraver-ring"],
         ["scaling", f"{HYBRID}/traces.otf2"],

@@ -12,7 +12,7 @@ from tests.support.planted_runs import chain, program
 
 TASKS, SCALING, TABLES = FIXTURES / "tasks", FIXTURES / "scaling", FIXTURES / "tables"
 HYBRID = FIXTURES / "phases" / "scorep-hybrid"
-ANALYSES = {"tree", "tasks", "cutoff", "diff", "scaling", "phases", "contention", "tas"}
+ANALYSES = {"tree", "tasks", "cutoff", "diff", "scaling", "phases", "waits", "contention", "tas"}
 
 
 def keys(report):
@@ -34,7 +34,7 @@ def keys(report):
         ([TASKS / "scorep-flat-1t"] * 2, "tree tasks cutoff"),
         ([SCALING / "strong"], "tree diff scaling"),
         ([SCALING / "weak"], "tree scaling"),
-        ([FIXTURES / "traces" / "paraver-ring"], "tree scaling phases"),
+        ([FIXTURES / "traces" / "paraver-ring"], "tree scaling phases waits"),
         ([TABLES / "contention.csv", TABLES / "overflow.csv"], "scaling contention"),
         ([FIXTURES / "layouts" / "scorep-v8-thread-tuple"], "tree tasks cutoff"),
     ],
@@ -52,7 +52,7 @@ def test_the_inputs_pick_the_analyses(inputs, expected):
 )
 def test_a_trace_stands_for_a_profile(run, inputs, narrow):
     report = cubetools.report(inputs, **narrow)
-    assert keys(report) == "tree scaling phases"
+    assert keys(report) == "tree scaling phases waits"
     assert [each.kind for each in report.inputs].count("trace") == 1
     for part in report.parts:
         assert run(*shlex.split(part.command)[1:]).stdout == part.result.render()

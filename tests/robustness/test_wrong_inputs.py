@@ -11,7 +11,7 @@ from tests.support.paths import FIXTURES
 
 PROFILE = FIXTURES / "tasks/scorep-queens-2t"
 COMMANDS = [
-    "tree", "tasks", "cutoff", "diff", "scaling", "phases", "tas", "contention", "filter",
+    "tree", "tasks", "cutoff", "diff", "scaling", "phases", "waits", "tas", "contention", "filter",
     "contention --plan --lscpu", "export -o out.csv", "report -o out.html",
 ]  # fmt: skip
 ENDINGS = ("cubex", "otf2", "prv", "prv.gz", "csv")

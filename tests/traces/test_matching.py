@@ -190,7 +190,12 @@ def test_extraes_messages_equal_its_lines(shared):
     with gzip.open(trace.path, "rt") as file:
         lines = [[*map(int, line.split(":"))] for line in file if line.startswith("3:")]
     fields = ["location", "start_time", "end_time", "bytes", "tag"]
-    ours = [(send["location"], *receive[fields].item()) for send, receive in matched(trace)[0]]
+    groups, unmatched = matched(trace)
+    messages = [group for group in groups if group[0]["kind"] == Kind.SEND]
+    ours = [(send["location"], *receive[fields].item()) for send, receive in messages]
+    with gzip.open(trace.path, "rt") as file:
+        calls = sum(":50100004:" in line for line in file)
+    assert (sum(map(len, groups)) - 2 * len(messages), unmatched) == (calls, [])
     assert lines
     assert sorted(ours) == sorted((each[3] - 1, each[9] - 1, *each[11:]) for each in lines)
 
