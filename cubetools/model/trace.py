@@ -104,6 +104,8 @@ class Kind(IntEnum):
     """As IO_BEGIN, but value: bytes."""
     RMA = 28
     """A one-sided transfer. value: bytes put. Detail: bytes_received."""
+    MARK = 29
+    """A user's event in Paraver, which takes no time. ref: a region that names it."""
 
 
 COLLECTIVE_OPERATIONS = (

@@ -238,18 +238,19 @@ def other_body_next(run, n):
         run.collective()
 
 
-def other_period_next(run, n):
-    for length, iterations in ((1, max(n, 10)), (3, max(n // 2, 8))):
-        for _ in run.loop(iterations):
-            run.work("compute", length * MS)
-            run.collective()
+def slower_from_the_middle_on(run, n):
+    for step in run.loop(max(n, 20)):
+        run.work("compute", MS * (1 + (2 * step > n)))
+        run.collective()
 
 
-def solved_twice(run, n):
-    stencil(run, max(n, 10))
-    run.work("remesh", 2 * max(n, 10) * MS)
-    run.collective("MPI_Alltoall")
-    stencil(run, max(n, 10) + 5)
+def remeshed_once(run, n):
+    for step in run.loop(2 * n):
+        run.exchange()
+        run.work("sweep", MS)
+        if step == n:
+            run.work("remesh", 2 * MS)
+            run.collective("MPI_Alltoall")
 
 
 def nest_then_flat(run, n):
@@ -332,7 +333,7 @@ def no_loop(run, n):
 
 
 def random_lengths(run, n):
-    for _ in range(n):
+    for _ in run.loop(max(n, 20)):
         run.work("compute", MS * run.random.exponential())
         run.collective()
 
@@ -360,7 +361,14 @@ MPI = [
     *(varying_sweeps, varying_plain_sweeps, two_inner_loops, three_levels, output_from_step_zero),
     *(rebalancing_at_random, one_checkpoint, rank_zero_prints, drift, heavy_jitter, outliers),
     *(flushes, polling, shuffled_body, master_and_workers, idle_first_rank, coupled_models),
-    *(other_body_next, other_period_next, solved_twice, nest_then_flat, long_bursts, multigrid),
+    *(
+        other_body_next,
+        slower_from_the_middle_on,
+        remeshed_once,
+        nest_then_flat,
+        long_bursts,
+        multigrid,
+    ),
     *(
         output_after_each_tenth,
         crowded_node,

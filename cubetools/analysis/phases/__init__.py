@@ -1,15 +1,13 @@
-"""The phases of a trace, after Casas (2012). The steps below work on plain arrays."""
+"""The phases of a trace. The steps below work on plain arrays."""
 
 from importlib import import_module
 
 _STEPS = {
     "by_signal.correlation": ("cross_correlation", "iteration_bounds", "typicality"),
-    "by_signal.morphology": ("closing", "opening", "perturbed_regions"),
-    "representatives.multiplexing": ("multiplexing_error",),
+    "by_signal.regions": ("closing", "opening", "perturbed_regions", "high_frequency_regions"),
     "by_signal.period": ("autocorrelation", "find_period"),
-    "representatives.selection": ("representative_window", "simpoints"),
+    "selection": ("representative_window", "simpoints", "multiplexing_error"),
     "by_signal.structure": ("find_structure",),
-    "by_signal.wavelet": ("high_frequency_regions",),
 }
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from cubetools.analysis.phases.loop import Method
 from cubetools.analysis.phases.narrowing import narrowed, phases_of
 from cubetools.analysis.phases.phase import Cut, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
@@ -22,28 +23,28 @@ def phases(
     trace: StrPath | Trace,
     *,
     cut: StrPath | None = None,
+    method: Method | None = None,
     jobs: int | None = None,
     scheduler: Scheduler | None = None,
     **narrow: Unpack[Narrow],
 ) -> PhasesResult:
     """Finds the set-up, the loops and the output of a traced run, and what stands for each loop.
 
-    With `cut`, the longest loop's representative iterations are written to that new folder as a
-    trace of the same format, and those of any other loop to `phase-N` inside it.
+    With `cut`, the main loop's representative iterations are written to that new folder as a
+    trace of the same format, and those of any other loop to `phase-N` inside it. `method` is
+    `calls` or `signal`, to use only that one.
     """
+    if method not in (None, "calls", "signal"):
+        raise InputError(f"The method is calls or signal, not {method!r}.")
     asked = Narrowing.of(**narrow)
     with Workers.open(jobs, scheduler) as anywhere:
         opened, workers = open_for(anywhere, trace)
-        opened = narrowed(opened, asked, workers)
+        opened = narrowed(opened, asked, workers, method)
         if cut is None:
-            return phases_of(opened, workers)
-        return _find_and_cut(opened, output_path(cut), workers)
-
-
-def _find_and_cut(opened: Trace, folder: Path, workers: Workers) -> PhasesResult:
-    with output_folder(folder) as draft:
-        result = phases_of(opened, workers)
-        cuts = _write_cuts(opened.whole or opened, result, draft, workers)
+            return phases_of(opened, workers, method)
+        with output_folder(folder := output_path(cut)) as draft:
+            result = phases_of(opened, workers, method)
+            cuts = _write_cuts(opened.whole or opened, result, draft, workers)
     moved = (replace(each, path=folder / each.path.relative_to(draft)) for each in cuts)
     return replace(result, cuts=tuple(moved))
 

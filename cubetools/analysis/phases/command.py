@@ -11,6 +11,11 @@ from cubetools.commands.options import jobs_option, prints_result, scheduler_opt
     metavar="DIR",
     help="Write the representative iterations to this new folder, as a trace of the same format.",
 )
+@click.option(
+    "--method",
+    type=click.Choice(["calls", "signal"]),
+    help="Search only the order of calls, or only the signals. By default, both in turn.",
+)
 @narrowing_options
 @jobs_option
 @scheduler_option
@@ -20,5 +25,5 @@ def command() -> None:
 
     TRACE is a scorep-* folder, an .otf2 anchor file, or a .prv or .prv.gz file.
     Further tables for --table are slow_iterations, iterations, simpoints,
-    intervals and signals.
+    intervals (for multiplexing) and signals.
     """

@@ -10,12 +10,7 @@ from cubetools.results.description import Axis, Figure, Mark, Series
 from cubetools.units import Unit
 
 _MOST_POINTS = 1024
-_MOST_PERTURBATIONS = 50
-_SIGNAL_NAMES = {
-    "computing": "locations computing",
-    "calls_per_s": "calls a second",
-    "burst_s": "the length of the running compute bursts",
-}
+_MOST_MARKS = 20
 
 
 def describe(
@@ -42,11 +37,11 @@ def _thinned(label: str, x: Floats, y: Floats) -> Series:
 def _signal(
     phases: dict[str, Phase], perturbations: Sequence[Perturbation], samples: dict[str, Floats]
 ) -> Figure:
-    outermost = set(longest_loops(phases))
+    outermost = longest_loops(phases)[:_MOST_MARKS]
     loops = {number: phase for number, phase in phases.items() if number in outermost}
     longest = sorted(perturbations, key=lambda each: each.start_s - each.end_s)
     marks = [Mark(f"phase {number}", loop.start_s, loop.end_s) for number, loop in loops.items()]
-    marks += [Mark("perturbed", each.start_s, each.end_s) for each in longest[:_MOST_PERTURBATIONS]]
+    marks += [Mark("perturbed", each.start_s, each.end_s) for each in longest[:_MOST_MARKS]]
     marks += [
         Mark("chosen window", window.start_s, window.end_s)
         for loop in loops.values()
@@ -72,9 +67,9 @@ def _autocorrelation(number: str, phase: Phase, suffix: str) -> Iterator[Figure]
         f"Autocorrelation in phase {number}",
         Axis("Lag", Unit.SECONDS),
         Axis("Correlation"),
-        [Series(_SIGNAL_NAMES[spectrum.signal], spectrum.lags_s, spectrum.autocorrelation)],
+        [Series(spectrum.signal, spectrum.lags_s, spectrum.autocorrelation)],
         [Mark("period", phase.period_s or 0)],
-        f"The signal is {_SIGNAL_NAMES[spectrum.signal]}. Where iterations are alike, it peaks at "
+        f"The signal is {spectrum.signal}. Where iterations are alike, it peaks at "
         "the period and its multiples.",
     )
 

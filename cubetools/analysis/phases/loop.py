@@ -1,30 +1,30 @@
-"""A loop, as either the signal or the order of calls reveals it."""
+"""A loop, as either the order of calls or a signal reveals it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
+from cubetools.analysis.phases.thresholds import GRADUAL, WITHOUT_MESSAGES
 from cubetools.arrays import Floats, Ints
 
-SMALLEST_SHARE = 0.02
-"""Of the run. A loop that takes less is no phase."""
+Method = Literal["calls", "signal"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class Loop:
-    bounds: Ints
+    bounds: Ints = field(repr=False)
     """Where iterations begin, and where the last one ends, in ticks or samples."""
-    numbers: Ints
+    numbers: Ints = field(repr=False)
     """How many iterations come before each bound. A very long loop keeps only some bounds."""
-    source: Literal["calls", "signal"]
+    source: Method
     children: tuple[Loop, ...] = ()
     """The loops inside one typical iteration."""
     marker: int = -1
-    """The region whose calls were counted."""
+    """The region whose calls tell the iterations apart."""
     trips: tuple[int, int] | None = None
     """For an inner loop, its fewest and most iterations in one iteration of the outer loop."""
     extra_steps: tuple[tuple[int, int], ...] = ()
@@ -33,6 +33,10 @@ class Loop:
     """The location whose calls showed it."""
     elsewhere: tuple[tuple[int, int], ...] = ()
     """Locations that meanwhile run a loop of their own, with its iterations."""
+    calls: int = 0
+    has_work: bool = True
+    communicates: bool = True
+    """How many calls it makes at any depth, and whether any is a function, and any is MPI's."""
 
     @property
     def start(self) -> int:
@@ -55,25 +59,12 @@ class Loop:
         return self.duration / self.iterations
 
     @property
-    def durations(self) -> Floats:
-        """How long an iteration takes between each bound and the next."""
-        return np.diff(self.bounds) / np.diff(self.numbers)
+    def weight(self) -> float:
+        """The main loop has the most."""
+        return self.duration * (1 if self.communicates else WITHOUT_MESSAGES)
 
     def overlap(self, other: Loop) -> int:
         return max(min(self.end, other.end) - max(self.start, other.start), 0)
-
-    def within(self, start: int, end: int) -> Loop | None:
-        """The whole iterations between two times, if there are at least three."""
-        first = int(np.searchsorted(self.bounds, start))
-        last = int(np.searchsorted(self.bounds, end, side="right"))
-        if last - first < 2 or self.numbers[last - 1] - self.numbers[first] < 3:
-            return None
-        return replace(
-            self,
-            bounds=self.bounds[first:last],
-            numbers=self.numbers[first:last] - self.numbers[first],
-            children=tuple(each for each in self.children if start <= each.start < each.end <= end),
-        )
 
     def mapped(self, convert: Callable[[Ints], Ints]) -> Loop:
         """The same loops on another time axis."""
@@ -83,11 +74,13 @@ class Loop:
     def thinned(self, most: int) -> Loop:
         """The same loop with at most `most` stretches between bounds."""
         last = len(self.bounds) - 1
-        if last <= most:
-            return self
         kept = np.append(np.arange(0, last, -(-last // most)), last)
         return replace(self, bounds=self.bounds[kept], numbers=self.numbers[kept])
 
-    def __repr__(self) -> str:
-        inner = f", children={list(self.children)}" if self.children else ""
-        return f"Loop({self.iterations} iterations from {self.start} to {self.end}{inner})"
+
+def is_gradual(durations: Ints | Floats) -> bool:
+    """Whether they keep shrinking or growing, as the steps of a factorisation do."""
+    if len(durations) < 6 or durations.max() < 2 * durations.min():
+        return False
+    ranks = np.argsort(np.argsort(durations))
+    return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= GRADUAL)

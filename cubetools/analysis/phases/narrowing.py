@@ -12,26 +12,29 @@ from cubetools.narrowing import Narrowing
 from cubetools.workers import Workers
 
 if TYPE_CHECKING:
+    from cubetools.analysis.phases.loop import Method
     from cubetools.analysis.phases.result import PhasesResult
 
 _TIMES = ("start_s", "end_s", "bounds_s")
 
 
-def narrowed(trace: Trace, asked: Narrowing, workers: Workers) -> Trace:
+def narrowed(
+    trace: Trace, asked: Narrowing, workers: Workers, method: Method | None = None
+) -> Trace:
     if not asked:
         return trace
     from cubetools.trace.window import narrow_trace
 
     if asked.phase is not None or asked.iteration is not None:
-        asked = _with_times(asked, phases_of(trace, workers))
+        asked = _with_times(asked, phases_of(trace, workers, method))
     return narrow_trace(trace, asked, workers)
 
 
-def phases_of(trace: Trace, workers: Workers) -> PhasesResult:
+def phases_of(trace: Trace, workers: Workers, method: Method | None = None) -> PhasesResult:
     """With times that count from the whole trace's first event."""
     from cubetools.analysis.phases.analyse import find_phases
 
-    result = find_phases(replace(trace, whole=None), workers)
+    result = find_phases(replace(trace, whole=None), workers, method)
     if not trace.narrowing:
         return result
     start_s = trace.seconds(trace.start)

@@ -11,8 +11,6 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints
 
-NEGLIGIBLE = 0.01
-"""A share of some time that changes no answer."""
 MOST_DESCRIBED = 3
 """How many loops, and how many losses, get a finding or a figure."""
 
@@ -50,11 +48,15 @@ class Share:
 class Balance:
     imbalance: float
     """The largest useful time of a location over the mean."""
+    iteration_imbalance: float | None
+    """The same, with the largest taken in each iteration."""
+    region: str | None
+    """Where the busiest spend most of their excess."""
     busiest: str
     overloaded: str
     """Those whose useful time stands out above the others'."""
     excess_s: float
-    """The largest useful time less the mean."""
+    """The largest useful time less the mean, in each iteration if there are any."""
     threads: int
     communication_efficiency: float | None
     parallel_efficiency: float | None
@@ -63,6 +65,8 @@ class Balance:
 def balance_data(balance: Balance | None) -> dict[str, Any]:
     return {
         "load_imbalance": balance and balance.imbalance,
+        "iteration_imbalance": balance and balance.iteration_imbalance,
+        "imbalance_region": balance and balance.region,
         "busiest_location": balance and balance.busiest,
         "overloaded_locations": balance and balance.overloaded,
         "load_balance": balance and 1 / balance.imbalance,
@@ -131,39 +135,45 @@ class Spectrum:
     signal: str
     period_s: float | None
     correlation: float | None
-    lags_s: Floats = field(repr=False)
-    autocorrelation: Floats = field(repr=False)
+    lags_s: Floats
+    autocorrelation: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Phase:
     kind: Literal["periodic", "aperiodic"]
     start_s: float
     end_s: float
-    shares: tuple[Share, ...] = field(repr=False)
-    categories: dict[str, float] | None = field(repr=False)
+    shares: tuple[Share, ...]
+    categories: dict[str, float] | None
     """Seconds over all locations."""
-    balance: Balance | None = field(repr=False)
+    balance: Balance | None
     period_s: float | None = None
     iterations: int | None = None
     representative: Representative | None = None
     children: tuple[Phase, ...] = ()
-    bounds_s: Floats = field(default_factory=lambda: np.empty(0), repr=False)
-    """Where iterations begin and the last ends. Past a million, only every few are kept."""
-    bound_numbers: Ints = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
-    slow_iterations: tuple[SlowIteration, ...] = field(default=(), repr=False)
-    slow_excess_s: float = field(default=0.0, repr=False)
+    bounds_s: Floats = field(default_factory=lambda: np.empty(0))
+    """Where iterations begin and the last ends. A very long loop keeps only some."""
+    bound_numbers: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    slow_iterations: tuple[SlowIteration, ...] = ()
+    slow_excess_s: float = 0.0
     """What the slow iterations that were not perturbed took beyond the usual."""
-    source: Literal["calls", "signal"] | None = field(default=None, repr=False)
-    marker: str | None = field(default=None, repr=False)
-    sampled_location: str | None = field(default=None, repr=False)
-    iterations_range: tuple[int, int] | None = field(default=None, repr=False)
-    extra_steps: tuple[tuple[str, int], ...] = field(default=(), repr=False)
-    elsewhere: tuple[tuple[str, int], ...] = field(default=(), repr=False)
-    spectrum: Spectrum | None = field(default=None, repr=False)
-    simpoints: tuple[SimPoints, ...] = field(default=(), repr=False)
-    intervals: tuple[IntervalErrors, ...] = field(default=(), repr=False)
-    intervals_basis: Literal["counters", "regions"] | None = field(default=None, repr=False)
+    source: Literal["calls", "signal"] | None = None
+    marker: str | None = None
+    sampled_location: str | None = None
+    iterations_range: tuple[int, int] | None = None
+    extra_steps: tuple[tuple[str, int], ...] = ()
+    elsewhere: tuple[tuple[str, int], ...] = ()
+    spectrum: Spectrum | None = None
+    simpoints: tuple[SimPoints, ...] = ()
+    intervals: tuple[IntervalErrors, ...] = ()
+    intervals_basis: Literal["counters", "regions"] | None = None
+
+    weight: float = 0.0
+    """The main loop has the most."""
+
+    def __repr__(self) -> str:
+        return f"Phase({self.start_s:g} to {self.end_s:g} s, iterations={self.iterations})"
 
     @property
     def duration_s(self) -> float:
@@ -215,6 +225,6 @@ def numbered(phases: Sequence[Phase], prefix: str = "") -> dict[str, Phase]:
 
 
 def longest_loops(phases: dict[str, Phase]) -> list[str]:
-    """The numbers of the outermost loops, the longest first."""
+    """The numbers of the outermost loops, the main one first."""
     loops = [number for number, phase in phases.items() if phase.iterations and "." not in number]
-    return sorted(loops, key=lambda number: -phases[number].duration_s)
+    return sorted(loops, key=lambda number: -phases[number].weight)

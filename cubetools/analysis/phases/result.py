@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cubetools import units
 from cubetools.analysis.phases import figures, findings, tables
+from cubetools.analysis.phases.loop import Method
 from cubetools.analysis.phases.phase import (
     Balance,
     Cut,
@@ -33,6 +34,8 @@ class PhasesResult(Result):
     locations: int
     size: int
     """The bytes of the trace's files."""
+    method: Method | None
+    """The one method that was asked for."""
     phases: tuple[Phase, ...]
     """In time order, from the first event to the last."""
     categories: dict[str, float] | None
@@ -90,12 +93,12 @@ class PhasesResult(Result):
                 f"{units.counted(self.locations, 'location')}, {units.seconds(self.duration_s)}"
             ),
             findings=[
-                *findings.on_structure(phases, self.duration_s, bool(self.cuts)),
+                *findings.on_structure(phases, self.duration_s, self.method, bool(self.cuts)),
                 *findings.on_cuts(self.cuts, self.size, self.events),
                 *findings.on_perturbations(self.perturbations, self.duration_s),
                 *findings.on_losses(phases, self.duration_s - self.startup_s),
                 *findings.on_startup(self.startup_s, self.duration_s, self.balance),
-                *findings.on_uses(phases),
+                *findings.on_counters(phases),
             ],
             tables=tables.describe(phases, self.perturbations, self.samples),
             figures=figures.describe(phases, self.perturbations, self.samples),

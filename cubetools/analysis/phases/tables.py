@@ -6,20 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.phases.phase import NEGLIGIBLE, Perturbation, Phase
-from cubetools.analysis.phases.representatives.multiplexing import GROUPS
+from cubetools.analysis.phases.phase import Perturbation, Phase
+from cubetools.analysis.phases.selection import GROUPS
+from cubetools.analysis.phases.thresholds import MINOR, NEGLIGIBLE
 from cubetools.arrays import Floats
 from cubetools.results.description import Column, Table
 from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
 _SHOWN_SHARES = 4
-_SMALLEST_SHOWN = 0.03
 _SHOWN_ROWS = 10
 _PHASE = Field("phase", "Phase", Unit.TEXT)
 _ITERATION = Field("iteration", "Iteration", Unit.COUNT)
 _START, _END = Field("start_s", "Start", Unit.SECONDS), Field("end_s", "End", Unit.SECONDS)
 _DURATION = Field("duration_s", "Duration", Unit.SECONDS)
+_EFFICIENCIES = (
+    Field("communication_efficiency", "Communication", Unit.FRACTION),
+    Field("parallel_efficiency", "Parallel", Unit.FRACTION),
+)
 _SHARE = (
     Field("category", "Category", Unit.TEXT),
     Field("time_s", "Time", Unit.SECONDS),
@@ -31,10 +35,15 @@ def describe(
     phases: dict[str, Phase], perturbations: Sequence[Perturbation], samples: dict[str, Floats]
 ) -> list[Table]:
     signals = [Column(name, name, Unit.NUMBER, values) for name, values in samples.items()]
+    outermost = [number for number in phases if "." not in number]
+    longest = sorted(outermost, key=lambda each: -phases[each].duration_s)[:_SHOWN_ROWS]
+    rows = [phase.data() | {"phase": number} for number, phase in phases.items()]
+    shown = [at for at, number in enumerate(phases) if number.partition(".")[0] in longest]
     return [
-        _phases(phases),
+        _phases(rows, shown),
+        _efficiencies(rows, shown),
         _categories(phases),
-        _time_shares(phases),
+        _time_shares(phases, longest[:_SHOWN_SHARES]),
         _perturbed(perturbations),
         _slow_iterations(phases),
         _intervals(phases),
@@ -44,7 +53,7 @@ def describe(
     ]
 
 
-def _phases(phases: dict[str, Phase]) -> Table:
+def _phases(rows: list[dict[str, Any]], shown: list[int]) -> Table:
     fields = (
         _PHASE,
         Field("kind", "Kind", Unit.TEXT, optional=True),
@@ -58,22 +67,33 @@ def _phases(phases: dict[str, Phase]) -> Table:
         Field("representative_start_s", "", Unit.SECONDS),
         Field("representative_end_s", "", Unit.SECONDS),
         Field("representative_error", "", Unit.FRACTION),
-        Field("communication_efficiency", "", Unit.FRACTION),
-        Field("parallel_efficiency", "", Unit.FRACTION),
+        *(field._replace(title="") for field in _EFFICIENCIES),
     )
-    rows = []
-    for number, phase in phases.items():
-        row = phase.data() | {"phase": number}
-        row["slow_iterations"] = len(phase.slow_iterations) if phase.iterations else None
+    for row in rows:
+        row["slow_iterations"] = len(row["slow_iterations"]) if row["iterations"] else None
         for key in ("start_s", "end_s", "error"):
-            row[f"representative_{key}"] = getattr(phase.representative, key, None)
-        rows.append(row)
+            row[f"representative_{key}"] = getattr(row["representative"], key, None)
     # That a run has no iterations, or no known balance, is an answer too.
     columns = zip(columns_of(rows, *fields), fields, strict=True)
     titled = [replace(column, title=field.title) for column, field in columns]
-    has_inner = any("." in number for number in phases)
+    has_inner = any("." in row["phase"] for row in rows)
     note = "An inner loop is shown in one typical iteration of the loop around it."
-    return Table("phases", "Phases", titled, note if has_inner else "")
+    return Table("phases", "Phases", titled, note if has_inner else "", shown)
+
+
+def _efficiencies(rows: list[dict[str, Any]], shown: list[int]) -> Table:
+    known = [at for at, row in enumerate(rows) if row["load_balance"]]
+    columns = columns_of(
+        [rows[at] for at in known],
+        _PHASE,
+        Field("load_balance", "Load balance", Unit.FRACTION),
+        *_EFFICIENCIES,
+        Field("iteration_imbalance", "Imbalance by iteration", Unit.RATIO, optional=True),
+        Field("imbalance_region", "", Unit.TEXT),
+    )
+    return Table(
+        "efficiencies", "POP efficiencies", columns, shown=np.flatnonzero(np.isin(known, shown))
+    )
 
 
 def _categories(phases: dict[str, Phase]) -> Table:
@@ -88,14 +108,14 @@ def _categories(phases: dict[str, Phase]) -> Table:
     return Table("categories", title, columns_of(rows, _PHASE, *_SHARE), detail=True)
 
 
-def _time_shares(phases: dict[str, Phase]) -> Table:
+def _time_shares(phases: dict[str, Phase], longest: list[str]) -> Table:
     least_s = NEGLIGIBLE * (max(phase.end_s for phase in phases.values()) - phases["1"].start_s)
     rows: list[dict[str, Any]] = []
     shown = []
     for number, phase in phases.items():
-        is_major = "." not in number and (phase.iterations or phase.duration_s >= least_s)
+        is_major = number in longest and (phase.iterations or phase.duration_s >= least_s)
         for rank, each in enumerate(phase.shares):
-            if is_major and rank < _SHOWN_SHARES and each.share >= _SMALLEST_SHOWN:
+            if is_major and rank < _SHOWN_SHARES and each.share >= MINOR / 2:
                 shown.append(len(rows))
             rows.append({"phase": number, **vars(each)})
     return Table(

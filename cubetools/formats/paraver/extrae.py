@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from cubetools.formats.paraver.layout import RUNNING_STATE, EventType
 from cubetools.model.trace import COLLECTIVE_OPERATIONS, SCHEDULING_STATE, Counter
+from cubetools.formats.paraver.layout import RUNNING_STATE, USER_EVENT, EventType
 from cubetools.profile.region import Region
 
 IDLE, RUNNING, NOT_CREATED, IO, TRACING_DISABLED = 0, 1, 2, 12, 14
@@ -134,6 +134,7 @@ _CONSTRUCTS: dict[EventType, Table] = {
 _COUNTER_MILLIONS = (42, 44, 46, 48)
 _OTHER_READINGS = (range(45000000, 45000016), range(46000000, 46000005), range(48000001, 48000005))
 _ABSOLUTE_TWIN = 1000000
+_FIRST_OWN_TYPE = 30000000
 
 
 def collective_operation(region: Region) -> int:
@@ -146,11 +147,13 @@ def collective_operation(region: Region) -> int:
 def call_tables(
     titles: dict[int, str], values: dict[int, dict[int, str]]
 ) -> dict[EventType, Table]:
-    """The types whose events begin and end a region."""
+    """The types whose events begin and end a region, or are the user's marks."""
     calls = {type.number: (type, call) for type, call in _NAMED_CALLS.items()}
     for number, title in titles.items():
         if title in _CALLS_BY_TITLE and number // 10**3 in (60, 63000):
             calls[number] = EventType(number, title.startswith("OpenMP")), _CALLS_BY_TITLE[title]
+        elif number < _FIRST_OWN_TYPE and number // 10**3 != 60:
+            calls[number] = EventType(number, is_mark=True), Region(title, "compiler", USER_EVENT)
     tables = dict(_CONSTRUCTS)
     for number, (type, call) in calls.items():
         names = values.get(number, {})

@@ -25,9 +25,10 @@ class Labels:
 
 
 class Meanings(NamedTuple):
-    """For the kernels. Entry k of the first four is about the k-th known type of event."""
+    """For the kernels. Entry k of the first five is about the k-th known type of event."""
 
     nests: NDArray[np.bool_]
+    is_mark: NDArray[np.bool_]
     counter: NDArray[np.int32]
     """Its index among the counters, or -1."""
     unnamed: NDArray[np.int32]
@@ -100,6 +101,7 @@ def build_vocabulary(labels: Labels, communicators: list[int]) -> Vocabulary:
     is_counter = np.array([type.is_counter for type in types])
     meanings = Meanings(
         nests=np.array([type.nests for type in types]),
+        is_mark=np.array([type.is_mark for type in types]),
         counter=np.where(is_counter, is_counter.cumsum() - 1, -1).astype(np.int32),
         unnamed=np.array(unnamed, np.int32),
         first=np.cumsum([0, *(len(table) for table, _ in tables)], dtype=np.int32),

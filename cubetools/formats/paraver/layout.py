@@ -10,6 +10,8 @@ from cubetools.profile.region import Region
 STATE, EVENTS, MESSAGE = -1, -2, -3
 RUNNING_STATE = Region("Running", "user", "code")
 """The work that no call explains."""
+USER_EVENT = "user event"
+"""The role of a region that only names an event of the user's own."""
 
 
 class EventType(NamedTuple):
@@ -19,6 +21,7 @@ class EventType(NamedTuple):
     nests: bool = False
     """Whether a value that follows another is inside it, or takes its place."""
     is_counter: bool = False
+    is_mark: bool = False
 
 
 class Tokens(NamedTuple):

@@ -190,6 +190,9 @@ def translate(
         elif meanings.counter[what] >= 0:
             row = _emit(columns, row, time, Kind.METRIC, meanings.counter[what], 0)
             readings[row - 1] = value
+        elif meanings.is_mark[what]:
+            if value:
+                row = _emit(columns, row, time, Kind.MARK, _region(meanings, what, value), 0)
         else:
             region = _region(meanings, what, value) if value else -1
             ends_one = region < 0 or not meanings.nests[what]

@@ -4,14 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cubetools.analysis.phases.by_signal.period import as_signal, lagged_products
+from cubetools.analysis.phases.thresholds import MOST_MISSES, REACH, WEAKEST_PEAK
 from cubetools.arrays import Floats, Ints, Range, running_total
 from cubetools.errors import InputError
 
-_REACH = 0.3
-_ADAPTATION = 0.15
-_MOST_MISSES = 6
-_MOST_SEEDS = 5
-_POOR_FIT = 0.2
+_SEEDS = 5
 
 
 def cross_correlation(signal: ArrayLike, pattern: ArrayLike) -> Floats:
@@ -46,7 +43,7 @@ def iteration_bounds(signal: ArrayLike, period: float, within: Range | None = No
     width = round(period)
     if not 2 <= width <= (end - start) // 2:
         raise InputError(f"The period must be 2 to {(end - start) // 2} samples, not {period}.")
-    seeds = np.linspace(start, end - width, _MOST_SEEDS + 2).astype(np.int64)[1:-1]
+    seeds = np.linspace(start, end - width, _SEEDS + 2).astype(np.int64)[1:-1]
     inside = values[start:end]
     shuffled = np.random.default_rng(0).permutation(inside)
     seed = int(max(seeds, key=lambda at: _usual_fit(inside, values[at : at + width])))
@@ -54,7 +51,7 @@ def iteration_bounds(signal: ArrayLike, period: float, within: Range | None = No
     # The second round matches against the mean iteration, which has less noise than any one.
     for _ in range(2):
         fit = cross_correlation(values, pattern)
-        least = max((_usual_fit(inside, pattern) + _usual_fit(shuffled, pattern)) / 2, _POOR_FIT)
+        least = max((_usual_fit(inside, pattern) + _usual_fit(shuffled, pattern)) / 2, WEAKEST_PEAK)
         before = _follow(fit, seed, -period, least)
         starts = np.array([*reversed(before), seed, *_follow(fit, seed, period, least)])
         pattern = _mean_shape(values, starts, width)
@@ -68,30 +65,24 @@ def _mean_shape(values: Floats, starts: Ints, width: int) -> Floats:
 
 def _usual_fit(values: Floats, pattern: Floats) -> float:
     fit, width = cross_correlation(values, pattern), len(pattern)
-    return float(np.quantile(np.maximum.reduceat(fit, np.arange(0, len(fit), width)), 0.6))
+    return float(np.quantile(np.maximum.reduceat(fit, np.arange(0, len(fit), width)), 0.5))
 
 
 def _follow(fit: Floats, at: int, step: float, least: float) -> list[int]:
     """Steps from one good fit to the next, across a few bad ones."""
-    found: list[int] = []
-    kept, credit = 0, 0.0
-    usual = step
-    while credit > -_MOST_MISSES * least / 2:
-        reach = max(_REACH * abs(step), 1)
-        low, high = round(at + step - reach), round(at + step + reach)
-        if not -reach / 2 <= at + step < len(fit) + reach / 2:
+    found, kept, credit = list[int](), 0, 0.0
+    while credit > -MOST_MISSES * least:
+        reach, expected = max(REACH * abs(step), 1), at + step
+        places = np.arange(
+            max(round(expected - reach), 0), min(round(expected + reach) + 1, len(fit))
+        )
+        places = places[places != at]
+        if len(places) < reach / 2:
             break
-        places = np.arange(max(low, 0), min(high + 1, len(fit)))
-        if not len(places):
-            break
-        best = int(places[np.argmax(fit[places] - least * ((places - at - step) / reach) ** 2 / 2)])
-        if best == at:
-            break
-        if fit[best] >= least:
-            step += _ADAPTATION * (best - at - step) + _ADAPTATION**2 * (usual - step)
-        at = best
+        best = int(places[np.argmax(fit[places] - least * ((places - expected) / reach) ** 2 / 2)])
+        step += (fit[best] >= least) * REACH / 2 * (best - expected)
+        at, credit = best, credit + fit[best] - least
         found.append(at)
-        credit += fit[at] - least
         if credit >= 0:
             kept, credit = len(found), 0.0
     return found[:kept]

@@ -5,22 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubetools.analysis.phases import thresholds
+from cubetools.analysis.phases.thresholds import COMPETING, FEWEST_PERIODS, SAME_PERIOD
 from cubetools.arrays import Floats, Ints, running_total
 from cubetools.errors import InputError
 
-FEWEST_PERIODS = 4
-_COMPETING = 0.9
 _COARSER = 4
-_FEWEST_COARSE_SAMPLES = 64
 _MOST_REFINEMENTS = 6
-_HARMONIC_TOLERANCE = 0.1
-_OUTLIER_SHARE = 0.02
-# A peak counts if it explains this much of the variance that is not white noise ...
-_WEAKEST = 0.3
-# ... and if it and its harmonics stand so many standard errors above chance.
-_STANDARD_ERRORS = 6.0
-_CERTAIN_CORRELATION = 0.9
-_WIDESPREAD = 3.0
 
 
 @dataclass(frozen=True)
@@ -44,15 +35,15 @@ def as_signal(values: ArrayLike) -> Floats:
 def lagged_products(signal: Floats, pattern: Floats) -> Floats:
     """For each shift from 0, the sum of signal[shift + i] * pattern[i]."""
     size = 1 << (len(signal) + len(pattern)).bit_length()
-    spectrum = np.fft.rfft(signal, size)
-    other = spectrum if pattern is signal else np.fft.rfft(pattern, size)
-    return np.fft.irfft(spectrum * other.conj(), size)[: len(signal)]
+    spectrum = np.fft.rfft(signal, size) * np.fft.rfft(pattern, size).conj()
+    return np.fft.irfft(spectrum, size)[: len(signal)]
 
 
 def autocorrelation(signal: ArrayLike) -> Floats:
     """The correlation of a signal with itself at each lag. A constant signal gives zeros."""
     values = as_signal(signal)
-    if _is_constant(values):
+    # Rounding errors can be periodic.
+    if not len(values) or np.ptp(values) <= 1e-9 * np.abs(values).max():
         return np.zeros(len(values))
     centred = values - values.mean()
     products = lagged_products(centred, centred)
@@ -66,7 +57,7 @@ def find_period(signal: ArrayLike) -> Period | None:
     and the search repeated. The signal must hold at least four periods.
     """
     values, scale = as_signal(signal), 1
-    while len(values) >= (_FEWEST_COARSE_SAMPLES if scale > 1 else 4 * FEWEST_PERIODS):
+    while len(values) >= 4 * FEWEST_PERIODS * min(scale, _COARSER):
         if found := _refined_period(without_outliers(values)):
             return replace(found, samples=found.samples * scale)
         # Narrow pulses that jitter miss one another at every lag, until they are made wider.
@@ -75,35 +66,28 @@ def find_period(signal: ArrayLike) -> Period | None:
     return None
 
 
-def _is_constant(values: Floats) -> bool:
-    """Rounding errors can be periodic."""
-    return not len(values) or bool(np.ptp(values) <= 1e-9 * np.abs(values).max())
-
-
 def _refined_period(values: Floats) -> Period | None:
-    if _is_constant(values):
-        return None
-    values = values - _moving_mean(values, len(values) // 3)
+    level = values.mean()
+    values = values - _moving_mean(values - level, len(values) // 3)
     found = None
     for refinements in range(_MOST_REFINEMENTS + 1):
         curve = autocorrelation(values)
         lags = _local_maxima(curve)
-        if not len(lags):
-            break
-        lag = _fundamental(curve, lags)
-        if not (_is_significant(curve, lag) and _is_widespread(values, lag)):
+        if not len(lags) or not _is_significant(values, curve, lag := _fundamental(curve, lags)):
             break
         found = Period(_precise(curve, lag), float(curve[lag]), refinements)
-        competing = _competing_maximum(curve, lags, found.samples)
-        if competing is None:
+        near = lags[curve[lags] >= COMPETING * curve[lag]]
+        multiple = np.maximum(near, found.samples) / np.minimum(near, found.samples)
+        competing = near[np.abs(multiple - multiple.round()) > SAME_PERIOD + multiple / lag]
+        if not len(competing):
             break
-        values = _moving_mean(values, max(min(lag, competing), 2))
+        values = _moving_mean(values, max(min(lag, competing[np.argmax(curve[competing])]), 2))
     return found
 
 
 def without_outliers(signal: Floats) -> Floats:
     """Clips the few samples that lie far outside the range of the others."""
-    low, high = np.quantile(signal, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
+    low, high = np.quantile(signal, [thresholds.OUTLIERS, 1 - thresholds.OUTLIERS])
     # Where the others are all alike, the few are the signal.
     return np.clip(signal, low, high) if low < high else signal
 
@@ -129,55 +113,34 @@ def _local_maxima(curve: Floats) -> Ints:
     return lags[lags < len(searched) - 1]
 
 
-def _heights(curve: Floats, lags: Ints) -> Floats:
-    """How high the maxima would be if each fell on a sample. Short periods seldom do."""
-    before, top, after = curve[lags - 1], curve[lags], curve[lags + 1]
-    return top + np.abs(after - before) / 2 * (lags < 32)
-
-
 def _fundamental(curve: Floats, lags: Ints) -> int:
     """The highest maximum, or the one of which it is only a multiple."""
-    heights = _heights(curve, lags)
-    highest = lags[np.argmax(heights)]
-    slack = 3 / np.sqrt(len(curve))
-    near = lags[heights >= max(_COMPETING * heights.max() - slack, heights.max() / 2)]
-    blur = _HARMONIC_TOLERANCE + highest / near**2
-    return int(near[_off_harmonic(highest / near) <= blur][0])
+    # How high the maxima would be if each fell on a sample. Short periods seldom do.
+    heights = curve[lags] + np.abs(curve[lags + 1] - curve[lags - 1]) / 2
+    highest, slack = lags[np.argmax(heights)], thresholds.STANDARD_ERRORS / 2 / np.sqrt(len(curve))
+    near = lags[heights >= max(COMPETING * heights.max() - slack, heights.max() / 2)]
+    multiple = highest / near
+    return int(near[np.abs(multiple - multiple.round()) <= SAME_PERIOD + multiple / near][0])
 
 
-def _competing_maximum(curve: Floats, lags: Ints, period: float) -> int | None:
-    near = lags[curve[lags] >= _COMPETING * curve[round(period)]]
-    multiple = np.maximum(near, period) / np.minimum(near, period)
-    competing = near[_off_harmonic(multiple) > _HARMONIC_TOLERANCE + multiple / period]
-    return int(competing[np.argmax(curve[competing])]) if len(competing) else None
-
-
-def _off_harmonic(multiple: Floats) -> Floats:
-    return np.abs(multiple - np.round(multiple))
-
-
-def _is_significant(curve: Floats, lag: int) -> bool:
+def _is_significant(signal: Floats, curve: Floats, lag: int) -> bool:
     height = curve[lag] / (1 - lag / len(curve))
-    if height < _WEAKEST * curve[1]:
-        return False
     # Bartlett's formula: a smooth signal has fewer independent samples than it has samples.
     central = curve[1 : int(np.argmax(curve <= 0))]
-    standard_error = np.sqrt((1 + 2 * np.sum(central**2)) / len(curve))
-    harmonics = np.array([curve[_top_near(curve, lag * times, lag)] for times in (1, 2, 3)])
-    evidence = max(harmonics.sum() / np.sqrt(3), harmonics[0]) / standard_error
-    return bool(evidence >= _STANDARD_ERRORS or height >= _CERTAIN_CORRELATION)
-
-
-def _is_widespread(signal: Floats, lag: int) -> bool:
-    """Whether many periods bear the maximum out. A few spikes can lie a lag apart by chance."""
-    centred = signal - signal.mean()
-    products = centred[:-lag] * centred[lag:]
+    chance = thresholds.STANDARD_ERRORS * np.sqrt((1 + 2 * np.sum(central**2)) / len(curve))
+    harmonics = [curve[_top_near(curve, lag * times, lag)] for times in (1, 2, 3)]
+    is_high = max(sum(harmonics) / np.sqrt(3), harmonics[0]) >= chance or height >= COMPETING
+    # Many periods must bear it out. A few spikes can lie a lag apart by chance.
+    products = (signal[:-lag] - signal.mean()) * (signal[lag:] - signal.mean())
     by_period = products[: len(products) // lag * lag].reshape(-1, lag).sum(axis=1)
-    return bool(by_period.sum() >= _WIDESPREAD * by_period.std() * np.sqrt(len(by_period)))
+    scatter = thresholds.STANDARD_ERRORS / 2 * by_period.std() * np.sqrt(len(by_period))
+    return bool(
+        is_high and height >= thresholds.WEAKEST_PEAK * curve[1] and by_period.sum() >= scatter
+    )
 
 
 def _top_near(curve: Floats, lag: float, period: float) -> int:
-    reach = max(round(_HARMONIC_TOLERANCE * period), 1) if period > 3 else 0
+    reach = max(round(SAME_PERIOD * period), 1) if period > 3 else 0
     low = round(lag) - reach
     return low + int(np.argmax(curve[low : round(lag) + reach + 1]))
 

@@ -1,60 +1,41 @@
-"""Searches the signals of a trace where its calls show no loop."""
+"""Searches the signals of a trace where it has no usable calls."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
+from cubetools.analysis.phases.by_signal.period import find_period
 from cubetools.analysis.phases.by_signal.structure import find_structure
-from cubetools.analysis.phases.loop import SMALLEST_SHARE, Loop
-from cubetools.arrays import Floats, Ints, Mask, between
-
-SEARCHED = ("computing", "calls_per_s", "burst_s")
-"""The signals in which a period is sought, in that order."""
-_FEWEST_CALLS = 16
-_FEWEST_SAMPLES = 8
-_LEAST_VARIATION = 0.05
-_FEWEST_SIGNAL_ITERATIONS = 5
+from cubetools.analysis.phases.loop import Loop
+from cubetools.analysis.phases.thresholds import ALIKE, FEWEST_SAMPLES, MINOR
+from cubetools.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
-class SignalSearch:
-    signals: dict[str, Floats]
-    perturbed: Mask
-    edges: Ints
-    ticks_per_second: int
-
-    def beside(self, loops: list[Loop]) -> list[Loop]:
-        """The loops that the signals show outside the known ones and the perturbed regions."""
-        found = []
-        for start, end in between([(each.start, each.end) for each in loops], 0, self.edges[-1]):
-            inside = (self.edges[:-1] >= start) & (self.edges[1:] <= end)
-            found += self._among(np.flatnonzero(inside & ~self.perturbed))
-        return found
-
-    def _among(self, samples: Ints) -> list[Loop]:
-        seconds = np.diff(self.edges)[samples] / self.ticks_per_second
-        has_call = self.signals["calls_per_s"][samples] * seconds >= 0.5
-        if has_call.sum() < _FEWEST_CALLS:
-            return []
-        ticks = np.append(self.edges[samples], self.edges[samples[-1] + 1])
-        shortest = round(SMALLEST_SHARE * len(self.perturbed))
-        for name in SEARCHED:
-            signal = self.signals[name][samples]
-            loops = [
-                loop.mapped(lambda bounds: ticks[bounds])
-                for loop in find_structure(signal, shortest)
-                if _is_credible(
-                    loop, signal[loop.start : loop.end], has_call[loop.start : loop.end]
-                )
-            ]
-            if loops:
-                return loops
-        return []
+def search_signals(signals: list[Floats], edges: Ints, samples: Ints) -> list[Loop]:
+    """The loops among some samples, from the signal in which they last longest."""
+    ticks, best = np.append(edges[samples], edges[samples[-1] + 1]), list[Loop]()
+    for signal in (each[samples] for each in signals):
+        if signal.std() <= MINOR * abs(signal.mean()):
+            continue
+        # What is faster than the samples shows as a faint beat, which is not its period.
+        loops = [
+            loop.mapped(lambda bounds: ticks[bounds])
+            for loop in find_structure(signal, round(MINOR / 2 * len(edges)))
+            if loop.period >= FEWEST_SAMPLES
+            and signal[loop.start : loop.end].std() >= MINOR * signal[loop.start : loop.end].mean()
+        ]
+        best = max(best, loops, key=lambda found: sum(each.duration for each in found))
+        if sum(each.duration for each in best) >= ALIKE * (ticks[-1] - ticks[0]):
+            break
+    return best
 
 
-def _is_credible(loop: Loop, signal: Floats, has_call: Mask) -> bool:
-    """What is faster than the samples shows as a faint beat, which is not its period."""
-    is_resolved = (
-        loop.period >= _FEWEST_SAMPLES and signal.std() >= _LEAST_VARIATION * signal.mean()
-    )
-    return bool(is_resolved and _FEWEST_SIGNAL_ITERATIONS <= loop.iterations <= has_call.sum())
+def grouped_by_duration(loop: Loop) -> Loop:
+    """One library call over and over says nothing of the steps. The gaps between may repeat."""
+    if loop.has_work or loop.calls > loop.iterations or len(loop.bounds) <= loop.iterations:
+        return loop
+    period = find_period(np.log(np.diff(loop.bounds).clip(1)))
+    if not period or period.correlation < ALIKE:
+        return loop
+    bounds = loop.bounds[:: round(period.samples)]
+    return replace(loop, bounds=bounds, numbers=np.arange(len(bounds)), source="signal")

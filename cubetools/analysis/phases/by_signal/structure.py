@@ -1,43 +1,29 @@
 """The loops of a signal, and the loops inside them: the spectral steps joined by recursion."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cubetools.analysis.phases.by_signal.correlation import iteration_bounds
-from cubetools.analysis.phases.by_signal.period import (
-    FEWEST_PERIODS,
-    Period,
-    as_signal,
-    find_period,
-    without_outliers,
-)
-from cubetools.analysis.phases.by_signal.wavelet import regions_by_level
-from cubetools.analysis.phases.loop import SMALLEST_SHARE, Loop
+from cubetools.analysis.phases.by_signal.period import as_signal, find_period, without_outliers
+from cubetools.analysis.phases.by_signal.regions import regions_by_level
+from cubetools.analysis.phases.loop import Loop
+from cubetools.analysis.phases.thresholds import FEWEST_PERIODS, FEWEST_SAMPLES, MINOR, SAME_PERIOD
 from cubetools.arrays import Floats, Range, between
 
-_FEWEST_SAMPLES = 32
-_REGIONS_PER_LEVEL = 2
-_NEARLY_AS_LONG = 0.8
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    loop: Loop
-    period: Period
+_SHORTEST = FEWEST_PERIODS * FEWEST_SAMPLES
 
 
 def find_structure(signal: ArrayLike, shortest: int | None = None) -> list[Loop]:
     """The loops of a signal in time order, with their bounds in samples.
 
-    A loop must last `shortest` samples, by default 2 % of the signal.
+    A loop must last `shortest` samples, by default 2.5 % of the signal.
     """
     values = as_signal(signal)
-    if shortest is None:
-        shortest = round(SMALLEST_SHARE * len(values))
-    return _search(values, (0, len(values)), max(shortest, _FEWEST_SAMPLES))
+    shortest = round(MINOR / 2 * len(values)) if shortest is None else shortest
+    return _search(values, (0, len(values)), max(shortest, _SHORTEST))
 
 
 def _search(signal: Floats, span: Range, shortest: int) -> list[Loop]:
@@ -47,9 +33,7 @@ def _search(signal: Floats, span: Range, shortest: int) -> list[Loop]:
     candidates = list(_candidates(without_outliers(signal[start:end]), shortest))
     if not candidates:
         return []
-    longest = max(each.loop.duration for each in candidates)
-    long = [each for each in candidates if each.loop.duration >= _NEARLY_AS_LONG * longest]
-    best = max(long, key=lambda each: each.period.correlation * each.loop.duration).loop
+    best = max(candidates, key=lambda each: each[0] * each[1].duration ** 2)[1]
     loop = replace(best, bounds=best.bounds + start)
     found = [replace(loop, children=tuple(_inner_loops(signal, loop)))]
     for rest in between([(loop.start, loop.end)], start, end):
@@ -59,14 +43,19 @@ def _search(signal: Floats, span: Range, shortest: int) -> list[Loop]:
     return sorted(found, key=lambda each: each.start)
 
 
-def _candidates(signal: Floats, shortest: int) -> Iterator[_Candidate]:
-    regions = {(0, len(signal))}
+def _candidates(signal: Floats, shortest: int) -> Iterator[tuple[float, Loop]]:
+    """Each with its correlation."""
+    # The wavelet can join a loop to the set-up beside it, so each quarter is tried as well.
+    regions = {
+        (0, len(signal)),
+        *((at * len(signal) // 8, (at + 2) * len(signal) // 8) for at in range(7)),
+    }
     for level in regions_by_level(signal):
-        regions.update(sorted(level, key=lambda span: span[0] - span[1])[:_REGIONS_PER_LEVEL])
+        regions.update(sorted(level, key=lambda span: span[0] - span[1])[:2])
     followed: list[Loop] = []
     for start, end in sorted(regions, key=lambda span: span[0] - span[1]):
         period = find_period(signal[start:end]) if end - start >= shortest else None
-        if period is None or any(_explains(loop, start, end, period) for loop in followed):
+        if period is None or any(_explains(loop, start, end, period.samples) for loop in followed):
             continue
         bounds = iteration_bounds(signal, period.samples, (start, end))
         loop = Loop(bounds, np.arange(len(bounds)), source="signal")
@@ -75,13 +64,13 @@ def _candidates(signal: Floats, shortest: int) -> Iterator[_Candidate]:
         followed.append(loop)
         # Among many regions one may repeat by chance. A loop also does between its own bounds.
         whole = find_period(signal[loop.start : loop.end])
-        if whole and _explains(loop, loop.start, loop.end, whole):
-            yield _Candidate(loop, period)
+        if whole and _explains(loop, loop.start, loop.end, whole.samples):
+            yield period.correlation, loop
 
 
-def _explains(loop: Loop, start: int, end: int, period: Period) -> bool:
+def _explains(loop: Loop, start: int, end: int, period: float) -> bool:
     inside = loop.start - loop.period <= start and end <= loop.end + loop.period
-    return inside and abs(loop.period / period.samples - 1) < 0.1
+    return inside and abs(loop.period / period - 1) < SAME_PERIOD
 
 
 def _inner_loops(signal: Floats, loop: Loop) -> list[Loop]:
@@ -89,10 +78,8 @@ def _inner_loops(signal: Floats, loop: Loop) -> list[Loop]:
     middle = loop.iterations // 2
     start, end = int(loop.bounds[middle]), int(loop.bounds[middle + 1])
     width = end - start
-    if width < _FEWEST_SAMPLES:
+    if width < _SHORTEST:
         return []
     shifts = range(-width // 2, width // 2, max(width // 4, 1))
-    tries = (
-        _search(signal, (start + by, end + by), max(width // 4, _FEWEST_SAMPLES)) for by in shifts
-    )
+    tries = (_search(signal, (start + by, end + by), max(width // 4, _SHORTEST)) for by in shifts)
     return max(tries, key=lambda loops: max((inner.duration for inner in loops), default=0))

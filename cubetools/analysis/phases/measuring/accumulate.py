@@ -1,16 +1,17 @@
 """The kernel that adds one location's events to a table of time cells.
 
-A moment belongs to the innermost region, unless the events around it say more: see `PseudoRegion`.
+A moment belongs to the innermost region, unless the events around it say more, such as a poll.
 """
 
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.arrays import Floats, Ints
+from cubetools.analysis.phases import thresholds
+from cubetools.arrays import Bytes, Floats, Int32s, Ints, Mask, int_record
 from cubetools.model.trace import Kind
+from cubetools.profile.region import Category
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.roles import POLLS_IN_A_GAP
 from cubetools.trace.stack import Stack, enter, leave
@@ -20,48 +21,21 @@ BURST, CALLS, SENT, BYTES, RECEIVED, FLUSHING, SWITCHED_OFF, PREEMPTED = range(8
 FIRST_COUNTER = 8
 ACCUMULATED, DELTA, ABSOLUTE = range(3)
 
-# The accounts of a location's own time. Start-up and measurement are excluded.
-USEFUL, COMMUNICATING, IN_FILES, OVERHEAD, EXCLUDED = range(5)
+# Time that no region explains. These are numbered like regions, and come after them.
+OUTSIDE, IDLE, BEFORE_AND_AFTER, FORKING, MEASURING, BETWEEN_MPI_POLLS, BETWEEN_POLLS = range(7)
+# What entering a region means beyond its own time. A tool names the time between the calls.
+CALL, TOOL, MAIN, STARTUP, POLL, PARALLEL = range(6)
 
-
-class PseudoRegion(IntEnum):
-    """Time that no region explains. These are numbered like regions, and come after them."""
-
-    OUTSIDE = 0
-    IDLE = 1
-    BEFORE_AND_AFTER = 2
-    FORK_AND_JOIN = 3
-    MEASUREMENT = 4
-    BETWEEN_MPI_POLLS = 5
-    BETWEEN_OTHER_POLLS = 6
-
-
-class RegionType(IntEnum):
-    """What entering a region means beyond its own time."""
-
-    CALL = 0
-    TOOL = 1
-    """A tool's name for the time between the program's calls."""
-    MAIN = 2
-    STARTUP = 3
-    POLL = 4
-    PARALLEL = 5
-
-
-_FIELDS = (
-    "clock row mark current booked burst_start burst_row off_since first "
+STATE = int_record(
+    "clock row current booked useful burst_start burst_row off_since first "
     "is_started has_called has_main main_depth startup startup_depth ready forks teams "
-    "poll poll_start poll_end poll_row flush_start flush_end useful_at_flush"
+    "poll poll_start poll_end flush_start flush_end useful_at_flush"
 )
-STATE = np.dtype([(name, "i8") for name in _FIELDS.split()])
 """A location's state. `booked` took its latest time, and `ready` is when MPI_Init returned."""
-# A counter's state on one location.
-_READING, _TIME, _ROW, _USEFUL, _TOTAL, _TICKS, _SEEN = range(7)
-COUNTER_STATE = 7
-
-_NEVER = 2**62
-_SLOW_CYCLES = 0.5
-_WORKING = 0.9
+COUNTER = np.dtype(
+    [(name, "f8") for name in ("reading", "time", "useful", "total", "ticks", "seen")]
+)
+_WORK, _MPI, _NEVER = Category.WORK.value, Category.MPI.value, 2**62
 
 
 class Layout(NamedTuple):
@@ -70,17 +44,19 @@ class Layout(NamedTuple):
     origin: int
     edges: Ints
     marks: Ints
-    """The times at which each location's accounts are noted."""
-    column_of: NDArray[np.int32]
-    account_of: NDArray[np.uint8]
-    type_of: NDArray[np.uint8]
-    """These three are by region, and the first two go on with the `PseudoRegion`."""
+    """The bounds of the intervals in which each location's own time is kept. All are edges."""
+    interval_of: Ints
+    """By cell."""
+    column_of: Int32s
+    first_region: int
+    category_of: Bytes
+    type_of: Bytes
     pseudo: int
-    """The number of the first of those."""
-    is_probe: NDArray[np.bool_]
+    """The number of the first region that is added."""
+    is_probe: Mask
     has_parallel_regions: bool
-    counter_columns: NDArray[np.int32]
-    counter_modes: NDArray[np.int32]
+    counter_columns: Int32s
+    counter_modes: Int32s
     cycles: int
     """The counter of processor cycles, or -1."""
     shortest_preemption: int
@@ -100,16 +76,15 @@ class LocationState(NamedTuple):
     state: NDArray[Any]
     """One `STATE`."""
     stack: Stack
-    counters: Floats
-    accounts: Ints
+    counters: NDArray[Any]
     loads: Ints
-    """Its accounts but the last, up to each mark."""
+    """By interval, and column from the first region on."""
     is_main_thread: bool
     expects_main: bool
 
 
-Events = tuple[Ints, NDArray[np.uint8], NDArray[np.int32], NDArray[np.int32], Ints, Floats]
-"""A batch's time, kind, ref, index, value and reading."""
+Events = tuple[Ints, Bytes, Int32s, Ints, Floats]
+"""A batch's time, kind, ref, value and reading."""
 
 
 @inlined
@@ -144,96 +119,70 @@ def _spread(
 
 
 @inlined
-def _read_counter(
-    layout: Layout,
-    sums: Sums,
-    own: LocationState,
-    metric: int,
-    reading: float,
-    now: int,
-    useful: int,
-) -> None:
-    column, mode = layout.counter_columns[metric], layout.counter_modes[metric]
-    if column < 0 or not np.isfinite(reading):
-        return
-    kept = own.counters[column - FIRST_COUNTER]
-    then, row = int(kept[_TIME]), int(kept[_ROW])
-    ticks = now - then
-    gain = reading if mode == DELTA else max(reading - kept[_READING], 0.0)
-    if mode == ABSOLUTE:
-        gain = kept[_READING] * ticks
-    if not kept[_SEEN]:
-        kept[_ROW] = _row_at(layout.edges, 0, now)
-    elif ticks == 0:
-        sums.area[row, column] += gain
-    else:
-        kept[_ROW] = _spread(sums, layout.edges, column, row, then, now, gain / ticks)
-        if metric == layout.cycles and useful - kept[_USEFUL] >= _WORKING * ticks:
-            # Work that gets few cycles for its time was off the processor. The usual rate must
-            # rest on at least as much work as is judged by it.
-            is_slow = gain * kept[_TICKS] < _SLOW_CYCLES * kept[_TOTAL] * ticks
-            if is_slow and layout.shortest_preemption <= ticks <= kept[_TICKS]:
-                _spread(sums, layout.edges, PREEMPTED, row, then, now, 1.0)
-            else:
-                kept[_TOTAL] += gain
-                kept[_TICKS] += ticks
-    kept[_READING], kept[_TIME], kept[_USEFUL], kept[_SEEN] = reading, now, useful, 1
+def _mark(sums: Sums, edges: Ints, column: int, start: int, end: int) -> None:
+    _spread(sums, edges, column, _row_at(edges, 0, start), start, end, 1.0)
 
 
 @inlined
-def _switch(sums: Sums, edges: Ints, state: Any, is_on: bool, now: int) -> None:
-    since = state.off_since
-    if is_on and since >= 0:
-        _spread(sums, edges, SWITCHED_OFF, _row_at(edges, 0, since), since, now, 1.0)
-    if is_on or since < 0:
-        state.off_since = -1 if is_on else now
+def _read(
+    layout: Layout, sums: Sums, own: LocationState, metric: int, reading: float, now: int
+) -> None:
+    column, mode = layout.counter_columns[metric], layout.counter_modes[metric]
+    kept, useful = own.counters[column - FIRST_COUNTER], own.state[0].useful
+    then, ticks = int(kept.time), now - int(kept.time)
+    gain = reading if mode == DELTA else max(reading - kept.reading, 0.0)
+    if mode == ABSOLUTE:
+        gain = kept.reading * ticks
+    row = own.state[0].row
+    row = row if layout.edges[row] <= then else _row_at(layout.edges, 0, then)
+    if kept.seen and not ticks:
+        sums.area[row, column] += gain
+    elif kept.seen:
+        _spread(sums, layout.edges, column, row, then, now, gain / ticks)
+        if metric == layout.cycles and useful - kept.useful >= (1 - thresholds.MINOR) * ticks:
+            # Work that gets few cycles for its time was off the processor. The usual rate must
+            # rest on at least as much work as is judged by it.
+            is_slow = gain * kept.ticks < thresholds.PREEMPTED * kept.total * ticks
+            if is_slow and layout.shortest_preemption <= ticks <= kept.ticks:
+                _mark(sums, layout.edges, PREEMPTED, then, now)
+            else:
+                kept.total, kept.ticks = kept.total + gain, kept.ticks + ticks
+    kept.reading, kept.time, kept.useful, kept.seen = reading, now, useful, 1
 
 
 @inlined
 def _book(
-    layout: Layout, sums: Sums, own: LocationState, region: int, row: int, start: int, end: int
+    layout: Layout,
+    sums: Sums,
+    own: LocationState,
+    region: int,
+    row: int,
+    start: int,
+    end: int,
+    sign: int,
 ) -> int:
-    """Gives a region the time from the location's clock on. Returns the cell in which it ends."""
+    """Gives a region some time, or takes it back. Returns the cell in which that ends."""
     # Unsigned indexes spare the test for negative ones, in what runs for every event.
-    at, cell = np.uint64(region), np.uint64(row)
-    state, account, marks = own.state[0], layout.account_of[at], layout.marks
-    last, column = row, layout.column_of[at]
+    at, cell, ticks = np.uint64(region), np.uint64(row), sign * (end - start)
+    state, column, marks = own.state[0], layout.column_of[at], layout.marks
+    sums.spent[at] += ticks
+    state.useful += ticks * (layout.category_of[at] == _WORK)
+    state.booked, load = region, np.uint64(column - layout.first_region)
     if end < layout.edges[cell + np.uint64(1)]:
-        sums.area[cell, np.uint64(column)] += end - start
-    else:
-        last = _spread(sums, layout.edges, column, row, start, end, 1.0)
-    while last != row and state.mark < len(marks) and marks[state.mark] <= end:
-        for each in range(EXCLUDED):
-            since = (marks[state.mark] - start) * (each == account)
-            own.loads[state.mark, each] = own.accounts[each] + since
-        state.mark += 1
-    sums.spent[at] += end - start
-    own.accounts[account] += end - start
-    state.booked = region
+        sums.area[cell, np.uint64(column)] += ticks
+        own.loads[np.uint64(layout.interval_of[cell]), load] += ticks
+        return row
+    last = _spread(sums, layout.edges, column, row, start, end, float(sign))
+    for each in range(layout.interval_of[row], layout.interval_of[last] + 1):
+        own.loads[each, load] += sign * (min(end, marks[each + 1]) - max(start, marks[each]))
     return last
 
 
 @inlined
-def _rebook(
-    layout: Layout, sums: Sums, own: LocationState, to: int, row: int, start: int, end: int
-) -> None:
+def _rebook(layout: Layout, sums: Sums, own: LocationState, to: int, start: int, end: int) -> None:
     """Moves the location's latest time to another region, now that it is known for what it is."""
-    state = own.state[0]
-    for region, sign in ((state.booked, -1), (to, 1)):
-        account, mark = layout.account_of[region], state.mark - 1
-        _spread(sums, layout.edges, layout.column_of[region], row, start, end, float(sign))
-        sums.spent[region] += sign * (end - start)
-        own.accounts[account] += sign * (end - start)
-        while account != EXCLUDED and mark >= 0 and layout.marks[mark] > start:
-            own.loads[mark, account] += sign * (layout.marks[mark] - start)
-            mark -= 1
-
-
-@inlined
-def _outside(layout: Layout, own: LocationState) -> int:
-    return layout.pseudo + (
-        PseudoRegion.OUTSIDE.value if own.is_main_thread else PseudoRegion.IDLE.value
-    )
+    for region, sign in ((own.state[0].booked, -1), (to, 1)):
+        _book(layout, sums, own, region, _row_at(layout.edges, 0, start), start, end, sign)
 
 
 @inlined
@@ -242,23 +191,30 @@ def _innermost(layout: Layout, own: LocationState, depth: int) -> int:
     if state.startup_depth:
         return int(state.startup)
     if own.expects_main and not state.main_depth:
-        return layout.pseudo + PseudoRegion.BEFORE_AND_AFTER.value
-    return int(own.stack.regions[depth]) if depth else _outside(layout, own)
+        return layout.pseudo + BEFORE_AND_AFTER
+    outside = layout.pseudo + (OUTSIDE if own.is_main_thread else IDLE)
+    return int(own.stack.regions[depth]) if depth else outside
+
+
+@inlined
+def _is_running(own: LocationState) -> bool:
+    """Whether the location is past the start-up, and not yet shutting down."""
+    state = own.state[0]
+    return bool(state.startup_depth == 0 and (state.main_depth > 0 or not own.expects_main))
 
 
 @inlined
 def _plain_from(own: LocationState) -> int:
     """The depth from which an ordinary call changes nothing but the stack. Most events are such."""
     state = own.state[0]
-    is_excluded = state.startup_depth or (own.expects_main and not state.main_depth)
-    return _NEVER if is_excluded or state.poll >= 0 or state.flush_end else int(state.main_depth)
+    is_plain = _is_running(own) and state.poll < 0 and not state.flush_end
+    return int(state.main_depth) if is_plain else _NEVER
 
 
 @inlined
 def _settle_flush(sums: Sums, edges: Ints, state: Any) -> None:
     """The last flush has turned out to hold the program up."""
-    start = state.flush_start
-    _spread(sums, edges, FLUSHING, _row_at(edges, 0, start), start, state.flush_end, 1.0)
+    _mark(sums, edges, FLUSHING, state.flush_start, state.flush_end)
     state.flush_start = state.flush_end = 0
 
 
@@ -266,7 +222,7 @@ def _settle_flush(sums: Sums, edges: Ints, state: Any) -> None:
 def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool:
     """Whether the time since a poll that completed nothing was spent waiting for this one."""
     gap = now - state.poll_end
-    if state.poll != region or gap <= 0 or layout.account_of[state.booked] != USEFUL:
+    if state.poll != region or gap <= 0 or layout.category_of[state.booked] != _WORK:
         return False
     is_short = gap <= POLLS_IN_A_GAP * (state.poll_end - state.poll_start)
     return bool(is_short or (state.main_depth and not layout.is_probe[region]))
@@ -274,20 +230,23 @@ def _is_polling_again(layout: Layout, state: Any, region: int, now: int) -> bool
 
 @inlined
 def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) -> None:
-    times, kinds, refs, _, values, readings = events
+    times, kinds, refs, values, readings = events
     edges, area, state, stack = layout.edges, sums.area, own.state[0], own.stack
     clock, row, depth, current = state.clock, state.row, stack.depth[0], state.current
     burst_start, burst_row = state.burst_start, state.burst_row
-    working = layout.account_of[current] == USEFUL
-    forking = layout.pseudo + PseudoRegion.FORK_AND_JOIN.value
-    outside, plain_from = _outside(layout, own), _plain_from(own)
+    working = layout.category_of[current] == _WORK
+    forking = layout.pseudo + FORKING
+    outside, plain_from = (
+        layout.pseudo + (OUTSIDE if own.is_main_thread else IDLE),
+        _plain_from(own),
+    )
 
     for at in range(len(times)):
         now, kind, ref = times[at] - layout.origin, kinds[at], refs[at]
         if now > clock:
-            row, clock = _book(layout, sums, own, current, row, clock, now), now
+            row, clock = _book(layout, sums, own, current, row, clock, now, 1), now
 
-        is_plain = kind <= Kind.LEAVE and layout.type_of[np.uint32(ref)] == RegionType.CALL
+        is_plain = kind <= Kind.LEAVE and layout.type_of[np.uint32(ref)] == CALL
         if is_plain and kind == Kind.ENTER and depth >= plain_from:
             area[np.uint64(row), CALLS] += 1
             depth, current = enter(stack, depth, ref), ref
@@ -298,24 +257,22 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
             area[row, CALLS] += 1
             depth = enter(stack, depth, ref)
             region_type = layout.type_of[ref]
-            if region_type == RegionType.CALL or region_type == RegionType.PARALLEL:
+            if region_type in (CALL, PARALLEL):
                 state.poll = -1
-            elif region_type == RegionType.POLL:
+            elif region_type == POLL:
                 if _is_polling_again(layout, state, ref, clock):
-                    is_mpi = layout.account_of[ref] == COMMUNICATING
-                    gap = layout.pseudo + PseudoRegion.BETWEEN_OTHER_POLLS.value - is_mpi
-                    _rebook(layout, sums, own, gap, state.poll_row, state.poll_end, clock)
+                    gap = layout.pseudo + BETWEEN_POLLS - (layout.category_of[ref] == _MPI)
+                    _rebook(layout, sums, own, gap, state.poll_end, clock)
                     burst_start, burst_row = clock, row
                 state.poll, state.poll_start, state.poll_end = ref, clock, edges[-1]
-            elif layout.account_of[ref] != USEFUL or region_type == RegionType.MAIN:
+            elif layout.category_of[ref] != _WORK or region_type == MAIN:
                 state.poll = -1
-                if region_type == RegionType.MAIN and not state.main_depth:
+                if region_type == MAIN and not state.main_depth:
                     state.has_main, state.main_depth = 1, depth
-                elif region_type == RegionType.STARTUP and not state.startup_depth:
+                elif region_type == STARTUP and not state.startup_depth:
                     state.startup, state.startup_depth = ref, depth
             current = _innermost(layout, own, depth)
-            has_flushed = state.flush_end and region_type != RegionType.TOOL
-            if has_flushed and layout.account_of[current] != EXCLUDED:
+            if state.flush_end and region_type != TOOL and _is_running(own):
                 _settle_flush(sums, edges, state)
             plain_from = _plain_from(own)
         elif kind == Kind.LEAVE:
@@ -325,56 +282,52 @@ def _add_events(events: Events, layout: Layout, sums: Sums, own: LocationState) 
             if depth < state.main_depth:
                 state.main_depth = 0
             current, region_type = _innermost(layout, own, depth), layout.type_of[ref]
-            if region_type == RegionType.POLL:
-                state.poll_end, state.poll_row = clock, row
-            elif region_type != RegionType.TOOL:
+            if region_type == POLL:
+                state.poll_end = clock
+            elif region_type != TOOL:
                 state.poll = -1
-                is_joining = region_type == RegionType.PARALLEL and (state.forks or state.teams)
-                if is_joining and layout.account_of[current] != EXCLUDED:
+                is_joining = region_type == PARALLEL and (state.forks or state.teams)
+                if is_joining and _is_running(own):
                     current = forking
             plain_from = _plain_from(own)
         elif kind == Kind.SAMPLE and ref >= 0:
-            area[row, CALLS] += 1
             current, state.poll = _innermost(layout, own, depth), -1
             # A library's inner functions have names that say nothing.
-            if layout.account_of[current] == USEFUL or not (depth or own.expects_main):
+            if layout.category_of[current] == _WORK or not (depth or own.expects_main):
                 current = ref
         elif kind == Kind.SEND:
             area[row, SENT] += 1
             area[row, BYTES] += values[at]
-        elif kind == Kind.RECEIVE:
-            area[row, RECEIVED] += 1
+        elif kind == Kind.RECEIVE or kind == Kind.SEND_COMPLETE:
+            area[row, RECEIVED] += kind == Kind.RECEIVE
             state.poll = -1
-        elif kind == Kind.METRIC:
-            _read_counter(layout, sums, own, ref, readings[at], clock, own.accounts[USEFUL])
-        elif kind == Kind.SEND_COMPLETE:
-            state.poll = -1
+        elif kind == Kind.METRIC and layout.counter_columns[ref] >= 0 and np.isfinite(readings[at]):
+            state.row = row
+            _read(layout, sums, own, ref, readings[at], clock)
         elif Kind.FORK <= kind <= Kind.TEAM_END and layout.has_parallel_regions:
             state.forks = max(state.forks + (kind == Kind.FORK) - (kind == Kind.JOIN), 0)
             state.teams += (kind == Kind.TEAM_BEGIN) - (kind == Kind.TEAM_END and state.teams > 0)
             current, state.poll = _innermost(layout, own, depth), -1
             is_over = kind == Kind.JOIN or (kind == Kind.TEAM_END and not state.forks)
-            if not is_over and layout.account_of[current] != EXCLUDED:
+            if not is_over and _is_running(own):
                 current = forking
-        elif kind == Kind.FLUSH:
+        elif kind == Kind.FLUSH and clock < min(values[at] - layout.origin, edges[-1]):
             end = min(values[at] - layout.origin, edges[-1])
-            if end > clock:
-                if state.flush_end and state.flush_end < clock:
-                    _settle_flush(sums, edges, state)
-                if not state.startup_depth and (state.main_depth or not own.expects_main):
-                    state.flush_start = state.flush_start if state.flush_end else clock
-                    state.flush_end, state.useful_at_flush = end, own.accounts[USEFUL]
-                flush = layout.pseudo + PseudoRegion.MEASUREMENT.value
-                row, clock, state.poll = _book(layout, sums, own, flush, row, clock, end), end, -1
-                plain_from = _plain_from(own)
-        elif kind == Kind.MEASUREMENT_OFF:
-            _switch(sums, edges, state, False, clock)
-            current, state.poll = layout.pseudo + PseudoRegion.MEASUREMENT.value, -1
-        elif kind == Kind.MEASUREMENT_ON:
-            _switch(sums, edges, state, True, clock)
-            current = _innermost(layout, own, depth)
+            if state.flush_end and state.flush_end < clock:
+                _settle_flush(sums, edges, state)
+            if _is_running(own):
+                state.flush_start = state.flush_start if state.flush_end else clock
+                state.flush_end, state.useful_at_flush = end, state.useful
+            row = _book(layout, sums, own, layout.pseudo + MEASURING, row, clock, end, 1)
+            clock, state.poll = end, -1
+            plain_from = _plain_from(own)
+        elif kind == Kind.MEASUREMENT_OFF and state.off_since < 0:
+            current, state.poll, state.off_since = layout.pseudo + MEASURING, -1, clock
+        elif kind == Kind.MEASUREMENT_ON and state.off_since >= 0:
+            _mark(sums, edges, SWITCHED_OFF, state.off_since, clock)
+            current, state.off_since = _innermost(layout, own, depth), -1
 
-        if (layout.account_of[np.uint64(current)] == USEFUL) != working:
+        if (layout.category_of[np.uint64(current)] == _WORK) != working:
             if working:
                 length = float(clock - burst_start)
                 _spread(sums, edges, BURST, burst_row, burst_start, clock, length)
@@ -392,15 +345,12 @@ def add_batch(events: Events, layout: Layout, sums: Sums, own: LocationState) ->
         state.is_started, state.off_since, state.poll = 1, -1, -1
         state.first = state.clock = state.burst_start = times[0] - layout.origin
         state.row = state.burst_row = _row_at(layout.edges, 0, state.clock)
-        state.current = state.booked = layout.pseudo + PseudoRegion.IDLE.value
-        while state.mark < len(layout.marks) and layout.marks[state.mark] <= state.clock:
-            state.mark += 1
+        state.current = state.booked = layout.pseudo + IDLE
     for at in range(0 if state.has_called else len(kinds)):
         if kinds[at] == Kind.ENTER or kinds[at] == Kind.SAMPLE:
             state.has_called, state.current = 1, _innermost(layout, own, 0)
-            if state.booked == layout.pseudo + PseudoRegion.IDLE.value:
-                row = _row_at(layout.edges, 0, state.first)
-                _rebook(layout, sums, own, state.current, row, state.first, state.clock)
+            if state.booked == layout.pseudo + IDLE:
+                _rebook(layout, sums, own, state.current, state.first, state.clock)
             break
     _add_events(events, layout, sums, own)
 
@@ -409,23 +359,18 @@ def add_batch(events: Events, layout: Layout, sums: Sums, own: LocationState) ->
 def close(layout: Layout, sums: Sums, own: LocationState, threads: int) -> None:
     """Settles what only a location's end shows. Its process has so many threads."""
     state, edges = own.state[0], layout.edges
-    shutdown = layout.pseudo + PseudoRegion.BEFORE_AND_AFTER.value
+    shutdown = layout.pseudo + BEFORE_AND_AFTER
     if state.flush_end:
         # No call followed. At exit, Extrae's main thread goes on to write the others' buffers.
-        work = own.accounts[USEFUL] - state.useful_at_flush
+        work = state.useful - state.useful_at_flush
         if work > threads * (state.flush_end - state.flush_start) + layout.shortest_preemption:
             _settle_flush(sums, edges, state)
         elif work and work == state.clock - state.flush_end:
-            row = _row_at(edges, 0, state.flush_end)
-            _rebook(layout, sums, own, shutdown, row, state.flush_end, state.clock)
+            _rebook(layout, sums, own, shutdown, state.flush_end, state.clock)
     if own.is_main_thread and (state.has_main or state.ready):
-        column = layout.column_of[shutdown]
-        _spread(sums, edges, column, 0, 0, state.first, 1.0)
+        _mark(sums, edges, layout.column_of[shutdown], 0, state.first)
         if not own.stack.depth[0]:
-            _spread(sums, edges, column, state.row, state.clock, edges[-1], 1.0)
-    for mark in range(state.mark, len(layout.marks)):
-        for account in range(EXCLUDED):
-            own.loads[mark, account] = own.accounts[account]
+            _mark(sums, edges, layout.column_of[shutdown], state.clock, edges[-1])
 
 
 @kernel

@@ -1,60 +1,61 @@
 """Lays out the time cells: even ones for the signals, and more where the loops need them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from cubetools.analysis.phases.loop import Loop
+from cubetools.analysis.phases.phase import MOST_DESCRIBED
 from cubetools.arrays import Ints
 
-SIGNAL_SAMPLES = 1 << 15
-_MOST_ITERATION_CELLS = 1 << 14
-_MOST_INNER_CELLS = 128
-_MOST_FINE_PERIODS = 256
-_FEWEST_FINE_PERIODS = 32
-SAMPLES_PER_PERIOD = 32
+# These bound the memory.
+_SAMPLES, _ITERATION_CELLS, _INNER_CELLS = 1 << 15, 1 << 14, 128
+_FINE_PERIODS, _SAMPLES_PER_PERIOD = 256, 32
+_LOCATION_ITERATIONS = 1 << 15
 
 
 class Grid:
-    """Times are ticks from the start of the trace."""
+    """Times are ticks from the start of the trace. Further marks must be among the samples."""
 
-    def __init__(self, duration: int, loops: Sequence[Loop], marks: Sequence[int] = ()) -> None:
-        """Further marks must be among the even samples."""
-        self.loops = loops
-        self.samples = _even(0, duration, SIGNAL_SAMPLES)
-        everything = list(_with_inner(loops))
-        ends = [time for loop in everything for time in (loop.start, loop.end)]
-        self.marks: Ints = _sorted_set(np.array([0, duration, *ends, *marks]))
-        extra = [self.resolved(loop).bounds for loop in everything]
-        extra += [self.fine_edges(loop) for loop in loops]
-        self.edges: Ints = _sorted_set(np.concatenate([self.samples, *extra]))
-
-    def resolved(self, loop: Loop) -> Loop:
-        """A loop with just those bounds that are edges."""
-        is_outer = loop in self.loops
-        return loop.thinned(
-            _MOST_ITERATION_CELLS // len(self.loops) if is_outer else _MOST_INNER_CELLS
-        )
-
-    def fine_edges(self, loop: Loop) -> Ints:
+    def __init__(
+        self, duration: int, locations: int, loops: Sequence[Loop], marks: Sequence[int] = ()
+    ) -> None:
+        self.loops, self.samples = loops, _even(0, duration, _SAMPLES)
+        self.resolved = {loop: loop.thinned(_ITERATION_CELLS // len(loops) + 1) for loop in loops}
+        """Each loop, and each inner one, with just those bounds that are edges."""
+        inner = [child for loop in loops for child in loop.children]
+        for loop in inner:
+            inner += loop.children
+            self.resolved[loop] = loop.thinned(_INNER_CELLS)
+        longest = sorted(loops, key=lambda loop: -loop.weight)[:MOST_DESCRIBED]
+        self.fine = {loop: _fine_edges(loop) for loop in longest}
         """Even edges, many to a period, across the middle of a loop or all of a short one."""
-        count = min(
-            loop.iterations, max(_MOST_FINE_PERIODS // len(self.loops), _FEWEST_FINE_PERIODS)
-        )
-        margin = min(round((loop.iterations - count) / 2 * loop.period), (loop.duration - 1) // 2)
-        return _even(loop.start + margin, loop.end - margin, count * SAMPLES_PER_PERIOD)
+        most = max(_LOCATION_ITERATIONS // locations // max(len(loops), 1), 8)
+        self.compared = {loop: _some_iterations(loop, most) for loop in loops}
+        """The start and end of the iterations in which the locations' work is compared."""
+        ends = [time for loop in self.resolved for time in (loop.start, loop.end)]
+        self.marks = _sorted_set([0, duration, *ends, *marks], *self.compared.values())
+        bounds = [each.bounds for each in self.resolved.values()]
+        self.edges = _sorted_set(self.samples, self.marks, *bounds, *self.fine.values())
+
+
+def _fine_edges(loop: Loop) -> Ints:
+    count = min(loop.iterations, _FINE_PERIODS)
+    margin = min(round((loop.iterations - count) / 2 * loop.period), (loop.duration - 1) // 2)
+    return _even(loop.start + margin, loop.end - margin, count * _SAMPLES_PER_PERIOD)
+
+
+def _some_iterations(loop: Loop, most: int) -> Ints:
+    """Steps of the golden ratio fall in step with no period."""
+    single = np.flatnonzero(np.diff(loop.numbers) == 1)
+    picked = single[np.argsort(single * 0.6180339887498949 % 1)[:most]]
+    return np.column_stack([loop.bounds[picked], loop.bounds[picked + 1]])
 
 
 def _even(start: int, end: int, cells: int) -> Ints:
     return np.linspace(start, end, min(cells, end - start) + 1).round().astype(np.int64)
 
 
-def _sorted_set(values: Ints) -> Ints:
-    ordered = np.sort(values)
+def _sorted_set(*arrays: Ints | list[int]) -> Ints:
+    ordered = np.sort(np.concatenate([np.ravel(each) for each in arrays]))
     return ordered[np.diff(ordered, prepend=-1) > 0]
-
-
-def _with_inner(loops: Sequence[Loop]) -> Iterator[Loop]:
-    for loop in loops:
-        yield loop
-        yield from _with_inner(loop.children)

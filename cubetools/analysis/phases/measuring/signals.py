@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cubetools.analysis.phases.by_signal.morphology import DIAMETER, closing, opening
+from cubetools.analysis.phases import thresholds
+from cubetools.analysis.phases.by_signal.regions import closing, opening
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.timeline import Timeline
@@ -14,19 +15,15 @@ from cubetools.profile.region import Category
 STALL = "stall"
 _BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)
 _ROUNDING = 1e-6
-_LONG_STALL = 0.01
-_STALL_OVER_FLIGHT = 20
-# In a stall, the mean number of busy locations is below this.
-_NOBODY = 0.05
 
 
 def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
     """Each signal's mean between each edge and the next."""
     ticks = np.diff(edges)
     second = trace.ticks_per_second
-    sums = timeline.between(edges, timeline.totals[:, : timeline.regions.start]).T
+    sums = timeline.between(edges, slice(-len(timeline.names))).T
     signals = {
-        "computing": timeline.between(edges, timeline.useful) / ticks,
+        "computing": timeline.time_between(edges) @ timeline.of(Category.WORK) / ticks,
         "burst_s": np.maximum(sums[accumulate.BURST], 0) / ticks / second,
         "flushing": sums[accumulate.FLUSHING] / ticks,
         "calls_per_s": sums[accumulate.CALLS] / ticks * second,
@@ -43,6 +40,21 @@ def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, F
     return signals
 
 
+def searched_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
+    """Those in which a period is sought, by what they show. Samples show only the regions."""
+    signals, times = sample_signals(trace, timeline, edges), timeline.time_between(edges)
+    times = times / np.diff(edges)[:, None]
+    varying = np.argsort(-times.std(axis=0) * timeline.of(Category.WORK), kind="stable")[:2]
+    return {
+        # A program takes locks as it computes, at no step of its own.
+        "the locations computing": times @ timeline.of(Category.WORK, Category.LOCKS),
+        **{f"the locations in {timeline.names[at]}": times[:, at] for at in varying},
+        "the calls a second": signals["calls_per_s"],
+        "the length of the running compute bursts": signals["burst_s"],
+        **dict(list(signals.items())[len(signals) - len(timeline.counters) :][:3]),
+    }
+
+
 def find_perturbations(
     trace: Trace, timeline: Timeline, edges: Ints, loops: list[Loop]
 ) -> tuple[list[Perturbation], Mask]:
@@ -50,7 +62,7 @@ def find_perturbations(
 
     What lasts as long as an iteration of one of the loops counts, however brief it is.
     """
-    sums = timeline.between(edges, timeline.totals[:, : accumulate.FIRST_COUNTER]).T
+    sums = timeline.between(edges, slice(accumulate.FIRST_COUNTER)).T
     ticks = np.diff(edges)
     # Few cycles in set-up or output are mostly the program's own reading and writing.
     ends = [time for loop in loops for time in (loop.start, loop.end)]
@@ -60,7 +72,7 @@ def find_perturbations(
         "flushing": occurs[accumulate.FLUSHING],
         "measurement off": occurs[accumulate.SWITCHED_OFF],
         "preemption": is_in_loop & occurs[accumulate.PREEMPTED],
-        STALL: _stalled(sums, timeline.between(edges, timeline.total_of(*_BUSY)) / ticks),
+        STALL: _stalled(sums, timeline.time_between(edges) @ timeline.of(*_BUSY) / ticks),
     }
     if trace.narrowing.root:
         # Others may compute, send and receive outside the root.
@@ -68,7 +80,7 @@ def find_perturbations(
 
     covered = np.zeros(len(ticks), np.bool_)
     found = []
-    diameter = round(DIAMETER * len(ticks))
+    diameter = round(thresholds.DIAMETER * len(ticks))
     period = min((loop.period for loop in loops), default=edges[-1])
     joined = closing(np.any(list(causes.values()), axis=0), diameter)
     for start, end in runs(opening(joined, int(min(diameter, period / ticks.mean())))):
@@ -81,15 +93,12 @@ def find_perturbations(
 
 def _stalled(sums: Floats, busy: Floats) -> Mask:
     """Where messages are under way but none arrives, and nobody is too busy to receive."""
-    stalled = np.zeros(len(busy), np.bool_)
     received = sums[accumulate.RECEIVED]
     if not received.any():
-        return stalled
+        return np.zeros(len(busy), np.bool_)
     under_way = np.maximum(np.cumsum(sums[accumulate.SENT] - received), 0)
     # Little's law gives the mean time that a message is under way.
     flight = under_way.sum() / received.sum()
-    for start, end in runs((under_way.round() > 0) & (received.round() == 0) & (busy < _NOBODY)):
-        stalled[start:end] = end - start >= max(
-            _LONG_STALL * len(stalled), _STALL_OVER_FLIGHT * flight
-        )
-    return stalled
+    shortest = max(thresholds.NEGLIGIBLE * len(busy), thresholds.STALL_OVER_FLIGHT * flight)
+    is_still = (under_way.round() > 0) & (received.round() == 0) & (busy < thresholds.MINOR)
+    return opening(is_still, int(shortest))

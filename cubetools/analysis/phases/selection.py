@@ -1,4 +1,4 @@
-"""Chooses the intervals that stand for a phase: a window, or SimPoint's three selections.
+"""Chooses the intervals that stand for a phase: a window, SimPoints, or slices to multiplex.
 
 All take a matrix with a row for each interval and a column for each region, which holds times.
 """
@@ -8,23 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubetools.analysis.phases.thresholds import MINOR, NEGLIGIBLE, WIDEST_WINDOW
 from cubetools.arrays import Floats, Ints, Mask, running_total, runs
 from cubetools.errors import InputError
 
-ACCEPTABLE_ERROR = 0.05
-LONG_INTERVALS = 10
-MOST_CLUSTERS = 5
-_FIRST_WIDTH = 3
-_WIDENING = 1.3
-_AS_GOOD = 0.005
-# A matching length is worth widening up to this share of the loop, beyond which a cut saves little.
-_WIDEST_FOR_LENGTH = 1 / 8
-# Weights that let one criterion outrank another, or only break its ties.
-_OUTRANKS, _BREAKS_TIES = 1e3, 1e-6
-_MOST_CLUSTERED = 2048
-_MOST_ROUNDS = 20
-_CONVERGED = 1e-4
-_EXPLAINED = 0.9
+GROUPS = 2
+_FIRST_WIDTH, _LONG_INTERVALS, _MOST_CLUSTERS = 3, 10, 5
+_MOST_CLUSTERED, _ROUNDS = 1024, 5
 _TINY = np.finfo(float).tiny
 
 
@@ -45,18 +35,14 @@ class Selection:
     error: float
 
 
-def as_intervals(times: ArrayLike) -> Floats:
+def _intervals(times: ArrayLike, usable: ArrayLike | None = None) -> tuple[Floats, Mask]:
     matrix = np.asarray(times, dtype=np.float64)
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all() or matrix.min() < 0:
         raise InputError("Give a row for each interval, of times that are finite and not negative.")
-    return matrix
-
-
-def _usable(usable: ArrayLike | None, intervals: int) -> Mask:
-    clean = np.ones(intervals, np.bool_) if usable is None else np.asarray(usable, np.bool_)
+    clean = np.ones(len(matrix), np.bool_) if usable is None else np.asarray(usable, np.bool_)
     if not clean.any():
         raise InputError("No interval is usable.")
-    return clean
+    return matrix, clean
 
 
 def _starts(clean: Mask, width: int) -> Ints:
@@ -91,8 +77,8 @@ def representative_window(
     Of equally good windows it takes the one whose `typicality` is highest. `iterations` says how
     many iterations each interval holds, if not one.
     """
-    matrix = as_intervals(times)
-    ones, clean = np.ones(len(matrix)), _usable(usable, len(matrix))
+    matrix, clean = _intervals(times, usable)
+    ones = np.ones(len(matrix))
     sizes = ones if iterations is None else np.asarray(iterations, dtype=np.float64)
     whole = matrix[clean].sum(axis=0)
     mean_length = max(whole.sum(), _TINY) / sizes[clean].sum()
@@ -107,21 +93,20 @@ def representative_window(
         sums = totals[ends] - totals[firsts]
         errors = share_error(sums, whole)
         misfits = np.abs(sums.sum(axis=1) / (counts[ends] - counts[firsts]) / mean_length - 1)
-        cost = np.maximum(errors, misfits) + (errors > ACCEPTABLE_ERROR) * (_OUTRANKS * errors)
-        good = np.flatnonzero(cost <= cost.min() + _AS_GOOD)
-        best = good[np.argmax((fits[ends] - fits[firsts] - _BREAKS_TIES * cost)[good])]
+        cost = np.where(errors > MINOR, 1 + errors, np.maximum(errors, misfits.clip(max=1)))
+        good = np.flatnonzero(cost <= cost.min() + NEGLIGIBLE / 2)
+        best = good[np.lexsort((cost[good], (fits[firsts] - fits[ends])[good]))[0]]
         found.append(Window(int(firsts[best]), width, float(errors[best]), float(misfits[best])))
-        is_wide = width >= _WIDEST_FOR_LENGTH * len(matrix)
-        if errors[best] <= ACCEPTABLE_ERROR and (misfits[best] <= ACCEPTABLE_ERROR or is_wide):
+        is_wide = width >= WIDEST_WINDOW * len(matrix)
+        if errors[best] <= MINOR and (misfits[best] <= MINOR or is_wide):
             return found[-1]
-        width = max(width + 1, min(int(_WIDENING * width), len(matrix)))
+        width = max(width + 1, min(width + width // 3, len(matrix)))
     return min(found, key=lambda window: window.error)
 
 
 def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selection]:
     """SimPoint's Single, Long and Multiple selections among the usable intervals."""
-    matrix = as_intervals(times)
-    clean = _usable(usable, len(matrix))
+    matrix, clean = _intervals(times, usable)
     whole, vectors = matrix[clean].sum(axis=0), shares(matrix)
 
     def selection(technique: str, intervals: Ints, weights: Floats) -> Selection:
@@ -132,7 +117,7 @@ def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selecti
 
     lengths = matrix.sum(axis=1)
     single = _nearest_run(matrix, clean, whole, 1)
-    long = _nearest_run(matrix, clean, whole, min(LONG_INTERVALS, max(len(matrix) // 3, 2)))
+    long = _nearest_run(matrix, clean, whole, min(_LONG_INTERVALS, max(len(matrix) // 3, 2)))
     members = np.flatnonzero(clean)
     points, weights = _cluster_points(vectors[members], lengths[members])
     return [
@@ -158,30 +143,36 @@ def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:
     sample, weights = vectors[picked], lengths[picked] + _TINY
     centres = np.average(sample, axis=0, weights=weights)[None]
     spread = weights @ _distances(sample, centres).min(axis=1)
-    while len(centres) < min(MOST_CLUSTERS, len(sample)):
+    for _ in range(_MOST_CLUSTERS - 1):
         remaining = weights * _distances(sample, centres).min(axis=1)
-        if remaining.sum() <= max((1 - _EXPLAINED) * spread, 1e-12 * weights.sum()):
+        if remaining.sum() <= max(MINOR * spread, 1e-12 * weights.sum()):
             break
-        centres = _lloyd(sample, weights, np.vstack([centres, sample[np.argmax(remaining)]]))
+        centres = np.vstack([centres, sample[np.argmax(remaining)]])
+        for _ in range(_ROUNDS):
+            cluster = _distances(sample, centres).argmin(axis=1)
+            centres = shares((cluster == np.unique(cluster)[:, None]) * weights) @ sample
     distances = _distances(vectors, centres)
     cluster = distances.argmin(axis=1)
-    times = np.bincount(cluster, lengths + _TINY, len(centres))
-    points = np.where(cluster[:, None] == np.arange(len(centres)), distances, np.inf).argmin(axis=0)
-    order = [at for at in np.argsort(points) if times[at]]
-    return points[order], times[order].astype(np.float64)
-
-
-def _lloyd(sample: Floats, weights: Floats, centres: Floats) -> Floats:
-    for _ in range(_MOST_ROUNDS):
-        cluster = _distances(sample, centres).argmin(axis=1)
-        members = (cluster == np.arange(len(centres))[:, None]) * weights
-        moved: Floats = shares(members[members.any(axis=1)]) @ sample
-        if moved.shape == centres.shape and np.abs(moved - centres).max() < _CONVERGED:
-            break
-        centres = moved
-    return centres
+    used = np.unique(cluster)
+    points = np.sort(np.where(cluster[:, None] == used, distances[:, used], np.inf).argmin(axis=0))
+    return points, np.bincount(cluster, lengths + _TINY)[cluster[points]].astype(np.float64)
 
 
 def _distances(vectors: Floats, centres: Floats) -> Floats:
     squares: Floats = (vectors**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
     return np.maximum(squares - 2 * vectors @ centres.T, 0)
+
+
+def multiplexing_error(counts: ArrayLike, groups: int = GROUPS) -> float:
+    """The error if each of `groups` sets of counters sees one slice in turn.
+
+    `counts` has a row for each time slice and a column for each counter. Each slice is extrapolated
+    to its round of `groups` slices. The error is how far that is from the round's true counts, as
+    a share of all counts.
+    """
+    matrix = _intervals(counts)[0]
+    if not 1 <= groups <= len(matrix):
+        raise InputError(f"{len(matrix)} slices cannot serve {groups} groups of counters.")
+    rounds = matrix[: len(matrix) // groups * groups].reshape(-1, groups, matrix.shape[1])
+    missed = np.abs(rounds - rounds.mean(axis=1, keepdims=True)).sum()
+    return float(missed / rounds.sum()) if rounds.any() else 0.0

@@ -1,0 +1,158 @@
+"""The first reading: searches the calls of a few locations, and settles what they disagree on."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from cubetools.analysis.phases.by_calls import log
+from cubetools.analysis.phases.by_calls.repeats import FUNCTION, MARK, MPI, OUTPUT, STARTS_MESSAGE
+from cubetools.analysis.phases.by_calls.tree import CallTree
+from cubetools.analysis.phases.loop import Loop
+from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE
+from cubetools.arrays import Bytes, Ints, Mask, Range
+from cubetools.formats.paraver.layout import RUNNING_STATE, USER_EVENT
+from cubetools.model.trace import Part, Trace
+from cubetools.profile.region import Category, Region
+from cubetools.workers import Workers
+
+
+@dataclass(frozen=True)
+class Searched:
+    loops: list[Loop]
+    spent: Ints
+    """The exclusive ticks of each region."""
+    is_recursive: bool = False
+    """Whether many of the calls belong to a recursion."""
+
+
+def search_calls(trace: Trace, workers: Workers, room: int = log.ROOM) -> Searched:
+    """The loops do not overlap, and are in time order and in ticks from the start of the trace."""
+    mains = [
+        at for at, each in enumerate(trace.locations) if each.type == "cpu" and not each.thread
+    ]
+    threads = [at for at, each in enumerate(trace.locations) if each.type == "cpu" and each.thread]
+    streams = [at for at, each in enumerate(trace.locations) if each.type == "gpu"]
+    # The first rank often has duties of its own. A host can queue a loop of kernels in a moment.
+    first = {*mains[:2], *mains[-1:], *streams[:1]}
+    others = {*mains[len(mains) // 2 :][:1], *threads[:1], *threads[-1:], *streams[-1:]} - first
+    treatments = np.array([log.treatment(each) for each in trace.regions], np.uint8)
+    search = partial(_search, trace, workers, room)
+    found = search(first, treatments)
+    is_running = np.array([each == RUNNING_STATE for each in trace.regions], np.bool_)
+    spent = sum((each.spent for each in found), np.zeros(len(treatments), np.int64))
+    if spent.any() and not spent[~is_running & (treatments != log.SKIPPED)].any():
+        # A Paraver trace may have nothing but the bursts in which its threads run.
+        is_idle = np.array([each.category == Category.IDLE for each in trace.regions])
+        if not spent[~is_running & ~is_idle].any() and not any(each.loops for each in found):
+            found = search(first, np.where(is_running, np.uint8(log.LOGGED), treatments))
+    if not any(each.loops for each in found):
+        found += search(others, treatments)
+    loops = _agreed([loop for each in found for loop in each.loops])
+    loops = [loop.mapped(lambda bounds: bounds - trace.start) for loop in loops]
+    return Searched(loops, spent, any(each.is_recursive for each in found))
+
+
+def _traits(region: Region) -> int:
+    return (
+        FUNCTION * (region.category == Category.WORK and region != RUNNING_STATE)
+        | OUTPUT * log.is_output(region)
+        | STARTS_MESSAGE * region.name.startswith(("MPI_I", "MPI_Start", "Immediate"))
+        | MPI * (region.category == Category.MPI)
+        | MARK * (region.role == USER_EVENT)
+    )
+
+
+def _search(
+    trace: Trace, workers: Workers, room: int, locations: set[int], treatments: Bytes
+) -> list[Searched]:
+    traits = np.array([_traits(each) for each in trace.regions], np.uint8)
+    is_startup = np.array([each.category == Category.STARTUP for each in trace.regions], np.bool_)
+    search = partial(_search_part, treatments, traits, is_startup, (trace.start, trace.end), room)
+    tasks = [
+        (part, wanted)
+        for part in trace.parts(len(trace.locations))
+        if (wanted := sorted(each for each in locations if each in part.locations))
+    ]
+    return [each for fold in workers.map(search, tasks, "Finding loops") for each in fold]
+
+
+def _search_part(
+    treatments: Bytes,
+    traits: Bytes,
+    is_startup: Mask,
+    span: Range,
+    room: int,
+    task: tuple[Part, list[int]],
+) -> list[Searched]:
+    part, wanted = task
+    logs = {location: log.CallLog(treatments, room) for location in wanted}
+    for batch in part.batches():
+        if batch.location in logs:
+            logs[batch.location].add(batch)
+    found = []
+    for location, own in logs.items():
+        calls, run = own.calls(), span[1] - span[0] - int(own.spent[is_startup].sum())
+        loops = CallTree(calls, own.sites, traits).loops(span, run)
+        loops = [replace(loop, location=location) for loop in loops]
+        found.append(Searched(loops, own.spent, 3 * int(calls["is_recursive"].sum()) > len(calls)))
+    return found
+
+
+def _agreed(candidates: list[Loop]) -> list[Loop]:
+    agreed: list[Loop] = []
+    while candidates:
+        widest = max(candidates, key=lambda loop: loop.duration)
+        chosen = _choose(
+            [each for each in candidates if each.overlap(widest) >= ALIKE * widest.duration]
+        )
+        candidates = [
+            each
+            for each in candidates
+            if 2 * each.overlap(chosen) < each.duration and each is not widest
+        ]
+        # Ranks enter a loop at slightly different times. That must cost no iteration.
+        low = max((each.end for each in agreed if each.start < chosen.start), default=chosen.start)
+        high = min(
+            (each.start for each in agreed if each.start >= chosen.start), default=chosen.end
+        )
+        chosen = chosen.mapped(partial(np.clip, a_min=low, a_max=high))
+        agreed += [chosen] if low < high and chosen.duration else []
+    agreed.sort(key=lambda loop: loop.start)
+    for at, (one, other) in enumerate(pairwise(agreed)):
+        # A short gap between two loops is the end of an iteration, and no phase.
+        if other.start - one.end < one.period / 2:
+            agreed[at] = replace(one, bounds=np.append(one.bounds[:-1], other.start))
+    return agreed
+
+
+def _choose(coinciding: list[Loop]) -> Loop:
+    """The loop that most locations run, as their outer loop or inside it."""
+
+    def agreeing(loop: Loop) -> list[Loop]:
+        return [
+            each
+            for each in coinciding
+            if any(abs(loop.iterations - count) <= 1 for count in _counts(each))
+        ]
+
+    chosen = max(coinciding, key=lambda loop: (len(agreeing(loop)), -loop.location))
+    others = [
+        (each.location, each.iterations)
+        for each in coinciding
+        if each not in agreeing(chosen)
+        and chosen not in agreeing(each)
+        and each.iterations >= BEYOND_CHANCE
+    ]
+    # A rank that arrives early waits in its first iteration. The loop starts when all are there.
+    start = max(each.start for each in agreeing(chosen) if each.start <= chosen.bounds[1])
+    if start - chosen.start > chosen.period / 2:
+        chosen = chosen.mapped(lambda bounds: bounds.clip(start))
+    return replace(chosen, elsewhere=tuple(others))
+
+
+def _counts(loop: Loop) -> list[int]:
+    """Its iterations, and those of each inner loop in all."""
+    inner = (count for child in loop.children for count in _counts(child))
+    return [loop.iterations, *(loop.iterations * count for count in inner)]

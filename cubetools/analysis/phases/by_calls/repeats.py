@@ -1,0 +1,183 @@
+"""The outermost loops of a sequence of calls, by shortest description. It sees no times."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from cubetools.analysis.phases import thresholds
+from cubetools.analysis.phases.by_calls.grammar import Chain, numbered, phrases
+from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, FEWEST_STEPS
+from cubetools.arrays import Bytes, Ints, Range, runs
+
+FUNCTION, OUTPUT, STARTS_MESSAGE, MPI, MARK = 1, 2, 4, 8, 16
+"""What is known of a call beside its name. A mark is a user's event, and begins what it marks."""
+
+
+def outermost_loops(names: Ints, traits: Bytes) -> Iterator[Ints]:
+    """For each loop, the first call of each iteration and the call after the last."""
+    symbols = numbered(names)[0]
+    everywhere = list(phrases(symbols))
+    chains = [part for each in everywhere for part in each.paying_parts(len(symbols))]
+    queue, is_free = sorted(chains), np.ones(len(symbols), np.bool_)
+    while queue:
+        chain = heapq.heappop(queue)
+        start, end = chain.starts[0], chain.ends[-1]
+        rest = _parted(symbols, chain) if is_free[start:end].all() else []
+        if not rest and is_free[start:end].all():
+            room = next(each for each in runs(is_free) if each[1] >= end)
+            cuts = _cuts(symbols, _outermost(chain, chains, room), room)
+            cuts = _trimmed(symbols, _flattened(symbols, traits, everywhere, cuts, room))
+            yield from _split(cuts) if len(cuts) > 2 else ()
+            is_free[cuts[0] : cuts[-1]] = is_free[max(start, cuts[0])] = False
+        rest = rest or [
+            chain.within(start + low, start + high) for low, high in runs(is_free[start:end])
+        ]
+        for part in (part for each in rest for part in each.paying_parts(len(symbols))):
+            heapq.heappush(queue, part)
+
+
+def _parted(symbols: Ints, chain: Chain) -> list[Chain]:
+    """Two loops that share a call are not one."""
+    after = int(chain.gains.argmin()) + 1
+    if chain.gains[after - 1] >= 0:
+        return []
+    one, other = np.split(
+        symbols[chain.starts[0] : chain.ends[-1]], [chain.starts[after] - chain.starts[0]]
+    )
+    is_other = np.isin(other, one).mean() < ALIKE
+    return [chain.part(0, after), chain.part(after, len(chain))] if is_other else []
+
+
+def _outermost(inner: Chain, chains: list[Chain], room: Range) -> Chain:
+    """Describing the runs of a loop as one more loop saves again, if it describes them well."""
+
+    def holds(outer: Chain) -> bool:
+        if len(outer) < 2 or ALIKE * outer.period < inner.period:
+            return False
+        covered = len(inner.within(outer.starts[0], outer.starts[-1] + round(outer.period)))
+        is_beyond_chance = len(outer) >= BEYOND_CHANCE and not is_random(outer.starts)
+        is_close = outer.gains.mean() >= ALIKE * outer.period
+        return bool(is_close and covered and (is_beyond_chance or covered >= ALIKE * len(inner)))
+
+    near = (
+        each
+        for each in chains
+        if each.starts[0] < inner.ends[-1] and inner.starts[0] < each.ends[-1]
+    )
+    outer = min(filter(holds, (each.within(*room) for each in near)), default=None)
+    return inner if outer is None else _outermost(outer, chains, room)
+
+
+def is_random(places: Ints) -> bool:
+    """The gaps between chance events scatter by about as much as their mean."""
+    return bool(np.diff(places).std() >= ALIKE * np.diff(places).mean())
+
+
+def _cuts(symbols: Ints, chain: Chain, room: Range) -> Ints:
+    """A phrase need not begin the iteration, nor fill it. The loop's two ends tell."""
+    (first, second), (before, last) = chain.starts[:2], chain.starts[-2:]
+    is_whole = chain.ends[-1] - last >= ALIKE * (last - before) or chain.ends[-2] == last
+    cuts = np.append(chain.starts, chain.ends[-1]) if is_whole else chain.starts
+    head = _leading(symbols[room[0] : first][::-1], symbols[first + 1 : second])
+    tail = _leading(symbols[cuts[-1] : room[1]], symbols[cuts[-2] : cuts[-1]])
+    enough = ALIKE * (cuts[-1] - cuts[-2])
+    if head + tail < enough:
+        return cuts
+    return np.append(cuts - head * (tail < enough), cuts[-1] + tail)
+
+
+def _leading(calls: Ints, iteration: Ints) -> int:
+    """How many of the calls, from the first on, one iteration could make."""
+    left = np.bincount(iteration).tolist()
+    for count, call in enumerate(calls[: len(iteration)].tolist()):
+        if call >= len(left) or not left[call]:
+            return count
+        left[call] -= 1
+    return min(len(calls), len(iteration))
+
+
+def _flattened(
+    symbols: Ints, traits: Bytes, everywhere: list[Chain], cuts: Ints, room: Range
+) -> Ints:
+    """Rounds of steps and then something else can be one loop, with an optional part."""
+    rounds, best, covered = len(cuts) - 1, None, (cuts[-1] - cuts[0]) / 2
+    for phrase in everywhere:
+        inside = phrase.within(cuts[0], cuts[-1])
+        is_one_run_each = len(inside) >= 2 * rounds and abs(len(inside.runs()) - rounds - 1) <= 1
+        if is_one_run_each and inside.covered >= covered:
+            best, covered = phrase.within(*room), inside.covered
+    if best is None:
+        return cuts
+    ends = best.runs()
+    firsts, lasts = best.starts[ends[:-1]], best.ends[ends[1:] - 1]
+    gaps = firsts[1:] - lasts[:-1]
+    is_inside = (firsts[1:] > cuts[0]) & (lasts[:-1] < cuts[-1])
+    if not is_inside.any():
+        return cuts
+    extra = np.flatnonzero(is_inside)[gaps[is_inside].argmin()]
+    near = np.flatnonzero((firsts <= cuts[-1] + gaps[extra]) & (lasts >= cuts[0] - gaps[extra]))
+    ends, extra = ends[near[0] : near[-1] + 2], slice(lasts[extra], firsts[extra + 1])
+    lengths, steps = np.diff(ends), best.part(ends[0], ends[-1])
+    step, size = slice(steps.starts[1], steps.ends[1]), steps.ends[1] - steps.starts[1]
+    if (traits[step] & STARTS_MESSAGE).all():
+        return cuts
+    own, added = (np.bitwise_or.reduce(traits[each]) for each in (step, extra))
+    is_variant = ALIKE <= np.isin(symbols[extra], symbols[step]).sum() / size <= 1 / ALIKE
+    usual, outer = np.median(lengths[1:-1] if len(lengths) > 2 else lengths), lengths[[0, -1]]
+    is_regular = (
+        np.mean(lengths[1:-1] == usual) >= ALIKE if len(lengths) > 3 else np.ptp(lengths) <= 1
+    )
+
+    # A nest has its other calls in every round, and so at one of its ends.
+    is_open = steps.starts[0] <= cuts[0] and steps.ends[-1] >= cuts[-1]
+    is_open |= rounds == 2 and lengths.min() < ALIKE * lengths.max()
+    is_short = outer.max() <= usual and outer.min() < usual and outer.sum() != usual + 1
+    is_unfinished = is_short if is_regular else is_open and is_random(ends)
+    is_unfinished |= is_open and len(lengths) <= 3
+    is_output = added & ~own & OUTPUT and (size > 1 or not own & MPI)
+    is_periodic = is_regular and (is_output or (is_variant and own & FUNCTION))
+    if lengths.max() + is_variant < FEWEST_STEPS or not (is_periodic or is_unfinished):
+        return cuts
+    low, high = min(steps.starts[0], cuts[0]), max(steps.ends[-1], cuts[-1])
+    reach = size + gaps[is_inside].max()
+    low -= _leading(symbols[room[0] : low][::-1][:reach], symbols[low:high])
+    high += _leading(symbols[high : room[1]][:reach], symbols[low:high])
+    # The optional calls may lie inside a step, so count by a call that most agree on.
+    places = low + np.flatnonzero(np.diff(symbols[low:high], prepend=-1))
+    in_step = places[(step.start <= places) & (places < step.stop)]
+    once = in_step[np.bincount(symbols[in_step])[symbols[in_step]] == 1]
+    starts = steps.starts
+    if size > 1 and len(once):
+        counts = np.bincount(symbols[places])[symbols[once]]
+        anchor = once[counts == np.sort(counts)[(len(counts) - 1) // 2]][0]
+        starts = np.unique(
+            (places[symbols[places] == symbols[anchor]] - (anchor - step.start)).clip(low)
+        )
+    found = np.r_[low, starts[1:], high]
+    return _flattened(symbols, traits, everywhere, found, room) if len(found) > len(cuts) else cuts
+
+
+def _trimmed(symbols: Ints, cuts: Ints) -> Ints:
+    """Leaves out what belongs to the set-up or the end, though it looks like the loop."""
+    if len(cuts) <= BEYOND_CHANCE:
+        return cuts
+    # A call that never comes again parts a warm-up from the loop.
+    warm = cuts[thresholds.FEWEST_INNER - 1]
+    foreign = np.flatnonzero(~np.isin(symbols[cuts[0] : warm], symbols[warm : cuts[-1]]))
+    cuts = cuts.compress(cuts > cuts[0] + foreign.max(initial=-1))
+    if np.ptp(lengths := np.diff(cuts[1:-1])) == 0:
+        return cuts.clip(cuts[1] - lengths[0], cuts[-2] + lengths[0])
+    return cuts
+
+
+def _split(cuts: Ints) -> Iterator[Ints]:
+    """A loop whose inner count is one constant and then quite another is two loops."""
+    lengths = np.diff(cuts)
+    changes = np.flatnonzero(np.diff(lengths)) + 1
+    sides = np.sort([lengths[changes - 1], lengths[changes]], axis=0)
+    ends = [0, *changes, len(lengths)]
+    if np.diff(ends).min() < BEYOND_CHANCE or (2 * sides[0] > sides[1]).any():
+        ends = [0, len(lengths)]
+    return (cuts[first : last + 1] for first, last in pairwise(ends))

@@ -1,1 +1,0 @@
-"""Chooses the iterations and the time slices that stand for a loop."""
