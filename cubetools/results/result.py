@@ -12,7 +12,7 @@ from cubetools.narrowing import Narrowing, sentence
 from cubetools.results.description import Description, Figure, Finding, Table
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
     from pathlib import Path
 
     import matplotlib.figure
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from cubetools.formats.experiment import StrPath
     from cubetools.formats.tables.reader import TableColumns
+    from cubetools.results.explorer import Builder
 
 Keyed = TypeVar("Keyed", Table, Figure)
 
@@ -41,6 +42,10 @@ class Result(ABC):
     @abstractmethod
     def data(self) -> dict[str, Any]:
         """The command's own JSON keys. NaN and NumPy values are fine here."""
+
+    def explorers(self) -> Sequence[Builder]:
+        """The views that a page offers beside the description."""
+        return ()
 
     @property
     def threshold_passed(self) -> bool:

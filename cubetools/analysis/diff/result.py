@@ -25,6 +25,8 @@ from cubetools.units import Unit
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cubetools.results.explorer import Builder
+
 _SAME_PROGRAM = 0.5
 
 
@@ -69,6 +71,11 @@ class DiffResult(Result):
     @property
     def threshold_passed(self) -> bool:
         return self.fail_above is not None and self.times.fails(self.fail_above)
+
+    def explorers(self) -> list[Builder]:
+        from cubetools.analysis.diff.explorer import diff_explorer
+
+        return [lambda room: diff_explorer(self.call_paths, room)]
 
     def describe(self) -> Description:
         times, nodes = self.times, self.call_paths

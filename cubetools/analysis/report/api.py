@@ -1,7 +1,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Unpack
+from functools import partial
+from typing import Any, Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs, Source
@@ -15,6 +16,7 @@ from cubetools.formats.output import is_stream, output_file
 from cubetools.formats.tables import Named
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
+from cubetools.results.explorer import Builder
 from cubetools.workers import Scheduler, Workers
 
 
@@ -62,6 +64,7 @@ def report(
         programs=list(dict.fromkeys(run.program for run in found.profiles + found.folded)),
         inputs=list(found.listing()),
         parts=plan.parts,
+        timelines=[_timeline(each, plan.parts, jobs, scheduler) for each in found.traces],
         narrowed=tuple(each.narrowing for each in (found.profiles or found.traces)),
         left_out=[*found.unusable, *plan.left_out],
         warnings=(
@@ -73,6 +76,12 @@ def report(
         with output_file(page, found.argument_of) as file:
             file.write(result.render("html").encode(errors="replace"))
     return result
+
+
+def _timeline(*arguments: Any) -> Builder:
+    from cubetools.analysis.report.timeline import timeline
+
+    return partial(timeline, *arguments)
 
 
 def _check_each_input_was_used(plan: Plan) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from cubetools.results.description import Description, Finding, Table
+from cubetools.results.explorer import Builder
 from cubetools.results.records import Field, columns_of, listed
 from cubetools.results.result import Part, Result
 from cubetools.units import Unit, counted
@@ -36,6 +37,10 @@ class Report(Result):
     inputs: Sequence[Input]
     parts: Sequence[Part]
     left_out: Sequence[Omission]
+    timelines: Sequence[Builder] = ()
+
+    def explorers(self) -> Sequence[Builder]:
+        return self.timelines
 
     def __getitem__(self, key: str) -> Result:
         """One analysis's own result: `tree`, or `tree-2` for the second."""

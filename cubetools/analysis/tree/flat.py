@@ -61,16 +61,16 @@ def calls_of(view: View, inclusive: bool, among: Mask | None = None) -> Mask:
     if view.adds_up:
         counted = counted & ~np.isnan(view.exclusive)
     is_summed = view.adds_up or view.is_ratio
-    return _outermost(view.tree, counted) if inclusive and is_summed else counted
+    return outermost(view.tree, counted) if inclusive and is_summed else counted
 
 
-def _outermost(tree: CallTree, among: Mask) -> Mask:
+def outermost(tree: CallTree, among: Mask) -> Mask:
     """The nodes that have no ancestor of the same region."""
     nodes = np.flatnonzero(among)
     stride = len(tree) + 1
     starts = np.sort(tree.region[nodes] * stride + nodes)
     nodes = starts % stride
     covered = np.maximum.accumulate(starts - nodes + tree.end[nodes])
-    outermost = np.zeros(len(tree), bool)
-    outermost[nodes] = starts >= np.append(0, covered)[:-1]
-    return outermost
+    is_outermost = np.zeros(len(tree), bool)
+    is_outermost[nodes] = starts >= np.append(0, covered)[:-1]
+    return is_outermost

@@ -24,6 +24,8 @@ from cubetools.results.result import Result
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cubetools.results.explorer import Builder
+
 
 @dataclass(frozen=True, kw_only=True)
 class Display:
@@ -101,6 +103,11 @@ class TreeResult(Result):
             "totals": {each.metric.name: self._total(each) for each in (view, *self.others)},
             "by_rank": self._ranks if self.display.by_rank else [],
         }
+
+    def explorers(self) -> list[Builder]:
+        from cubetools.analysis.tree.explorer import profile_explorer
+
+        return [lambda room: profile_explorer(self.view, room)]
 
     def describe(self) -> Description:
         view, display = self.view, self.display
