@@ -93,6 +93,9 @@ def prints_result(documented: Callable[[], None]) -> Callable[..., None]:
             if isinstance(each, click.Argument)
         ]
         result = registry.function(str(called.name))(*inputs, **options)
+        if result.took_standard_output:
+            print_warnings(result.warnings)
+            return
         pieces = render_pieces(result, output_format, only_table)
         first = next(pieces)
         if plot is not None:

@@ -19,6 +19,7 @@ from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
 from cubetools.profile.locations import Locations
 from cubetools.profile.metric import IDLE_THREADS, ChangedRows, Metric, Rows
+from cubetools.profile.overhead import overhead_warning
 from cubetools.profile.region import OFF, Category
 from cubetools.profile.sweep import read_as, reduce_rows, sweep
 from cubetools.profile.times import Times, reconcile
@@ -351,7 +352,7 @@ class Profile:
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """What is wrong with this file, the gravest first."""
-        return (*flaws_of(self), *self.flaws)
+        return (*flaws_of(self), *self.flaws, *overhead_warning(self))
 
     def _rows(self, metric: Metric) -> Rows:
         if metric.name in self.metrics:

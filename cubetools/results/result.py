@@ -52,6 +52,11 @@ class Result(ABC):
         """Whether a limit that the user set was passed, which makes the command exit with 1."""
         return False
 
+    @property
+    def took_standard_output(self) -> bool:
+        """Whether its file went there, so that the command prints nothing more."""
+        return False
+
     @cached_property
     def description(self) -> Description:
         own = self.describe()
@@ -123,12 +128,15 @@ class Part:
     result: Result
     repeated_figures: tuple[str, ...] = ()
     """The keys of those that another part draws too."""
+    is_superseded: bool = False
+    """Whether a diagnosis speaks of its losses, so that each stands once, with one stake."""
 
     @property
     def description(self) -> Description:
         whole = self.result.description
         figures = [each for each in whole.figures if each.key not in self.repeated_figures]
-        return replace(whole, figures=figures)
+        findings = [each for each in whole.findings if not (self.is_superseded and each.stake_s)]
+        return replace(whole, figures=figures, findings=findings)
 
 
 def _by_key(all_of_them: Iterable[Keyed], noun: str, key: str) -> Keyed:

@@ -106,12 +106,12 @@ def test_a_column_that_fits_no_input_is_refused(source, cause):
         cubetools.report(source, columns={"colour": "red"})
 
 
-def test_findings_are_ranked_by_their_stake():
-    report = cubetools.report(TASKS / "scorep-fib-1t", TASKS / "scorep-fib-2t")
-    stakes = [finding.stake_s or 0 for finding in report.findings]
-    assert stakes == sorted(stakes, reverse=True)
-    inner = [each.stake_s for part in report.parts for each in part.result.findings]
-    assert sorted(filter(None, stakes)) == sorted(filter(None, inner)) != []
+def test_one_problem_is_one_finding_with_one_stake():
+    report = cubetools.report(TASKS / "scorep-msort-1t", TASKS / "scorep-msort-2t")
+    (finding,) = [each for each in report.findings if each.cause == "tasks_too_small"]
+    assert finding is report.findings[0]
+    shown = {each.stake_s for part in report.parts for each in part.description.findings}
+    assert shown - {None} == {finding.stake_s}
 
 
 def test_each_sections_command_gives_its_result(run):

@@ -13,6 +13,7 @@ from cubetools.formats.experiment import StrPath
 from cubetools.formats.filter_file import filter_text
 from cubetools.formats.output import output_file
 from cubetools.narrowing import Narrow, sentence
+from cubetools.profile.overhead import overhead_warning
 from cubetools.quantities import as_bytes, as_fraction, as_seconds
 from cubetools.workers import Scheduler
 
@@ -61,7 +62,7 @@ def filter(
         limits=limits,
         output=None if output is None else output_path(output),
         narrowed=(profile.narrowing,),
-        warnings=profile.warnings,
+        warnings=tuple(each for each in profile.warnings if each not in overhead_warning(profile)),
     )
     applied = profile.path.with_name(_APPLIED_FILTER)
     text = _text(result, applied)

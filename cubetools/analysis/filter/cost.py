@@ -9,6 +9,7 @@ import numpy as np
 from cubetools.analysis.filter.records import BYTES_PER_SAMPLE, bytes_per_visit, counter_totals
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import NodeKind
+from cubetools.profile.overhead import visit_cost_s
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
@@ -18,8 +19,6 @@ MOST_BUFFER_BYTES = 4095 << 20
 CHUNK_BYTES = 1 << 20
 """A location takes trace memory in such pieces."""
 
-_VISIT_COST_RANGE_S = (1e-7, 1e-6)
-_ENOUGH_GAPS = 100
 _FILE_BYTES = 45
 """A location's header, and its records for the program's begin and end."""
 _MARGIN = 1.1
@@ -49,7 +48,7 @@ class Costs:
         times = profile.category_by_location()
         running = np.delete(times, [Category.STARTUP, Category.IDLE], axis=0)
         self.run_s = float(running.sum(axis=0).max())
-        self.visit_s = self._visit_cost()
+        self.visit_s = visit_cost_s(profile)
         counters = counter_totals(profile)
         self._bytes_per_visit = bytes_per_visit(profile, counters)
         self._node_bytes = _NODE_BYTES + _NODE_BYTES_PER_COUNTER * len(counters)
@@ -93,15 +92,3 @@ class Costs:
             memory_bytes=CHUNK_BYTES
             * math.ceil(np.bincount(self.process, chunks).max() + _SPARE_CHUNKS),
         )
-
-    def _visit_cost(self) -> float:
-        """Twice the shortest mean gap between events, within what Score-P's visits cost.
-
-        A call path's own time is one gap for each of its visits and each of its callees' visits.
-        Every gap holds the cost of one event, and the shortest holds little else.
-        """
-        visits, time = self._profile.totals("visits"), self._profile.totals("time")
-        gaps = visits + self._profile.tree.children_sum(visits)
-        is_known = self._is_event & (gaps >= _ENOUGH_GAPS) & (time > 0)
-        shortest = (time[is_known] / gaps[is_known]).min() if is_known.any() else 0.0
-        return float(np.clip(2 * shortest, *_VISIT_COST_RANGE_S))

@@ -8,6 +8,7 @@ from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.report.inputs import Inputs, Source
 from cubetools.analysis.report.plan import Plan
 from cubetools.analysis.report.result import Report
+from cubetools.analysis.report.summary import summarise
 from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
 from cubetools.errors import InputError, OutputError
 from cubetools.file_names import output_path
@@ -32,7 +33,7 @@ def report(
     scheduler: Scheduler | None = None,
     **narrow: Unpack[Narrow],
 ) -> Report:
-    """Runs every analysis that the inputs allow, and writes one HTML page to `output`.
+    """Says where the runs lose time, why, and what to change. `output` gets that as a web page.
 
     The inputs are runs, folders of runs, traces, tables and PETSc logs, in any mix. `threads`,
     `target` and `creation_cost` go to `tasks` and `cutoff`, `weak` to `scaling`, and `columns`
@@ -60,16 +61,21 @@ def report(
         plan = Plan(found, options)
         plan.carry_out()
     _check_each_input_was_used(plan)
+    summary = summarise(plan)
     result = Report(
         programs=list(dict.fromkeys(run.program for run in found.profiles + found.folded)),
         inputs=list(found.listing()),
-        parts=plan.parts,
         timelines=[_timeline(each, plan.parts, jobs, scheduler) for each in found.traces],
+        parts=summary.parts,
+        page=page,
+        runs=summary.runs,
+        ranked=summary.ranked,
         narrowed=tuple(each.narrowing for each in (found.profiles or found.traces)),
         left_out=[*found.unusable, *plan.left_out],
         warnings=(
             *(f"Left out: {each.reason}" for each in found.unusable),
             *dict.fromkeys(f"Left out: {error}" for _, error in plan.failures),
+            *dict.fromkeys(each for part in plan.parts for each in part.result.warnings),
         ),
     )
     if page:

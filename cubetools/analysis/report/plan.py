@@ -37,6 +37,9 @@ class Plan:
     left_out: list[Omission] = field(default_factory=list)
     failures: list[tuple[list[Path], InputError]] = field(default_factory=list)
     used: set[Path] = field(default_factory=set)
+    files_of: dict[str, list[Path]] = field(default_factory=dict)
+    """By a part's key, its inputs."""
+    to_diagnose: list[Profile] = field(default_factory=list)
 
     def carry_out(self) -> None:
         traced = {trace.path.parent for trace in self.inputs.traces if self._trace(trace)}
@@ -82,6 +85,7 @@ class Plan:
             if is_change:
                 self._scaling(sides[-1])
             self._in_detail(runs, [_median(side) for side in sides], traced)
+            del self.to_diagnose[-2]
         else:
             is_growth = len(set(map(_size, runs))) > 1
             for some in ([runs] if is_growth else sides) * is_change:
@@ -90,6 +94,7 @@ class Plan:
                 self._in_detail(side, [_median(side)], traced)
 
     def _in_detail(self, runs: list[Profile], detailed: list[Profile], traced: set[Path]) -> None:
+        self.to_diagnose += [run for run in detailed if run.in_seconds]
         for run in detailed:
             self._run_each("profile", run)
         if others := len(runs) - len(detailed):
@@ -197,6 +202,7 @@ class Plan:
         options |= {key: each for key, each in self.inputs.narrow.items() if each is not None}
         command = shlex.join(["cubetools", analysis, *map(str, words), *_flags(options)])
         key = analysis if number == 1 else f"{analysis}-{number}"
+        self.files_of[key] = files
         self.parts.append(Part(key, analysis, label, command, result))
         return result
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from cubetools.results.description import Description, Finding, Table
 from cubetools.results.explorer import Builder
+from cubetools.analysis.diagnosis.account import WORTH_SAYING
+from cubetools.analysis.diagnosis.diagnose import Diagnosis
+from cubetools.file_names import is_standard_output
+from cubetools.results.description import Description, Finding, Place, Table
 from cubetools.results.records import Field, columns_of, listed
 from cubetools.results.result import Part, Result
-from cubetools.units import Unit, counted
+from cubetools.units import Unit, counted, percent, seconds
 
-_TONES = ("problem", "note", "fine")
+_MOST_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -31,48 +34,114 @@ class Omission:
     reason: str
 
 
+@dataclass(frozen=True)
+class Diagnosed:
+    label: str
+    """Among several runs, what its findings begin with."""
+    diagnosis: Diagnosis
+
+    @property
+    def sentence(self) -> str:
+        account = self.diagnosis.account
+        apart_s = (account.profile.wall_time_s or 0) - account.time_s
+        apart = f" beside {seconds(apart_s)} of start-up" * (
+            apart_s > WORTH_SAYING * account.time_s
+        )
+        return (
+            f"{self.label}{account.profile.subject} ran for {seconds(account.time_s)}{apart}, and "
+            f"{percent(account.useful)} of that was useful work."
+        )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Report(Result):
     programs: Sequence[str]
     inputs: Sequence[Input]
     parts: Sequence[Part]
     left_out: Sequence[Omission]
+    runs: Sequence[Diagnosed]
+    ranked: Sequence[tuple[Finding, Part]]
+    """The largest losses and then the other answers, each with the part that has its evidence."""
     timelines: Sequence[Builder] = ()
+    page: Path | None = None
 
     def explorers(self) -> Sequence[Builder]:
         return self.timelines
+
+    @property
+    def took_standard_output(self) -> bool:
+        return bool(self.page and is_standard_output(self.page))
 
     def __getitem__(self, key: str) -> Result:
         """One analysis's own result: `tree`, or `tree-2` for the second."""
         return {part.key: part.result for part in self.parts}[key]
 
-    @cached_property
-    def ranked(self) -> list[tuple[Finding, Part]]:
-        """Most time at stake first; then the other problems, notes, and what is fine."""
-        found = [(finding, part) for part in self.parts for finding in part.result.findings]
-        return sorted(found, key=lambda each: (-_stake(each[0]), _TONES.index(each[0].tone)))
-
-    @cached_property
-    def leading(self) -> list[tuple[Finding, Part]]:
-        """All that call for action, and the answer of each analysis that has none of those."""
-        urgent = [each for each in self.ranked if _stake(each[0]) or each[0].tone == "problem"]
-        answered = {part.key for _, part in urgent}
-        quiet = [part for part in self.parts if part.key not in answered]
-        quiet.sort(key=lambda part: part.analysis == "tree")
-        return urgent + [(part.result.findings[0], part) for part in quiet if part.result.findings]
-
     def describe(self) -> Description:
         kinds = [each.kind for each in self.inputs]
         amounts = [counted(kinds.count(kind), kind) for kind in dict.fromkeys(kinds)]
-        analyses = list(dict.fromkeys(part.analysis for part in self.parts))
         return Description(
             f"Performance of {listed(self.programs, 3)}" if self.programs else "Performance report",
-            f"From {listed(amounts)}: {listed(analyses, len(analyses))}",
-            [replace(finding, evidence="") for finding, _ in self.leading],
-            [self._inputs_table(), self._left_out_table()],
+            " ".join(each.sentence for each in self.runs[:_MOST_RUNS]) or f"From {listed(amounts)}",
+            [replace(finding, evidence="") for finding, _ in self.ranked],
+            [
+                self._time_table(),
+                self._losses_table(),
+                self._inputs_table(),
+                self._left_out_table(),
+            ],
+            main_table="losses" if self.runs else "inputs",
             parts=self.parts,
-            ranked=self.leading,
+            ranked=self.ranked,
         )
+
+    def _time_table(self) -> Table:
+        records = [
+            {
+                "run": each.label.removesuffix(": "),
+                "category": name,
+                "time_s": time_s,
+                "share": time_s / each.diagnosis.account.time_s,
+            }
+            for each in self.runs
+            for name, time_s in each.diagnosis.account.by_category.items()
+        ]
+        columns = columns_of(
+            records,
+            Field("run", "Run", Unit.TEXT),
+            Field("category", "Category", Unit.TEXT),
+            Field("time_s", "Time", Unit.SECONDS),
+            Field("share", "Share", Unit.FRACTION),
+        )
+        return Table(
+            "time", "Where the mean worker's time goes", columns, detail=len(self.runs) != 1
+        )
+
+    def _losses_table(self) -> Table:
+        records = [
+            {
+                "run": each.label.removesuffix(": "),
+                "cause": finding.cause,
+                **asdict(finding.places[0] if finding.places else Place("")),
+                "stake_s": finding.stake_s,
+                "headline": finding.headline,
+                "action": finding.action,
+            }
+            for each in self.runs
+            for finding in each.diagnosis.findings
+        ]
+        columns = columns_of(
+            records,
+            Field("run", "Run", Unit.TEXT),
+            Field("cause", "Cause", Unit.TEXT),
+            Field("region", "Place", Unit.TEXT),
+            Field("file", "", Unit.TEXT),
+            Field("line", "Line", Unit.INDEX),
+            Field("stake_s", "At stake", Unit.SECONDS),
+            Field("headline", "", Unit.TEXT),
+            Field("action", "", Unit.TEXT),
+        )
+        is_told = len(records) <= sum(bool(finding.stake_s) for finding, _ in self.ranked)
+        return Table("losses", "All losses", columns, detail=is_told)
 
     def _inputs_table(self) -> Table:
         columns = columns_of(
@@ -83,7 +152,7 @@ class Report(Result):
             Field("wall_time_s", "Wall time", Unit.SECONDS),
             Field("size", "Size", Unit.BYTES, optional=True),
         )
-        return Table("inputs", "Inputs", columns)
+        return Table("inputs", "Inputs", columns, detail=True)
 
     def _left_out_table(self) -> Table:
         columns = columns_of(
@@ -95,7 +164,13 @@ class Report(Result):
         return Table("left_out", "Left out", columns, detail=True)
 
     def data(self) -> dict[str, Any]:
+        account = self.runs[-1].diagnosis.account if self.runs else None
         return {
+            "wall_time_s": account and account.profile.wall_time_s,
+            "run_time_s": account and account.time_s,
+            "useful": account and account.useful,
+            "time": self.table("time").records(),
+            "losses": self.table("losses").records(),
             "inputs": self.table("inputs").records(),
             "sections": [
                 {"key": part.key, "analysis": part.analysis, "command": part.command}
@@ -103,7 +178,3 @@ class Report(Result):
             ],
             "left_out": self.table("left_out").records(),
         }
-
-
-def _stake(finding: Finding) -> float:
-    return finding.stake_s if finding.stake_s and finding.stake_s > 0 else 0.0

@@ -84,6 +84,7 @@ class Assessment:
         """Withdraws the verdicts that another cause makes wrong."""
         judgements, constructs = self.judgements, times.constructs
         found = held_up(self.stats, times, self.threads, judgements)
+        self._add_dispatching(times)
         if any(judgements[at].cause == "clause_cutoff" for at in constructs):
             # Measuring the undeferred calls takes most of the time, and distorts all waiting.
             return [each for each in found if each.loss.holdup == Holdup.LOCK]
@@ -109,6 +110,23 @@ class Assessment:
                     )
                     self._overrule(at)
         return [each for each in found if each.loss.holdup != Holdup.LONG_TASKS]
+
+    def _add_dispatching(self, times: ThreadTimes) -> None:
+        """Tiny tasks cost their creation, and the waiting that has no other cause."""
+        stats, judgements = self.stats, self.judgements
+        tiny = [
+            at
+            for at in times.constructs
+            if judgements[at].cause == "tasks_too_small"
+            and self.recursion_of(at) not in self.advice
+        ]
+        unnamed = () if stats.traced else (Holdup.UNKNOWN, Holdup.ABSENCE, Holdup.DEPENDENCES)
+        named_s = sum(e.idle_s for e in times.losses if e.holdup not in (*unnamed, Holdup.LOCK))
+        dispatching_s = max(float(times.waiting_s.sum()) / stats.ranks - named_s, 0) / stats.threads
+        for at in tiny:
+            share = stats.constructs[at].tasks / max(float(times.tasks.sum()), 1)
+            stake_s = (judgements[at].stake_s or 0) + share * dispatching_s
+            judgements[at] = replace(judgements[at], stake_s=stake_s)
 
     def _blame_longest(self, held: HeldUp) -> None:
         fine = [at for at in held.constructs if self.judgements[at].verdict == "ok"]

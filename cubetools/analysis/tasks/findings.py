@@ -35,8 +35,12 @@ def no_tasks(stats: TaskStatistics) -> Finding:
 
 
 def task_findings(run: Assessment) -> list[Finding]:
-    advised = [advice_finding(each) for each in run.advice.values()]
-    advised = [replace(each, evidence="depths") for each in advised]
+    advised = [
+        replace(
+            advice_finding(advice), evidence="depths", places=run.stats.sources(each.constructs)
+        )
+        for each, advice in run.advice.items()
+    ]
     found = [*advised, *findings_beside_advice(run)]
     problems = summarised([each for each in found if each.tone == "problem"])
     notes = [each for each in found if each.tone == "note"]
@@ -95,6 +99,7 @@ def _verdict(run: Assessment, constructs: list[int]) -> Finding:
         evidence="constructs",
         tone="problem" if worst.cause else "note",
         cause=worst.cause,
+        places=run.stats.sources(constructs),
     )
 
 

@@ -31,6 +31,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.profile.calltree import NodeKind, Parameter
 from cubetools.profile.hidden_tasks import hiding_block
+from cubetools.profile.overhead import overhead_warning
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
@@ -49,6 +50,7 @@ def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
         blank,
         constructs=collector.constructs(),
         ranks=locations.ranks,
+        warnings=tuple(overhead_warning(profile)),
         timer_s=collector.timer_s(),
         has_threads=not locations.are_aggregated,
     )

@@ -184,7 +184,10 @@ class Granularity:
             bottleneck = " One thread creates them all, and is the bottleneck."
             judged = replace(judged, reason=judged.reason + bottleneck)
         if self._is_recursive(number):
-            return replace(judged, action="Cut the recursion off.")
+            return replace(
+                judged,
+                action="Cut the recursion off. A trace or depth tags tell where.",
+            )
         _, tasks, _ = self.round_of(number)
         least = math.ceil(min(judged.overhead / self.goal.target, construct.tasks))
         if tasks < least * self.threads:

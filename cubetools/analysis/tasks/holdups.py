@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cubetools import units
+from cubetools.analysis.tasks.directives import place_of
 from cubetools.analysis.tasks.granularity import Judgement
 from cubetools.analysis.tasks.statistics import (
     TOLERATED_IDLING,
@@ -13,8 +14,10 @@ from cubetools.analysis.tasks.statistics import (
     Loss,
     TaskStatistics,
     ThreadTimes,
+    source_of,
 )
 from cubetools.results.description import Cause, Finding
+from cubetools.signatures import function_name
 
 # Which thread waits where is a race, and so some of this idling comes and goes.
 _TOLERATED_BY_CHANCE = 0.2
@@ -164,8 +167,8 @@ def _finding(
     is_nested = any(each.creates for each in members)
     words = {
         "place": stats.places(times.constructs),
-        "where": loss.where or "an unknown place",
-        "inside": f", mostly in {loss.where}" * bool(loss.where),
+        "where": place_of(loss.where) if loss.where else "an unknown place",
+        "inside": f", mostly in {function_name(loss.where.name)}" if loss.where else "",
         "longest": units.seconds(max(each.max_s for each in members)),
         "taskwait": "In a taskwait, GCC's libgomp runs only the waiter's own children."
         if is_libgomp
@@ -179,6 +182,7 @@ def _finding(
         if stats.traced
         else "Trace a small input with SCOREP_ENABLE_TRACING=true, which tells these apart.",
     }
+    sources, where = stats.sources(times.constructs), [source_of(loss.where)] if loss.where else []
     lose = "lose" if threads == stats.threads else "would lose at least"
     reason = f"{threads} threads {lose} {units.percent(share)} of their time. {evidence}"
     if cause and 0 < (most := times.work_s / loss.serial_s if loss.serial_s else 0) < threads:
@@ -192,6 +196,7 @@ def _finding(
         else "threads",
         tone="problem" if cause or loss.holdup == Holdup.UNKNOWN else "note",
         cause=cause,
+        places=(*where, *sources) if loss.holdup == Holdup.LOCK else (*sources, *where),
     )
 
 
@@ -212,5 +217,6 @@ def _creating(stats: TaskStatistics, number: int, threads: int, judged: Judgemen
         evidence="constructs",
         tone="problem",
         cause="slow_producer",
+        places=stats.sources([number]),
     )
     return HeldUp((number,), Loss(Holdup.PRODUCER), share, finding)

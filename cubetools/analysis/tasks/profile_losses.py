@@ -6,11 +6,10 @@ import numpy as np
 
 from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import idle_share
-from cubetools.analysis.tasks.directives import is_lock, is_taskwait, place_of
+from cubetools.analysis.tasks.directives import is_lock, is_taskwait
 from cubetools.analysis.tasks.statistics import Construct, Holdup, Loss, TaskStatistics, ThreadTimes
 from cubetools.arrays import Ints, Mask
 from cubetools.profile.profile import Profile
-from cubetools.signatures import function_name
 
 _UNCONTENDED_LOCK_S = 1e-6
 # Threads start and wake late, so idling must pass what long tasks explain by this much.
@@ -57,7 +56,7 @@ class LossFinder:
         worst = int((waited_s + held_s).argmax())
         idle_s = float(waited_s.sum())
         stalled_s = idle_s / max(self.stats.threads - 1, 1)
-        return Loss(Holdup.LOCK, idle_s, stalled_s, held_s[worst], place_of(tree.regions[worst]))
+        return Loss(Holdup.LOCK, idle_s, stalled_s, held_s[worst], tree.regions[worst])
 
     def _serial(
         self, times: ThreadTimes, members: list[Construct], idle_s: float
@@ -76,17 +75,17 @@ class LossFinder:
             serial_s = float(creating_s[creators].mean() - rest_s.mean()) if len(rest_s) else 0.0
 
         holdup, explained_s = Holdup.SERIAL, others * serial_s
-        running_s = times.busy_s - starting_s
+        tasks_s = float((times.busy_s - starting_s).sum()) / ranks
         if self._is_nested(members):
             chain_s, narrow_s = self._upper_levels(members)
             if serial_s < _FIRST_CALL_OVER_OTHERS * chain_s:
                 holdup, explained_s = Holdup.UPPER_LEVELS, explained_s + narrow_s
-        # Before or after all creating, it would run its share of the tasks.
-        elif 2 * running_s[creators].mean() < running_s.mean():
+        # Before or after all creating, the others would have had no task at all meanwhile.
+        elif idle_s < explained_s - min(tasks_s, explained_s) / 2:
             holdup = Holdup.PRODUCER
         lost_s = min(idle_s, explained_s)
         worst = profile.tree.region_of(int((profile.totals("time") * (labels == 0)).argmax()))
-        where = function_name(worst.name) if worst.paradigm in ("compiler", "user") else ""
+        where = worst if worst.paradigm in ("compiler", "user") else None
         loss = Loss(holdup, lost_s, lost_s / max(others, 1), serial_s, where)
         return loss, float(outside_s.sum()) / ranks
 
@@ -116,14 +115,20 @@ class LossFinder:
         threads = self.stats.threads
         loss = Loss(Holdup.UNKNOWN, idle_s, idle_s / max(threads - 1, 1))
         rounds = max(1.0, *(each.rounds for each in members))
-        if self._is_nested(members):
+        is_nested = self._is_nested(members)
+        if is_nested or any(map(self._only_starts, members)):
+            # A waiter gets its own children, so a lone creator's wait is no fault of the runtime.
+            is_withholding = self.profile.tree.where(is_taskwait) & (
+                is_nested | (self.nodes.owner < 0)
+            )
             waited_s = self.profile.totals("time")[waits]
-            in_taskwaits_s = waited_s[self.profile.tree.where(is_taskwait)[waits]].sum()
+            is_mostly = waited_s[is_withholding[waits]].sum() > _MOSTLY * waited_s.sum()
             is_plenty = times.tasks.sum() >= _PLENTY_PER_THREAD * threads * rounds
             # OMPT, which records no creation times, is never libgomp.
-            is_libgomp = any(each.creation_s > 0 for each in members)
-            is_withheld = is_plenty and is_libgomp and in_taskwaits_s > _MOSTLY * waited_s.sum()
-            return replace(loss, holdup=Holdup.TASKWAIT) if is_withheld else loss
+            if is_mostly and is_plenty and any(each.creation_s > 0 for each in members):
+                return replace(loss, holdup=Holdup.TASKWAIT)
+        if is_nested:
+            return loss
         working = [each for each in members if not self._only_starts(each)] or members
         longest = max(working, key=lambda each: each.max_s)
         is_outlier = longest.longest_unpreempted_s < longest.max_s

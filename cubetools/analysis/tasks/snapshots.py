@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubetools.analysis.tasks.directives import place_of
 from cubetools.analysis.tasks.graph.fold_kernel import Role
 from cubetools.analysis.tasks.graph.model import IMPLICIT, STRETCHES, Records, Stretch
 from cubetools.analysis.tasks.sizing import LONGEST_PREEMPTION_S, preempted_from_s
 from cubetools.analysis.tasks.statistics import Holdup, Loss
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.region import Region
-from cubetools.signatures import function_name
 
 # Taking a task from a queue takes less than the first, and waking a thread less than the second.
 _DISPATCH_S, _WAKING_S = 5e-6, 1e-4
@@ -92,7 +90,7 @@ class Snapshots:
             is_cause &= (idle > 0) | (each == Holdup.SERIAL and len(at) == 1)
             caused = is_cause.any(axis=0)
             where = self._commonest(at["region"][is_cause])
-            function = function_name(where.name) if where and where.paradigm != "openmp" else ""
+            function = where if where and where.paradigm != "openmp" else None
             stalled_s = int(caused.sum()) * self.between_s
             yield replace(self._loss(each, idle * caused), stalled_s=stalled_s, where=function)
             is_open &= ~caused
@@ -120,11 +118,10 @@ class Snapshots:
         locks, held = np.unique(at["lock"][holds], return_counts=True)
         longest = holds & (at["lock"] == locks[held.argmax()])
         is_contended = wants_one & (holds.sum(axis=0) > holds)
-        where = self._commonest(at["lock_region"][longest])
         yield replace(
             self._loss(Holdup.LOCK, is_contended.sum(axis=0)),
             serial_s=int(longest.any(axis=0).sum()) * self.between_s,
-            where=place_of(where) if where else "",
+            where=self._commonest(at["lock_region"][longest]),
         )
 
     def _loss(self, holdup: Holdup, idle: Ints) -> Loss:

@@ -24,6 +24,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import Parameter
 from cubetools.profile.region import Region
+from cubetools.results.description import Place
 from cubetools.results.records import listed
 
 DEPTH = "depth"
@@ -33,6 +34,11 @@ QUEUED_PER_THREAD = 64
 TOLERATED_IDLING = 0.1
 """The share of their time that threads may lose to one cause."""
 _MOST_CREATIONS = 0.9
+_MOST_SOURCES = 8
+
+
+def source_of(region: Region) -> Place:
+    return Place(region.name, region.file if region.line else None, region.line or None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,7 +247,7 @@ class Loss:
     """The wall time in which they were idle."""
     serial_s: float = 0.0
     """The wall time that it would take on any number of threads."""
-    where: str = ""
+    where: Region | None = None
     """The function or the critical section."""
 
 
@@ -300,6 +306,10 @@ class TaskStatistics:
             function, origin = members[0].function, members[0].origin
             suffix = f" in {function}" * bool(function) + f" under {origin}" * bool(origin)
         return listed(names, most=3 if len(names) <= 3 else 2) + suffix
+
+    def sources(self, constructs: Sequence[int]) -> tuple[Place, ...]:
+        regions = [self.constructs[at].taskloop or self.constructs[at].region for at in constructs]
+        return tuple(map(source_of, regions[:_MOST_SOURCES]))
 
     def thread_times_of(self, construct: int) -> ThreadTimes:
         return next(times for times in self.thread_times if construct in times.constructs)

@@ -1,0 +1,171 @@
+"""A run's wall time, split over its call paths."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.profile.overhead import measuring_functions_s
+from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category, Region
+from cubetools.results.description import Place
+from cubetools.signatures import function_name
+
+WORTH_SAYING = 0.05
+"""Of the run's time."""
+_NEARLY_ALL = 0.8
+_MOST_CALLERS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    profile: Profile
+
+    @cached_property
+    def time_s(self) -> float:
+        """Without start-up and shutdown."""
+        return self.profile.run_time_s or 0.0
+
+    @cached_property
+    def threads(self) -> float:
+        return self.profile.locations.workers / max(self.profile.locations.ranks, 1)
+
+    @cached_property
+    def is_shared(self) -> Mask:
+        """The nodes that all threads of a process run. POSIX threads have no regions for that."""
+        tree = self.profile.tree
+        is_own_thread = len(tree.main_roots) > 1 or tree.where(_starts_threads).any()
+        return tree.in_parallel | tree.in_task | (is_own_thread and not tree.is_parallel.any())
+
+    @cached_property
+    def wall_s(self) -> Floats:
+        """Each node's own time on the mean rank: for the mean thread, or else the main thread."""
+        is_cpu = self.profile.locations.is_cpu
+        return self.on(is_cpu) if not is_cpu.all() else self._per_rank(self.profile.times.exclusive)
+
+    def on(self, chosen: Mask) -> Floats:
+        """As `wall_s`, for the ranks of these locations."""
+        locations, sums = self.profile.locations, np.zeros(len(self.profile.tree))
+        for nodes, block in self.profile.blocks("time"):
+            sums[nodes] = block @ chosen
+        return self._per_rank(sums) * locations.ranks / len(np.unique(locations.rank[chosen]))
+
+    def _per_rank(self, sums: Floats) -> Floats:
+        profile = self.profile
+        sharers = profile.locations.ranks * np.where(self.is_shared, self.threads, 1)
+        counts = profile.counted & ~np.isin(profile.category, (Category.STARTUP, Category.IDLE))
+        return np.where(counts & ~profile.is_switched_off, sums / sharers, 0)
+
+    def of(self, *categories: Category) -> Floats:
+        return np.where(np.isin(self.profile.category, categories), self.wall_s, 0)
+
+    @cached_property
+    def by_category(self) -> dict[str, float]:
+        """The mean worker's time. It adds up to `time_s`, since what is left is idle."""
+        each_s = self.wall_s / np.where(self.is_shared, 1, self.threads)
+        sums = np.bincount(self.profile.category, each_s, len(Category)).astype(np.float64)
+        sums[Category.IDLE] = max(self.time_s - sums.sum(), 0)
+        measuring_s = min(
+            measuring_functions_s(self.profile) / self.profile.locations.workers,
+            sums[Category.WORK],
+        )
+        if measuring_s >= WORTH_SAYING * self.time_s:
+            sums[Category.WORK] -= measuring_s
+            sums[Category.MEASUREMENT] += measuring_s
+        return {each.key: float(sums[each]) for each in Category if sums[each] > 0}
+
+    @property
+    def useful(self) -> float:
+        """The share of all workers' time."""
+        return min(self.by_category.get(Category.WORK.key, 0) / self.time_s, 1.0)
+
+    @cached_property
+    def visits(self) -> Floats:
+        profile = self.profile
+        return profile.totals("visits") if profile.has("visits") else np.zeros(len(profile.tree))
+
+    def inside(self, nodes: Ints) -> Mask:
+        """These nodes and all that they call."""
+        tree = self.profile.tree
+        return tree.nearest(np.isin(np.arange(len(tree)), nodes)) >= 0
+
+    def gathered(self, lost_s: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Where a loss gathers: the nodes of one function or construct, and their part of it.
+
+        Each of the program's own places takes what its callees have left, if that is notable.
+        """
+        tree, least_s = self.profile.tree, WORTH_SAYING * self.time_s
+        # A function may be called on many paths, so each path needs only a part of that.
+        left_s, takes = np.append(lost_s, 0), np.zeros(len(tree), bool)
+        for nodes in tree.by_level[::-1]:
+            takes[nodes] = self._is_place[nodes] & (left_s[nodes] >= least_s / 2)
+            takes[nodes] |= tree.parent[nodes] < 0
+            np.add.at(left_s, tree.parent[nodes], left_s[nodes] * ~takes[nodes])
+        owner = tree.region[tree.nearest(takes)]
+        for region in np.flatnonzero(np.bincount(owner, lost_s) >= least_s).tolist():
+            nodes = np.flatnonzero(takes & (tree.region == region))
+            yield nodes[np.argsort(-left_s[nodes])], lost_s * (owner == region)
+
+    @cached_property
+    def _is_place(self) -> Mask:
+        """Not a library call, nor a helper that several of the program's functions end in."""
+        tree = self.profile.tree
+        is_own = tree.where(lambda each: each.category == Category.WORK and not _is_block(each))
+        pairs = np.unique(np.stack([tree.region, np.append(tree.region, -1)[tree.parent]]), axis=1)
+        callers = np.bincount(pairs[0, pairs[0] != pairs[1]], minlength=len(tree.regions))
+        calls_own = tree.accumulate(is_own.astype(np.float64)) > is_own
+        return np.asarray(is_own & (calls_own | (callers[tree.region] < 2)))
+
+    def places(self, node: int, lost_s: Floats | None = None) -> tuple[Place, ...]:
+        """The node, the callee that has nearly all of its loss, and the functions that call it."""
+        tree, nodes = self.profile.tree, [node]
+        if lost_s is not None and (callee := self.main_callee(node, lost_s)) != node:
+            nodes.append(callee)
+        callers = [at for at in tree.path(node)[-2::-1] if tree.region_of(at).line]
+        places = map(self.place, (*nodes, *callers[:_MOST_CALLERS]))
+        # A library call has no line, and its caller does.
+        return tuple(sorted(places, key=lambda each: not each.line))
+
+    def main_callee(self, node: int, lost_s: Floats) -> int:
+        inside = lost_s[node : self.profile.tree.end[node]]
+        return node + int(inside.argmax()) if inside.max() >= _NEARLY_ALL * inside.sum() else node
+
+    def place(self, node: int) -> Place:
+        tree = self.profile.tree
+        region, path = tree.region_of(node), tuple(tree.names[tree.path(node)].tolist())
+        return Place(region.name, region.file if region.line else None, region.line or None, path)
+
+    def name(self, node: int) -> str:
+        """`solve (cg.c:40)`, or `the loop at cg.c:44 in solve`."""
+        tree = self.profile.tree
+        region = tree.region_of(node)
+        if tree.parent[node] < 0 and not region.line:
+            return "code outside the recorded functions"
+        if region.paradigm != "openmp" or "@" not in region.name:
+            file = region.file.rpartition("/")[2]
+            return function_name(region.name) + f" ({file}:{region.line})" * bool(region.line)
+        callers = (tree.region_of(at) for at in tree.path(node)[::-1])
+        function = next((each for each in callers if each.paradigm == "compiler"), None)
+        noun = _NOUNS.get(region.role.removesuffix(" sblock"), region.role)
+        inside = f" in {function_name(function.name)}" if function else ""
+        return f"the {noun} at {region.name.partition('@')[2]}{inside}"
+
+
+_NOUNS = {
+    "parallel": "parallel region",
+    "critical": "critical section",
+    "single": "single block",
+    "master": "master block",
+    "ordered": "ordered block",
+    "atomic": "atomic update",
+}
+
+
+def _is_block(region: Region) -> bool:
+    return region.role.endswith("sblock")
+
+
+def _starts_threads(region: Region) -> bool:
+    return region.name == "pthread_create"

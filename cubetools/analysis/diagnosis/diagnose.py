@@ -1,0 +1,78 @@
+"""One finding for each cause at each place, from all that is known of one run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.growth import more_work
+from cubetools.analysis.diagnosis.overhead import measurement_overhead
+from cubetools.analysis.diagnosis.ranks import Ranks
+from cubetools.analysis.diagnosis.threads import Threads
+from cubetools.analysis.diff.times import Times
+from cubetools.profile.profile import Profile
+from cubetools.results.description import Cause, Finding
+
+# From this share of the run on, measuring makes the other times meaningless.
+_FALSIFYING = 0.25
+_NEED_A_TRACE: tuple[Cause, ...] = ("rank_imbalance", "serialisation", "transfer")
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    account: Account
+    findings: Sequence[Finding]
+    """The largest stake first."""
+
+
+def diagnose(
+    profile: Profile,
+    of_tasks: Sequence[Finding] = (),
+    of_waits: Sequence[Finding] | None = None,
+    since: Times | None = None,
+) -> Diagnosis:
+    """The findings are those of `tasks` and `waits`. `since` compares the run with another."""
+    account = Account(profile)
+    overhead = list(measurement_overhead(account))
+    if sum(each.stake_s or 0 for each in overhead) >= _FALSIFYING * account.time_s:
+        return Diagnosis(account, overhead)
+    threads = Threads(account)
+    ranks = Ranks(account, threads.stalled_s)
+    found = [*overhead, *threads.findings(), *ranks.file_calls()]
+    if of_waits is None:
+        found += [*ranks.imbalance(), *ranks.communication()]
+    else:
+        found = [_with_replayed_stake(each, of_waits) for each in found]
+        found += [each for each in of_waits if each.cause in _NEED_A_TRACE]
+    found += [each for each in of_tasks if each.tone == "problem"]
+    found += more_work(since) if since else []
+    found = [each for each in found if (each.stake_s or 0) >= WORTH_SAYING * account.time_s]
+    return Diagnosis(
+        account, _one_for_each_place(sorted(found, key=lambda each: -(each.stake_s or 0)))
+    )
+
+
+def _with_replayed_stake(finding: Finding, of_waits: Sequence[Finding]) -> Finding:
+    """A replay also knows what would hold the run up next."""
+    path = finding.places[0].path if finding.places else None
+    same = [
+        each.stake_s or 0
+        for each in of_waits
+        if each.cause == finding.cause
+        and path
+        and any(place.path[: len(path)] == path for place in each.places[:1])
+    ]
+    return replace(finding, stake_s=sum(same)) if same and finding.cause != "io" else finding
+
+
+def _one_for_each_place(findings: list[Finding]) -> list[Finding]:
+    """What one thread of one rank does alone is also that rank's imbalance."""
+    kept: list[Finding] = []
+    for finding in findings:
+        place = finding.places[0] if finding.places else None
+        is_twin = finding.cause == "serial" and any(
+            place and each.cause in ("serial", "rank_imbalance") and place in each.places[:1]
+            for each in kept
+        )
+        if not is_twin:
+            kept.append(finding)
+    return kept

@@ -1,0 +1,50 @@
+"""What measuring added to a run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cubetools import units
+from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.filter.choice import Budget, choose
+from cubetools.profile.region import Category
+from cubetools.results.description import Finding
+from cubetools.results.records import listed
+from cubetools.signatures import function_name
+
+_MOST_PLACES = 3
+
+
+def measurement_overhead(account: Account) -> Iterator[Finding]:
+    """What a filter would save, and the flushes of a trace. The rest cannot be helped."""
+    profile, tree = account.profile, account.profile.tree
+    flushed_s = account.of(Category.MEASUREMENT).sum()
+    if flushed_s >= WORTH_SAYING * account.time_s:
+        yield Finding(
+            f"Score-P took {units.seconds(flushed_s)} to write its trace buffer out.",
+            "Threads and ranks that wait for that look like the program's fault.",
+            "Raise SCOREP_TOTAL_MEMORY to what `cubetools filter` advises, and measure again.",
+            stake_s=float(flushed_s),
+            tone="problem",
+            cause="measurement_overhead",
+        )
+    if not profile.has("visits"):
+        return
+    choice = choose(profile, None, Budget())
+    share = choice.before.time_share - choice.after.time_share
+    if share < WORTH_SAYING:
+        return
+    functions = [each for each in choice.functions if not each.kept_because][:_MOST_PLACES]
+    nodes = [int((account.visits * tree.where(each.region.__eq__)).argmax()) for each in functions]
+    names = [account.name(nodes[0]), *(function_name(each.region.name) for each in functions[1:])]
+    yield Finding(
+        f"Measuring takes about {units.percent(share)} of this run, most of it in {listed(names)}.",
+        f"Score-P records {units.counted(np.sum(account.visits), 'call')}, at about "
+        f"{units.seconds(choice.visit_cost_s)} each. That distorts all other times.",
+        "Leave those functions out, and measure again:",
+        "cubetools filter RUN -o filter.txt\nSCOREP_FILTERING_FILE=filter.txt ./program",
+        stake_s=share * account.time_s,
+        tone="problem",
+        cause="measurement_overhead",
+        places=tuple(map(account.place, nodes)),
+    )

@@ -1,0 +1,161 @@
+"""Why ranks spend time in MPI and in file calls, as far as a profile tells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cubetools import units
+from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.profile.counters import file_traffic
+from cubetools.profile.locations import name_workers, overloaded
+from cubetools.profile.region import Category
+from cubetools.results.description import Finding
+from cubetools.signatures import function_name
+
+# A call that returns this soon has not waited for a partner's work.
+_QUICK_CALL_S = 2e-5
+# Data that moves this fast keeps the call busy.
+_FULL_BYTES_PER_S = 2e8
+_SMALL_WRITE = 4096
+_FAR_LESS = 0.25
+_MOST_RANKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    account: Account
+    stalled_s: Floats
+    """By node, what other threads wait while one runs it."""
+
+    @cached_property
+    def _mpi_s(self) -> Floats:
+        """By rank, on the thread that has the most."""
+        profile = self.account.profile
+        is_mpi = profile.counted & (profile.category == Category.MPI)
+        return self._by_rank(is_mpi) if is_mpi.any() else np.zeros(1)
+
+    def _by_rank(self, nodes: Mask) -> Floats:
+        profile = self.account.profile
+        (loads,), is_cpu = profile.by_location(np.where(nodes, 0, -1), 1), profile.locations.is_cpu
+        most_s = np.zeros(len(self._ranks))
+        np.maximum.at(
+            most_s, np.searchsorted(self._ranks, profile.locations.rank[is_cpu]), loads[is_cpu]
+        )
+        return most_s
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        locations = self.account.profile.locations
+        return np.unique(locations.rank[locations.is_cpu])
+
+    @cached_property
+    def _awaited_s(self) -> Floats:
+        """By node, the waiting in MPI that it causes on the ranks that wait least."""
+        account, waited_s = self.account, self._mpi_s.mean() - self._mpi_s.min()
+        if waited_s < WORTH_SAYING * account.time_s:
+            return np.zeros(len(account.wall_s))
+        locations = account.profile.locations
+        slow = self._ranks[overloaded(-self._mpi_s)]
+        excess_s = account.on(np.isin(locations.rank, slow) & locations.is_cpu) - account.wall_s
+        excess_s = np.maximum(excess_s, 0) * (account.profile.category != Category.MPI)
+        return np.asarray(excess_s * waited_s / max(excess_s.sum(), waited_s / 2))
+
+    def _blamed(self, nodes: Mask) -> tuple[tuple[int, ...], Floats]:
+        """The ranks with the most time in these nodes, the worst first, and all ranks' times."""
+        loads_s = self._by_rank(nodes & self.account.profile.counted)
+        worst = np.argsort(-loads_s, kind="stable")[: overloaded(loads_s).sum()]
+        return tuple(self._ranks[worst].tolist()), loads_s
+
+    def imbalance(self) -> Iterator[Finding]:
+        account = self.account
+        for nodes, part_s in account.gathered(
+            self._awaited_s * (account.profile.category != Category.IO)
+        ):
+            ranks, loads_s = self._blamed(part_s > 0)
+            yield Finding(
+                f"The others wait for {name_workers(ranks)} in {account.name(nodes[0])}.",
+                f"It takes up to {units.seconds(loads_s.max())} there, and "
+                f"{units.seconds(loads_s.mean())} on the mean rank.",
+                "Share its work out evenly over the ranks.",
+                stake_s=float(part_s.sum()),
+                tone="problem",
+                cause="rank_imbalance",
+                places=account.places(nodes[0], part_s),
+                ranks=ranks[:_MOST_RANKS],
+            )
+
+    def communication(self) -> Iterator[Finding]:
+        """The time in MPI that even the busiest rank has."""
+        account, profile, lost_s = self.account, self.account.profile, float(self._mpi_s.min())
+        if lost_s < WORTH_SAYING * account.time_s:
+            return
+        mpi_s = account.of(Category.MPI) * np.where(account.is_shared, account.threads, 1)
+        calls = np.maximum(account.visits / profile.locations.ranks, 1)
+        is_quick = mpi_s < _QUICK_CALL_S * calls
+        is_polling = profile.tree.where(
+            lambda each: each.is_polling or each.name == "(between polls)"
+        )
+        is_moving = (is_quick & ~is_polling) | (self._bytes_per_s(mpi_s) > _FULL_BYTES_PER_S)
+        is_transfer = (mpi_s * is_moving).sum() > mpi_s.sum() / 2
+        node = int((mpi_s * (is_moving == is_transfer)).argmax())
+        caller = max(int(profile.tree.parent[node]), 0)
+        where = f"{function_name(profile.tree.names[node])}, called from {account.name(caller)}"
+        facts = (
+            f"A rank calls it {units.counted(calls[node], 'time')}, for "
+            f"{units.seconds(mpi_s[node] / calls[node])} each."
+        )
+        if is_transfer:
+            headline = f"Moving data takes {units.seconds(lost_s)} on every rank"
+            action = "Combine messages into fewer" if is_quick[node] else "Send less data"
+            action += ", or overlap them with work."
+        else:
+            headline = f"Even the busiest rank spends {units.seconds(lost_s)} in MPI"
+            facts += " The ranks may take turns, be slow in different steps, or wait for the data."
+            action = "Trace the run with SCOREP_ENABLE_TRACING=true, which tells these apart."
+        yield Finding(
+            f"{headline}, most of it in {where}.",
+            facts,
+            action,
+            stake_s=lost_s,
+            tone="problem",
+            cause="transfer" if is_transfer else None,
+            places=(*account.places(caller), account.place(node)),
+        )
+
+    def _bytes_per_s(self, mpi_s: Floats) -> Floats:
+        """Over all calls of one caller, since a non-blocking send has bytes and its wait time."""
+        profile, caller = self.account.profile, self.account.profile.tree.parent + 1
+        moved = np.zeros(len(caller))
+        for name in filter(profile.has, ("bytes_sent", "bytes_received")):
+            moved += profile.totals(name) / profile.locations.ranks
+        return (np.bincount(caller, moved) / np.maximum(np.bincount(caller, mpi_s), 1e-30))[caller]
+
+    def file_calls(self) -> Iterator[Finding]:
+        account, profile = self.account, self.account.profile
+        lost_s = account.wall_s + self.stalled_s + self._awaited_s
+        for nodes, part_s in account.gathered(lost_s * (profile.category == Category.IO)):
+            ranks, loads_s = self._blamed(part_s > 0)
+            is_few = bool(loads_s.min() < _FAR_LESS * loads_s.max())
+            traffic = file_traffic(profile, account.inside(nodes))
+            calls = account.visits[part_s > 0].sum()
+            action = "Read or write less, or less often."
+            if traffic and traffic.bytes_read + traffic.bytes_written < _SMALL_WRITE * calls:
+                action = "Collect the data in memory, and move it in few calls, with no flushes."
+            elif is_few:
+                action += " Or let every rank handle its own part."
+            who = f" on {name_workers(ranks)}" * is_few
+            longest = function_name(profile.tree.names[part_s.argmax()])
+            yield Finding(
+                f"File calls hold up {account.name(nodes[0])}{who}.",
+                f"It makes {units.counted(calls, 'call')}, and those of {longest} take the "
+                f"longest. {traffic or ''}".strip(),
+                action,
+                stake_s=float(part_s.sum()),
+                tone="problem",
+                cause="io",
+                places=account.places(nodes[0], part_s),
+                ranks=ranks[:_MOST_RANKS] if is_few else (),
+            )

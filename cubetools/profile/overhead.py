@@ -1,0 +1,46 @@
+"""What recording a call costs, and whether that distorts a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from cubetools.profile.profile import Profile
+
+_VISIT_COST_RANGE_S = (1e-7, 1e-6)
+_ENOUGH_GAPS = 100
+_DISTORTING = 0.15
+
+
+def visit_cost_s(profile: Profile) -> float:
+    """Twice the shortest mean gap between events, within what Score-P's visits cost.
+
+    A call path's own time is one gap for each of its visits and each of its callees' visits.
+    Every gap holds the cost of one event, and the shortest holds little else.
+    """
+    visits, time = profile.totals("visits"), profile.totals("time")
+    gaps = visits + profile.tree.children_sum(visits)
+    is_event = profile.tree.where(lambda region: region.paradigm != "sampling")
+    is_known = is_event & (gaps >= _ENOUGH_GAPS) & (time > 0)
+    shortest = (time[is_known] / gaps[is_known]).min() if is_known.any() else 0.0
+    return float(np.clip(2 * shortest, *_VISIT_COST_RANGE_S))
+
+
+def measuring_functions_s(profile: Profile) -> float:
+    """Over all locations. Directives and library calls cost too, but cannot be left out."""
+    if not (profile.has("visits") and profile.in_seconds) or profile.times.is_difference:
+        return 0.0
+    is_function = profile.tree.where(lambda region: region.paradigm == "compiler")
+    return float(profile.totals("visits")[is_function].sum()) * visit_cost_s(profile)
+
+
+def overhead_warning(profile: Profile) -> Iterator[str]:
+    measuring_s = measuring_functions_s(profile)
+    if measuring_s and measuring_s >= _DISTORTING * (profile.total_time_s or 0):
+        yield (
+            f"Measuring its many function calls takes much of the time in {profile.path}, and "
+            "distorts it. `cubetools filter` says how much, and which functions to leave out."
+        )
