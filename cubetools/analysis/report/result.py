@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cubetools.results.explorer import Builder
 from cubetools.analysis.diagnosis.account import WORTH_SAYING
 from cubetools.analysis.diagnosis.diagnose import Diagnosis
 from cubetools.file_names import is_standard_output
 from cubetools.results.description import Description, Finding, Place, Table
+from cubetools.results.explorer import Builder
 from cubetools.results.records import Field, columns_of, listed
 from cubetools.results.result import Part, Result
 from cubetools.units import Unit, counted, percent, seconds
