@@ -19,6 +19,8 @@ _MOST_REPEATS = 12
 _TASKS_FOR_REPEATS = 4000
 # A cut with more tasks is replayed only if it has twice those of the last, which gained.
 _MANY_TASKS = 250_000
+# Where no task takes more of the time than this, finer cuts only add their cost.
+_FINE_ENOUGH = 0.02
 # A larger graph's speedups follow from those of its upper levels.
 _MOST_TASKS_A_TEAM = 150_000
 _SAMPLE_TASKS = 30_000
@@ -100,26 +102,34 @@ class Sweep:
         return self._as_traced._replace(least_size_s=least_s, sizes_creators=by_creator)
 
     def _times(self, setting_at: Callable[[int], Setting], tasks: Floats) -> Floats:
-        """For ever finer cuts with so many tasks. Those not replayed follow from the rest."""
-        entries, time_s = [0], np.array([self._in_both_orders(setting_at(0), 0)])
-        for entry in distinct_cuts(tasks)[1:].tolist():
-            last, best_s = tasks[entries[-1]], time_s.min(axis=0)
-            is_many = tasks[entry] > _MANY_TASKS
-            if last > _TASKS_FOR_REPEATS and self._evenly_s(last) > best_s.max():
+        """For ever finer cuts with so many tasks. Those not replayed follow from the rest.
+
+        The first row is as replayed. In the second the longest task starts late, as it may.
+        """
+        entries: list[int] = []
+        times_s = np.empty((0, 2))
+        for entry in distinct_cuts(tasks).tolist():
+            if tasks[entry] > _MANY_TASKS and len(entries) > 1:
+                if (times_s[-1] > times_s.min(axis=0)).all():
+                    break
+                if tasks[entry] < min(2 * tasks[entries[-1]], tasks[-1]):
+                    continue
+            time_s, longest_s = self._mean_replay(setting_at(entry), tasks[entry])
+            even_s = (self._serial_s + self._cost_s * tasks[entry] / self._ranks) / self._threads
+            late_s = even_s + longest_s * max(1 - 2 / self._threads, 0)
+            entries.append(entry)
+            times_s = np.vstack([times_s, [time_s, max(time_s, late_s)]])
+            cannot_gain = even_s > times_s.min(axis=0).max() or longest_s < _FINE_ENOUGH * time_s
+            if cannot_gain and tasks[entry] > _TASKS_FOR_REPEATS:
                 break
-            if is_many and (time_s[-1] > best_s).all():
-                break
-            if not is_many or tasks[entry] >= min(2 * last, tasks[-1]):
-                entries.append(entry)
-                time_s = np.vstack([time_s, self._in_both_orders(setting_at(entry), tasks[entry])])
         replayed = tasks[entries]
-        further_s = self._further_s(tasks, time_s[-1, 0], replayed[-1], self._threads)
-        return np.array([np.interp(tasks, replayed, row) for row in time_s.T]) + further_s
+        further_s = self._further_s(tasks, times_s[-1, 0], replayed[-1], self._threads)
+        return np.array([np.interp(tasks, replayed, row) for row in times_s.T]) + further_s
 
-    def _in_both_orders(self, setting: Setting, tasks: float) -> tuple[float, float]:
-        """The replay's time, and the time if the longest task starts late, as it may in a real run.
+    def _mean_replay(self, setting: Setting, tasks: float) -> tuple[float, float]:
+        """The time, and that of the longest task of each round.
 
-        The replay is of both kinds of runtime, so that the advice outlasts a change of compiler.
+        Both kinds of runtime count, so that the advice outlasts a change of compiler.
         """
         repeats = int(np.clip(_TASKS_FOR_REPEATS / tasks, 1, _MOST_REPEATS)) if tasks else 1
         # Opposite jitters cancel along a chain, and leave only their effect on the balance.
@@ -129,12 +139,7 @@ class Sweep:
             for any_task, jitter in ((True, _JITTER), (False, -_JITTER))
         ]
         time_s, longest_s = np.mean([self._replayer.run_with_longest(each) for each in varied], 0)
-        late_s = self._evenly_s(tasks) + longest_s * self._rounds * max(1 - 2 / self._threads, 0)
-        return max(time_s, INSTANT_S), max(time_s, late_s)
-
-    def _evenly_s(self, tasks: float) -> float:
-        """No schedule beats this."""
-        return (self._serial_s + self._cost_s * tasks / self._ranks) / self._threads
+        return max(time_s, INSTANT_S), longest_s * self._rounds
 
     def _further_s(self, tasks: Floats, time_s: float, replayed: float, threads: int) -> Floats:
         """More tasks add their cost, spread over as many threads as a replay kept busy."""
@@ -152,7 +157,7 @@ class Sweep:
         even_s = last_s = working_s[:, -1:]
         if len(shrinkage) and tasks[recorded] <= _MANY_TASKS:
             inner = self._as_traced._replace(skips_leaves=True)
-            inner_s = self._in_both_orders(inner, tasks[recorded])[0] - overhead_s[recorded]
+            inner_s = self._mean_replay(inner, tasks[recorded])[0] - overhead_s[recorded]
             leaves_s = self._serial_s - self._replayer.run(Setting(1, skips_leaves=True))
             even_s = np.minimum(inner_s + leaves_s / self._threads, last_s)
         working_s = np.hstack([working_s, even_s + (last_s - even_s) / shrinkage])

@@ -1,6 +1,5 @@
 """What the tasks of a graph would take without being measured."""
 
-import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -32,8 +31,8 @@ _LEAVES_OVER_INNER = 10.0
 # In a shorter interval, the events' cost varies more between threads than the work could.
 _RESOLVED_OVER_TIMER = 8.0
 _BLOCK = 2**16
-_LARGEST_CLASS = 20
-CLASS_EDGES_S = 2.0 ** np.arange(_LARGEST_CLASS, -31, -1)
+_LARGEST_CLASS, _CLASSES = 20, 51
+CLASS_EDGES_S = 2.0 ** (_LARGEST_CLASS - np.arange(_CLASSES))
 """Where each class of size begins."""
 
 # All recursions of a run share them.
@@ -53,12 +52,10 @@ def uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
 def _uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
     assert stats.traced
     graph, tasks = stats.traced.graph, stats.traced.graph.tasks
-    # These two arrays first hold the undisturbed own times, and each task's descendants.
-    scale, size_s = tasks["own_s"].copy(), np.zeros(len(tasks), np.float32)
+    # The scales' array first holds the undisturbed own times.
+    scale, size_s = tasks["own_s"].copy(), np.empty(len(tasks), np.float32)
     usual_s = np.array([*map(_usual_s, stats.constructs), (np.inf, np.inf)])
-    in_leaves_s, in_others_s = _replace_outliers(
-        graph.order, tasks, graph.steps, usual_s, scale, size_s
-    )
+    in_leaves_s, in_others_s = _replace_outliers(graph.order, tasks, graph.steps, usual_s, scale)
     busy_s = sum(times.busy_s.sum() for times in stats.thread_times)
     if in_leaves_s > max(_LEAVES_OVER_INNER * in_others_s, busy_s / 2):
         scale[:] = tasks["own_s"]
@@ -69,8 +66,8 @@ def _uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
         own_s = scale[block].astype(np.float64)
         size_s[block] = uninstrumented_work(own_s, tasks["segments"][block], stats.timer_s)
         scale[block] = size_s[block] / np.maximum(tasks["own_s"][block], 1e-15)
-    classes = np.zeros((len(stats.constructs), 2, len(CLASS_EDGES_S)), np.int64)
-    _add_up(graph.order, tasks, graph.steps, size_s, classes)
+    classes = np.zeros((len(stats.constructs), 2, _CLASSES), np.int64)
+    _add_up(graph.order, tasks, graph.steps, size_s, size_s.view(np.int32), classes)
     return TaskTimes(scale, size_s), classes
 
 
@@ -81,30 +78,40 @@ def _usual_s(construct: Construct) -> tuple[float, float]:
     return median_s, _DISTURBED_OVER_P90 * p90_s if are_tiny else np.inf
 
 
+@inlined
+def _has_few_descendants(order: Indexes, tasks: Records, place: int) -> bool:
+    for later in range(place + 1, min(place + _MANY_TASKS, len(order))):
+        if tasks[order[later]].depth <= tasks[order[place]].depth:
+            return True
+    return place + _MANY_TASKS > len(order)
+
+
 @kernel
 def _replace_outliers(
-    order: Indexes, tasks: Records, steps: Records, usual_s: Floats, own_s: Singles, below: Singles
+    order: Indexes, tasks: Records, steps: Records, usual_s: Floats, own_s: Singles
 ) -> tuple[float, float]:
     """Mends `own_s`, and gives the time that it took from leaves and from other tasks."""
     in_leaves_s = in_others_s = 0.0
     for place in range(len(order) - 1, -1, -1):
         task = order[place]
-        at, construct, children_s = tasks[task].first_step, tasks[task].construct, 0.0
+        construct = tasks[task].construct
+        if not usual_s[construct, 1] < own_s[task] < _LONGEST_DISTURBANCE_S:
+            continue
+        at, children_s, is_leaf = tasks[task].first_step, 0.0, True
         while steps[at].then != END:
             if steps[at].then >= 0:
-                below[task] += below[steps[at].then] + 1
-                children_s += own_s[steps[at].then]
+                children_s, is_leaf = children_s + own_s[steps[at].then], False
             at += 1
         before, after = tasks[task - 1], tasks[(task + 1) % len(tasks)]
         related_s = max(children_s, before.own_s, after.own_s)
-        credible_s = usual_s[construct, 1] + _OVER_RELATED * related_s
-        if credible_s < own_s[task] < _LONGEST_DISTURBANCE_S and below[task] < _MANY_TASKS:
+        is_credible = own_s[task] <= usual_s[construct, 1] + _OVER_RELATED * related_s
+        if not is_credible and _has_few_descendants(order, tasks, place):
             excess_s = own_s[task] - max(usual_s[construct, 0], children_s / 2)
             own_s[task] -= excess_s
-            if below[task]:
-                in_others_s += excess_s
-            else:
+            if is_leaf:
                 in_leaves_s += excess_s
+            else:
+                in_others_s += excess_s
     return in_leaves_s, in_others_s
 
 
@@ -127,13 +134,15 @@ def _pool_unresolved(tasks: Records, resolved_s: float, own_s: Singles, pools: F
 
 
 @inlined
-def _size_class(size_s: float) -> int:
-    exponent = math.frexp(max(size_s, 1e-30))[1] - 1
-    return min(max(_LARGEST_CLASS - exponent, 0), len(CLASS_EDGES_S) - 1)
+def _size_class(bits: int) -> int:
+    """From the exponent of a 32-bit float, which is several times faster than a logarithm."""
+    return min(max(_LARGEST_CLASS + 127 - (bits >> 23), 0), _CLASSES - 1)
 
 
 @kernel
-def _add_up(order: Indexes, tasks: Records, steps: Records, size_s: Singles, classes: Ints) -> None:
+def _add_up(
+    order: Indexes, tasks: Records, steps: Records, size_s: Singles, bits: Indexes, classes: Ints
+) -> None:
     """Adds to each task's size those of all its descendants, and counts the classes."""
     for place in range(len(order) - 1, -1, -1):
         task = order[place]
@@ -148,6 +157,6 @@ def _add_up(order: Indexes, tasks: Records, steps: Records, size_s: Singles, cla
             child = steps[at].then
             if child >= 0:
                 construct = tasks[child].construct
-                own_class, child_class = _size_class(size_s[task]), _size_class(size_s[child])
+                own_class, child_class = _size_class(bits[task]), _size_class(bits[child])
                 classes[construct, 0, own_class] += 1
                 classes[construct, 1, child_class] += 1
