@@ -107,24 +107,25 @@ class Sweep:
         The first row is as replayed. In the second the longest task starts late, as it may.
         """
         entries: list[int] = []
-        times_s = np.empty((0, 2))
+        replays_s = times_s = np.empty((0, 2))
         for entry in distinct_cuts(tasks).tolist():
             if tasks[entry] > _MANY_TASKS and len(entries) > 1:
-                if (times_s[-1] > times_s.min(axis=0)).all():
+                if (times_s[:, -1] > times_s.min(axis=1)).all():
                     break
                 if tasks[entry] < min(2 * tasks[entries[-1]], tasks[-1]):
                     continue
-            time_s, longest_s = self._mean_replay(setting_at(entry), tasks[entry])
-            even_s = (self._serial_s + self._cost_s * tasks[entry] / self._ranks) / self._threads
-            late_s = even_s + longest_s * max(1 - 2 / self._threads, 0)
             entries.append(entry)
-            times_s = np.vstack([times_s, [time_s, max(time_s, late_s)]])
-            cannot_gain = even_s > times_s.min(axis=0).max() or longest_s < _FINE_ENOUGH * time_s
-            if cannot_gain and tasks[entry] > _TASKS_FOR_REPEATS:
+            replays_s = np.vstack([replays_s, self._mean_replay(setting_at(entry), tasks[entry])])
+            time_s, longest_s = replays_s.T
+            overhead_s = self._cost_s * tasks[entries] / self._ranks / self._threads
+            late_s = (time_s - overhead_s).min() + overhead_s + longest_s * max(1 - 2 / self._threads, 0)
+            times_s = np.array([time_s, np.maximum(time_s, late_s)])
+            is_past = self._serial_s / self._threads + overhead_s[-1] > times_s.min(axis=1).max()
+            if (is_past or longest_s[-1] < _FINE_ENOUGH * time_s[-1]) and tasks[entry] > _TASKS_FOR_REPEATS:
                 break
         replayed = tasks[entries]
-        further_s = self._further_s(tasks, times_s[-1, 0], replayed[-1], self._threads)
-        return np.array([np.interp(tasks, replayed, row) for row in times_s.T]) + further_s
+        further_s = self._further_s(tasks, times_s[0, -1], replayed[-1], self._threads)
+        return np.array([np.interp(tasks, replayed, row) for row in times_s]) + further_s
 
     def _mean_replay(self, setting: Setting, tasks: float) -> tuple[float, float]:
         """The time, and that of the longest task of each round.
