@@ -166,7 +166,7 @@ def _factor_action(choice: Choice) -> str:
 def _safe(choice: Choice) -> str:
     low, high = choice.safe_range
     safe = f"{low:,} to {high:,}" if low < high else f"only {low:,}"
-    return f" (safe: {safe})" if choice.is_safe else ""
+    return f" (safe: {safe})" if choice.is_safe and choice.verdict != "too few" else ""
 
 
 def _symptom(advice: Advice) -> str:
@@ -186,15 +186,13 @@ def _outcome(advice: Advice, cut: str) -> str:
 
 
 def _doubt(advice: Advice) -> str:
-    if advice.choice.is_safe:
+    choice, loss = advice.choice, units.percent(advice.choice.worst_loss)
+    if choice.is_safe or choice.verdict == "too few":
         return ""
-    loss = units.percent(advice.choice.worst_loss)
     if advice.replayed:
-        return f" It may lose up to {loss}, by the order in which tasks start; --verify would tell."
-    return (
-        f" No cut-off is safe for every tree with these counts. This one loses least, up to "
-        f"{loss}; a trace would decide."
-    )
+        return f" It may lose up to {loss}, by the order in which tasks start."
+    doubt = f" Over all trees with these counts it loses least, but up to {loss}."
+    return doubt + " A trace would decide." * (choice.worst_loss > 2 * choice.target)
 
 
 def _evidence(advice: Advice) -> str:

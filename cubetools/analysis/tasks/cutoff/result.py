@@ -121,6 +121,7 @@ def _few(findings: list[Finding]) -> list[Finding]:
     if len(findings) <= _MOST_IN_DETAIL:
         return findings
     problems = summarised([each for each in findings if each.tone == "problem"])
+    problems[_MOST_WITH_TABLES:] = [replace(each, action="", code="") for each in problems[_MOST_WITH_TABLES:]]
     rest = units.counted(sum(each.tone != "problem" for each in findings), "recursion")
     unchanged = Finding(f"No other cut-off would speed up {rest}.", evidence="recommendations")
     return problems + [unchanged] * any(each.tone != "problem" for each in findings)

@@ -17,7 +17,7 @@ _TINY_S = 1e-5
 _NARROWEST_STRETCH = 0.01
 # The heaviest path is not quite the deepest one, and so shrinks more slowly than the depth says.
 _DEPTH_MARGIN = 1.2
-_MOST_TASKS = 1e9
+_MOST_TASKS, _MOST_CHAIN_STEPS = 1e9, 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,8 @@ class Shape:
     leaf_share: Floats
     evening: float
     """Splitting the leaves n-fold shrinks the largest by n to this power."""
+    chain: int = 0
+    """Where the tree no longer widens, as a list does, how many levels its last tasks absorbed."""
 
     def gathered(self, level: int) -> tuple[Floats, Floats]:
         """The sizes of a level's parts with all below them, falling, and how many have each."""
@@ -61,8 +63,12 @@ class Shape:
 
         They end where the tasks cost as much as the leaves' work.
         """
-        splits = self.fan_out[-1] ** np.arange(1, np.log(_MOST_TASKS) / np.log(self.fan_out[-1]))
-        added = np.cumsum(splits) * (self.width @ self.leaf_share)
+        if self.chain > 1:
+            steps = np.arange(1, min(self.chain, _MOST_CHAIN_STEPS))
+            splits, added = self.chain / (self.chain - steps), steps * self.width[-1]
+        else:
+            splits = self.fan_out[-1] ** np.arange(1, np.log(_MOST_TASKS) / np.log(self.fan_out[-1]))
+            added = np.cumsum(splits) * (self.width @ self.leaf_share)
         pays = added <= min(self.work_s @ self.leaf_share / cost_s, _MOST_TASKS)
         return splits[pays], self.tasks[-1] + added[pays]
 
@@ -78,7 +84,8 @@ def by_depth(levels: Levels) -> Shape:
     later, earlier = np.maximum.accumulate(growth[::-1])[::-1], growth * is_steady
     fan_out = np.maximum(np.maximum(later, np.maximum.accumulate(earlier)), 2)
     busiest = _busiest(levels, width)
-    is_known = levels.ends_at_a_depth and width[-1] > 1
+    is_chain = levels.ends_at_a_depth and len(width) > 2 and growth[-2:].max() <= 1
+    is_known = levels.ends_at_a_depth and growth[-1] > 1
     return Shape(
         tasks=np.cumsum(tasks),
         width=width,
@@ -88,6 +95,7 @@ def by_depth(levels: Levels) -> Shape:
         resolved_s=levels.resolved_s / levels.rounds,
         leaf_share=1 - np.append(growth[1:] / fan_out[1:], 0),
         evening=float(np.log(busiest[-1]) / np.log(width[-1])) if is_known else 1.0,
+        chain=round(levels.time_s[-1] / max(levels.time_s[-2], _TINY_S)) if is_chain else 0,
     )
 
 
