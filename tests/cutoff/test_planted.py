@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import cubetools
 from tests.support.cube_writer import Node, omp, task_holder, write_cube
-from tests.support.planted_recursions import quicksort, replay, search, uneven, write_profile
+from tests.support.planted_recursions import grow, quicksort, replay, search, uneven, write_profile
 
 CREATION_S = 2e-6
 RECURSIONS = {
@@ -121,3 +121,43 @@ def test_a_tag_that_misses_the_leaves_gives_no_advice(tmp_path):
     tree.children[-1].name = "leaf"
     (found,) = recommendations(tmp_path, (tree, outside))
     assert (found["cutoff"], found["flaw"]) == (None, "missing depths")
+
+
+@pytest.mark.parametrize("name", RECURSIONS)
+def test_a_depth_that_counts_down_gives_the_same_tasks(tmp_path, name):
+    path = write_profile(tmp_path, planted(name), CREATION_S, 8, first_depth=200, tag="levels left")
+    (found,) = cubetools.cutoff(path).to_dict()["recommendations"]
+    assert found["cutoff"] == 200 - advised(tmp_path, planted(name), threads=8)
+    assert found["safe_range"][0] <= found["cutoff"] <= found["safe_range"][1]
+    assert found["branch"] is None or f"depth <= {found['cutoff']})" in found["branch"]
+
+
+@pytest.mark.parametrize("had", [2, 3000])
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.1, 0.9], [0.7, 0.2, 0.1], [0.4] + [0.1] * 6])
+def test_a_size_threshold_holds_in_a_replay_of_every_task(tmp_path, shares, had):
+    whole = uneven(shares, 8000, total_s=0.1)
+    path = write_profile(tmp_path, whole.cut_by_size(had), CREATION_S, 8, idle=1.0, tag="size")
+    result = cubetools.cutoff(path)
+    (found,) = result.to_dict()["recommendations"]
+    tried = {found["size_threshold"], had, 10, 30, 100, 300}
+    time = {size: replay(whole.cut_by_size(size), 8, 2 * CREATION_S) for size in tried}
+    assert time[found["size_threshold"]] <= 1.1 * min(time.values()) < time[had]
+    assert f"n < {found['size_threshold']})" in found["branch"]
+    assert result.findings[0].cause == ("tasks_too_small" if had == 2 else "too_few_tasks")
+
+
+def test_a_list_of_a_thousand_levels_needs_all_its_tasks(tmp_path):
+    whole = grow(1000, lambda left: [left - 1] * (left > 0), lambda left, is_leaf: 1)
+    result = cubetools.cutoff(write_profile(tmp_path, whole, CREATION_S))
+    assert "needs no cut-off" in result.findings[0].headline
+    # At cut-off c, two threads share c nodes, and one does the rest.
+    assert result.to_dict()["recommendations"][0]["safe_range"][0] >= 950
+    assert 950 <= advised(tmp_path, whole.cut(27), idle=1.0) <= 1000
+
+
+def test_many_recursions_are_summarised(tmp_path, run):
+    trees, outsides = zip(*(binary_recursion(f"a.c:{line}", 2) for line in range(60)), strict=True)
+    main = Node("main", 0.0, 1, [task_holder(*trees), *(n for nodes in outsides for n in nodes)])
+    path = write_cube(tmp_path, main)
+    assert len(cubetools.cutoff(path, threads=8).recommendations) == 60
+    assert len(run("cutoff", path, "--threads", 8).stdout.splitlines()) < 100

@@ -44,7 +44,7 @@ def test_advice_is_near_the_measured_best(measured_on):
     assert mean(losses) <= 0.02
     for program, each in found.items():
         low, high = each["safe_range"]
-        assert max(loss(program, cutoff) for cutoff in range(low, high + 1)) <= 0.15
+        assert max(loss(program, cutoff) for cutoff in range(low, high + 1)) <= 0.05
 
 
 def test_two_constructs_of_one_recursion_share_a_recommendation():

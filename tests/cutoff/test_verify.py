@@ -5,6 +5,7 @@ import pytest
 import cubetools
 from cubetools.analysis.tasks.cutoff.verify import Verification
 from tests.support.paths import FIXTURES
+from tests.support.planted_recursions import uneven, write_profile
 
 QUEENS = FIXTURES / "tasks/scorep-queens-2t"
 
@@ -50,3 +51,16 @@ def test_timings_are_judged_with_their_noise(at_one, at_three, verdict):
     choice = cubetools.cutoff(QUEENS).recommendations[0].advice.choice
     timings = {1: at_one, 2: [1.0, 1.02, 1.1][: len(at_one)], 3: at_three}
     assert verdict in Verification(choice, timings).finding().headline
+
+
+def test_thresholds_are_filled_in_for_sizes(tmp_path, run_json, run):
+    path = write_profile(tmp_path, uneven([0.3, 0.7], 4000, 0.02), 2e-6, tag="size")
+    log = tmp_path / "log"
+    result = run_json(
+        "cutoff", path, "--verify", f"echo {{size}} >> {shlex.quote(str(log))}", "--repeats", 1
+    )
+    sizes = [int(each) for each in log.read_text().split()]
+    assert sizes == [row["cutoff"] for row in result["verified"]]
+    assert sizes[0] < result["recommendations"][0]["size_threshold"] < sizes[-1]
+    assert "CUBETOOLS_DEPTH" in run("cutoff", path, "--verify", "true {cutoff}").stderr
+    assert "CUBETOOLS_SIZE" in run("cutoff", QUEENS, "--verify", "true {size}").stderr

@@ -26,6 +26,7 @@ class Planted:
     parent: np.ndarray
     depth: np.ndarray
     own: np.ndarray
+    size: np.ndarray | None = None
 
     @property
     def merged(self):
@@ -39,10 +40,17 @@ class Planted:
         own = np.where(self.depth == cutoff - 1, self.merged, self.own)
         return Planted(self.parent[kept], self.depth[kept], own[kept])
 
+    def cut_by_size(self, threshold):
+        is_split = self.size >= threshold
+        kept = np.append(True, is_split[self.parent[1:]])
+        parent = np.append(-1, (np.cumsum(kept) - 1)[self.parent[kept][1:]])
+        own = np.where(is_split, self.own, self.merged)
+        return Planted(parent, self.depth[kept], own[kept], self.size[kept])
+
 
 def grow(start, split, work, total_s=1.0):
     """`split(state)` lists a task's children, and `work(state, is_leaf)` weighs its own work."""
-    parent, depth, own = [], [], []
+    parent, depth, own, states = [], [], [], []
     pending = deque([(start, -1, -1)])
     while pending:
         state, above, level = pending.popleft()
@@ -50,8 +58,11 @@ def grow(start, split, work, total_s=1.0):
         pending += [(child, len(parent), level + 1) for child in children]
         parent.append(above)
         depth.append(level)
+        states.append(state)
         own.append(work(state, not children))
-    return Planted(np.array(parent), np.array(depth), np.array(own) * total_s / sum(own))
+    return Planted(
+        np.array(parent), np.array(depth), np.array(own) * total_s / sum(own), np.array(states)
+    )
 
 
 def uneven(shares, leaves=4000, total_s=1.0):
@@ -101,7 +112,9 @@ def replay(planted, threads, cost_s, seed=0):
     return now
 
 
-def write_profile(path, planted, creation_s, threads=2, ranks=1, rounds=1, first_depth=0, idle=0.0):
+def write_profile(
+    path, planted, creation_s, threads=2, ranks=1, rounds=1, first_depth=0, idle=0.0, tag="depth"
+):
     """A profile as Score-P writes it, with the work spread evenly over the threads."""
     place, share = "solve.c:10", rounds / threads
     on_master = np.tile([rounds] + [0] * (threads - 1), ranks)
@@ -113,13 +126,20 @@ def write_profile(path, planted, creation_s, threads=2, ranks=1, rounds=1, first
         return omp("create task", place, count * creation_s * share, spread(count))
 
     tags, whole = [], 0.0
-    for depth in range(planted.depth.max() + 1):
-        own, below = planted.own[planted.depth == depth], int((planted.depth == depth + 1).sum())
-        tag = Node(f"depth={depth + first_depth}", own.sum() * share, spread(len(own)))
-        tag.role = tag.paradigm = "user"
-        tag.metrics = {"min_time": own.min(), "max_time": own.max()}
-        tag.children = [creating(below)] if below else []
-        tags.append(tag)
+    values = first_depth + planted.depth * (-1 if tag == "levels left" else 1)
+    if tag == "size":
+        unit = 2 ** np.maximum(np.frexp(planted.size)[1] - 3, 0)
+        values = (planted.size // unit * unit).astype(int)
+    children = np.bincount(planted.parent[1:], minlength=len(values))
+    for value in np.unique(values[1:]):
+        inside = (values == value) & (planted.depth >= 0)
+        own, below = planted.own[inside], int(children[inside].sum())
+        name = f"{'size' if tag == 'size' else 'depth'}={value}"
+        node = Node(name, own.sum() * share, spread(len(own)))
+        node.role = node.paradigm = "user"
+        node.metrics = {"min_time": own.min(), "max_time": own.max()}
+        node.children = [creating(below)] if below else []
+        tags.append(node)
         whole += (own.sum() + below * creation_s) * share
     tasks, first = len(planted.own) - 1, int((planted.depth == 0).sum())
     tree = omp("task", place, 0.0, spread(tasks), tags)

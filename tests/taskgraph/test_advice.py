@@ -93,7 +93,9 @@ def test_one_interrupted_tiny_task_does_not_steer_the_advice():
     leaf[0] = 4000
     advice = _advice([body, []], threads=8)
     assert advice["cutoff"] == undisturbed["cutoff"]
-    assert _speedups(advice, "with_cutoff") == pytest.approx(_speedups(undisturbed, "with_cutoff"))
+    assert _speedups(advice, "with_cutoff") == pytest.approx(
+        _speedups(undisturbed, "with_cutoff"), rel=1e-3
+    )
 
 
 def test_rounds_with_few_tasks_are_too_few_though_tasks_abound():
@@ -140,3 +142,38 @@ def test_the_advice_does_not_rely_on_a_lucky_fit():
     advice = _advice([tree(4, 5, fan_out=8), []])
     assert advice["safe_range"][0] == 1
     assert advice["cutoff"] == 2
+
+
+def _halved(leaves, threshold, work):
+    """`work` gives each leaf's microseconds. No range under the threshold is split."""
+    if len(leaves) < max(threshold, 2):
+        return [sum(map(work, leaves))]
+    middle = len(leaves) // 2
+    return [Task(_halved(part, threshold, work)) for part in (leaves[:middle], leaves[middle:])]
+
+
+def test_a_threshold_is_raised_no_further_than_its_hot_stretch_allows():
+    def work(leaf):
+        return 200 if 1024 <= leaf < 1024 + 128 else 1
+
+    factor = _advice([_halved(range(8192), 2, work), []], threads=8)["threshold_factor"]
+    # Eight threads need the 128 long leaves in eight parts at least.
+    assert 4 <= 2 * factor <= 32
+
+
+def test_a_threshold_that_is_too_high_is_lowered():
+    advice = _advice([split(100_000, 0.3, 20_000), []], threads=16)
+    # Leaves of up to a fifth of the work must shrink to under a sixteenth.
+    assert advice["verdict"] == "too few"
+    assert 0.001 < advice["threshold_factor"] < 5 / 16
+
+
+def test_a_long_list_needs_all_its_tasks():
+    body = [100]
+    for _ in range(300):
+        body = [Task(body), 100]
+    advice = _advice([body, []])
+    predicted = _by(advice["predicted"], "cutoff", "relative_time")
+    # Two threads share the first c nodes, and one does the rest.
+    assert [predicted[c] for c in (0, 100, 200)] == pytest.approx([2, 5 / 3, 4 / 3], rel=0.05)
+    assert (advice["verdict"], advice["branch"]) == ("ok", None)

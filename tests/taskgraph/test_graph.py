@@ -62,7 +62,7 @@ def _inventory(steps, depth, found):
 
 def _replayed(trace, threads, **setting):
     graph = task_statistics(trace, Workers()).traced.graph
-    times = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks), np.float32))
+    times = TaskTimes.as_measured(len(graph.tasks))
     every_interval = np.ones(len(graph.intervals.rank), bool)
     replayer = Replayer(graph, times, np.full(len(LINES), Treatment.KEPT), every_interval)
     return replayer.run(Setting(threads, **setting)) / US

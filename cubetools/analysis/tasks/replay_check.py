@@ -73,7 +73,7 @@ def _replay_as_traced(stats: TaskStatistics, traced: TraceStatistics) -> float:
         dispatch_s=np.nansum(dispatching_s) / tasks,
         waits_take_any_task=graph.waits_take_any_task,
     )
-    times = TaskTimes(np.ones(len(graph.tasks), np.float32), np.zeros(len(graph.tasks), np.float32))
+    times = TaskTimes.as_measured(len(graph.tasks))
     treatments = np.full(len(stats.constructs), Treatment.KEPT)
     every_interval = np.ones(len(graph.intervals.rank), np.bool_)
     return Replayer(graph, times, treatments, every_interval).run(setting)

@@ -89,8 +89,11 @@ class Speedups:
 
 @dataclass(frozen=True, eq=False)
 class Replayed:
-    by_work: Choice
-    """Splits no task that holds less than one part in `cutoff` of a round's work."""
+    by_bulk: Choice
+    """Splits no call with less than one in `cutoff` of a round's tasks below it.
+
+    That is what a higher size threshold does, since a call's tasks grow in step with its input.
+    """
     keeps_a_share: bool
     work_s: float
     """An estimate of the recursion's time without tasks and without measuring."""
@@ -121,23 +124,27 @@ class Advice:
     """All that one more task took, from two runs with different cut-offs."""
 
     @property
-    def work_cut_time(self) -> Floats:
-        """The time of each cut by work, over that of the best depth."""
+    def bulk_cut_time(self) -> Floats:
+        """The time of each cut by bulk, over that of the best depth."""
         assert self.replayed and self.by_depth
         best_s = float(self.by_depth.prediction.time_s.mean(axis=0).min())
-        time_s: Floats = self.replayed.by_work.prediction.time_s.mean(axis=0)
+        time_s: Floats = self.replayed.by_bulk.prediction.time_s.mean(axis=0)
         return time_s / best_s
 
     @property
-    def prefers_work_cut(self) -> bool:
-        chosen = self.replayed and self.replayed.by_work.chosen
-        return bool(chosen and self.work_cut_time[chosen] <= _CLEARLY_BETTER)
+    def prefers_bulk_cut(self) -> bool:
+        if not (self.replayed and self.by_depth and self.replayed.by_bulk.chosen):
+            return False
+        by_bulk = self.replayed.by_bulk
+        if self.by_depth.verdict == "ok":
+            return by_bulk.verdict != "ok"
+        return bool(self.bulk_cut_time[by_bulk.chosen] <= _CLEARLY_BETTER)
 
     @property
     def choice(self) -> Choice:
         """The one to act on. Whoever tags sizes has them at hand, and they fit any shape."""
-        by_work = self.replayed.by_work if self.replayed and self.prefers_work_cut else None
-        choice = self.by_size or by_work or self.by_depth
+        by_bulk = self.replayed.by_bulk if self.replayed and self.prefers_bulk_cut else None
+        choice = self.by_size or by_bulk or self.by_depth
         assert choice
         return choice
 

@@ -38,7 +38,7 @@ def advice_finding(advice: Advice) -> Finding:
         finding = _no_tasks(advice, what)
     elif advice.by_size:
         finding = _by_size(advice, what)
-    elif advice.prefers_work_cut or (
+    elif advice.prefers_bulk_cut or (
         advice.verdict == "too few" and not advice.levels.ends_at_a_depth
     ):
         finding = _by_factor(advice, what)
@@ -111,12 +111,12 @@ def _by_depth(advice: Advice, what: str) -> Finding:
     start = "Cut" if advice.verdict == "too small" else "Go deeper: cut"
     headline = f"{start} {what} off at depth {choice.cutoff}{_safe(choice)}"
     action = _depth_action(advice)
-    by_work = advice.replayed and advice.replayed.by_work
-    if by_work and by_work.chosen and by_work.verdict == advice.verdict:
-        action += f" Does the code stop at a size instead? {_factor_action(by_work)}"
+    by_bulk = advice.replayed and advice.replayed.by_bulk
+    if by_bulk and by_bulk.chosen and by_bulk.verdict == advice.verdict:
+        action += f" Does the code stop at a size instead? {_factor_action(by_bulk)}"
         # Leaves that the timer resolves run serial code, so it may well do so.
         if advice.levels.resolved_s[-1] > _MOSTLY * advice.levels.time_s[-1]:
-            headline += f", or {_change(by_work, 'its size threshold')}"
+            headline += f", or {_change(by_bulk, 'its size threshold')}"
     reason = _outcome(advice, f"Depth {choice.cutoff}")
     return Finding(f"{headline}.", reason, action, branch(advice, choice))
 
@@ -134,15 +134,13 @@ def _by_size(advice: Advice, what: str) -> Finding:
 def _by_factor(advice: Advice, what: str) -> Finding:
     choice, change = advice.choice, _change(advice.choice, f"the size threshold of {what}")
     reason, action = _outcome(advice, "This"), _factor_action(choice)
-    if advice.prefers_work_cut and advice.by_depth and advice.verdict == "too small":
-        gain = units.percent(1 - advice.work_cut_time[choice.chosen])
-        reason += (
-            f" The work splits unevenly, so a cut by size takes {gain} less time than any depth; "
-            f"of those, take {advice.by_depth.cutoff}."
-        )
+    if advice.prefers_bulk_cut and advice.by_depth and advice.verdict == "too small":
+        reason += " The work splits unevenly, so a cut by size beats any depth"
+        is_kept = advice.by_depth.verdict == "ok"
+        reason += "." if is_kept else f"; of those, take {advice.by_depth.cutoff}."
         action += (
             " Without a threshold, branch to serial code where a call stands for less than "
-            f"1/{choice.cutoff:,} of the traced input's work."
+            f"1/{choice.cutoff:,} of the traced input."
         )
     return Finding(f"{change[0].upper()}{change[1:]}.", reason, action)
 
@@ -197,7 +195,7 @@ def _doubt(advice: Advice) -> str:
 
 def _evidence(advice: Advice) -> str:
     return (
-        "thresholds" if advice.by_size else "size_cuts" if advice.prefers_work_cut else "predicted"
+        "thresholds" if advice.by_size else "size_cuts" if advice.prefers_bulk_cut else "predicted"
     )
 
 

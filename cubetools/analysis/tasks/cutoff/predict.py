@@ -101,6 +101,9 @@ def _predict(shape: Shape, cutoffs: Ints, rounds: float, cost_s: float, threads:
     leaves, inner_s = shape.busiest * shape.leaf_share, level_s @ (1 - shape.leaf_share)
     leaf_s = np.where(leaves > 0, shape.work_s / shape.busiest, 0)
     split_s = [_makespan(leaf_s / each, leaves * each, threads) for each in splits**shape.evening]
+    if shape.chain > 1:
+        # The rest of a list starts only when the part before it is under way.
+        split_s = list(leaf_s @ leaves / threads + leaf_s[-1] / splits * (1 - 1 / threads))
     worst_s = np.concatenate([below_s[:1], worst_s[:-1], inner_s + np.array(split_s)])
 
     parts = np.append(shape.width[:-1], shape.width[-1] * splits)

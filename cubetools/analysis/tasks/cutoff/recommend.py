@@ -128,9 +128,9 @@ def _advise(
 
         sweep = Sweep(stats, recursion, cost_s, threads)
         by_depth = choice_in(sweep.by_depth())
-        replayed = sweep.replayed(choice_in(sweep.by_work()))
+        replayed = sweep.replayed(choice_in(sweep.by_bulk()))
         if with_speedups:
-            replayed = replace(replayed, speedups=sweep.speedups(by_depth, replayed.by_work))
+            replayed = replace(replayed, speedups=sweep.speedups(by_depth, replayed.by_bulk))
     else:
         idle = idle_share(times) if threads == stats.threads > 1 else 1.0
         if recursion.levels:

@@ -121,7 +121,9 @@ def _few(findings: list[Finding]) -> list[Finding]:
     if len(findings) <= _MOST_IN_DETAIL:
         return findings
     problems = summarised([each for each in findings if each.tone == "problem"])
-    problems[_MOST_WITH_TABLES:] = [replace(each, action="", code="") for each in problems[_MOST_WITH_TABLES:]]
+    problems[_MOST_WITH_TABLES:] = [
+        replace(each, action="", code="") for each in problems[_MOST_WITH_TABLES:]
+    ]
     rest = units.counted(sum(each.tone != "problem" for each in findings), "recursion")
     unchanged = Finding(f"No other cut-off would speed up {rest}.", evidence="recommendations")
     return problems + [unchanged] * any(each.tone != "problem" for each in findings)
@@ -132,10 +134,8 @@ def _threshold(advice: Advice) -> int | None:
 
 
 def _threshold_factor(advice: Advice) -> float | None:
-    by_work = advice.replayed and advice.replayed.by_work
-    if not by_work or not by_work.chosen:
-        return None
-    return 1.0 if advice.verdict == "ok" else by_work.coarsening
+    by_bulk = advice.replayed and advice.replayed.by_bulk
+    return by_bulk.coarsening if by_bulk and by_bulk.chosen else None
 
 
 def _record(recommendation: Recommendation) -> dict[str, Any]:
@@ -148,8 +148,8 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
     size_cut = None
     if advice and replayed:
         tried = rows["size_cuts"]
-        better = {"is_better": advice.prefers_work_cut, "predicted": tried}
-        size_cut = tried[replayed.by_work.chosen] | better
+        better = {"is_better": advice.prefers_bulk_cut, "predicted": tried}
+        size_cut = tried[replayed.by_bulk.chosen] | better
     bands = advice and by_depth and band_starts(advice.levels.values, tables.overhead(advice))
     return {
         "constructs": [region.name for region in recommendation.constructs],

@@ -67,7 +67,9 @@ class Shape:
             steps = np.arange(1, min(self.chain, _MOST_CHAIN_STEPS))
             splits, added = self.chain / (self.chain - steps), steps * self.width[-1]
         else:
-            splits = self.fan_out[-1] ** np.arange(1, np.log(_MOST_TASKS) / np.log(self.fan_out[-1]))
+            splits = self.fan_out[-1] ** np.arange(
+                1, np.log(_MOST_TASKS) / np.log(self.fan_out[-1])
+            )
             added = np.cumsum(splits) * (self.width @ self.leaf_share)
         pays = added <= min(self.work_s @ self.leaf_share / cost_s, _MOST_TASKS)
         return splits[pays], self.tasks[-1] + added[pays]

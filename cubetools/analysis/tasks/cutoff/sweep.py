@@ -7,7 +7,7 @@ import numpy as np
 from cubetools.analysis.tasks.cutoff import shape
 from cubetools.analysis.tasks.cutoff.advise import Choice, Replayed, Speedups
 from cubetools.analysis.tasks.cutoff.predict import INSTANT_S, Prediction, distinct_cuts
-from cubetools.analysis.tasks.cutoff.task_times import CLASS_EDGES_S, uninstrumented_times
+from cubetools.analysis.tasks.cutoff.task_times import uninstrumented_times
 from cubetools.analysis.tasks.graph.replay import Replayer, Setting, Treatment
 from cubetools.analysis.tasks.recursions import Recursion
 from cubetools.analysis.tasks.statistics import TaskStatistics
@@ -37,7 +37,7 @@ class Sweep:
         traced, levels, members = stats.traced, recursion.levels, list(recursion.constructs)
         self._traced, self._levels, self._cost_s, self._threads = traced, levels, cost_s, threads
         self._keeps_a_share = bool(traced.keeps_a_share[members].any())
-        times, classes = uninstrumented_times(stats)
+        times, by_bulk = uninstrumented_times(stats)
         chosen = traced.intervals_with(recursion.constructs)
         self._replayer = Replayer(traced.graph, times, _treatments(stats, recursion), chosen)
         self._ranks = len(np.unique(traced.graph.intervals.rank[chosen]))
@@ -50,10 +50,10 @@ class Sweep:
         self._tasks = np.append(0, np.cumsum(levels.tasks))
         self._depths = levels.cutoffs()
         # A creator that keeps a part splits it again, so there the new task's own size decides.
-        created = classes[members, int(self._keeps_a_share)].sum(axis=0)
-        self._least_s = np.append(np.inf, CLASS_EDGES_S[created > 0])
-        self._least_s[-1] = 0.0
-        self._tasks_by_work = np.append(0.0, np.cumsum(created[created > 0]))
+        created = by_bulk[members, int(self._keeps_a_share)].sum(axis=0)
+        self._bulks = np.append(len(created), np.flatnonzero(created)[::-1])
+        outermost = self._tasks[-1] - created.sum()
+        self._tasks_by_bulk = np.append(0.0, outermost + np.cumsum(created[self._bulks[1:]]))
 
     def by_depth(self) -> Prediction:
         time_s = self._times(self._at_depth, self._tasks)
@@ -71,35 +71,34 @@ class Sweep:
             splits**tree.evening,
         )
 
-    def by_work(self) -> Prediction:
-        time_s = self._times(self._at_work, self._tasks_by_work)
+    def by_bulk(self) -> Prediction:
+        time_s = self._times(self._at_bulk, self._tasks_by_bulk)
         splits, tasks = shape.by_depth(self._levels).finer(self._cost_s)
-        # The run's own threshold lies below the smallest work that it split.
-        own_s = CLASS_EDGES_S[0] if len(self._least_s) < 3 else self._least_s[-2] / 2
-        least_s = np.append(self._least_s[:-1], min(own_s, self._round_s) / np.append(1, splits))
-        parts = np.ceil(self._round_s / np.maximum(least_s, INSTANT_S)).astype(np.int64)
-        all_tasks = np.append(self._tasks_by_work, tasks * self._levels.rounds)
-        return self._prediction(parts, time_s, all_tasks, np.append(np.nan, least_s[1:]), splits)
+        shares = 2.0**self._bulks * self._levels.rounds / (self._tasks[-1] + self._levels.rounds)
+        shares = np.minimum(np.append(shares, shares[-1] / splits), 1)
+        all_tasks = np.append(self._tasks_by_bulk, tasks * self._levels.rounds)
+        least_s = np.append(np.nan, shares[1:] * self._round_s)
+        return self._prediction((1 / shares).astype(np.int64), time_s, all_tasks, least_s, splits)
 
-    def replayed(self, by_work: Choice) -> Replayed:
+    def replayed(self, by_bulk: Choice) -> Replayed:
         times_s = (self._serial_s, self._round_s, self._traced.wall_s, self._traced.replayed_s)
-        return Replayed(by_work, self._keeps_a_share, *times_s)
+        return Replayed(by_bulk, self._keeps_a_share, *times_s)
 
-    def speedups(self, by_depth: Choice, by_work: Choice) -> Speedups:
+    def speedups(self, by_depth: Choice, by_bulk: Choice) -> Speedups:
         teams = np.unique([*_TEAMS, self._threads])
         return Speedups(
             teams,
             self._speedups(teams, self._at_depth, self._tasks, by_depth.chosen),
             self._speedups(teams, self._at_depth, self._tasks, len(self._tasks) - 1),
-            self._speedups(teams, self._at_work, self._tasks_by_work, by_work.chosen),
+            self._speedups(teams, self._at_bulk, self._tasks_by_bulk, by_bulk.chosen),
         )
 
     def _at_depth(self, entry: int) -> Setting:
         return self._as_traced._replace(cutoff=self._depths[entry])
 
-    def _at_work(self, entry: int) -> Setting:
-        least_s, by_creator = self._least_s[entry], not self._keeps_a_share
-        return self._as_traced._replace(least_size_s=least_s, sizes_creators=by_creator)
+    def _at_bulk(self, entry: int) -> Setting:
+        bulk, by_creator = self._bulks[entry], not self._keeps_a_share
+        return self._as_traced._replace(least_bulk=bulk, sizes_creators=by_creator)
 
     def _times(self, setting_at: Callable[[int], Setting], tasks: Floats) -> Floats:
         """For ever finer cuts with so many tasks. Those not replayed follow from the rest.
@@ -118,10 +117,14 @@ class Sweep:
             replays_s = np.vstack([replays_s, self._mean_replay(setting_at(entry), tasks[entry])])
             time_s, longest_s = replays_s.T
             overhead_s = self._cost_s * tasks[entries] / self._ranks / self._threads
-            late_s = (time_s - overhead_s).min() + overhead_s + longest_s * max(1 - 2 / self._threads, 0)
+            late_s = (
+                (time_s - overhead_s).min() + overhead_s + longest_s * max(1 - 2 / self._threads, 0)
+            )
             times_s = np.array([time_s, np.maximum(time_s, late_s)])
             is_past = self._serial_s / self._threads + overhead_s[-1] > times_s.min(axis=1).max()
-            if (is_past or longest_s[-1] < _FINE_ENOUGH * time_s[-1]) and tasks[entry] > _TASKS_FOR_REPEATS:
+            if (is_past or longest_s[-1] < _FINE_ENOUGH * time_s[-1]) and tasks[
+                entry
+            ] > _TASKS_FOR_REPEATS:
                 break
         replayed = tasks[entries]
         further_s = self._further_s(tasks, times_s[0, -1], replayed[-1], self._threads)

@@ -103,24 +103,24 @@ def _speedup_table(replayed: Replayed, speedups: Speedups) -> Table:
 
 
 def _size_table(advice: Advice, replayed: Replayed) -> Table:
-    choice = replayed.by_work
+    choice = replayed.by_bulk
     least_s, tasks = choice.prediction.merged_s, choice.prediction.tasks
     factors = tasks[choice.prediction.recorded] / np.where(tasks, tasks, np.nan)
     return Table(
         "size_cuts",
         "Predicted time by size threshold",
         [
-            Column("least_s", "least work", Unit.SECONDS, least_s),
-            Column("share", "of the whole", Unit.FRACTION, least_s / replayed.round_s),
+            Column("least_s", "mean work", Unit.SECONDS, least_s),
+            Column("share", "least share", Unit.FRACTION, least_s / replayed.round_s),
             Column("factor", "threshold", Unit.RATIO, factors),
             Column("tasks", "tasks", Unit.COUNT, tasks.round().astype(np.int64)),
-            Column("relative_time", "time", Unit.RATIO, advice.work_cut_time),
+            Column("relative_time", "time", Unit.RATIO, advice.bulk_cut_time),
             Column("remark", "remark", Unit.TEXT, _remarks(choice)),
         ],
-        "A call with less work than the least is not split. The threshold is over the one that "
+        "A call for a smaller share of the input is not split. The threshold is over the one that "
         "the code has, and time is relative to the best depth.",
         shown=_notable_rows(choice),
-        detail=not advice.prefers_work_cut,
+        detail=not advice.prefers_bulk_cut,
     )
 
 

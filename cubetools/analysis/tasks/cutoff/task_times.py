@@ -13,7 +13,7 @@ from cubetools.analysis.tasks.graph.model import (
     Records,
     Singles,
 )
-from cubetools.analysis.tasks.graph.replay import TaskTimes
+from cubetools.analysis.tasks.graph.replay import SCALE_UNIT, TaskTimes
 from cubetools.analysis.tasks.statistics import Construct, TaskStatistics
 from cubetools.arrays import Floats, Ints
 from cubetools.runtime.kernels import inlined, kernel
@@ -31,9 +31,7 @@ _LEAVES_OVER_INNER = 10.0
 # In a shorter interval, the events' cost varies more between threads than the work could.
 _RESOLVED_OVER_TIMER = 8.0
 _BLOCK = 2**16
-_LARGEST_CLASS, _CLASSES = 20, 51
-CLASS_EDGES_S = 2.0 ** (_LARGEST_CLASS - np.arange(_CLASSES))
-"""Where each class of size begins."""
+_BULKS = 32
 
 # All recursions of a run share them.
 _known: WeakKeyDictionary[TaskStatistics, tuple[TaskTimes, Ints]] = WeakKeyDictionary()
@@ -42,7 +40,7 @@ _known: WeakKeyDictionary[TaskStatistics, tuple[TaskTimes, Ints]] = WeakKeyDicti
 def uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
     """Without the cost of the events, and without what disturbed tiny tasks.
 
-    Also counts each construct's tasks by the class of their creator's size, and of their own.
+    Also counts, by construct and bulk, the tasks' children and the tasks.
     """
     if stats not in _known:
         _known[stats] = _uninstrumented_times(stats)
@@ -52,23 +50,28 @@ def uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
 def _uninstrumented_times(stats: TaskStatistics) -> tuple[TaskTimes, Ints]:
     assert stats.traced
     graph, tasks = stats.traced.graph, stats.traced.graph.tasks
-    # The scales' array first holds the undisturbed own times.
-    scale, size_s = tasks["own_s"].copy(), np.empty(len(tasks), np.float32)
-    usual_s = np.array([*map(_usual_s, stats.constructs), (np.inf, np.inf)])
-    in_leaves_s, in_others_s = _replace_outliers(graph.order, tasks, graph.steps, usual_s, scale)
+    # The sizes begin as own times.
+    size_s, usual_s = (
+        tasks["own_s"].copy(),
+        np.array([*map(_usual_s, stats.constructs), (np.inf, np.inf)]),
+    )
+    in_leaves_s, in_others_s = _replace_outliers(graph.order, tasks, graph.steps, usual_s, size_s)
     busy_s = sum(times.busy_s.sum() for times in stats.thread_times)
     if in_leaves_s > max(_LEAVES_OVER_INNER * in_others_s, busy_s / 2):
-        scale[:] = tasks["own_s"]
+        size_s[:] = tasks["own_s"]
     pools = np.zeros((2, len(usual_s), 2))
-    _pool_unresolved(tasks, _RESOLVED_OVER_TIMER * stats.timer_s, scale, pools)
+    _pool_unresolved(tasks, _RESOLVED_OVER_TIMER * stats.timer_s, size_s, pools)
+    times = TaskTimes(np.empty(len(tasks), np.uint16), size_s, np.empty(len(tasks), np.uint8))
     for low in range(0, len(tasks), _BLOCK):
         block = slice(low, low + _BLOCK)
-        own_s = scale[block].astype(np.float64)
-        size_s[block] = uninstrumented_work(own_s, tasks["segments"][block], stats.timer_s)
-        scale[block] = size_s[block] / np.maximum(tasks["own_s"][block], 1e-15)
-    classes = np.zeros((len(stats.constructs), 2, _CLASSES), np.int64)
-    _add_up(graph.order, tasks, graph.steps, size_s, size_s.view(np.int32), classes)
-    return TaskTimes(scale, size_s), classes
+        measured_s = np.maximum(tasks["own_s"][block], 1e-15)
+        work_s = uninstrumented_work(size_s[block], tasks["segments"][block], stats.timer_s)
+        times.scale[block] = np.minimum(work_s / measured_s / SCALE_UNIT + 0.5, 2**16 - 1)
+        size_s[block] = measured_s * SCALE_UNIT * times.scale[block]
+    by_bulk = np.zeros((len(usual_s), 2, _BULKS), np.int64)
+    # Only the rows of depths that occur are ever touched.
+    _add_up(graph.order, tasks, size_s, times.bulk, np.zeros((len(tasks) + 2, 3)), by_bulk)
+    return times, by_bulk
 
 
 def _usual_s(construct: Construct) -> tuple[float, float]:
@@ -133,30 +136,23 @@ def _pool_unresolved(tasks: Records, resolved_s: float, own_s: Singles, pools: F
                     )
 
 
-@inlined
-def _size_class(bits: int) -> int:
-    """From the exponent of a 32-bit float, which is several times faster than a logarithm."""
-    return min(max(_LARGEST_CLASS + 127 - (bits >> 23), 0), _CLASSES - 1)
-
-
 @kernel
 def _add_up(
-    order: Indexes, tasks: Records, steps: Records, size_s: Singles, bits: Indexes, classes: Ints
+    order: Indexes, tasks: Records, size_s: Singles, bulks: Records, sums: Floats, by_bulk: Ints
 ) -> None:
-    """Adds to each task's size those of all its descendants, and counts the classes."""
+    """Backwards, a task comes right after its descendants, so one row of sums a depth will do."""
     for place in range(len(order) - 1, -1, -1):
         task = order[place]
-        first = last = tasks[task].first_step
-        below_s = 0.0
-        while steps[last].then != END:
-            if steps[last].then >= 0:
-                below_s += size_s[steps[last].then]
-            last += 1
-        size_s[task] += below_s
-        for at in range(first, last):
-            child = steps[at].then
-            if child >= 0:
-                construct = tasks[child].construct
-                own_class, child_class = _size_class(bits[task]), _size_class(bits[child])
-                classes[construct, 0, own_class] += 1
-                classes[construct, 1, child_class] += 1
+        construct = tasks[task].construct
+        row = 0 if construct == IMPLICIT else tasks[task].depth + 1
+        whole_s, count = size_s[task] + sums[row + 1, 0], sums[row + 1, 1] + 1
+        bulk = 0
+        while count >= 2 << bulk:
+            bulk += 1
+        size_s[task], bulks[task] = whole_s, bulk
+        by_bulk[construct, 0, bulk] += int(sums[row + 1, 2])
+        by_bulk[construct, 1, bulk] += 1
+        sums[row + 1, 0] = sums[row + 1, 1] = sums[row + 1, 2] = 0
+        sums[row, 0] += whole_s
+        sums[row, 1] += count
+        sums[row, 2] += 1

@@ -33,13 +33,24 @@ class Treatment(IntEnum):
     """Merged from some depth on, or below some size."""
 
 
-class TaskTimes(NamedTuple):
-    """By task."""
+SCALE_UNIT = 2.0**-11
 
-    scale: NDArray[np.float32]
-    """What its measured own time is multiplied by."""
+
+class TaskTimes(NamedTuple):
+    """By task, in 7 bytes."""
+
+    scale: NDArray[np.uint16]
+    """What its measured own time is multiplied by, in `SCALE_UNIT`s."""
     size_s: NDArray[np.float32]
     """Its scaled own time with that of all its descendants."""
+    bulk: NDArray[np.uint8]
+    """The binary logarithm of their number, with itself. It stands for the size of its input."""
+
+    @classmethod
+    def as_measured(cls, tasks: int) -> "TaskTimes":
+        """For a replay that merges no task."""
+        scale = np.full(tasks, 1 / SCALE_UNIT, np.uint16)
+        return cls(scale, np.zeros(tasks, np.float32), np.zeros(tasks, np.uint8))
 
 
 class Setting(NamedTuple):
@@ -47,13 +58,13 @@ class Setting(NamedTuple):
     creation_s: float = 0.0
     dispatch_s: float = 0.0
     cutoff: int = 2**31
-    least_size_s: float = 0.0
+    least_bulk: int = 0
     waits_take_any_task: bool = True
     jitter: float = 0.0
     """Each stretch of work takes up to this share more or less, which varies who gets what."""
     seed: int = 0
     sizes_creators: bool = False
-    """Whether the least size is that of a task's creator, as in `if (n < 1000)`, or its own."""
+    """Whether the least bulk is that of a task's creator, as in `if (n < 1000)`, or its own."""
     skips_leaves: bool = False
 
 
@@ -185,17 +196,17 @@ def _is_leaf(task: Any, steps: Records) -> bool:
 @inlined
 def _work(slot: Any, arrays: Any, setting: Any) -> float:
     """Moves on to the next step that others can notice, and gives the time until then."""
-    tasks, steps, scale, size_s, treatments = arrays
-    _, creation_s, _, cutoff, least_size_s, _, jitter, seed, sizes_creators, skips_leaves = setting
+    tasks, steps, scale, size_s, bulk, treatments = arrays
+    _, creation_s, _, cutoff, least_bulk, _, jitter, seed, sizes_creators, skips_leaves = setting
     work_s = cost_s = 0.0
     while True:
         then = steps[slot.step].then
-        work_s += steps[slot.step].own_s * np.float64(scale[slot.task])
+        work_s += steps[slot.step].own_s * (SCALE_UNIT * scale[slot.task])
         if then >= 0:
             treatment = treatments[tasks[then].construct]
             if treatment == Treatment.CUT and (
                 tasks[then].depth >= cutoff
-                or size_s[slot.task if sizes_creators else then] < least_size_s
+                or bulk[slot.task if sizes_creators else then] < least_bulk
             ):
                 work_s += size_s[then]
             elif treatment != Treatment.LEFT_OUT:
@@ -259,7 +270,7 @@ def _wait(run: Any, slots: Records, slot: Any, then: int, takes_any_task: bool) 
 def _replay(
     arrays: Any, where: Any, setting: Any, state: Records, slots: Records, heap: Any, time_s: Floats
 ) -> None:
-    tasks, steps, scale, _, _ = arrays
+    tasks, steps, scale = arrays[:3]
     implicits, bounds, chosen = where
     threads, _, dispatch_s, _, _, takes_any_task = setting[:6]
     run, queue = state[0], slots[_NONE]
@@ -294,7 +305,7 @@ def _replay(
                     if then >= 0:
                         _enqueue(run, slots, tasks, then, number)
                         # A creator that waits right away gets to its child before any other thread.
-                        rest_s = steps[slot.step].own_s * scale[slot.task]
+                        rest_s = steps[slot.step].own_s * SCALE_UNIT * scale[slot.task]
                         if steps[slot.step].then == TASKWAIT and rest_s <= dispatch_s:
                             number = _wait(run, slots, slot, TASKWAIT, takes_any_task)
                             delay_s = rest_s + dispatch_s
