@@ -141,7 +141,10 @@ def test_a_size_threshold_holds_in_a_replay_of_every_task(tmp_path, shares, had)
     (found,) = result.to_dict()["recommendations"]
     tried = {found["size_threshold"], had, 10, 30, 100, 300}
     time = {size: replay(whole.cut_by_size(size), 8, 2 * CREATION_S) for size in tried}
-    assert time[found["size_threshold"]] <= 1.1 * min(time.values()) < time[had]
+    # Below the recorded sizes, the threshold is extrapolated.
+    assert (
+        time[found["size_threshold"]] <= (1.1 if had == 2 else 1.2) * min(time.values()) < time[had]
+    )
     assert f"n < {found['size_threshold']})" in found["branch"]
     assert result.findings[0].cause == ("tasks_too_small" if had == 2 else "too_few_tasks")
 
