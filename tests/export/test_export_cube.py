@@ -209,6 +209,17 @@ def test_a_formula_that_one_run_lacks(export, shared, tmp_path):
     assert cubetools.load(export(one, minus=other)).total("mpi") == approx(one.total("mpi"))
 
 
+def test_wait_metrics_are_written_like_any_others(export):
+    written, due = export(TRACE, waits=True), cubetools.waits(TRACE).to_dict()["totals"]
+    assert cubetools.waits(written).to_dict()["totals"] == approx(due)
+    late = sum(map(sum, by_path(written, "mpi_latesender").values()))
+    assert late == approx(due["mpi_latesender"]) and late > 0
+    assert cubetools.load(written).system.hosts == cubetools.load(TRACE).system.hosts
+    part = cubetools.load(export(TRACE, waits=True, root="MPI_Allreduce"))
+    assert part.total("mpi_wait_nxn") == approx(due["mpi_wait_nxn"])
+    assert part.total("mpi_latesender") == 0
+
+
 def test_it_replaces_its_own_output_but_no_measurement(export, tmp_path, run):
     first = export(TRACE).read_bytes()
     assert export(TRACE).read_bytes() == first

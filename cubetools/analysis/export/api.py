@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO, Unpack
+from typing import Any, BinaryIO, Unpack
 
 import numpy as np
 
@@ -51,6 +51,7 @@ def export(
     ranks: int | str | Iterable[int] | None = None,
     mean: bool = False,
     minus: Runs = (),
+    waits: bool = False,
     jobs: int | None = None,
     scheduler: "Scheduler | None" = None,
     warn: Callable[[str], object] = warnings.warn,
@@ -63,7 +64,7 @@ def export(
     `by_location` gives a table a row for each value. `min_share` leaves out the subtrees that
     hold less than that fraction of the first metric. `format` stands in for the ending.
     `ranks` is like `"0-3,8"`. With `mean`, `run` and `minus` may be repeats; `minus` is taken
-    from `run`. `warn` is given each warning.
+    from `run`. `waits` adds the metrics of waiting. `warn` is given each warning.
     """
     target = output_path(output)
     format, min_share = _format(target, format), as_fraction(min_share)
@@ -76,14 +77,14 @@ def export(
     if min_share and format in ("cubex", "perfetto"):
         raise InputError(f"{target} must hold whole subtrees. Give --root in place of --min-share.")
     if format == "perfetto":
-        if mean or bases or names or by_location:
+        if mean or bases or names or by_location or waits:
             raise InputError(f"{target}: a timeline shows one trace, with all of its metrics.")
         (trace,) = _runs(run, False, warn)
         with Workers.open(jobs, scheduler) as workers:
             _timeline(trace, target, Narrowing.of(**narrow), ranks, workers, warn)
         return target
 
-    read = partial(load, jobs=jobs, scheduler=scheduler, **narrow)
+    read = partial(_with_waits if waits else load, jobs=jobs, scheduler=scheduler, **narrow)
     sides = [
         [read(each) for each in _runs(side, mean, warn)] for side in [run] + [bases] * bool(bases)
     ]
@@ -123,6 +124,13 @@ def _runs(given: Runs, mean: bool, warn: Callable[[str], object]) -> list[Measur
     for warning in crashed:
         warn(warning)
     return runs
+
+
+def _with_waits(run: Measurement, root: str | int | None = None, **how: Any) -> Profile:
+    """A call's waiting depends on what other calls did, so the root is applied last."""
+    from cubetools.analysis.waits.api import waits
+
+    return load(waits(run, **how).profile, root=root)
 
 
 def _one_profile(sides: list[list[Profile]], ranks: int | str | Iterable[int] | None) -> Profile:

@@ -48,6 +48,7 @@ from cubetools.commands.quantities import FRACTION
     metavar="BASE",
     help="Write RUN less this run. With --mean, it may be a folder, or repeated.",
 )
+@click.option("--waits", is_flag=True, help="Analyse the trace, and add the metrics of `waits`.")
 @narrowing_options
 @jobs_option
 @scheduler_option

@@ -63,7 +63,10 @@ def _from_trace(trace: StrPath | Trace, window: Narrowing, anywhere: Workers) ->
     from cubetools.trace.to_profile import to_profile
 
     opened, workers = open_for(anywhere, trace)
-    profile = to_profile(narrowed(opened, window, workers), workers)
+    return with_system_tree(to_profile(narrowed(opened, window, workers), workers), opened)
+
+
+def with_system_tree(profile: Profile, opened: Trace) -> Profile:
     if opened.format == "paraver":
         from cubetools.formats.paraver import hosts
 

@@ -1,6 +1,6 @@
 from typing import Unpack
 
-from cubetools.analysis.inputs.profiles import Measurement
+from cubetools.analysis.inputs.profiles import Measurement, with_system_tree
 from cubetools.analysis.waits.causes import causes_of
 from cubetools.analysis.waits.result import WaitsResult
 from cubetools.errors import InputError
@@ -58,7 +58,7 @@ def _of_trace(trace: StrPath | Trace, asked: Narrowing, anywhere: Workers) -> Wa
     found = find_dependences(narrowed(opened, asked, workers), workers)
     profile, replays = with_wait_metrics(found, workers), Replays(found, Workers(workers.jobs))
     return WaitsResult(
-        profile=profile,
+        profile=with_system_tree(profile, opened),
         causes=causes_of(profile, replays),
         traced=replays.summary(),
         narrowed=(found.trace.narrowing,),
