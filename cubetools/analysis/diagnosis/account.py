@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cubetools.analysis.runs.places import places_of
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.overhead import measuring_functions_s
 from cubetools.profile.profile import Profile
@@ -16,7 +17,6 @@ from cubetools.signatures import function_name
 WORTH_SAYING = 0.05
 """Of the run's time."""
 _NEARLY_ALL = 0.8
-_MOST_CALLERS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,22 +120,12 @@ class Account:
 
     def places(self, node: int, lost_s: Floats | None = None) -> tuple[Place, ...]:
         """The node, the callee that has nearly all of its loss, and the functions that call it."""
-        tree, nodes = self.profile.tree, [node]
-        if lost_s is not None and (callee := self.main_callee(node, lost_s)) != node:
-            nodes.append(callee)
-        callers = [at for at in tree.path(node)[-2::-1] if tree.region_of(at).line]
-        places = map(self.place, (*nodes, *callers[:_MOST_CALLERS]))
-        # A library call has no line, and its caller does.
-        return tuple(sorted(places, key=lambda each: not each.line))
+        callee = node if lost_s is None else self.main_callee(node, lost_s)
+        return places_of(self.profile.tree, node, callee)
 
     def main_callee(self, node: int, lost_s: Floats) -> int:
         inside = lost_s[node : self.profile.tree.end[node]]
         return node + int(inside.argmax()) if inside.max() >= _NEARLY_ALL * inside.sum() else node
-
-    def place(self, node: int) -> Place:
-        tree = self.profile.tree
-        region, path = tree.region_of(node), tuple(tree.names[tree.path(node)].tolist())
-        return Place(region.name, region.file if region.line else None, region.line or None, path)
 
     def name(self, node: int) -> str:
         """`solve (cg.c:40)`, or `the loop at cg.c:44 in solve`."""

@@ -7,6 +7,7 @@ import numpy as np
 from cubetools import units
 from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
 from cubetools.analysis.filter.choice import Budget, choose
+from cubetools.analysis.runs.places import place_of
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.results.records import listed
@@ -46,5 +47,5 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
         stake_s=share * account.time_s,
         tone="problem",
         cause="measurement_overhead",
-        places=tuple(map(account.place, nodes)),
+        places=tuple(place_of(tree, each) for each in nodes),
     )

@@ -122,7 +122,7 @@ class Ranks:
             stake_s=lost_s,
             tone="problem",
             cause="transfer" if is_transfer else None,
-            places=(*account.places(caller), account.place(node)),
+            places=account.places(node),
         )
 
     def _bytes_per_s(self, mpi_s: Floats) -> Floats:

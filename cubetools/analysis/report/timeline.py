@@ -1,5 +1,7 @@
 """A trace's timeline, for the page."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cubetools import units
+from cubetools.analysis.runs.places import places_of
 from cubetools.analysis.waits.causes import FIXES, Culprit, delays_of
 from cubetools.analysis.waits.traced import Traced
 from cubetools.analysis.waits.values import Cells, cells_of
@@ -139,7 +140,17 @@ def _on_cause(profile: Profile, culprit: Culprit) -> Finding:
         action = "Share its work out evenly over the threads."
     if culprit.moves and culprit.cause == "rank_imbalance":
         action = "Share its work out anew in each iteration, or let the ranks meet less often."
-    return Finding(f"{headline}.", reason, action, "", stake_s, "causes", "problem", culprit.cause)
+    return Finding(
+        f"{headline}.",
+        reason,
+        action,
+        stake_s=stake_s,
+        evidence="causes",
+        tone="problem",
+        cause=culprit.cause,
+        places=places_of(profile.tree, node),
+        ranks=tuple(culprit.data(profile)["ranks"]),
+    )
 
 
 def _on_chain(profile: Profile, chained: Sequence[Culprit], waits: dict[str, Cells]) -> Finding:
@@ -159,6 +170,7 @@ def _on_chain(profile: Profile, chained: Sequence[Culprit], waits: dict[str, Cel
         evidence="causes",
         tone="problem",
         cause="serialisation",
+        places=places_of(tree, chained[0].nodes[0], int(totals[metric].argmax())),
     )
 
 
@@ -190,6 +202,7 @@ def _on_transfer(profile: Profile, traced: Traced, waited: Floats) -> Iterator[F
         evidence="pop",
         tone="problem",
         cause="transfer",
+        places=places_of(tree, node),
     )
 
 
@@ -213,6 +226,7 @@ def _on_tiny_regions(profile: Profile, time_s: float) -> Iterator[Finding]:
         evidence="totals",
         tone="problem",
         cause="tiny_regions",
+        places=places_of(profile.tree, int(lost_s.argmax())),
     )
 
 
