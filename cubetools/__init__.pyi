@@ -6,6 +6,7 @@ from cubetools.analysis.filter.api import filter as filter
 from cubetools.analysis.inputs.profiles import load as load
 from cubetools.analysis.inputs.traces import load_trace as load_trace
 from cubetools.analysis.phases.api import phases as phases
+from cubetools.analysis.record.api import record as record
 from cubetools.analysis.report.api import report as report
 from cubetools.analysis.scaling.api import scaling as scaling
 from cubetools.analysis.tas.api import tas as tas

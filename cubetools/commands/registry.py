@@ -29,6 +29,7 @@ COMMANDS = {
     "contention": "cubetools.analysis.contention",
     "tas": "cubetools.analysis.tas",
     "report": "cubetools.analysis.report",
+    "record": "cubetools.analysis.record",
     "filter": "cubetools.analysis.filter",
     "export": "cubetools.analysis.export",
     "header": "cubetools.analysis.tasks.header",

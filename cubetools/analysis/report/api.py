@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any, Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
@@ -39,9 +40,7 @@ def report(
     `target` and `creation_cost` go to `tasks` and `cutoff`, `weak` to `scaling`, and `columns`
     to the analysis of each table.
     """
-    page = None if output is None else output_path(output)
-    if page and page.suffix.lower() not in (".html", ".htm") and not is_stream(page):
-        raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+    page = page_path(output)
     goal, usual = Goal(threads, as_fraction(target), as_seconds(creation_cost)), Goal()
     options = {name: value for name, value in vars(goal).items() if value != getattr(usual, name)}
     if weak is not None:
@@ -88,6 +87,13 @@ def _timeline(*arguments: Any) -> Builder:
     from cubetools.analysis.report.timeline import timeline
 
     return partial(timeline, *arguments)
+
+
+def page_path(output: StrPath | None) -> Path | None:
+    page = None if output is None else output_path(output)
+    if page and page.suffix.lower() not in (".html", ".htm") and not is_stream(page):
+        raise OutputError(f"{page}: the report is a web page. Give a name that ends in .html.")
+    return page
 
 
 def _check_each_input_was_used(plan: Plan) -> None:

@@ -52,6 +52,8 @@ class Inputs:
     unusable: list[Omission] = field(default_factory=list)
     opened_here: set[Path] = field(default_factory=set)
     """The profiles that are just as their files have them."""
+    _traced_apart: dict[Path, list[Profile]] = field(default_factory=dict)
+    """For a trace without a profile, the profiled runs of its kind in the same folder of runs."""
     _whole_traces: list[Trace] = field(default_factory=list)
     _seen: set[Path] = field(default_factory=set)
 
@@ -162,9 +164,22 @@ class Inputs:
             if trace.format == "otf2" and trace.path.resolve().parent in profiled:
                 continue
             try:
-                self.folded.append(load(trace, jobs=jobs, scheduler=cluster, **self.narrow))
+                folded = load(trace, jobs=jobs, scheduler=cluster, **self.narrow)
             except InputError as error:
                 self.unusable.append(Omission("tree", str(trace.path), str(error)))
+                continue
+            argument = self.argument_of[trace.path]
+            alike = self._traced_apart[trace.path] = [
+                run
+                for run in self.profiles
+                if (self.argument_of[run.path], run.subject) == (argument, folded.subject)
+            ]
+            # Tracing slows a run, so beside profiles it is neither a repeat nor a change.
+            self.folded += [] if alike else [folded]
+
+    def is_trace_of(self, file: Path, run: Profile) -> bool:
+        is_beside = file.suffix == ".otf2" and file.parent == run.path.parent
+        return is_beside or any(each is run for each in self._traced_apart.get(file, ()))
 
     def _is_new(self, file: Path, argument: Path) -> bool:
         if file.resolve() in self._seen:

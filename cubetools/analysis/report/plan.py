@@ -42,8 +42,13 @@ class Plan:
     to_diagnose: list[Profile] = field(default_factory=list)
 
     def carry_out(self) -> None:
-        traced = {trace.path.parent for trace in self.inputs.traces if self._trace(trace)}
+        with_tasks = [trace.path for trace in self.inputs.traces if self._trace(trace)]
         profiles = self.inputs.profiles + self.inputs.folded
+        traced = {
+            run.path.parent
+            for run in profiles
+            if any(self.inputs.is_trace_of(file, run) for file in with_tasks)
+        }
         timed = [run for run in profiles if run.in_seconds]
         # Without seconds a run compares with no other, but its tree and task counts are sound.
         untimed = [[run] for run in profiles if not run.in_seconds]

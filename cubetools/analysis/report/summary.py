@@ -55,9 +55,7 @@ def _is_about(plan: Plan, part: Part, run: Profile) -> bool:
     files = plan.files_of[part.key]
     if isinstance(part.result, DiffResult):
         return part.result.times.other.typical.path == run.path
-    return run.path in files or any(
-        each.suffix == ".otf2" and each.parent == run.path.parent for each in files
-    )
+    return run.path in files or any(plan.inputs.is_trace_of(each, run) for each in files)
 
 
 def _diagnose(run: Profile, parts: dict[str, Part]) -> Diagnosis:

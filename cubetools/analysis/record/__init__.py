@@ -1,0 +1,1 @@
+"""Measures a program with Score-P, and reports on it."""
