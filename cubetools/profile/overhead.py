@@ -33,7 +33,10 @@ def measuring_functions_s(profile: Profile) -> float:
     """Over all locations. Directives and library calls cost too, but cannot be left out."""
     if not (profile.has("visits") and profile.in_seconds) or profile.times.is_difference:
         return 0.0
-    is_function = profile.tree.where(lambda region: region.paradigm == "compiler")
+    tree = profile.tree
+    # In a task, a user's region is mostly the tag of its depth.
+    is_function = tree.where(lambda region: region.paradigm == "compiler")
+    is_function |= tree.where(lambda region: region.paradigm == "user") & ~tree.in_task
     return float(profile.totals("visits")[is_function].sum()) * visit_cost_s(profile)
 
 

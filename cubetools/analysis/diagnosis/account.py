@@ -77,8 +77,10 @@ class Account:
         return {each.key: float(sums[each]) for each in Category if sums[each] > 0}
 
     @property
-    def useful(self) -> float:
-        """The share of all workers' time."""
+    def useful(self) -> float | None:
+        """The share of all workers' time. It is unknown where only library calls were recorded."""
+        if not np.isin(self.profile.category, (Category.WORK, Category.RUNTIME)).any():
+            return None
         return min(self.by_category.get(Category.WORK.key, 0) / self.time_s, 1.0)
 
     @cached_property

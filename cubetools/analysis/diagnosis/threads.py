@@ -123,12 +123,13 @@ class Threads:
         busy_s = account.wall_s * (account.profile.category != Category.WAITING)
         own_s = _summed(construct, busy_s)
         work_s = np.where(tree.is_parallel, tree.accumulate(busy_s), own_s)
-        is_tiny = (entries >= _VERY_OFTEN) & (work_s < _LITTLE_WORK_S * entries)
-        return np.asarray(is_tiny & (construct == np.arange(size)))
+        is_small = (work_s < _LITTLE_WORK_S * entries) & (construct == np.arange(size))
+        forks_often = entries[is_small & tree.is_parallel].sum() >= _VERY_OFTEN
+        return np.asarray(is_small & ((entries >= _VERY_OFTEN) | forks_often))
 
     def _tiny_regions(self) -> Iterator[Finding]:
         account, tree = self.account, self.account.profile.tree
-        forks = account.visits * tree.is_parallel * self._is_tiny
+        forks = account.visits * tree.is_parallel
         # A profile books fork and join on the caller, and a trace on a node beside the region.
         runtime_s = account.of(Category.RUNTIME)
         is_caller = tree.where(lambda each: each.category == Category.WORK)
@@ -136,15 +137,24 @@ class Threads:
         of_caller_s = runtime_s * is_caller + tree.children_sum(runtime_s * is_fork)
         share = forks / np.maximum(np.append(tree.children_sum(forks), 0)[tree.parent], 1)
         lost_s = self._caused_s * self._is_tiny + np.append(of_caller_s, 0)[tree.parent] * share
-        if lost_s.sum() < WORTH_SAYING * account.time_s:
+        # A worker may still be in the last barrier while the main thread forks again.
+        stake_s = min(float(lost_s.sum()), account.time_s * (1 - (account.useful or 0)))
+        is_often = (
+            account.visits * (lost_s > 0)
+        ).sum() >= _VERY_OFTEN * account.profile.locations.workers
+        if stake_s < WORTH_SAYING * account.time_s or not is_often:
             return
-        node = int(lost_s.argmax())
+        node = int((lost_s * (1 + self._is_tiny) * account.visits).argmax())
         region = int(tree.nearest(tree.is_parallel)[node])
-        is_forked = bool(forks[region])
+        is_forked = bool(self._is_tiny[region]) or node == region
         node = region if is_forked else node
         entries = account.visits[node] / account.profile.locations.workers
         work_s = tree.accumulate(account.of(Category.WORK))[node] / entries
-        others = len(np.unique(tree.region[(forks > 0) & (tree.region != tree.region[node])]))
+        others = len(
+            np.unique(
+                tree.region[tree.is_parallel & self._is_tiny & (tree.region != tree.region[node])]
+            )
+        )
         yield Finding(
             f"{_sentence(account.name(node))} is entered {units.count(entries)} times, for only "
             f"{units.seconds(work_s)} of work a thread.",
@@ -156,7 +166,7 @@ class Threads:
             "Otherwise open one parallel region around that loop, or run this one serially."
             if is_forked
             else "Merge it with its neighbours, or give it `nowait` if they need none of its data.",
-            stake_s=float(lost_s.sum()),
+            stake_s=stake_s,
             tone="problem",
             cause="tiny_regions",
             places=account.places(node),
@@ -272,7 +282,7 @@ class Threads:
             )
             action = "Put its loops under `omp parallel for`, or overlap it with parallel work."
             if block and self._is_alone[callee] and profile.tree.names[callee] in block.regions:
-                action += " If it is a `taskloop`, which OPARI2 does not see, measure with OMPT."
+                action += " A `taskloop` reads the same under OPARI2: for one, measure with OMPT."
             elif not profile.tree.region_of(node).line:
                 action += " To see which function it is, build without `--nocompiler`."
             yield Finding(

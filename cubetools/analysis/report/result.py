@@ -47,10 +47,10 @@ class Diagnosed:
         apart = f" beside {seconds(apart_s)} of start-up" * (
             apart_s > WORTH_SAYING * account.time_s
         )
-        return (
-            f"{self.label}{account.profile.subject} ran for {seconds(account.time_s)}{apart}, and "
-            f"{percent(account.useful)} of that was useful work."
-        )
+        ran = f"{self.label}{account.profile.subject} ran for {seconds(account.time_s)}{apart}"
+        if account.useful is None:
+            return f"{ran}. Its work was not recorded."
+        return f"{ran}, and {percent(account.useful)} of that was useful work."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

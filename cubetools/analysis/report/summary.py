@@ -11,6 +11,7 @@ from cubetools.analysis.report.plan import Plan
 from cubetools.analysis.report.result import Diagnosed
 from cubetools.analysis.scaling.result import ScalingResult
 from cubetools.profile.profile import Profile
+from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.results.result import Part
 
@@ -43,6 +44,8 @@ def summarise(plan: Plan) -> Summary:
         notes += [(each, home) for each in _notes(diagnosis, parts, label)]
     problems.sort(key=lambda each: -(each[0].stake_s or 0))
     answers = [(each, part) for part in plan.parts for each in _answer(plan, part)]
+    if not (problems or notes or answers):
+        answers = [(part.result.findings[0], part) for part in plan.parts[:1]]
     return Summary(
         runs,
         [*problems[:_MOST_PROBLEMS], *notes, *answers],
@@ -88,16 +91,18 @@ def _notes(diagnosis: Diagnosis, parts: dict[str, Part], label: str) -> Iterator
     if diagnosis.findings:
         return
     tasks = parts["tasks"].result.findings if "tasks" in parts else ()
-    if diagnosis.account.useful >= _HEALTHY:
+    if (diagnosis.account.useful or 0) >= _HEALTHY:
         yield Finding(
             f"{label}The run is healthy: nothing takes much of its time away.", tone="fine"
         )
     elif withheld := [each for each in tasks if not each.cause and each.tone != "fine"]:
         yield replace(withheld[0], headline=label + withheld[0].headline)
     else:
+        account = diagnosis.account
+        node = int((account.wall_s * (account.profile.category != Category.WORK)).argmax())
         yield Finding(
-            f"{label}No one cause takes much of the run's time.",
-            "What is lost is spread over many places, or comes and goes.",
+            f"{label}No one cause was found for the time that is not work.",
+            f"The largest part is {units.seconds(account.wall_s[node])} in {account.name(node)}.",
         )
 
 
@@ -119,8 +124,6 @@ def _answer(plan: Plan, part: Part) -> Iterator[Finding]:
     elif part.analysis == "phases":
         if any(each["kind"] == "periodic" for each in result.data()["phases"]):
             yield _as_note(first)
-    elif part.analysis == "tree" and not plan.to_diagnose:
-        yield first
 
 
 def _as_note(finding: Finding) -> Finding:
