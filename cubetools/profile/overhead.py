@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _VISIT_COST_RANGE_S = (1e-7, 1e-6)
 _ENOUGH_GAPS = 100
 _DISTORTING = 0.15
+MOST_OF_A_RUN = 0.95
+"""The cost of a visit is too rough to tell how little is left."""
 
 
 def visit_cost_s(profile: Profile) -> float:
@@ -37,7 +39,8 @@ def measuring_functions_s(profile: Profile) -> float:
     # In a task, a user's region is mostly the tag of its depth.
     is_function = tree.where(lambda region: region.paradigm == "compiler")
     is_function |= tree.where(lambda region: region.paradigm == "user") & ~tree.in_task
-    return float(profile.totals("visits")[is_function].sum()) * visit_cost_s(profile)
+    measuring_s = float(profile.totals("visits")[is_function].sum()) * visit_cost_s(profile)
+    return min(measuring_s, MOST_OF_A_RUN * (profile.total_time_s or 0))
 
 
 def overhead_warning(profile: Profile) -> Iterator[str]:

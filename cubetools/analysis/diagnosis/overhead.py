@@ -8,6 +8,7 @@ from cubetools import units
 from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
 from cubetools.analysis.filter.choice import Budget, choose
 from cubetools.analysis.runs.places import place_of
+from cubetools.profile.overhead import MOST_OF_A_RUN
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.results.records import listed
@@ -32,7 +33,7 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
     if not profile.has("visits"):
         return
     choice = choose(profile, None, Budget())
-    share = choice.before.time_share - choice.after.time_share
+    share = min(choice.before.time_share - choice.after.time_share, MOST_OF_A_RUN)
     if share < WORTH_SAYING:
         return
     functions = [each for each in choice.functions if not each.kept_because][:_MOST_PLACES]

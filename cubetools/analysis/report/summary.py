@@ -121,9 +121,10 @@ def _answer(plan: Plan, part: Part) -> Iterator[Finding]:
     elif isinstance(result, ScalingResult):
         if any(len(each.points) > 1 for each in result.series):
             yield _as_note(first)
-    elif part.analysis == "phases":
-        if any(each["kind"] == "periodic" for each in result.data()["phases"]):
-            yield _as_note(first)
+    elif part.analysis == "phases" and any(
+        each["kind"] == "periodic" for each in result.data()["phases"]
+    ):
+        yield _as_note(first)
 
 
 def _as_note(finding: Finding) -> Finding:

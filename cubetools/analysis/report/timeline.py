@@ -39,7 +39,7 @@ class Window(NamedTuple):
 
 
 def timeline(
-    trace: Trace, parts: Sequence[Part], jobs: int | None, scheduler: "Scheduler | None", room: int
+    trace: Trace, parts: Sequence[Part], jobs: int | None, scheduler: Scheduler | None, room: int
 ) -> Explorer:
     """The parts tell where in it to look closely."""
     own = [

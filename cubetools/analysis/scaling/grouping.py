@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TypeVar
 
 from cubetools.analysis.runs.run import Run
-from cubetools.analysis.runs.run_load import is_construct
+from cubetools.analysis.runs.run_load import RunLoad, is_construct
 from cubetools.analysis.runs.run_name import SIZE_PARAMETERS
 from cubetools.analysis.scaling.steps import changed_work, with_steps
 from cubetools.errors import InputError, suggest
@@ -30,6 +30,7 @@ _SAME_PROGRAM = 0.5
 _PROPORTIONAL = 1.15
 _SPREAD = 1.2
 """Between the largest and smallest value of a size. The numbers of jobs lie closer."""
+_NOTABLE = 0.1
 _WEAK_GROWTH = 0.7
 _ANOTHER_INPUT = 1.5
 """As a factor in the calls. Repeats of a randomised search differ by less."""
@@ -81,7 +82,20 @@ def work_grows_with_workers(runs: Sequence[Run]) -> bool:
     before_s, after_s = steps * first.load.useful_s.sum(), last.load.useful_s.sum()
     # Where overheads take nearly all of the time, the little work that there is says nothing.
     lost_s = last.workers * last.load.time_s - steps * first.workers * first.load.time_s
-    return bool(after_s > before_s * scale**_WEAK_GROWTH and after_s - before_s > lost_s / 4)
+    grows = after_s > before_s * scale**_WEAK_GROWTH and after_s - before_s > lost_s / 4
+    return bool(grows) and not _shares_some_work_out(first.load, last.load, steps)
+
+
+def _shares_some_work_out(first: RunLoad, last: RunLoad, steps: float) -> bool:
+    """In a weak study, no notable function takes each worker ever less time."""
+    before, after = first.regions, last.regions
+    most_s = dict(zip(zip(after.names, after.callers, strict=True), after.max_s, strict=True))
+    is_notable = (before.category == Category.WORK) & (before.mean_s > _NOTABLE * first.time_s)
+    shared = steps * (first.workers / last.workers) ** _WEAK_GROWTH
+    return any(
+        most_s.get((before.names[at], before.callers[at]), math.inf) < shared * before.max_s[at]
+        for at in is_notable.nonzero()[0]
+    )
 
 
 def size_follows_workers(runs: Sequence[Run]) -> bool:

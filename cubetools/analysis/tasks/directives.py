@@ -34,6 +34,11 @@ def is_lock(region: Region) -> bool:
     return region.category == Category.LOCKS and region.role not in ("atomic", "flush")
 
 
+def lock_place(lock: Region, caller: Region | None) -> Region:
+    """A call such as `omp_set_lock` has no line of its own."""
+    return caller if caller and caller.line and not lock.line else lock
+
+
 def is_depend_wait(region: Region) -> bool:
     return region.name.startswith("!$omp taskwait depend")
 

@@ -250,6 +250,8 @@ class Granularity:
             else f"Split them into tasks of about {units.seconds(longest_s / split)}: "
             f"the longest into {split:,}."
         )
+        if rounds >= 2 * ranks:
+            action += " Or, if the rounds need nothing of each other, wait only after the last."
         return replace(judged, action=action, split=split)
 
 

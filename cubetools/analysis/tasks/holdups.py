@@ -16,6 +16,7 @@ from cubetools.analysis.tasks.statistics import (
     ThreadTimes,
     source_of,
 )
+from cubetools.profile.region import Region
 from cubetools.results.description import Cause, Finding
 from cubetools.signatures import function_name
 
@@ -33,7 +34,7 @@ _MEASURE_AGAIN = "Measure again on a quiet machine, with OMP_PROC_BIND=true."
 _WORDS: dict[Holdup, tuple[Cause | None, str, str, str]] = {
     Holdup.LOCK: (
         "lock_contention",
-        "The tasks at {place} queue for the lock at {where}.",
+        "The tasks at {place} queue for the lock {where}.",
         "Only one of them at a time can do the work that it guards.",
         "Move work out of the locked part, or give each thread a result of its own and combine "
         "them at the end.",
@@ -167,7 +168,7 @@ def _finding(
     is_nested = any(each.creates for each in members)
     words = {
         "place": stats.places(times.constructs),
-        "where": place_of(loss.where) if loss.where else "an unknown place",
+        "where": _of_lock(loss.where),
         "inside": f", mostly in {function_name(loss.where.name)}" if loss.where else "",
         "longest": units.seconds(max(each.max_s for each in members)),
         "taskwait": "In a taskwait, GCC's libgomp runs only the waiter's own children."
@@ -196,8 +197,16 @@ def _finding(
         else "threads",
         tone="problem" if cause or loss.holdup == Holdup.UNKNOWN else "note",
         cause=cause,
-        places=(*where, *sources) if loss.holdup == Holdup.LOCK else (*sources, *where),
+        places=(*where, *sources)
+        if loss.holdup == Holdup.LOCK and where and where[0].line
+        else (*sources, *where),
     )
+
+
+def _of_lock(region: Region | None) -> str:
+    if region and region.paradigm == "openmp":
+        return f"{'at' if region.line else 'in'} {place_of(region)}"
+    return f"in {function_name(region.name)}" if region else "that they take"
 
 
 def _creating(stats: TaskStatistics, number: int, threads: int, judged: Judgement) -> HeldUp | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import idle_share
-from cubetools.analysis.tasks.directives import is_lock, is_taskwait
+from cubetools.analysis.tasks.directives import is_lock, is_taskwait, lock_place
 from cubetools.analysis.tasks.statistics import Construct, Holdup, Loss, TaskStatistics, ThreadTimes
 from cubetools.arrays import Ints, Mask
 from cubetools.profile.profile import Profile
@@ -56,7 +56,9 @@ class LossFinder:
         worst = int((waited_s + held_s).argmax())
         idle_s = float(waited_s.sum())
         stalled_s = idle_s / max(self.stats.threads - 1, 1)
-        return Loss(Holdup.LOCK, idle_s, stalled_s, held_s[worst], tree.regions[worst])
+        node = int((own_s * (tree.region == worst)).argmax())
+        where = lock_place(tree.regions[worst], tree.region_of(tree.parent[node]))
+        return Loss(Holdup.LOCK, idle_s, stalled_s, held_s[worst], where)
 
     def _serial(
         self, times: ThreadTimes, members: list[Construct], idle_s: float
@@ -115,27 +117,30 @@ class LossFinder:
         threads = self.stats.threads
         loss = Loss(Holdup.UNKNOWN, idle_s, idle_s / max(threads - 1, 1))
         rounds = max(1.0, *(each.rounds for each in members))
-        is_nested = self._is_nested(members)
-        if is_nested or any(map(self._only_starts, members)):
-            # A waiter gets its own children, so a lone creator's wait is no fault of the runtime.
-            is_withholding = self.profile.tree.where(is_taskwait) & (
-                is_nested | (self.nodes.owner < 0)
-            )
-            waited_s = self.profile.totals("time")[waits]
-            is_mostly = waited_s[is_withholding[waits]].sum() > _MOSTLY * waited_s.sum()
+        if self._is_nested(members):
             is_plenty = times.tasks.sum() >= _PLENTY_PER_THREAD * threads * rounds
-            # OMPT, which records no creation times, is never libgomp.
-            if is_mostly and is_plenty and any(each.creation_s > 0 for each in members):
-                return replace(loss, holdup=Holdup.TASKWAIT)
-        if is_nested:
-            return loss
+            is_withheld = is_plenty and self._is_in_taskwaits(members, waits, True)
+            return replace(loss, holdup=Holdup.TASKWAIT) if is_withheld else loss
         working = [each for each in members if not self._only_starts(each)] or members
         longest = max(working, key=lambda each: each.max_s)
         is_outlier = longest.longest_unpreempted_s < longest.max_s
         # With any task to start, no thread idles for longer than the last task of a round takes.
         if idle_s > _CLEARLY_MORE * rounds / self.stats.ranks * (threads - 1) * longest.max_s:
+            # A waiter gets its own children, but not those of a task that it started.
+            is_outside = self.nodes.owner < 0
+            if any(map(self._only_starts, members)) and self._is_in_taskwaits(
+                members, waits, is_outside
+            ):
+                return replace(loss, holdup=Holdup.TASKWAIT)
             return loss if is_outlier else replace(loss, holdup=Holdup.DEPENDENCES)
         if np.isnan(longest.max_s):
             return loss
         holdup = Holdup.PREEMPTION if is_outlier else Holdup.LONG_TASKS
         return replace(loss, holdup=holdup, serial_s=longest.max_s)
+
+    def _is_in_taskwaits(self, members: list[Construct], waits: Ints, among: Mask | bool) -> bool:
+        """Whether most waiting is in libgomp's. OMPT, with no creation times, is not that."""
+        waited_s = self.profile.totals("time")[waits]
+        in_taskwaits_s = waited_s[(self.profile.tree.where(is_taskwait) & among)[waits]].sum()
+        is_mostly = in_taskwaits_s > _MOSTLY * waited_s.sum()
+        return bool(is_mostly) and any(each.creation_s > 0 for each in members)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cubetools.analysis.tasks.directives import lock_place
 from cubetools.analysis.tasks.graph.fold_kernel import Role
 from cubetools.analysis.tasks.graph.model import IMPLICIT, STRETCHES, Records, Stretch
 from cubetools.analysis.tasks.sizing import LONGEST_PREEMPTION_S, preempted_from_s
@@ -118,10 +119,11 @@ class Snapshots:
         locks, held = np.unique(at["lock"][holds], return_counts=True)
         longest = holds & (at["lock"] == locks[held.argmax()])
         is_contended = wants_one & (holds.sum(axis=0) > holds)
+        lock, caller = (self._commonest(at[key][longest]) for key in ("lock_region", "lock_caller"))
         yield replace(
             self._loss(Holdup.LOCK, is_contended.sum(axis=0)),
             serial_s=int(longest.any(axis=0).sum()) * self.between_s,
-            where=self._commonest(at["lock_region"][longest]),
+            where=lock and lock_place(lock, caller),
         )
 
     def _loss(self, holdup: Holdup, idle: Ints) -> Loss:

@@ -50,8 +50,8 @@ class Status(IntEnum):
 
 # Times in these are ticks.
 THREAD = int_record(
-    "last top open steps tasks implicits is_between flushed shortest steals unstarted "
-    "lock lock_region next_snapshot snapshot_ticks snapshots open_snapshot origins paths"
+    "last top open steps tasks implicits is_between flushed shortest steals unstarted lock "
+    "lock_region lock_caller next_snapshot snapshot_ticks snapshots open_snapshot origins paths"
 )
 """`top` is the running task's depth on the stack, and `lock` the outermost that is held, or -1."""
 FRAME = int_record(
@@ -89,6 +89,7 @@ SNAPSHOT = np.dtype(
         ("region", "i4"),
         ("lock", "i4"),
         ("lock_region", "i4"),
+        ("lock_caller", "i4"),
         ("unstarted", "i4"),
         ("gap_s", "f4"),
         ("left_s", "f4"),
@@ -194,7 +195,11 @@ def _take_snapshots(
         at.doing, at.construct = doing, frame.construct
         at.before = min(open_steps[thread.open - 1].then, 0) if thread.open > frame.base else END
         at.region = stack.regions[depth] if depth > thread.top else -1
-        at.lock, at.lock_region = thread.lock, thread.lock_region
+        at.lock, at.lock_region, at.lock_caller = (
+            thread.lock,
+            thread.lock_region,
+            thread.lock_caller,
+        )
         at.gap_s = (until - thread.last) * tick_s
         at.left_s = (until - thread.next_snapshot) * tick_s
         thread.snapshots += 1
@@ -323,6 +328,7 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
             if thread.lock < 0:
                 thread.lock = indexes[row]
                 thread.lock_region = stack.regions[depth] if depth > thread.top else -1
+                thread.lock_caller = stack.regions[depth - 1] if depth > thread.top + 1 else -1
         elif kind == Kind.LOCK_RELEASE:
             thread.lock = -1 if thread.lock == indexes[row] else thread.lock
         elif kind == Kind.TEAM_BEGIN:
