@@ -57,6 +57,7 @@ def test_a_healthy_program_runs_once_and_gets_its_report():
 def test_waiting_is_traced_with_enough_memory():
     result = cubetools.record(app(WAITING), folder="runs")
     assert seen("SCOREP_ENABLE_TRACING") == ["false", "true"]
+    assert seen("SCOREP_PAGE_SIZE") == ["256k", "8k"]
     needed = cubetools.filter(WAITING).to_dict()["memory_bytes"]
     assert int(seen("SCOREP_TOTAL_MEMORY")[1].removesuffix("M")) << 20 >= needed
     # The trace is evidence on the profiled run, and no second run to compare it with.
@@ -95,6 +96,11 @@ def test_a_study_takes_turns_and_is_announced(run):
     ]
     assert "4 to 6 times" in outcome.stderr.splitlines()[0]
     assert "OMP_NUM_THREADS was 1, but the program ran on" in outcome.stderr
+
+
+def test_two_repeats_are_no_before_and_after():
+    result = cubetools.record(app(HEALTHY), repeats=2)
+    assert "diff" not in [part.analysis for part in result.parts]
 
 
 def test_nothing_is_overwritten():

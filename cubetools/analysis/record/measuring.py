@@ -61,7 +61,7 @@ class Measuring:
         folder = shlex.quote(str(self.study.folder))
         if self.measured:
             return f"What was measured is kept. See it with: cubetools report {folder}"
-        return f"What there is stays in {folder}." if any(self.study.folder.iterdir()) else ""
+        return f"Its files are in {folder}." if any(self.study.folder.iterdir()) else ""
 
     def _announce(self) -> None:
         study = self.study

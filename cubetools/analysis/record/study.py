@@ -1,6 +1,7 @@
 """The runs to make: their folders and their variables."""
 
 import os
+import resource
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, product
@@ -11,8 +12,9 @@ from cubetools.errors import OutputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
 
-# Another format loses threads or times, and large pages crash a trace.
-_RESET = {"SCOREP_PROFILING_FORMAT": "cube4", "SCOREP_PAGE_SIZE": "8k"}
+# Score-P searches for a free page, so small ones slow a profile of millions of tasks several times.
+# Large ones can crash a trace.
+_PROFILE_PAGE, _TRACE_PAGE = "256k", "8k"
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,12 @@ class Run:
             "SCOREP_OVERWRITE_EXPERIMENT_DIRECTORY": "false",
             "SCOREP_ENABLE_PROFILING": str(not self.is_traced).lower(),
             "SCOREP_ENABLE_TRACING": str(self.is_traced).lower(),
-            **{name: value for name, value in _RESET.items() if name in os.environ},
+            "SCOREP_PROFILING_FORMAT": "cube4",
         }
-        if self.memory_bytes or "SCOREP_TOTAL_MEMORY" not in os.environ:
+        if self.is_traced or "SCOREP_TOTAL_MEMORY" not in os.environ:
             megabytes = (self.memory_bytes or ample_memory()) // CHUNK_BYTES
             variables["SCOREP_TOTAL_MEMORY"] = f"{megabytes}M"
+            variables["SCOREP_PAGE_SIZE"] = _TRACE_PAGE if self.is_traced else _PROFILE_PAGE
         if filter_file := self.filter_file or os.environ.get("SCOREP_FILTERING_FILE"):
             variables["SCOREP_FILTERING_FILE"] = str(Path(filter_file).absolute())
         if self.threads:
@@ -45,8 +48,6 @@ class Run:
 
 def ample_memory() -> int:
     """The default overflows at 350,000 tasks. Memory that Score-P does not touch costs nothing."""
-    import resource
-
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limits = [resource.getrlimit(each)[0] for each in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     return min(MOST_BUFFER_BYTES, *(each // 4 for each in (installed, *limits) if each > 0))

@@ -1,5 +1,6 @@
 """Runs each analysis that the inputs allow, and notes why the others did not run."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from cubetools.results.result import Part, Result
 
 MOST_PARTS = 8
 """Of one analysis."""
+_REPEAT = re.compile(r"[-_.]r\d+$")
 _USUAL_NAMES = ("profile.cubex", "traces.otf2")
 
 
@@ -125,7 +127,8 @@ class Plan:
         folders: dict[Path, list[Profile]] = {}
         for run in runs:
             folders.setdefault(self.inputs.argument_of[run.path], []).append(run)
-        sides = [[run] for run in runs] if len(runs) == 2 else list(folders.values())
+        are_two = len(runs) == len({_REPEAT.sub("", str(_short(run.path))) for run in runs}) == 2
+        sides = [[run] for run in runs] if are_two else list(folders.values())
         if len(sides) != 2 or any(len({run.subject for run in side}) > 1 for side in sides):
             return []
         return sorted(sides, key=lambda side: side[0].locations.workers)
