@@ -11,14 +11,14 @@ _REPORT_AND_WEIGH = """
 import os, sys, cubetools
 cubetools.report(sys.argv[1], output=sys.argv[2])
 size = os.path.getsize(sys.argv[2])
-sys.exit(f"the page has {size:,} bytes, over 5 MB" if size > 5e6 else 0)
+sys.exit(f"the page has {size:,} bytes, over 8 MB" if size > 8e6 else 0)
 """
 
 
 def _reports(path: Path, page: Path) -> list[Program]:
     return [
         cubetools("report", path, "-o", page),
-        python("cubetools.report, page under 5 MB", _REPORT_AND_WEIGH, path, page),
+        python("cubetools.report, page under 8 MB", _REPORT_AND_WEIGH, path, page),
     ]
 
 

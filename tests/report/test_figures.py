@@ -121,7 +121,7 @@ def test_stacked_bars_start_where_the_last_ended():
 def test_many_values_make_a_small_picture(style):
     values = np.random.default_rng(0).random(20_000)
     series = Series("", np.arange(len(values)), values, style)
-    assert len(inline_svg(Figure("key", "", Axis("x"), Axis("y"), [series]), "key")) < 500_000
+    assert len(inline_svg(Figure("key", "", Axis("x"), Axis("y"), [series]), "key")[0]) < 500_000
 
 
 def test_the_same_result_gives_the_same_file(tmp_path):

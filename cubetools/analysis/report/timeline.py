@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,15 @@ import numpy as np
 from cubetools import units
 from cubetools.analysis.phases.phase import Phase, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
+from cubetools.analysis.waits.result import WaitsResult
 from cubetools.arrays import Ints
 from cubetools.formats.traces import open_for
 from cubetools.model.trace import Trace
 from cubetools.profile.locations import name_workers
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
 from cubetools.results.explorer import Explorer
-from cubetools.results.result import Part
+from cubetools.results.result import Part, Result
+from cubetools.signatures import function_name
 from cubetools.trace.arrows import messages
 from cubetools.trace.lanes import Lane, Layout, read_lanes
 from cubetools.trace.roles import roles_of
@@ -42,14 +45,14 @@ def timeline(
     trace: Trace, parts: Sequence[Part], jobs: int | None, scheduler: Scheduler | None, room: int
 ) -> Explorer:
     """The parts tell where in it to look closely."""
-    own = [
-        part
-        for part in parts
-        if isinstance(part.result, PhasesResult) and part.result.path == trace.path
-    ]
+    own = [part for part in parts if _trace_of(part.result) == trace.path]
     results: dict[str, Any] = {part.analysis: part.result for part in own}
     phases = numbered(results["phases"].phases) if "phases" in results else {}
-    windows = list(_in_loops(phases))
+    waits = results.get("waits")
+    worst = list(_worst_waits(trace, waits))
+    windows = [*_in_loops(phases), *map(_with_margins, worst)]
+    marks = _marks(phases, results.get("phases"))
+    marks += [each for each in windows if each.kind == "window"] + worst
     layout = _layout(trace, windows, room)
     with Workers.open(jobs, scheduler) as anywhere:
         _, workers = open_for(anywhere, trace)
@@ -59,17 +62,57 @@ def timeline(
     shown.sort(key=lambda at: (trace.locations[at].rank, trace.locations[at].type != "cpu"))
     lane_of = np.full(len(lanes) + 1, -1)
     lane_of[shown] = np.arange(len(shown))
-    arrows = {"messages": sent}
+    arrows = {"messages": sent, "critical_path": _critical_path(waits)}
     data = {
         "parts": [part.key for part in own],
+        "clock_gap_s": waits and waits.traced.clock_gap_s,
         "edges": _seconds(trace, layout.edges),
         "lanes": [_name(trace, at) for at in shown],
-        "windows": [each._asdict() | {"lane": int(lane_of[each.location])} for each in windows],
-        "marks": list(_marks(phases, results.get("phases"))),
+        **{
+            key: [each._asdict() | {"lane": int(lane_of[each.location])} for each in stretches]
+            for key, stretches in {"windows": windows, "marks": marks}.items()
+        },
         **_lanes(trace, [lanes[at] for at in shown], roles_of(trace)[1]),
         **{key: _arrows(trace, rows, lane_of, layout, room) for key, rows in arrows.items()},
     }
     return Explorer("timeline", f"Timeline of {trace.path}", data)
+
+
+def _trace_of(result: Result) -> Path | None:
+    if isinstance(result, WaitsResult) and result.traced:
+        return result.profile.path
+    return result.path if isinstance(result, PhasesResult) else None
+
+
+def _worst_waits(trace: Trace, waits: WaitsResult | None) -> Iterator[Window]:
+    """The longest that do not overlap."""
+    if not waits or not waits.traced:
+        return
+    rest = waits.traced.longest_waits
+    for _ in range(_MOST_WINDOWS):
+        if not len(rest):
+            return
+        location, node, start, end = rest[0].tolist()
+        rest = rest[(rest[:, 3] < start) | (rest[:, 2] > end)]
+        start_s, end_s = trace.seconds(start), trace.seconds(end)
+        length_s, call = end_s - start_s, function_name(waits.profile.tree.names[node])
+        label = f"Wait of {units.seconds(length_s)} in {call} on {_name(trace, location)}"
+        yield Window("wait", label, start_s, end_s, location)
+
+
+def _with_margins(wait: Window) -> Window:
+    """To show what led to it."""
+    length_s = wait.end_s - wait.start_s
+    return wait._replace(start_s=wait.start_s - length_s / 2, end_s=wait.end_s + length_s / 4)
+
+
+def _critical_path(waits: WaitsResult | None) -> Ints:
+    """As `_messages`: it stays on the first location until the second tick."""
+    if not waits or not waits.traced or not len(waits.traced.critical_path):
+        return np.zeros((0, 5), np.int64)
+    location, tick = waits.traced.critical_path.T
+    following = np.append(location[0], location[:-2])
+    return np.column_stack([location[:-1], tick[1:], following, tick[:-1], 0 * following])
 
 
 def _in_loops(phases: dict[str, Phase]) -> Iterator[Window]:
@@ -82,7 +125,7 @@ def _in_loops(phases: dict[str, Phase]) -> Iterator[Window]:
         yield Window("slow", label, each.start_s, each.start_s + each.duration_s)
 
 
-def _marks(phases: dict[str, Phase], result: PhasesResult | None) -> Iterator[dict[str, Any]]:
+def _marks(phases: dict[str, Phase], result: PhasesResult | None) -> list[Window]:
     marks = []
     for number, phase in phases.items():
         if "." not in number:
@@ -93,7 +136,7 @@ def _marks(phases: dict[str, Phase], result: PhasesResult | None) -> Iterator[di
             marks.append(Window("slow", label, each.start_s, each.start_s + each.duration_s))
     for stretch in result.perturbations if result else ():
         marks.append(Window("perturbed", stretch.cause, stretch.start_s, stretch.end_s))
-    return (each._asdict() for each in marks)
+    return marks
 
 
 def _layout(trace: Trace, windows: list[Window], room: int) -> Layout:
@@ -160,20 +203,18 @@ def _messages(trace: Trace, workers: Workers) -> Ints:
 
 def _arrows(trace: Trace, rows: Ints, lane_of: Ints, layout: Layout, room: int) -> dict[str, Any]:
     """All of them or, of too many, the longest in each window."""
-    total, most = len(rows), room // _BYTES_PER_ARROW
+    total, most, is_whole_in_windows = len(rows), room // _BYTES_PER_ARROW, True
     if total > most:
         kept, windows = np.zeros(total, bool), layout.windows[:-1]
         for start, end in windows:
             inside = np.flatnonzero((rows[:, 1] <= end) & (rows[:, 3] >= start))
             longest = np.argsort(rows[inside, 1] - rows[inside, 3], kind="stable")
             kept[inside[longest[: most // len(windows)]]] = True
-        counts = [
-            ((rows[:, 1] <= end) & (rows[:, 3] >= start) & ~kept).sum() for start, end in windows
-        ]
-        rows, is_whole_in_windows = rows[kept], not any(counts)
+            is_whole_in_windows &= len(inside) <= most // len(windows)
+        rows = rows[kept]
     return {
         "total": total,
-        "is_whole_in_windows": total <= most or is_whole_in_windows,
+        "is_whole_in_windows": is_whole_in_windows,
         "from_lane": lane_of[rows[:, 0]],
         "start": _seconds(trace, rows[:, 1]),
         "to_lane": lane_of[rows[:, 2]],

@@ -14,6 +14,10 @@ from cubetools.trace.waits.analysis import Dependences
 from cubetools.trace.waits.replay import ticks_in
 from cubetools.workers import Workers
 
+_LONGEST_WAITS = 10_000
+"""One late rank makes all others wait, so few of these may be distinct."""
+_NO_WORK = (Category.STARTUP, Category.IDLE)
+
 
 @dataclass(frozen=True)
 class Replays:
@@ -46,6 +50,7 @@ class Replays:
         useful = np.bincount(graph.location, ticks * (found.category == Category.WORK))
         is_cpu = found.profile.locations.is_cpu
         useful_s = np.pad(useful, (0, len(is_cpu) - len(useful))) / found.trace.ticks_per_second
+        turns = graph.steps[found.turns]
         return Traced(
             run_time_s=found.run_time_s,
             useful_s=useful_s[is_cpu],
@@ -54,7 +59,22 @@ class Replays:
             sizes=found.sizes,
             unsound=found.unsound,
             clock_gap_s=found.clock_gap_s,
+            critical_path=np.c_[graph.location[turns["place"]], turns["enter"]],
+            longest_waits=_longest_waits(found),
         )
+
+
+def _longest_waits(found: Dependences) -> Ints:
+    """Single ones, outside start-up."""
+    graph, ticks = found.graph, found.graph.all_waits["ticks"]
+    waits = np.flatnonzero(ticks)
+    waits = waits[~np.isin(found.category, _NO_WORK)[graph.steps["place"][waits]]]
+    least = np.sort(ticks[waits])[-_LONGEST_WAITS:].min(initial=np.inf)
+    waits = waits[ticks[waits] >= least]
+    waits = waits[np.argsort(-ticks[waits], kind="stable")[:_LONGEST_WAITS]]
+    place, enter = graph.steps["place"][waits], graph.steps["enter"][waits]
+    until = enter + ticks[waits].astype(np.int64)
+    return np.column_stack([graph.location[place], found.node[place], enter, until])
 
 
 def _fork_and_join(found: Dependences) -> Floats:

@@ -16,6 +16,7 @@ from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.profile.wait_metrics import ALL_WAITS, TITLES
 from cubetools.results.description import Axis, Column, Description, Figure, Series, Table
+from cubetools.results.explorer import Builder
 from cubetools.results.records import Field, columns_of
 from cubetools.results.result import Result
 from cubetools.units import Unit
@@ -90,6 +91,15 @@ class WaitsResult(Result):
             paths[at] = tree.names[tree.path(node)].tolist()
         listed = Column("path", "", Unit.TEXT, paths[which])
         return Table(key, "", [listed if each.key == "path" else each for each in table.columns])
+
+    def explorers(self) -> list[Builder]:
+        from cubetools.analysis.tree.explorer import profile_explorer
+        from cubetools.analysis.tree.view import View
+
+        profile, totals = self.profile, {name: self.totals[name] for name in self._waits}
+        metric = profile.metric(max(totals, key=totals.__getitem__, default="time"))
+        view = View(profile, metric, np.ones(len(profile.tree), bool), profile.category)
+        return [lambda room: profile_explorer(view, room)]
 
     def describe(self) -> Description:
         profile, traced = self.profile, self.traced

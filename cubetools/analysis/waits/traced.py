@@ -24,6 +24,10 @@ class Traced:
     """Messages and bytes, by the number of binary digits in a message's size."""
     unsound: dict[str, int]
     clock_gap_s: float | None
+    critical_path: Ints
+    """From the end, rows of a location and the tick until which the path is there."""
+    longest_waits: Ints
+    """Longest first, rows of a location, a node, and the ticks from which and until which."""
 
     def partner_table(self) -> Table:
         known = self.partners[(self.partners[:, :2] >= 0).all(axis=1)]

@@ -1,6 +1,6 @@
 """The whole analysis of a trace. Its metrics become metrics of the trace's profile."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,8 @@ class Dependences:
     """How far the clocks were apart, if they were corrected."""
     partners: Ints
     sizes: Ints
+    turns: Int32s = field(default_factory=lambda: np.zeros(0, np.int32))
+    """What `walk_back` gave, once the wait metrics are known."""
 
     @cached_property
     def is_main(self) -> Mask:
@@ -179,7 +181,7 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     critical = ticks[ROW["critical_path"]]
     if len(found.ends):
         last = found.ends[graph.steps["enter"][found.ends].argmax()]
-        critical_path.walk_back(graph, last, critical)
+        found.turns = critical_path.walk_back(graph, last, critical)
     busy = found.own_ticks[1]
     impact = critical_path.imbalance_impact(critical, busy, path, graph.location)
     ticks[ROW["critical_imbalance_impact"]] = impact

@@ -11,22 +11,32 @@ from cubetools.trace.waits.graph import Graph, location_of, times_of
 
 
 @kernel
-def walk_back(graph: Graph, step: int, ticks: Floats) -> None:
-    """From a step's entry to MPI_Init, changing at each wait to whoever ended it."""
+def walk_back(graph: Graph, step: int, ticks: Floats) -> Int32s:
+    """From a step's entry to MPI_Init, changing at each wait to whoever ended it.
+
+    Returns the steps at whose entry it began, changed over and ended.
+    """
+    turns, count = np.empty(len(graph.steps) + 2, np.int32), 1
+    turns[0] = step
     for _ in range(len(graph.steps)):
         if step == graph.first_step[location_of(graph, step)]:
-            return
+            break
         step -= 1
         own, waited = graph.steps[step], graph.standard_waits[step]
         for row in times_of(graph, step, step + 1):
             ticks[graph.times[row].place] += graph.times[row].ticks
         if own.call == Call.INIT:
-            return
+            break
         if waited.ticks:
             ticks[own.place] -= min(waited.ticks, graph.times[own.first_time].ticks)
             step = waited.cause
         elif own.call == Call.WORKER_BEGIN and graph.first_edge[step]:
             step = graph.edges[graph.first_edge[step]].source
+        else:
+            continue
+        turns[count], count = step, count + 1
+    turns[count] = step
+    return turns[: count + 1].copy()
 
 
 @kernel

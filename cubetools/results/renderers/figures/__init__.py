@@ -20,6 +20,7 @@ from cubetools.formats.experiment import StrPath
 from cubetools.formats.output import output_file
 from cubetools.results.description import Figure
 from cubetools.results.renderers import MOST_FIGURES, picture_format
+from cubetools.results.renderers.figures.hover import drawn_values
 from cubetools.results.renderers.figures.panel import draw_panel, is_wide, panel_inches, readable
 from cubetools.results.renderers.figures.style import SETTINGS
 
@@ -99,8 +100,10 @@ def encode(picture: matplotlib.figure.Figure, format: str, salt: str = "cubetool
     return content.getvalue()
 
 
-def inline_svg(figure: Figure, anchor: str) -> str:
-    """An `svg` element whose ids clash with no other figure's on the page."""
-    document = encode(draw([figure], titled=False), "svg", anchor).decode()
+def inline_svg(figure: Figure, anchor: str) -> tuple[str, dict[str, Any]]:
+    """An `svg` element whose ids clash with no other figure's on the page, and its values."""
+    picture = draw([figure], titled=False)
+    document = encode(picture, "svg", anchor).decode()
     tag, end, rest = document[document.index("<svg") :].partition(">")
-    return _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g", rest)
+    svg = _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g", rest)
+    return svg, drawn_values(picture.axes[0], readable(figure))

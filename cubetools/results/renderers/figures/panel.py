@@ -61,10 +61,16 @@ def _width(figure: Figure) -> float:
     return 11.0 if is_wide(figure) else 5.4
 
 
-def draw_panel(axes: Axes, figure: Figure) -> None:
+def scales_of(figure: Figure) -> tuple[Scale, Scale]:
     measured = [series for series in figure.series if series.style != "reference"]
     x = Scale(figure.x, [each.x for each in figure.series], [each.x for each in measured])
     y = Scale(figure.y, [each.y for each in figure.series], [each.y for each in measured])
+    return x, y
+
+
+def draw_panel(axes: Axes, figure: Figure) -> None:
+    measured = [series for series in figure.series if series.style != "reference"]
+    x, y = scales_of(figure)
     axes.set(xscale="log" if x.is_log else "linear", yscale="log" if y.is_log else "linear")
     numbers = {label: at for at, label in enumerate(dict.fromkeys(s.label for s in measured))}
     handles: dict[str, Any] = draw_bars(axes, measured, numbers, x, y)

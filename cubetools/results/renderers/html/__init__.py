@@ -2,38 +2,49 @@
 
 import re
 from functools import cache
+from importlib.resources import files
 
 import jinja2
 from markupsafe import Markup, escape
 
 from cubetools import __version__
 from cubetools.escapes import printable
-from cubetools.results.description import Description
 from cubetools.results.renderers.html.sections import sections_of
-from cubetools.results.result import Result
+from cubetools.results.result import Part, Result
 from cubetools.units import seconds
 
-_PAGE_ROWS = 4_000
-_NOTEBOOK_ROWS = 600
+_PAGE_BYTES = 4_400_000
+_NOTEBOOK_BYTES = 400_000
 _CODE = re.compile(r"`([^`]+)`")
 _UNIT = re.compile(r"(?<=\d) (?=%|[nµm]?s\b)")
+_CODE_OR_OPTION = re.compile(
+    r"`[^`]+`|(?<=\s)(--(?:table|metric|figure) [a-z_]*[a-z]|--[a-z][a-z-]+(?: [A-Z]+\b| \d+\b)?)"
+)
+_IMPORT = re.compile(r'^import [^;]* from "\./([^"]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 def render(result: Result, table: str | None = None) -> str:
-    return _fill("page.html", result, table, _PAGE_ROWS)
+    return _fill("page.html", result, table, _PAGE_BYTES)
 
 
 def fragment(result: Result) -> str:
-    return _fill("content.html", result, None, _NOTEBOOK_ROWS)
+    return _fill("content.html", result, None, _NOTEBOOK_BYTES)
 
 
-def _fill(template: str, result: Result, table: str | None, most_rows: int) -> str:
-    page = result.description
-    if table:
-        page = Description(page.title, page.subject, tables=[result.table(table)])
-    sections = sections_of(page, result.warnings, most_rows)
+def _fill(template: str, result: Result, table: str | None, room: int) -> str:
+    page, sections = result.description, sections_of(result, table, room)
+    script = Markup(_module("start.js", set()))
     filled = _templates().get_template(template)
-    return filled.render(page=page, sections=sections, version=__version__)
+    return filled.render(page=page, sections=sections, script=script, version=__version__)
+
+
+def _module(name: str, done: set[str]) -> str:
+    """Its text after that of the modules which it imports. A page cannot load them."""
+    done.add(name)
+    text = (files(__name__) / "script" / name).read_text(encoding="utf-8")
+    imported = "".join(_module(each, done) for each in _IMPORT.findall(text) if each not in done)
+    return imported + _EXPORT.sub("", _IMPORT.sub("", text))
 
 
 @cache
@@ -50,9 +61,18 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _prose(text: str) -> Markup:
-    """Everything in a sentence is text, but for the commands in backticks."""
-    return Markup(_CODE.sub(r"<code>\1</code>", _UNIT.sub("\xa0", escape(printable(text)))))
+def _prose(text: str, part: Part | None = None) -> Markup:
+    """A sentence is text, but for commands in backticks. A part's options get its command."""
+
+    def completed(match: re.Match[str]) -> str:
+        words = match[0].strip("`")
+        return f"`{part.command} {words}`" if part and words.startswith("--") else match[0]
+
+    pieces = _CODE.split(_CODE_OR_OPTION.sub(completed, text))
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece) if at % 2 else _UNIT.sub("\xa0", piece)
+        for at, piece in enumerate(map(printable, pieces))
+    )
 
 
 def _lines(text: str) -> Markup:
