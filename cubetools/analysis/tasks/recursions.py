@@ -16,6 +16,7 @@ from cubetools.arrays import Floats, Ints
 _MOST_UNTAGGED = 0.05
 # The last tasks of a recursion that is cut at a depth hold more than those above, by this factor.
 _ABSORBING = 1.5
+_LATE_IN_A_QUEUE = 0.75
 
 _Tag: TypeAlias = Callable[[Construct], TagStatistics | None]
 _DEPTHS: _Tag = attrgetter("depths")
@@ -39,6 +40,8 @@ class Levels:
     rounds: float = 1.0
     keeps_a_share: bool = False
     """Whether a task that splits its work carries on with one part itself."""
+    waits: bool = True
+    """Whether tasks wait for their children."""
 
     @property
     def mean_s(self) -> Floats:
@@ -53,6 +56,14 @@ class Levels:
         """Whether all branches may be cut at one depth, and not each at its own end or size."""
         above_s = self.work_s[:-1].max(initial=0)
         return bool(self.work_s[-1] > _ABSORBING * above_s)
+
+    def lateness(self, threads: int) -> float:
+        """How surely the largest of the last tasks starts last.
+
+        Without taskwaits the deepest tasks queue behind most others. With them, two threads meet it
+        at random, and a larger team has ever more chances to leave it to the end.
+        """
+        return max(1 - 2 / threads, 0 if self.waits else _LATE_IN_A_QUEUE)
 
     def cutoffs(self, further: int = 0) -> Ints:
         """The depth that creates no task, those that end at each level, and some past the last."""
@@ -162,6 +173,7 @@ def _levels(
         max_s=longest,
         rounds=float(max(min(rounds, from_outside if tag is _SIZES else tasks[0]), 1)),
         keeps_a_share=bool(from_outside >= tasks[:2].sum() > tasks[0]),
+        waits=any(member.waiting_s > 0 for member in members),
     )
 
 

@@ -1,7 +1,7 @@
 """The run time of a recursion at each cut-off, in the best and the worst shape that it can have."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def predict_depths(levels: Levels, task_cost_s: float, threads: int) -> Predicti
     """`task_cost_s` is all that one more task costs: creating, queueing and dispatching it."""
     shape = by_depth(levels)
     cutoffs = levels.cutoffs(len(shape.finer(task_cost_s)[0]))
-    return _predict(shape, cutoffs, levels.rounds, task_cost_s, threads)
+    return _predict(shape, cutoffs, levels, task_cost_s, threads)
 
 
 def predict_sizes(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
@@ -63,7 +63,7 @@ def predict_sizes(levels: Levels, task_cost_s: float, threads: int) -> Predictio
     shape, thresholds = by_size(levels)
     lower = thresholds[-1] / shape.finer(task_cost_s)[0] ** (1 / _work_exponent(shape, thresholds))
     cutoffs = np.concatenate([[0], thresholds, np.ceil(lower[lower > 1])]).astype(np.int64)
-    return _predict(shape, cutoffs, levels.rounds, task_cost_s, threads)
+    return _predict(shape, cutoffs, levels, task_cost_s, threads)
 
 
 def distinct_cuts(tasks: Floats) -> Ints:
@@ -84,8 +84,9 @@ def _work_exponent(shape: Shape, thresholds: Ints) -> float:
     return max(float(exponent), 1)
 
 
-def _predict(shape: Shape, cutoffs: Ints, rounds: float, cost_s: float, threads: int) -> Prediction:
-    recorded = len(shape.tasks)
+def _predict(shape: Shape, cutoffs: Ints, levels: Levels, cost_s: float, threads: int) -> Prediction:
+    recorded, rounds = len(shape.tasks), levels.rounds
+    makespan = partial(_makespan, threads=threads, lateness=levels.lateness(threads))
     splits, more_tasks = (each[: len(cutoffs) - 1 - recorded] for each in shape.finer(cost_s))
     splits = np.append(1, splits)
     below_s = np.cumsum(shape.work_s[::-1])[::-1]
@@ -94,13 +95,13 @@ def _predict(shape: Shape, cutoffs: Ints, rounds: float, cost_s: float, threads:
     level_s = shape.work_s / np.where(is_fanning_out, np.minimum(shape.width, threads), threads)
     above_s = np.cumsum(level_s) - level_s
     timed = distinct_cuts(shape.tasks)
-    gathered_s = [_makespan(*shape.gathered(level), threads) for level in timed]
+    gathered_s = [makespan(*shape.gathered(level)) for level in timed]
     worst_s = above_s + np.interp(shape.tasks, shape.tasks[timed], gathered_s)
 
     # From the recorded cut on, it is the leaves of all levels that get split.
     leaves, inner_s = shape.busiest * shape.leaf_share, level_s @ (1 - shape.leaf_share)
     leaf_s = np.where(leaves > 0, shape.work_s / shape.busiest, 0)
-    split_s = [_makespan(leaf_s / each, leaves * each, threads) for each in splits**shape.evening]
+    split_s = [makespan(leaf_s / each, leaves * each) for each in splits**shape.evening]
     if shape.chain > 1:
         # The rest of a list starts only when the part before it is under way.
         split_s = list(leaf_s @ leaves / threads + leaf_s[-1] / splits * (1 - 1 / threads))
@@ -120,13 +121,12 @@ def _predict(shape: Shape, cutoffs: Ints, rounds: float, cost_s: float, threads:
     )
 
 
-def _makespan(sizes_s: Floats, counts: Floats, threads: int) -> float:
+def _makespan(sizes_s: Floats, counts: Floats, threads: int, lateness: float) -> float:
     """The threads share all but what is left of the last part, which one of them does alone.
 
-    On two threads that is half of a random part. The more threads there are, the surer it is that
-    one of them starts the largest part last, which is Graham's bound.
+    In random order that is half of a random part. At worst it is the largest: Graham's bound.
     """
     work_s, largest_s = max(float(sizes_s @ counts), INSTANT_S), float(sizes_s.max())
     half_random_s = float(sizes_s**2 @ counts) / work_s / 2
-    alone_s = largest_s + (half_random_s - largest_s) * 2 / threads
+    alone_s = lateness * largest_s + (1 - lateness) * half_random_s
     return max(largest_s, (work_s - alone_s) / threads + alone_s)

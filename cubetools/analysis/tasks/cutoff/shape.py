@@ -49,7 +49,7 @@ class Shape:
         scale = 1 - (level + 1) / (_DEPTH_MARGIN * depth)
         whole = np.append(np.arange(len(log_width)), depth), np.append(log_width, 0)
         below_heaviest = np.minimum(scale * np.interp(np.arange(len(width)) / scale, *whole), room)
-        holders = np.clip(width * np.exp(-below_heaviest), 1, np.minimum.accumulate(width))
+        holders = np.minimum.accumulate(np.maximum(width * np.exp(-below_heaviest), 1))
         hot_holders = np.clip(width[0] * self.busiest[level:] / width, 1, holders)
 
         counts = np.append(hot_holders, holders)

@@ -106,6 +106,7 @@ class Sweep:
         The first row is as replayed. In the second the longest task starts late, as it may.
         """
         entries: list[int] = []
+        late_share = self._levels.lateness(self._threads) * (1 - 1 / self._threads)
         replays_s = times_s = np.empty((0, 2))
         for entry in distinct_cuts(tasks).tolist():
             if tasks[entry] > _MANY_TASKS and len(entries) > 1:
@@ -118,7 +119,7 @@ class Sweep:
             time_s, longest_s = replays_s.T
             overhead_s = self._cost_s * tasks[entries] / self._ranks / self._threads
             late_s = (
-                (time_s - overhead_s).min() + overhead_s + longest_s * max(1 - 2 / self._threads, 0)
+                (time_s - overhead_s).min() + overhead_s + longest_s * late_share
             )
             times_s = np.array([time_s, np.maximum(time_s, late_s)])
             is_past = self._serial_s / self._threads + overhead_s[-1] > times_s.min(axis=1).max()
