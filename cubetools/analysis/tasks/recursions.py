@@ -16,7 +16,6 @@ from cubetools.arrays import Floats, Ints
 _MOST_UNTAGGED = 0.05
 # The last tasks of a recursion that is cut at a depth hold more than those above, by this factor.
 _ABSORBING = 1.5
-_LATE_IN_A_QUEUE = 0.75
 
 _Tag: TypeAlias = Callable[[Construct], TagStatistics | None]
 _DEPTHS: _Tag = attrgetter("depths")
@@ -60,10 +59,10 @@ class Levels:
     def lateness(self, threads: int) -> float:
         """How surely the largest of the last tasks starts last.
 
-        Without taskwaits the deepest tasks queue behind most others. With them, two threads meet it
+        Without taskwaits the deepest tasks queue behind all others. With them, two threads meet it
         at random, and a larger team has ever more chances to leave it to the end.
         """
-        return max(1 - 2 / threads, 0 if self.waits else _LATE_IN_A_QUEUE)
+        return max(1 - 2 / threads, 0) if self.waits else 1.0
 
     def cutoffs(self, further: int = 0) -> Ints:
         """The depth that creates no task, those that end at each level, and some past the last."""

@@ -84,7 +84,9 @@ def _work_exponent(shape: Shape, thresholds: Ints) -> float:
     return max(float(exponent), 1)
 
 
-def _predict(shape: Shape, cutoffs: Ints, levels: Levels, cost_s: float, threads: int) -> Prediction:
+def _predict(
+    shape: Shape, cutoffs: Ints, levels: Levels, cost_s: float, threads: int
+) -> Prediction:
     recorded, rounds = len(shape.tasks), levels.rounds
     makespan = partial(_makespan, threads=threads, lateness=levels.lateness(threads))
     splits, more_tasks = (each[: len(cutoffs) - 1 - recorded] for each in shape.finer(cost_s))

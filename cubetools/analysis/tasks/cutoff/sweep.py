@@ -118,9 +118,7 @@ class Sweep:
             replays_s = np.vstack([replays_s, self._mean_replay(setting_at(entry), tasks[entry])])
             time_s, longest_s = replays_s.T
             overhead_s = self._cost_s * tasks[entries] / self._ranks / self._threads
-            late_s = (
-                (time_s - overhead_s).min() + overhead_s + longest_s * late_share
-            )
+            late_s = (time_s - overhead_s).min() + overhead_s + longest_s * late_share
             times_s = np.array([time_s, np.maximum(time_s, late_s)])
             is_past = self._serial_s / self._threads + overhead_s[-1] > times_s.min(axis=1).max()
             if (is_past or longest_s[-1] < _FINE_ENOUGH * time_s[-1]) and tasks[
