@@ -137,8 +137,11 @@ def _flattened(
     is_unfinished = is_short if is_regular else is_open and is_random(ends)
     is_unfinished |= is_open and len(lengths) <= 3
     is_output = added & ~own & OUTPUT and (size > 1 or not own & MPI)
-    is_periodic = is_regular and (is_output or (is_variant and own & FUNCTION))
-    if lengths.max() + is_variant < FEWEST_STEPS or not (is_periodic or is_unfinished):
+    # Within one function, an `if` is likelier than a nest around so many calls, or a copy of them.
+    is_rich = np.unique(symbols[step][traits[step] & FUNCTION > 0]).size >= FEWEST_STEPS
+    is_copy = is_variant and own & FUNCTION
+    is_optional = is_unfinished or (is_regular and (is_output or is_rich or is_copy))
+    if not (is_optional and lengths.max() + is_variant >= FEWEST_STEPS) and not (is_copy and not is_regular):
         return cuts
     low, high = min(steps.starts[0], cuts[0]), max(steps.ends[-1], cuts[-1])
     reach = size + gaps[is_inside].max()

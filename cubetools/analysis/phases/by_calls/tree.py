@@ -151,8 +151,8 @@ class CallTree:
         )
         names = rows["region"].astype(np.int64)
         by_peer = names * 40503 + rows["peers"]
-        tries = [(names, ALIKE)]
-        if not (inner & FUNCTION).any():
+        tries, has_work = [(names, ALIKE)], (inner & FUNCTION).any()
+        if not has_work:
             tries = [(by_peer * 40503 + rows["sizes"], ALIKE), (by_peer, ALIKE)]
             if (
                 np.isin(names, names[: starts[1]]).all()
@@ -161,7 +161,7 @@ class CallTree:
                 tries.append((names, 1.0))
         for details, alike in tries:
             ids = subtree_ids(details, starts, alike)
-            if np.mean(ids[1:] == ids[:-1]) >= alike or not is_predictable(ids):
+            if np.mean(ids[1:] == ids[:-1]) >= (ALIKE if has_work else 1) or not is_predictable(ids):
                 continue
             found = sorted(
                 outermost_loops(ids, inner & np.uint8(OUTPUT)), key=lambda each: each[0] - each[-1]
