@@ -3,7 +3,7 @@
 _OTF2_PRINT = "otf2-print --silent"
 _NUMPY = "Starting Python and NumPy is a large part of the run."
 _NUMBA = "Starting Python and Numba is a large part of the run."
-_FEW_RANKS = "The few locations that are searched for loops hold every event."
+_FEW_RANKS = "Starting Python and Numba alone takes half the peer's time."
 _REPORT = "A report runs several analyses, and draws their figures."
 _TASK_GRAPH = "The task graph is built and kept as well as read."
 

@@ -34,6 +34,17 @@ def cut(scratch: Scratch) -> Case:
     return Case(about, [ours], [otf2_print(anchor)], most_mb=400)
 
 
+def cut_long(scratch: Scratch) -> Case:
+    events = scratch.scaled(40_000_000)
+    write = partial(trace_inputs.write_otf2, events=events, ranks=4, iterations=10)
+    anchor, folder = (
+        scratch.made(f"otf2-long-{events}", write) / "traces.otf2",
+        scratch.folder / "cut",
+    )
+    ours = cubetools("phases", anchor, "--cut", folder, name="phases --cut", new_folder=folder)
+    return Case(f"{events:,} events in 10 iterations", [ours], [], most_mb=400)
+
+
 def paraver(scratch: Scratch) -> Case:
     size = scratch.scaled(1_250_000_000)
     folder = scratch.made(f"paraver-{size}", partial(trace_inputs.write_paraver, size=size))
@@ -62,6 +73,7 @@ CASES = {
     "phases-quarter": partial(otf2, 20_000_000, 64, HALF, 300),
     "phases-few-ranks": partial(otf2, 40_000_000, 4, HALF, 400),
     "phases-few-ranks-cut": cut,
+    "phases-long-cut": cut_long,
     "phases-wide": partial(otf2, 5_000_000, 10_000, HALF, 300),
     "phases-paraver": paraver,
     "phases-first-run": first_run,

@@ -211,11 +211,11 @@ def match(trace: Trace, logs: Sequence[Queues]) -> Int32s:
     """
     keys = np.concatenate([log.keys for log in logs])
     channels = Channels(trace, keys)
-    firsts = np.cumsum([0, *(len(log.keys) for log in logs[:-1])])
+    firsts = np.cumsum([0, *(len(log.keys) for log in logs[:-1])]).tolist()
     queue = np.concatenate([at + log.queue for at, log in zip(firsts, logs, strict=True)])
     earlier = np.bincount(channels.joined, np.concatenate([log.earlier for log in logs]))
-    times = np.concatenate([log.time for log in logs])
-    order = times.argsort(kind="stable") if channels.are_shared else None
+    times = [log.time for log in logs]
+    order = np.concatenate(times).argsort(kind="stable") if channels.are_shared else None
     numbers = channels.numbers(queue, order, earlier.astype(np.int64))
     if trace.format == "paraver":
         # Its messages come paired, and are on no channel.

@@ -19,7 +19,7 @@ from cubetools.analysis.phases.measuring.signals import (
 )
 from cubetools.analysis.phases.measuring.timeline import Timeline, busiest_regions, read_timeline
 from cubetools.analysis.phases.result import PhasesResult
-from cubetools.analysis.phases.thresholds import CONVINCING_CALLS, MINOR, NEGLIGIBLE
+from cubetools.analysis.phases.thresholds import BEYOND_CHANCE, MINOR, NEGLIGIBLE
 from cubetools.arrays import Mask, between
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
@@ -90,9 +90,11 @@ def _by_signal(
     edges = grid.samples
     for start, end in between([(each.start, each.end) for each in grid.loops], 0, edges[-1]):
         samples = np.flatnonzero((edges[:-1] >= start) & (edges[1:] <= end) & ~perturbed)
-        if len(samples) >= 2 * MINOR * len(perturbed):
-            signals = searched_signals(trace, timeline, edges[samples[0] : samples[-1] + 2])
-            # Calls that show no loop outweigh a beat in any one region or counter.
-            calls = 0 if method else timeline.between([start, end], [CALLS]).sum()
-            searched = list(signals.values())[: 1 if calls > CONVINCING_CALLS else None]
-            yield from search_signals(searched, edges[samples[0] :], samples - samples[0])
+        if len(samples) < 2 * MINOR * len(perturbed):
+            continue
+        signals = searched_signals(trace, timeline, edges[samples[0] : samples[-1] + 2])
+        has_calls = timeline.between([start, end], [CALLS]).sum() > BEYOND_CHANCE**2
+        # Calls that show no loop outweigh a beat in any one region or counter.
+        searched = list(signals.values())[: 1 if has_calls and not method else None]
+        spacing = 0 if has_calls else len(edges) * len(trace.locations) / max(timeline.events, 1)
+        yield from search_signals(searched, edges[samples[0] :], samples - samples[0], spacing)

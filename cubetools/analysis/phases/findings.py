@@ -86,7 +86,7 @@ def _remarks(phase: Phase) -> Iterator[str]:
 
 def _evidence(phase: Phase) -> str:
     if phase.source == "signal":
-        return "The count and the bounds rest on the signals, and can be off by a few."
+        return "The count and the bounds rest on the signals, and noise can throw them off."
     # With fewer iterations, the autocorrelation cannot look for a longer period.
     is_tested = (phase.iterations or 0) >= 2 * thresholds.FEWEST_PERIODS
     found_s = phase.spectrum and phase.spectrum.period_s

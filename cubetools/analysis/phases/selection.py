@@ -13,7 +13,7 @@ from cubetools.arrays import Floats, Ints, Mask, running_total, runs
 from cubetools.errors import InputError
 
 GROUPS = 2
-_FIRST_WIDTH, _LONG_INTERVALS, _MOST_CLUSTERS = 3, 10, 5
+_LONG_INTERVALS, _MOST_CLUSTERS = 10, 5
 _MOST_CLUSTERED, _ROUNDS = 1024, 5
 _TINY = np.finfo(float).tiny
 
@@ -71,11 +71,12 @@ def representative_window(
     usable: ArrayLike | None = None,
     typicality: ArrayLike | None = None,
     iterations: ArrayLike | None = None,
+    fewest: int = 3,
 ) -> Window:
     """A few consecutive usable intervals that are like all usable ones, widened until within 5 %.
 
     Of equally good windows it takes the one whose `typicality` is highest. `iterations` says how
-    many iterations each interval holds, if not one.
+    many iterations each interval holds, if not one. It starts from the `fewest` iterations.
     """
     matrix, clean = _intervals(times, usable)
     ones = np.ones(len(matrix))
@@ -86,7 +87,7 @@ def representative_window(
     fits = running_total(ones if typicality is None else typicality)
 
     found: list[Window] = []
-    first_iterations = min(_FIRST_WIDTH, counts[-1] // _FIRST_WIDTH + 1)
+    first_iterations = min(fewest, counts[-1] // 3 + 1)
     width = _fitting_width(clean, int(np.ceil(first_iterations / sizes[0])))
     while len(firsts := _starts(clean, width)):
         ends = firsts + width

@@ -14,8 +14,8 @@ FEWEST_STEPS = 5
 
 # Weighing the loops
 
-CONVINCING_CALLS = 16
-"""A loop that saves fewer calls can be unrelated blocks that end alike, so its times must agree."""
+CONVINCING_BITS = 15
+"""A loop that saves less can be unrelated blocks that end alike, so its times must agree."""
 SCATTER_AN_ITERATION = 0.04
 MOST_SCATTER = 0.2
 """How far those times may scatter: less the fewer they are, as few agree by chance."""
@@ -80,3 +80,5 @@ NEIGHBOURS = 16
 """The iterations that set the usual length. They outvote outliers, and still follow drift."""
 WIDEST_WINDOW = 1 / 8
 """Of a loop. A window is not widened beyond it for its length's sake: a cut would save little."""
+LONG_ITERATION = 1_000_000
+"""Events. A window starts from one such iteration and not three, which a viewer could not open."""

@@ -16,7 +16,7 @@ from cubetools.runtime.kernels import kernel
 
 # These bound the time that a sequence without order can take.
 _MOST_ROUNDS = _MOST_READINGS = 256
-_MOST_CHAINS, _MOST_KINDS = 128, 4096
+_MOST_CHAINS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,32 +153,3 @@ def _paying(saved: Floats) -> Ints:
         found[count, 0], found[count, 1] = first, last
         count, first = count + (last > first), last + 1
     return found[:count]
-
-
-def subtree_ids(details: Ints, starts: Ints, alike: float) -> Ints:
-    """An id for each stretch from a start to the next. Those that share so much get the same."""
-    mixed = details * 0x2545F4914F6CDD1D
-    mixed ^= mixed >> 29
-    ids, counts = numbered(np.add.reduceat(mixed, starts))
-    if alike == 1 or len(counts) == 1:
-        return ids
-    if len(counts) > _MOST_KINDS:
-        return np.zeros_like(ids)
-    cells = np.repeat(ids, np.diff(starts, append=len(details))) << 9 | mixed >> 40 & 511
-    bags = np.bincount(cells, minlength=len(counts) << 9).reshape(len(counts), -1) / counts[:, None]
-    sizes, leader = bags.sum(axis=1), np.arange(len(counts))
-    rest = np.argsort(-counts, kind="stable")
-    for _ in range(_MOST_CHAINS):
-        if len(rest):
-            shared = np.minimum(bags[rest], bags[rest[0]]).sum(axis=1)
-            is_alike = shared > alike * np.maximum(sizes[rest], sizes[rest[0]])
-            leader[rest[is_alike]], rest = rest[0], rest[~is_alike]
-    return leader[ids]
-
-
-def is_predictable(ids: Ints) -> bool:
-    """Whether two ids in a row are mostly followed by what followed them the last time."""
-    contexts = ids[:-2] * (ids.max() + 1) + ids[1:-1]
-    order = np.argsort(contexts, kind="stable")
-    is_right = np.diff(ids[2:][order])[np.diff(contexts[order]) == 0] == 0
-    return bool(len(is_right) and is_right.mean() > ALIKE)

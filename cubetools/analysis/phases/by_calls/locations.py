@@ -29,26 +29,28 @@ class Searched:
 
 def search_calls(trace: Trace, workers: Workers, room: int = log.ROOM) -> Searched:
     """The loops do not overlap, and are in time order and in ticks from the start of the trace."""
-    mains = [
-        at for at, each in enumerate(trace.locations) if each.type == "cpu" and not each.thread
-    ]
-    threads = [at for at, each in enumerate(trace.locations) if each.type == "cpu" and each.thread]
-    streams = [at for at, each in enumerate(trace.locations) if each.type == "gpu"]
-    # The first rank often has duties of its own. A host can queue a loop of kernels in a moment.
-    first = {*mains[:2], *mains[-1:], *streams[:1]}
-    others = {*mains[len(mains) // 2 :][:1], *threads[:1], *threads[-1:], *streams[-1:]} - first
+    kinds = [(each.type, each.thread > 0) for each in trace.locations]
+    mains, threads, streams = (
+        [at for at, kind in enumerate(kinds) if kind == wanted]
+        for wanted in (("cpu", False), ("cpu", True), ("gpu", False))
+    )
+    # A host can queue a whole loop of kernels in a moment.
+    first = {*mains[:1], *mains[-1:], *streams[:1]}
     treatments = np.array([log.treatment(each) for each in trace.regions], np.uint8)
-    search = partial(_search, trace, workers, room)
-    found = search(first, treatments)
-    is_running = np.array([each == RUNNING_STATE for each in trace.regions], np.bool_)
+    found = _search(trace, workers, room, first, treatments)
     spent = sum((each.spent for each in found), np.zeros(len(treatments), np.int64))
-    if spent.any() and not spent[~is_running & (treatments != log.SKIPPED)].any():
+    called = {trace.regions[at] for at in np.flatnonzero(spent)}
+    if {each for each in called if each.category != Category.IDLE} == {RUNNING_STATE}:
         # A Paraver trace may have nothing but the bursts in which its threads run.
-        is_idle = np.array([each.category == Category.IDLE for each in trace.regions])
-        if not spent[~is_running & ~is_idle].any() and not any(each.loops for each in found):
-            found = search(first, np.where(is_running, np.uint8(log.LOGGED), treatments))
-    if not any(each.loops for each in found):
-        found += search(others, treatments)
+        treatments[trace.regions.index(RUNNING_STATE)] = log.LOGGED
+        found = _search(trace, workers, room, first, treatments)
+    counts = {
+        max(each.loops, key=lambda loop: loop.weight).iterations for each in found if each.loops
+    }
+    if len(counts) != 1:
+        # The first rank often has duties of its own. With tasks, any thread may run the loop.
+        others = {*mains[1:2], *(() if counts else threads[:1] + threads[-1:])}
+        found += _search(trace, workers, room, others - first, treatments)
     loops = _agreed([loop for each in found for loop in each.loops])
     loops = [loop.mapped(lambda bounds: bounds - trace.start) for loop in loops]
     return Searched(loops, spent, any(each.is_recursive for each in found))
@@ -104,21 +106,14 @@ def _agreed(candidates: list[Loop]) -> list[Loop]:
     agreed: list[Loop] = []
     while candidates:
         widest = max(candidates, key=lambda loop: loop.duration)
-        chosen = _choose(
-            [each for each in candidates if each.overlap(widest) >= ALIKE * widest.duration]
-        )
-        candidates = [
-            each
-            for each in candidates
-            if 2 * each.overlap(chosen) < each.duration and each is not widest
-        ]
+        least = ALIKE * widest.duration
+        chosen = _choose([each for each in candidates if each.overlap(widest) >= least])
+        candidates.remove(widest)
+        candidates = [each for each in candidates if 2 * each.overlap(chosen) < each.duration]
         # Ranks enter a loop at slightly different times. That must cost no iteration.
-        low = max((each.end for each in agreed if each.start < chosen.start), default=chosen.start)
-        high = min(
-            (each.start for each in agreed if each.start >= chosen.start), default=chosen.end
-        )
-        chosen = chosen.mapped(partial(np.clip, a_min=low, a_max=high))
-        agreed += [chosen] if low < high and chosen.duration else []
+        low = max([chosen.start, *(each.end for each in agreed if each.start < chosen.start)])
+        high = min([chosen.end, *(each.start for each in agreed if each.start >= chosen.start)])
+        agreed += [chosen.mapped(partial(np.clip, a_min=low, a_max=high))] if low < high else []
     agreed.sort(key=lambda loop: loop.start)
     for at, (one, other) in enumerate(pairwise(agreed)):
         # A short gap between two loops is the end of an iteration, and no phase.
@@ -131,11 +126,8 @@ def _choose(coinciding: list[Loop]) -> Loop:
     """The loop that most locations run, as their outer loop or inside it."""
 
     def agreeing(loop: Loop) -> list[Loop]:
-        return [
-            each
-            for each in coinciding
-            if any(abs(loop.iterations - count) <= 1 for count in _counts(each))
-        ]
+        near = range(loop.iterations - 1, loop.iterations + 2)
+        return [each for each in coinciding if any(count in near for count in _counts(each))]
 
     chosen = max(coinciding, key=lambda loop: (len(agreeing(loop)), -loop.location))
     others = [

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cubetools.arrays import Bytes, Int32s, Ints, int_record
 from cubetools.formats.paraver.layout import RUNNING_STATE
-from cubetools.model.trace import Batch, Kind
+from cubetools.model.trace import SCHEDULING_STATE, Batch, Kind
 from cubetools.profile.region import Category, Region
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.paths import longer
@@ -16,6 +16,8 @@ from cubetools.trace.stack import Stack, enter, leave, outermost_call
 
 ROOM = 1 << 35
 """A call site is logged in full until its calls times the log's rows reach this."""
+PRIME = 40499
+"""For hashes."""
 CALL = np.dtype(
     [
         ("enter", "i8"),
@@ -38,7 +40,7 @@ _FRAME = int_record("row depth site")
 LOGGED, SKIPPED, CLOSED = 1, 2, 4
 """What becomes of a region's calls. The callees of a closed one are not logged."""
 _NO_STEPS = (Category.MEASUREMENT, Category.IDLE, Category.LOCKS, Category.CREATION)
-_SCHEDULING = re.compile(r"Scheduling and Fork/Join|GOMP_loop_\w+_next")
+_NEXT_CHUNK = re.compile(r"GOMP_loop_\w+_next")
 _OUTPUT = re.compile(
     r"^MPI_(File_|I?Gather|I?Reduce$)|output|write|print|dump|save|checkpoint|snapshot", re.I
 )
@@ -51,7 +53,11 @@ def treatment(region: Region) -> int:
     if region.paradigm == "openmp" and region.role in ("loop", "workshare", "critical sblock"):
         return LOGGED | CLOSED
     is_skipped = region == RUNNING_STATE or region.is_polling or region.category in _NO_STEPS
-    return SKIPPED if is_skipped or _SCHEDULING.match(region.name) else LOGGED
+    return (
+        SKIPPED
+        if is_skipped or region == SCHEDULING_STATE or _NEXT_CHUNK.match(region.name)
+        else LOGGED
+    )
 
 
 def is_output(region: Region) -> bool:
@@ -127,7 +133,7 @@ def _log(
             own = frames[np.uint64(depth)]
             own.row, own.site, own.depth = -1, -1, -1 if how & CLOSED else caller.depth
             if how & LOGGED and caller.depth >= 0:
-                own.site = (region + above * 40503) & 0xFFFF
+                own.site = (region + above * PRIME) & 0xFFFF
                 site = sites[np.uint64(own.site)]
                 if _is_logged(site, used, room):
                     row = rows[np.uint64(used)]
@@ -147,7 +153,7 @@ def _log(
                     rows[np.uint64(own.row)].leave = now
         elif kind <= Kind.COLLECTIVE and caller.row >= 0:
             # Sums, since the messages of one call complete in any order.
-            rows[caller.row].peers += (peers[at] + 2) * (peers[at] + 40503)
+            rows[caller.row].peers += (peers[at] + 2) * (peers[at] + PRIME)
             rows[caller.row].sizes += sizes[at] % 65521
     stack.depth[0] = depth
     return used, clock

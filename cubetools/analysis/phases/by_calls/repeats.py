@@ -13,6 +13,7 @@ from cubetools.arrays import Bytes, Ints, Range, runs
 
 FUNCTION, OUTPUT, STARTS_MESSAGE, MPI, MARK = 1, 2, 4, 8, 16
 """What is known of a call beside its name. A mark is a user's event, and begins what it marks."""
+_MOST_CHAINS = 2048
 
 
 def outermost_loops(names: Ints, traits: Bytes) -> Iterator[Ints]:
@@ -20,8 +21,10 @@ def outermost_loops(names: Ints, traits: Bytes) -> Iterator[Ints]:
     symbols = numbered(names)[0]
     everywhere = list(phrases(symbols))
     chains = [part for each in everywhere for part in each.paying_parts(len(symbols))]
-    queue, is_free = sorted(chains), np.ones(len(symbols), np.bool_)
-    while queue:
+    chains = sorted(chains)[:_MOST_CHAINS]
+    queue, is_free = list(chains), np.ones(len(symbols), np.bool_)
+    left = round(1 / thresholds.SHORTEST_LOOP)
+    while queue and left:
         chain = heapq.heappop(queue)
         start, end = chain.starts[0], chain.ends[-1]
         rest = _parted(symbols, chain) if is_free[start:end].all() else []
@@ -29,6 +32,7 @@ def outermost_loops(names: Ints, traits: Bytes) -> Iterator[Ints]:
             room = next(each for each in runs(is_free) if each[1] >= end)
             cuts = _cuts(symbols, _outermost(chain, chains, room), room)
             cuts = _trimmed(symbols, _flattened(symbols, traits, everywhere, cuts, room))
+            left -= 1
             yield from _split(cuts) if len(cuts) > 2 else ()
             is_free[cuts[0] : cuts[-1]] = is_free[max(start, cuts[0])] = False
         rest = rest or [
@@ -103,7 +107,7 @@ def _flattened(
 ) -> Ints:
     """Rounds of steps and then something else can be one loop, with an optional part."""
     rounds, best, covered = len(cuts) - 1, None, (cuts[-1] - cuts[0]) / 2
-    for phrase in everywhere:
+    for phrase in (each for each in everywhere if len(each) >= 2 * rounds):
         inside = phrase.within(cuts[0], cuts[-1])
         is_one_run_each = len(inside) >= 2 * rounds and abs(len(inside.runs()) - rounds - 1) <= 1
         if is_one_run_each and inside.covered >= covered:
@@ -141,7 +145,10 @@ def _flattened(
     is_rich = np.unique(symbols[step][traits[step] & FUNCTION > 0]).size >= FEWEST_STEPS
     is_copy = is_variant and own & FUNCTION
     is_optional = is_unfinished or (is_regular and (is_output or is_rich or is_copy))
-    if not (is_optional and lengths.max() + is_variant >= FEWEST_STEPS) and not (is_copy and not is_regular):
+    is_erratic = (is_copy and not is_regular) or (
+        usual < thresholds.FEWEST_INNER and is_random(ends)
+    )
+    if not (is_erratic or (is_optional and lengths.max() + is_variant >= FEWEST_STEPS)):
         return cuts
     low, high = min(steps.starts[0], cuts[0]), max(steps.ends[-1], cuts[-1])
     reach = size + gaps[is_inside].max()

@@ -9,27 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from cubetools.analysis.phases import thresholds
-from cubetools.analysis.phases.by_calls.grammar import is_predictable, subtree_ids
 from cubetools.analysis.phases.by_calls.log import Calls
-from cubetools.analysis.phases.by_calls.repeats import (
-    FUNCTION,
-    MARK,
-    MPI,
-    OUTPUT,
-    is_random,
-    outermost_loops,
-)
+from cubetools.analysis.phases.by_calls.repeats import FUNCTION, MARK, MPI, OUTPUT, outermost_loops
+from cubetools.analysis.phases.by_calls.subtrees import groups
 from cubetools.analysis.phases.loop import Loop, is_gradual
-from cubetools.analysis.phases.thresholds import (
-    ALIKE,
-    BEYOND_CHANCE,
-    FEWEST_INEXACT,
-    MINOR,
-)
+from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, MINOR, SHORTEST_LOOP
 from cubetools.arrays import Bytes, Ints, Range
 
-_MOST_LEVELS = 3
-_MOST_NAMED = 3
+_MOST_LEVELS = _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -58,30 +45,25 @@ class CallTree:
                 continue
             depths = self.calls["depth"][low:high]
             own = low + np.flatnonzero(depths <= depths[0])
-            loops = [each for each in self._among(own, high, span, level) if each.duration > 0]
-            found += loops
-            enter, leave, ends = (
-                self._enter[own],
-                self.calls["leave"][own],
-                np.append(own[1:], high),
-            )
-            is_open = (leave - enter >= thresholds.SHORTEST_LOOP * whole) & (ends - own > 2)
+            ends, calls = np.append(own[1:], high), self.calls[own]
+            lengths = calls["leave"] - calls["enter"]
+            # A call like those of a loop is in it, or is its warm-up or a last check.
+            explained = np.zeros(len(self.traits), np.int64)
+            for loop in self._among(own, ends, span, level):
+                first, last = calls["enter"].searchsorted([loop.start, loop.end])
+                explained[calls["region"][first:last]] = loop.calls
+                found += [loop] if loop.duration > 0 else []
+            is_open = (lengths >= SHORTEST_LOOP * whole) & (ends - own > explained[calls["region"]])
             # The levels of a recursion hold the same loops at every scale, unless one holds all.
-            is_main_path = leave - enter >= (1 - MINOR) * (span[1] - span[0])
-            is_open &= ~self.calls["is_recursive"][own] | is_main_path
-            for loop in loops:
-                # Beside its loop, a call of the same function is a warm-up or a last check.
-                names = self.calls["region"][own]
-                is_open &= ~np.isin(names, names[(leave > loop.start) & (enter < loop.end)])
+            is_open &= ~calls["is_recursive"] | (lengths >= (1 - MINOR) * (span[1] - span[0]))
             for at in np.flatnonzero(is_open):
-                pending.append(((own[at] + 1, ends[at]), (enter[at], leave[at])))
+                pending.append(((own[at] + 1, ends[at]), (calls["enter"][at], calls["leave"][at])))
         return found
 
-    def _among(self, own: Ints, high: int, span: Range, level: int) -> list[Loop]:
+    def _among(self, own: Ints, ends: Ints, span: Range, level: int) -> list[Loop]:
         """The loops of one function's calls, of which the frequent ones may have been thinned."""
         thinned_from = self.sites["thinned_from"][self.calls["site"][own]]
-        is_rare = (thinned_from == 0) | (thinned_from >= high)
-        ends = np.append(own[1:], high)
+        is_rare = (thinned_from == 0) | (thinned_from >= ends[-1])
         loops = self._search(own[is_rare], ends[is_rare], span, level)
         if is_rare.all() or any(loop.duration >= ALIKE * (span[1] - span[0]) for loop in loops):
             return loops
@@ -118,14 +100,17 @@ class CallTree:
     def _search(self, own: Ints, ends: Ints, span: Range, level: int) -> list[Loop]:
         if len(own) < 2:
             return []
-        names, every = (
-            self.calls["region"][own],
-            self.traits[self.calls["region"][own[0] : ends[-1]]],
-        )
+        names = self.calls["region"][own]
+        every = self.traits[self.calls["region"][own[0] : ends[-1]]]
         traits = self.traits[names] | np.bitwise_or.reduceat(every, own - own[0]) & OUTPUT
         loops = []
-        for found in sorted(outermost_loops(names, traits), key=lambda each: each[0]):
-            cuts = self._regrouped(found, own, ends, traits)
+        for cuts in sorted(outermost_loops(names, traits), key=lambda each: each[0]):
+            while len(cuts) > thresholds.FEWEST_INEXACT:
+                rows = self.calls[own[cuts[0]] : ends[cuts[-1] - 1]]
+                inner = np.bitwise_or.reduceat(traits[: cuts[-1]], cuts[:-1])
+                if (steps := groups(rows, own[cuts[:-1]] - own[cuts[0]], inner)) is None:
+                    break
+                cuts = cuts[steps]
             sizes = ends[cuts[1:] - 1] - own[cuts[:-1]]
             inside = np.bitwise_or.reduce(every[own[cuts[0]] - own[0] :][: sizes.sum()])
             loop = replace(
@@ -139,46 +124,6 @@ class CallTree:
                 loops.append(loop)
         return loops
 
-    def _regrouped(self, cuts: Ints, own: Ints, ends: Ints, traits: Bytes) -> Ints:
-        """Iterations that call the same can be the parts of a step, such as the levels of a cycle.
-
-        Then their subtrees or messages differ, in an order that repeats. Alike ones get one id.
-        """
-        rows = self.calls[own[cuts[0]] : ends[cuts[-1] - 1]]
-        starts, inner = (
-            own[cuts[:-1]] - own[cuts[0]],
-            np.bitwise_or.reduceat(traits[: cuts[-1]], cuts[:-1]),
-        )
-        names = rows["region"].astype(np.int64)
-        by_peer = names * 40503 + rows["peers"]
-        tries, has_work = [(names, ALIKE)], (inner & FUNCTION).any()
-        if not has_work:
-            tries = [(by_peer * 40503 + rows["sizes"], ALIKE), (by_peer, ALIKE)]
-            if (
-                np.isin(names, names[: starts[1]]).all()
-                and np.isin(names, names[starts[-1] :]).all()
-            ):
-                tries.append((names, 1.0))
-        for details, alike in tries:
-            ids = subtree_ids(details, starts, alike)
-            if np.mean(ids[1:] == ids[:-1]) >= (ALIKE if has_work else 1) or not is_predictable(ids):
-                continue
-            found = sorted(
-                outermost_loops(ids, inner & np.uint8(OUTPUT)), key=lambda each: each[0] - each[-1]
-            )
-            size = np.median(np.diff(found[0])) if found else 0
-            # Where only the sizes of the messages change, one group runs on into the next.
-            groups = [each for each in found if size > 1 and np.median(np.diff(each)) == size]
-            if sum(each[-1] - each[0] for each in groups) < ALIKE * len(ids):
-                continue
-            group = np.sort(np.concatenate(groups))
-            group = group[
-                np.diff(group, prepend=-len(ids)) >= min(np.diff(found[0]).min(), size / 2)
-            ]
-            if len(group) > 2 and not is_random(group):
-                return self._regrouped(cuts[group], own, ends, traits)
-        return cuts
-
     def _placed(self, own: Ints, cuts: Ints, span: Range) -> Loop:
         """Unrecorded work lies before the calls or after them, as it does at the loop's ends."""
         leave, names = self.calls["leave"], self.calls["region"][own[cuts[0] : cuts[-1]]]
@@ -186,33 +131,16 @@ class CallTree:
         earliest = leave[own[cuts[0] - 1]] if cuts[0] else span[0]
         latest = self._enter[own[cuts[-1]]] if cuts[-1] < len(own) else span[1]
         gaps = begun[1:] - ended[:-1]
-        lead = min(gaps[:3].min(), begun[0] - earliest)
+        room = begun[0] - earliest
+        lead = room if room <= thresholds.SLOW * gaps[:3].max() else gaps[:3].min()
         if 2 * lead >= gaps[:3].min() and not self.traits[names[0]] & MARK:
             bounds = np.append(begun[0] - lead, ended)
         else:
             bounds = np.append(begun, min(ended[-1] + int(np.median(gaps[-3:])), latest))
 
-        count, calls = len(begun), np.bincount(names)
-        iteration = np.repeat(np.arange(count), np.diff(cuts))
-        regions = np.flatnonzero(calls)
-        by_region = np.argsort(names.astype(np.min_scalar_type(len(calls))), kind="stable")
-        callers = np.split(iteration[by_region], np.cumsum(calls[regions])[:-1])
-        callers = [each[np.diff(each, prepend=-1) > 0] for each in callers]
-        spent = np.bincount(names, (leave - self._enter)[own[cuts[0] : cuts[-1]]])
-        ranked = sorted(zip(regions, callers, strict=True), key=lambda each: -spent[each[0]])
-        marker = min(ranked, key=lambda each: (-round(len(each[1]) / count, 1), calls[each[0]]))[0]
-        extra = {
-            round(np.median(np.diff(each))): int(region)
-            for region, each in reversed(ranked)
-            if 1 < len(each) < ALIKE * count and np.median(np.diff(each)) >= 2
-        }
-        return Loop(
-            bounds.clip(*span),
-            np.arange(count + 1),
-            "calls",
-            marker=int(marker),
-            extra_steps=tuple((extra[every], every) for every in sorted(extra)[:_MOST_NAMED]),
-        )
+        loop = Loop(bounds.clip(*span), np.arange(len(cuts)), "calls")
+        ticks = leave[own[cuts[0] : cuts[-1]]] - self._enter[own[cuts[0] : cuts[-1]]]
+        return _with_names(loop, names, np.diff(cuts), ticks)
 
     def _with_inner(self, loop: Loop, level: int) -> Loop:
         """Searches the iteration with the median number of calls, among those logged in full."""
@@ -240,9 +168,27 @@ class CallTree:
             is_known = whole == loop.iterations and counts[at] < 2 * len(site)
             inner = replace(inner, trips=trips if is_known else None)
             children.append(self._with_inner(inner, level + 1))
-        return replace(
-            loop, children=tuple(sorted(children[:_MOST_NAMED], key=lambda each: each.start))
-        )
+        children = sorted(children[:_MOST_NAMED], key=lambda each: each.start)
+        return replace(loop, children=tuple(children))
+
+
+def _with_names(loop: Loop, names: Ints, lengths: Ints, ticks: Ints) -> Loop:
+    """The marker is the rarest call that every iteration makes. Others are only in some."""
+    calls, spent = np.bincount(names), np.bincount(names, ticks)
+    regions, order = np.flatnonzero(calls), np.argsort(names, kind="stable")
+    made_in = np.split(np.repeat(loop.numbers[:-1], lengths)[order], calls[regions].cumsum()[:-1])
+    gaps = {
+        int(at): np.diff(each)[np.diff(each) > 0] for at, each in zip(regions, made_in, strict=True)
+    }
+    share = {at: round((len(each) + 1) / loop.iterations, 1) for at, each in gaps.items()}
+    extra = {
+        round(np.median(gaps[at])): at
+        for at in sorted(gaps, key=spent.__getitem__)
+        if len(gaps[at]) and share[at] < ALIKE and np.median(gaps[at]) >= 2
+    }
+    marker = min(gaps, key=lambda at: (-share[at], calls[at], -spent[at]))
+    extra_steps = tuple((extra[every], every) for every in sorted(extra)[:_MOST_NAMED])
+    return replace(loop, marker=marker, extra_steps=extra_steps)
 
 
 def _is_convincing(loop: Loop, sizes: Ints, level: int) -> bool:
@@ -252,36 +198,25 @@ def _is_convincing(loop: Loop, sizes: Ints, level: int) -> bool:
     if level:
         return loop.iterations >= thresholds.FEWEST_INNER
     # Two calls in random order also alternate, in short runs of any length.
-    is_telling = (sizes >= BEYOND_CHANCE) | (
-        np.abs(np.log(sizes / np.median(sizes))) < -np.log(ALIKE)
-    )
-    if sizes[is_telling].sum() - sizes.max() >= max(
-        thresholds.CONVINCING_CALLS, ALIKE * (sizes.sum() - sizes.max())
-    ):
+    is_usual = np.abs(np.log(sizes / np.median(sizes))) < -np.log(ALIKE)
+    saved = sizes[is_usual | (sizes >= BEYOND_CHANCE)].sum() - sizes.max()
+    bits = saved * np.log2(min(sizes.min(), 2) + 1)
+    if bits >= thresholds.CONVINCING_BITS and saved >= ALIKE * (sizes.sum() - sizes.max()):
         return True
-    durations = np.diff(loop.bounds).clip(1)
-    allowed = min(thresholds.SCATTER_AN_ITERATION * loop.iterations, thresholds.MOST_SCATTER)
-    logs = np.log(durations)
+    logs = np.log(np.diff(loop.bounds).clip(1))
     usual = np.argsort(np.abs(logs - np.median(logs)))[: len(logs) - len(logs) // BEYOND_CHANCE]
-    is_steady = logs[usual].std() <= allowed or is_gradual(durations)
-    return bool(is_steady and (loop.iterations >= FEWEST_INEXACT or sizes.min() > 2))
+    allowed = min(thresholds.SCATTER_AN_ITERATION * loop.iterations, thresholds.MOST_SCATTER)
+    is_steady = logs[usual].std() <= allowed or is_gradual(np.diff(loop.bounds))
+    return bool(is_steady and (loop.iterations >= thresholds.FEWEST_INEXACT or sizes.min() > 2))
 
 
 def _weighty(loops: list[Loop], run: int, calls: int) -> list[Loop]:
     """Short loops count where together they take a good share of the run."""
-    short = sum(
-        loop.duration
-        for loop in loops
-        if thresholds.SHORTEST_LOOP <= loop.duration / run < MINOR / 2
-    )
-    least = thresholds.SHORTEST_LOOP if short >= 2 * MINOR * run else MINOR / 2
+    shares = np.array([loop.duration for loop in loops]) / max(run, 1)
+    short = shares[(shares >= SHORTEST_LOOP) & (shares < MINOR / 2)].sum()
+    least = SHORTEST_LOOP if short >= 2 * MINOR else MINOR / 2
     kept = [loop for loop in loops if loop.duration >= least * run or 2 * loop.calls > calls]
-    # One function that is called for each element of some data makes no steps.
+    # Beside far fewer steps, one function that is called for each element of some data is none.
     steps = max((loop.iterations for loop in kept if loop.communicates), default=np.inf)
-    return [
-        loop
-        for loop in kept
-        if loop.communicates
-        or loop.calls > loop.iterations
-        or thresholds.NEGLIGIBLE * loop.iterations < steps
-    ]
+    many = [each for each in kept if each.calls == each.iterations > steps / thresholds.NEGLIGIBLE]
+    return [loop for loop in kept if loop.communicates or loop not in many]

@@ -11,8 +11,11 @@ from cubetools.analysis.phases.thresholds import ALIKE, FEWEST_SAMPLES, MINOR
 from cubetools.arrays import Floats, Ints
 
 
-def search_signals(signals: list[Floats], edges: Ints, samples: Ints) -> list[Loop]:
-    """The loops among some samples, from the signal in which they last longest."""
+def search_signals(signals: list[Floats], edges: Ints, samples: Ints, spacing: float) -> list[Loop]:
+    """The loops among some samples, from the signal in which they last longest.
+
+    The trace itself took a reading every `spacing` samples.
+    """
     ticks, best = np.append(edges[samples], edges[samples[-1] + 1]), list[Loop]()
     for signal in (each[samples] for each in signals):
         if signal.std() <= MINOR * abs(signal.mean()):
@@ -21,7 +24,7 @@ def search_signals(signals: list[Floats], edges: Ints, samples: Ints) -> list[Lo
         loops = [
             loop.mapped(lambda bounds: ticks[bounds])
             for loop in find_structure(signal, round(MINOR / 2 * len(edges)))
-            if loop.period >= FEWEST_SAMPLES
+            if loop.period >= FEWEST_SAMPLES * max(spacing, 1)
             and signal[loop.start : loop.end].std() >= MINOR * signal[loop.start : loop.end].mean()
         ]
         best = max(best, loops, key=lambda found: sum(each.duration for each in found))

@@ -168,7 +168,11 @@ class Measurer:
         if loop.period >= thresholds.FEWEST_SAMPLES * step:
             fits = typicality(self.computing, loop.bounds[:-1] / step, loop.period / step)
         usable = clean if clean.any() else None
-        window = selection.representative_window(times, usable, fits, np.diff(loop.numbers))
+        is_long = (
+            self.timeline.events * loop.period / self.grid.edges[-1] > thresholds.LONG_ITERATION
+        )
+        sizes = np.diff(loop.numbers)
+        window = selection.representative_window(times, usable, fits, sizes, 1 if is_long else 3)
         first, last = window.first, window.first + window.count
         return phase.Representative(
             self._seconds(loop.bounds[first]),
