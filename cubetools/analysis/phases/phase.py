@@ -168,7 +168,6 @@ class Phase:
     simpoints: tuple[SimPoints, ...] = ()
     intervals: tuple[IntervalErrors, ...] = ()
     intervals_basis: Literal["counters", "regions"] | None = None
-
     weight: float = 0.0
     """The main loop has the most."""
 

@@ -15,7 +15,8 @@ FEWEST_STEPS = 5
 # Weighing the loops
 
 CONVINCING_BITS = 15
-"""A loop that saves less can be unrelated blocks that end alike, so its times must agree."""
+"""A loop that saves less can be unrelated blocks that end alike, so its times must agree.
+Two iterations need twice as much, since programs often run their set-up twice."""
 SCATTER_AN_ITERATION = 0.04
 MOST_SCATTER = 0.2
 """How far those times may scatter: less the fewer they are, as few agree by chance."""

@@ -40,7 +40,8 @@ def search_calls(trace: Trace, workers: Workers, room: int = log.ROOM) -> Search
     found = _search(trace, workers, room, first, treatments)
     spent = sum((each.spent for each in found), np.zeros(len(treatments), np.int64))
     called = {trace.regions[at] for at in np.flatnonzero(spent)}
-    if {each for each in called if each.category != Category.IDLE} == {RUNNING_STATE}:
+    is_running = {each for each in called if each.category != Category.IDLE} == {RUNNING_STATE}
+    if is_running and not any(each.loops for each in found):
         # A Paraver trace may have nothing but the bursts in which its threads run.
         treatments[trace.regions.index(RUNNING_STATE)] = log.LOGGED
         found = _search(trace, workers, room, first, treatments)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cubetools.analysis.phases import thresholds
 from cubetools.analysis.phases.by_calls.grammar import Chain, numbered, phrases
-from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, FEWEST_STEPS
+from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, FEWEST_INNER, FEWEST_STEPS
 from cubetools.arrays import Bytes, Ints, Range, runs
 
 FUNCTION, OUTPUT, STARTS_MESSAGE, MPI, MARK = 1, 2, 4, 8, 16
@@ -106,37 +106,57 @@ def _flattened(
     symbols: Ints, traits: Bytes, everywhere: list[Chain], cuts: Ints, room: Range
 ) -> Ints:
     """Rounds of steps and then something else can be one loop, with an optional part."""
+    steps = _steps(everywhere, cuts, room)
+    if steps is None or not _is_optional(symbols, traits, steps, cuts):
+        return cuts
+    step, reach = slice(steps.starts[1], steps.ends[1]), np.diff(steps.starts).max()
+    low, high = min(steps.starts[0], cuts[0]), max(steps.ends[-1], cuts[-1])
+    low -= _leading(symbols[room[0] : low][::-1][:reach], symbols[low:high])
+    high += _leading(symbols[high : room[1]][:reach], symbols[low:high])
+    # The optional calls may lie inside a step, so count by a call that most agree on.
+    places = low + np.flatnonzero(np.diff(symbols[low:high], prepend=-1))
+    names, starts = symbols[places], steps.starts
+    once = np.flatnonzero(np.bincount(names[(step.start <= places) & (places < step.stop)]) == 1)
+    if step.stop - step.start > 1 and len(once):
+        counts = np.bincount(names)[once]
+        first = np.isin(names, once[counts == np.sort(counts)[(len(once) - 1) // 2]]).argmax()
+        starts = places[names == names[first]] - min(places[first] - low, step.stop - step.start)
+    found = np.r_[low, starts[1:], high]
+    return _flattened(symbols, traits, everywhere, found, room) if len(found) > len(cuts) else cuts
+
+
+def _steps(everywhere: list[Chain], cuts: Ints, room: Range) -> Chain | None:
+    """The phrase of which each round is mostly one run, with any runs just outside the rounds."""
     rounds, best, covered = len(cuts) - 1, None, (cuts[-1] - cuts[0]) / 2
     for phrase in (each for each in everywhere if len(each) >= 2 * rounds):
         inside = phrase.within(cuts[0], cuts[-1])
         is_one_run_each = len(inside) >= 2 * rounds and abs(len(inside.runs()) - rounds - 1) <= 1
-        if is_one_run_each and inside.covered >= covered:
+        if is_one_run_each and inside.covered >= covered and len(inside.runs()) > 2:
             best, covered = phrase.within(*room), inside.covered
+            gaps = inside.starts[1:] - inside.ends[:-1]
     if best is None:
-        return cuts
-    ends = best.runs()
+        return None
+    ends, gap = best.runs(), gaps[gaps > 0].min()
     firsts, lasts = best.starts[ends[:-1]], best.ends[ends[1:] - 1]
-    gaps = firsts[1:] - lasts[:-1]
-    is_inside = (firsts[1:] > cuts[0]) & (lasts[:-1] < cuts[-1])
-    if not is_inside.any():
-        return cuts
-    extra = np.flatnonzero(is_inside)[gaps[is_inside].argmin()]
-    near = np.flatnonzero((firsts <= cuts[-1] + gaps[extra]) & (lasts >= cuts[0] - gaps[extra]))
-    ends, extra = ends[near[0] : near[-1] + 2], slice(lasts[extra], firsts[extra + 1])
-    lengths, steps = np.diff(ends), best.part(ends[0], ends[-1])
-    step, size = slice(steps.starts[1], steps.ends[1]), steps.ends[1] - steps.starts[1]
-    if (traits[step] & STARTS_MESSAGE).all():
-        return cuts
+    near = np.flatnonzero((firsts <= cuts[-1] + gap) & (lasts >= cuts[0] - gap))
+    return best.part(ends[near[0]], ends[near[-1] + 1])
+
+
+def _is_optional(symbols: Ints, traits: Bytes, steps: Chain, cuts: Ints) -> bool:
+    """Tells a loop with an optional part from a nest, which is as short to describe."""
+    ends = steps.runs()
+    lengths, after = np.diff(ends), ends[1:-1]
+    at = after[(steps.starts[after] - steps.ends[after - 1]).argmin()]
+    step, extra = slice(steps.starts[1], steps.ends[1]), slice(steps.ends[at - 1], steps.starts[at])
     own, added = (np.bitwise_or.reduce(traits[each]) for each in (step, extra))
+    size, inner, outer = step.stop - step.start, lengths[1:-1], lengths[[0, -1]]
+    usual = np.median(inner if len(inner) else lengths)
+    is_regular = np.mean(inner == usual) >= ALIKE if len(inner) > 1 else np.ptp(lengths) <= 1
     is_variant = ALIKE <= np.isin(symbols[extra], symbols[step]).sum() / size <= 1 / ALIKE
-    usual, outer = np.median(lengths[1:-1] if len(lengths) > 2 else lengths), lengths[[0, -1]]
-    is_regular = (
-        np.mean(lengths[1:-1] == usual) >= ALIKE if len(lengths) > 3 else np.ptp(lengths) <= 1
-    )
 
     # A nest has its other calls in every round, and so at one of its ends.
     is_open = steps.starts[0] <= cuts[0] and steps.ends[-1] >= cuts[-1]
-    is_open |= rounds == 2 and lengths.min() < ALIKE * lengths.max()
+    is_open |= len(cuts) == 3 and lengths.min() < ALIKE * lengths.max()
     is_short = outer.max() <= usual and outer.min() < usual and outer.sum() != usual + 1
     is_unfinished = is_short if is_regular else is_open and is_random(ends)
     is_unfinished |= is_open and len(lengths) <= 3
@@ -144,29 +164,11 @@ def _flattened(
     # Within one function, an `if` is likelier than a nest around so many calls, or a copy of them.
     is_rich = np.unique(symbols[step][traits[step] & FUNCTION > 0]).size >= FEWEST_STEPS
     is_copy = is_variant and own & FUNCTION
-    is_optional = is_unfinished or (is_regular and (is_output or is_rich or is_copy))
-    is_erratic = (is_copy and not is_regular) or (
-        usual < thresholds.FEWEST_INNER and is_random(ends)
-    )
-    if not (is_erratic or (is_optional and lengths.max() + is_variant >= FEWEST_STEPS)):
-        return cuts
-    low, high = min(steps.starts[0], cuts[0]), max(steps.ends[-1], cuts[-1])
-    reach = size + gaps[is_inside].max()
-    low -= _leading(symbols[room[0] : low][::-1][:reach], symbols[low:high])
-    high += _leading(symbols[high : room[1]][:reach], symbols[low:high])
-    # The optional calls may lie inside a step, so count by a call that most agree on.
-    places = low + np.flatnonzero(np.diff(symbols[low:high], prepend=-1))
-    in_step = places[(step.start <= places) & (places < step.stop)]
-    once = in_step[np.bincount(symbols[in_step])[symbols[in_step]] == 1]
-    starts = steps.starts
-    if size > 1 and len(once):
-        counts = np.bincount(symbols[places])[symbols[once]]
-        anchor = once[counts == np.sort(counts)[(len(counts) - 1) // 2]][0]
-        starts = np.unique(
-            (places[symbols[places] == symbols[anchor]] - (anchor - step.start)).clip(low)
-        )
-    found = np.r_[low, starts[1:], high]
-    return _flattened(symbols, traits, everywhere, found, room) if len(found) > len(cuts) else cuts
+    is_periodic = is_unfinished or (is_regular and (is_output or is_rich or is_copy))
+    is_erratic = (is_copy and not is_regular) or (usual < FEWEST_INNER and is_random(ends))
+    is_long = lengths.max() + is_variant >= FEWEST_STEPS
+    is_step = not (traits[step] & STARTS_MESSAGE).all()
+    return bool(is_step and (is_erratic or (is_periodic and is_long)))
 
 
 def _trimmed(symbols: Ints, cuts: Ints) -> Ints:
@@ -174,7 +176,7 @@ def _trimmed(symbols: Ints, cuts: Ints) -> Ints:
     if len(cuts) <= BEYOND_CHANCE:
         return cuts
     # A call that never comes again parts a warm-up from the loop.
-    warm = cuts[thresholds.FEWEST_INNER - 1]
+    warm = cuts[FEWEST_INNER - 1]
     foreign = np.flatnonzero(~np.isin(symbols[cuts[0] : warm], symbols[warm : cuts[-1]]))
     cuts = cuts.compress(cuts > cuts[0] + foreign.max(initial=-1))
     if np.ptp(lengths := np.diff(cuts[1:-1])) == 0:

@@ -16,6 +16,7 @@ from cubetools.analysis.phases.loop import Loop, is_gradual
 from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, MINOR, SHORTEST_LOOP
 from cubetools.arrays import Bytes, Ints, Range
 
+_DEEPEST = 128
 _MOST_LEVELS = _MOST_NAMED = 3
 
 
@@ -41,7 +42,7 @@ class CallTree:
         found, pending = [], [(rows, span)]
         while pending:
             (low, high), span = pending.pop()
-            if high - low < 2:
+            if high - low < 2 or self.calls["depth"][low] > _DEEPEST:
                 continue
             depths = self.calls["depth"][low:high]
             own = low + np.flatnonzero(depths <= depths[0])
@@ -200,7 +201,7 @@ def _is_convincing(loop: Loop, sizes: Ints, level: int) -> bool:
     # Two calls in random order also alternate, in short runs of any length.
     is_usual = np.abs(np.log(sizes / np.median(sizes))) < -np.log(ALIKE)
     saved = sizes[is_usual | (sizes >= BEYOND_CHANCE)].sum() - sizes.max()
-    bits = saved * np.log2(min(sizes.min(), 2) + 1)
+    bits = saved * np.log2(min(sizes.min(), 2) + 1) / (1 + (loop.iterations == 2))
     if bits >= thresholds.CONVINCING_BITS and saved >= ALIKE * (sizes.sum() - sizes.max()):
         return True
     logs = np.log(np.diff(loop.bounds).clip(1))
