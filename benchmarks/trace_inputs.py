@@ -109,7 +109,7 @@ def write_otf2(folder: Path, events: int, ranks: int, iterations: int = 1000) ->
     """About so many events, with a mapping table and clock offsets on every rank."""
     program = _Program(events // ranks, iterations)
     each = len(program.body) * program.iterations + len(_BEFORE + _AFTER)
-    _write_definitions(folder, ranks, each, program.end)
+    write_definitions(folder, ranks, each, program.end)
     before, after = program.outer_times()
     sequence = [*_BEFORE, *program.body * program.iterations, *_AFTER]
     distinct = {event: number for number, event in enumerate(dict.fromkeys(sequence))}
@@ -119,7 +119,7 @@ def write_otf2(folder: Path, events: int, ranks: int, iterations: int = 1000) ->
         loop = program.loop_times(rank, 0, program.iterations).ravel()
         times = np.concatenate([before, loop, after]) + _clock_offset(rank)
         with (folder / "traces" / f"{rank}.evt").open("wb") as file:
-            file.writelines(_chunks(records, which, times))
+            file.writelines(chunks(records, which, times))
         (folder / "traces" / f"{rank}.def").write_bytes(_local_definitions(rank, program.end))
     return program.planted(folder / "traces.otf2", each * ranks)
 
@@ -128,38 +128,38 @@ def _clock_offset(rank: int) -> int:
     return 10**12 + 1000 * rank
 
 
-def _short(*numbers: int) -> bytes:
+def short(*numbers: int) -> bytes:
     digits = [(number % 2**64).to_bytes(8, "little").rstrip(b"\0") for number in numbers]
     return b"".join(bytes([len(each)]) + each for each in digits)
 
 
-def _framed(type: int, body: bytes) -> bytes:
+def framed(type: int, body: bytes) -> bytes:
     return bytes([type, len(body)]) + body
 
 
 def _otf2_record(what: str, region: str, rank: int, ranks: int) -> bytes:
     if region:
-        return bytes([12 if what == "enter" else 13]) + _short(len(REGIONS) - 1 - _IDS[region])
+        return bytes([12 if what == "enter" else 13]) + short(len(REGIONS) - 1 - _IDS[region])
     return {
-        "send": _framed(14, _short((rank + 1) % ranks, 0, 7, _MESSAGE_BYTES)),
-        "receive": _framed(18, _short((rank - 1) % ranks, 0, 7, _MESSAGE_BYTES)),
-        "begin": _framed(22, b""),
-        "end": _framed(
-            23, bytes([_otf2.COLLECTIVE_OP_ALLREDUCE.value]) + _short(0) + b"\xff" + _short(8, 8)
+        "send": framed(14, short((rank + 1) % ranks, 0, 7, _MESSAGE_BYTES)),
+        "receive": framed(18, short((rank - 1) % ranks, 0, 7, _MESSAGE_BYTES)),
+        "begin": framed(22, b""),
+        "end": framed(
+            23, bytes([_otf2.COLLECTIVE_OP_ALLREDUCE.value]) + short(0) + b"\xff" + short(8, 8)
         ),
     }[what]
 
 
 def _local_definitions(rank: int, end: int) -> bytes:
     backwards = reversed(range(len(REGIONS)))
-    records = [_framed(5, b"\3" + _short(len(REGIONS)) + b"\0" + _short(*backwards))]
+    records = [framed(5, b"\3" + short(len(REGIONS)) + b"\0" + short(*backwards))]
     for time in (0, end):
         local = struct.pack("<Q", time + _clock_offset(rank))
-        records.append(_framed(6, local + _short(-1000 * rank) + bytes(8)))
+        records.append(framed(6, local + short(-1000 * rank) + bytes(8)))
     return struct.pack("<BBQQ", 3, 0x42, 1, 0) + b"".join(records) + b"\2\1"
 
 
-def _chunks(records: list[bytes], which: Longs, times: Longs) -> Iterator[bytes]:
+def chunks(records: list[bytes], which: Longs, times: Longs) -> Iterator[bytes]:
     sizes = np.array([9 + len(record) for record in records])
     table = np.array([list((b"\5" * 9 + each).ljust(sizes.max())) for each in records], np.uint8)
     used = np.arange(sizes.max()) < sizes[:, None]
@@ -174,7 +174,15 @@ def _chunks(records: list[bytes], which: Longs, times: Longs) -> Iterator[bytes]
         low = high
 
 
-def _write_definitions(folder: Path, ranks: int, events_a_rank: int, end: int) -> None:
+def write_definitions(
+    folder: Path,
+    ranks: int,
+    events_a_rank: int,
+    end: int,
+    regions: dict[str, str] = REGIONS,
+    threads: int = 1,
+) -> None:
+    """Thread t of rank r is location t × ranks + r, and the team of rank r communicator r + 1."""
     # A group of all ranks is one record, which has to fit in one chunk.
     definition_chunk = _CHUNK // 4 * (1 + ranks // 25_000)
     archive = _otf2.Archive_Open(
@@ -200,18 +208,23 @@ def _write_definitions(folder: Path, ranks: int, events_a_rank: int, end: int) -
     for rank in range(ranks):
         process = _otf2.LOCATION_GROUP_TYPE_PROCESS
         write("LocationGroup", rank, f"MPI Rank {rank}", process, 0, _otf2.UNDEFINED_LOCATION_GROUP)
-        write(
-            "Location", rank, "Master thread", _otf2.LOCATION_TYPE_CPU_THREAD, events_a_rank, rank
-        )
-    for name, role in REGIONS.items():
+        for id in range(rank, ranks * threads, ranks):
+            name = "Master thread" if id == rank else "OMP thread"
+            write("Location", id, name, _otf2.LOCATION_TYPE_CPU_THREAD, events_a_rank, rank)
+    for id, (name, role) in enumerate(regions.items()):
         paradigm = _otf2.PARADIGM_MPI if name.startswith("MPI_") else _otf2.PARADIGM_COMPILER
+        paradigm = _otf2.PARADIGM_OPENMP if name.startswith("!$omp") else paradigm
         kind = getattr(_otf2, f"REGION_ROLE_{role}")
-        write(
-            "Region", _IDS[name], name, name, "", kind, paradigm, _otf2.REGION_FLAG_NONE, "", 0, 0
-        )
+        write("Region", id, name, name, "", kind, paradigm, _otf2.REGION_FLAG_NONE, "", 0, 0)
     for ref, type in enumerate((_otf2.GROUP_TYPE_COMM_LOCATIONS, _otf2.GROUP_TYPE_COMM_GROUP)):
         write("Group", ref, "", type, _otf2.PARADIGM_MPI, _otf2.GROUP_FLAG_NONE, list(range(ranks)))
     write("Comm", 0, "MPI_COMM_WORLD", 1, _otf2.UNDEFINED_COMM, _otf2.COMM_FLAG_NONE)
+    if threads > 1:
+        everyone, flags = list(range(ranks * threads)), (_otf2.PARADIGM_OPENMP, _otf2.GROUP_FLAG_NONE)
+        write("Group", 2, "", _otf2.GROUP_TYPE_COMM_LOCATIONS, *flags, everyone)
+        for rank in range(ranks):
+            write("Group", rank + 3, "", _otf2.GROUP_TYPE_COMM_GROUP, *flags, everyone[rank::ranks])
+            write("Comm", rank + 1, "", rank + 3, _otf2.UNDEFINED_COMM, _otf2.COMM_FLAG_NONE)
     _otf2.Archive_Close(archive)
 
 

@@ -156,8 +156,19 @@ def _walk(
     job: _Job,
 ) -> list[_Walked[Sums]]:
     folds: dict[int, tuple[Walker, Fold[Sums]]] = {}
+    walked: list[_Walked[Sums]] = []
+
+    def finish() -> None:
+        for at in sorted(folds):
+            walker, fold = folds.pop(at)
+            times, forks = walker.finish()
+            walked.append(_Walked(at, walker.table.used.copy(), forks, fold.finish(times)))
+
     for batch in job.part.batches():
         if batch.location not in folds:
+            # In OTF2, one location's events follow another's.
+            if roles.has_fork_events:
+                finish()
             location = job.locations[batch.location - job.part.locations.start]
             is_main = location.type == "cpu" and location.thread == 0
             home = None if is_main else homes.get(location.type)
@@ -166,9 +177,5 @@ def _walk(
         walker, fold = folds[batch.location]
         fold.add(batch, walker.walk(batch), len(walker.table.paths))
         walker.table.check(name)
-    walked = []
-    for at in sorted(folds):
-        walker, fold = folds.pop(at)
-        times, forks = walker.finish()
-        walked.append(_Walked(at, walker.table.used.copy(), forks, fold.finish(times)))
+    finish()
     return walked

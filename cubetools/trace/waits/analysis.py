@@ -133,18 +133,18 @@ def find_dependences(trace: Trace, workers: Workers) -> Dependences:
     lines = read_timelines(trace, workers)
     pairs, gap_s = pair(lines), None
     graph = _wait_states(lines, pairs)
-    counts, order = graph.counts[0], causal_order(graph)
+    counts = graph.counts[0]
     if counts["violation_ticks"] > _HARMLESS_VIOLATIONS * graph.ticks[_WAITS].sum():
         ranks = lines.profile.locations.rank
-        gap_s = correct_clocks(graph, order, ranks) / trace.ticks_per_second
-        del graph, order
+        gap_s = correct_clocks(graph, causal_order(graph), ranks) / trace.ticks_per_second
+        del graph
         graph = _wait_states(lines, pairs)
-        order = causal_order(graph)
     unsound = {f"unmatched_{name}": count for name, count in pairs.unmatched.items()}
     unsound["unmatched_collectives"] += int(counts["incomplete"])
     unsound |= {"missing_leaves": lines.open_calls, "clock_violations": int(counts["violations"])}
-    found = graph, order, lines.node, unsound, gap_s, pairs.partners, lines.sizes
-    return Dependences(trace, lines.profile, *found)
+    profile, rest = lines.profile, (lines.node, unsound, gap_s, pairs.partners, lines.sizes)
+    del lines, pairs
+    return Dependences(trace, profile, graph, causal_order(graph), *rest)
 
 
 def _wait_states(lines: Timelines, pairs: Pairs) -> Graph:
@@ -158,6 +158,7 @@ def _wait_states(lines: Timelines, pairs: Pairs) -> Graph:
 
 
 def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
+    """It uses up the waits of `found`, which can still be replayed."""
     graph, profile, ticks = found.graph, found.profile, found.graph.ticks
     # To Scalasca, the time between polls is the caller's. To us, it is part of the polling.
     is_gap = np.append(profile.tree.where(lambda region: region.name == BETWEEN_POLLS), False)
@@ -185,6 +186,9 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     busy = found.own_ticks[1]
     impact = critical_path.imbalance_impact(critical, busy, path, graph.location)
     ticks[ROW["critical_imbalance_impact"]] = impact
+    # Replays need none of these.
+    spent = ("standard_waits", "all_waits", "synchronised", "completion")
+    found.graph = graph._replace(**{name: getattr(graph, name)[:0].copy() for name in spent})
     seconds = np.maximum(ticks, 0) / found.trace.ticks_per_second
     lost = seconds[[ROW[name] for name in names.WAITS]].sum(axis=0)
     on_path = seconds[ROW["critical_path"]]

@@ -79,8 +79,11 @@ def _positions(lines: Timelines) -> Ints:
 def _settle_all(
     graph: Graph, operations: Any, details: Any, numbers: Int32s, positions: Ints, rules: Any
 ) -> None:
+    most = 0
+    for number in numbers:
+        most = max(most, number)
     # Each collective's members form a list, in the order of their locations.
-    first, following = np.zeros(len(operations), np.int32), np.empty(len(numbers), np.int32)
+    first, following = np.zeros(most + 1, np.int32), np.empty(len(numbers), np.int32)
     for row in range(len(numbers) - 1, -1, -1):
         if numbers[row] >= 0:
             following[row], first[numbers[row]] = first[numbers[row]] - 1, row + 1
@@ -91,7 +94,7 @@ def _settle_all(
         row, count, pattern, is_sound = head, 0, details[head].pattern, True
         while row >= 0:
             detail, member = details[row], members[count]
-            own = operations[detail.operation]
+            own = operations[row]
             member.start, member.end, member.position = own.start, own.end, positions[own.queue]
             member.begin = graph.steps[own.start].enter + np.int64(own.lag)
             member.finish = graph.steps[own.start].enter + detail.end_lag

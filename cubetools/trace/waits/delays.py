@@ -11,7 +11,7 @@ import numpy as np
 from cubetools.arrays import Floats, Int32s, Ints
 from cubetools.profile import wait_metrics as names
 from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.matching import number_rows
+from cubetools.trace.paths import PathTable, child
 from cubetools.trace.waits.calls import Call
 from cubetools.trace.waits.graph import Graph, location_of, times_of
 
@@ -42,8 +42,9 @@ def delay_costs(
     `idlers` are, for each location, the threads that idle while it is outside parallel regions.
     """
     waits = graph.standard_waits if is_standard else graph.all_waits
-    waiters, pairs = _waiters(graph, waits, order)
-    since = _last_meetings(graph, waits, order, number_rows(pairs)[0], is_standard)
+    waiters = _waiters(waits, order)
+    pairs = PathTable.empty(0).with_room(min(len(waiters), len(graph.first_step) ** 2))
+    since = _last_meetings(graph, waits, order, len(waiters), pairs, is_standard)
     del pairs
     if is_standard:
         _lose_like_scalasca(waits, waiters, since)
@@ -64,15 +65,12 @@ def delay_costs(
 
 
 @kernel
-def _waiters(graph: Graph, waits: Any, order: Int32s) -> tuple[Int32s, Ints]:
-    """The steps that waited, and a key for each one's two locations."""
-    waiters, pairs, count = np.empty(len(order), np.int32), np.empty((len(order), 1), np.int64), 0
+def _waiters(waits: Any, order: Int32s) -> Int32s:
+    waiters, count = np.empty(len(order), np.int32), 0
     for step in order:
-        if waits[step].ticks or waits[step].cause:
-            own, other = location_of(graph, step), location_of(graph, waits[step].cause)
-            waiters[count], pairs[count, 0] = step, min(own, other) << 32 | max(own, other)
-            count += 1
-    return waiters[:count], pairs[:count]
+        waiters[count] = step
+        count += waits[step].ticks > 0 or waits[step].cause > 0
+    return waiters[:count]
 
 
 @inlined
@@ -110,14 +108,18 @@ def _meet_in_collective(graph: Graph, met: Any, step: int, cause: int, before: I
 
 
 @kernel
-def _last_meetings(graph: Graph, waits: Any, order: Int32s, pair: Ints, is_standard: bool) -> Any:
-    since, last_wait = np.empty(len(pair), _SINCE), np.zeros(len(pair), np.int32)
+def _last_meetings(graph: Graph, waits: Any, order: Int32s, waiters: int, pairs: PathTable, is_standard: bool) -> Any:
+    """`pairs` numbers the pairs of locations."""
+    since, last_wait = np.empty(waiters, _SINCE), np.zeros(len(pairs.paths), np.int32)
     last_collective = np.zeros(len(graph.first_step), np.int32)
     before, count = np.zeros(len(order), np.int32), 0
     for step in order:
         own, group = location_of(graph, step), graph.synchronised[step]
         if waits[step].ticks or waits[step].cause:
-            cause, met, earlier = waits[step].cause, since[count], last_wait[pair[count]]
+            cause, met = waits[step].cause, since[count]
+            other = location_of(graph, cause)
+            pair = child(pairs, min(own, other), max(own, other), 0)
+            earlier = last_wait[pair]
             met.waiter = met.causer = met.wait = met.passed_on = -1
             if waits[step].kind == names.TEAM_BARRIER:
                 met.waiter, met.causer = _last_team_step(graph, step), _last_team_step(graph, cause)
@@ -131,7 +133,7 @@ def _last_meetings(graph: Graph, waits: Any, order: Int32s, pair: Ints, is_stand
                     met.wait = earlier
                 _meet_in_collective(graph, met, last_collective[own], cause, before)
             if waits[step].kind <= names.LATE_RECEIVER:
-                last_wait[pair[count]] = step
+                last_wait[pair] = step
             count += 1
         if group and (graph.groups[group].is_standard or not is_standard):
             before[step], last_collective[own] = last_collective[own], step
@@ -150,7 +152,7 @@ def _lose_like_scalasca(waits: Any, waiters: Int32s, since: Any) -> None:
 
     The member whose meeting with the late one is the oldest loses nothing.
     """
-    oldest, is_last_until = np.zeros(len(waits), np.int64), np.zeros(2 * len(waits), np.int32)
+    oldest, is_last_until = np.zeros(len(waits), np.int32), np.zeros(2 * len(waits), np.int32)
     for is_marked in (False, True):
         for at, step in enumerate(waiters):
             if not names.BARRIER <= waits[step].kind <= names.N_TO_ONE:

@@ -29,17 +29,39 @@ class Evened(NamedTuple):
 def among_ranks(graph: Graph, ticks: Any, ranks: int, sharers: int, is_slow: Mask) -> Evened:
     """If any locations are marked as slow, only they change, to the mean of the other sharers."""
     ends = np.sort(graph.steps["enter"][meetings(graph, ranks)].max(axis=1))
-    steps = np.flatnonzero(ticks).astype(np.int32)
-    iteration = ends.searchsorted(graph.steps["enter"][steps + 1]).astype(np.int32)
+    steps = _steps_with(ticks)
+    iteration = _next_end(graph, steps, ends)
     counted = np.full(len(ends) + 1, sharers - is_slow.sum())
     return Evened(*_even_out(graph, ticks, steps, iteration, counted, is_slow))
 
 
 def among_threads(graph: Graph, ticks: Any) -> Evened:
-    steps = np.flatnonzero(ticks).astype(np.int32)
+    steps = _steps_with(ticks)
     sizes = graph.groups["size"][: graph.counts["groups"][0] + 1].astype(np.int64)
     nobody = np.zeros(len(graph.first_step), np.bool_)
     return Evened(*_even_out(graph, ticks, steps, _next_team_meeting(graph)[steps], sizes, nobody))
+
+
+@kernel
+def _steps_with(ticks: Any) -> Int32s:
+    steps, count = np.empty(len(ticks), np.int32), 0
+    for step, own in enumerate(ticks):
+        steps[count] = step
+        count += own > 0
+    return steps[:count]
+
+
+@kernel
+def _next_end(graph: Graph, steps: Int32s, ends: Ints) -> Int32s:
+    """For each stretch, the first of the sorted times that is not before its end."""
+    found, at = np.empty(len(steps), np.int32), 0
+    for row, step in enumerate(steps):
+        time = graph.steps[step + 1].enter
+        at = 0 if at and ends[at - 1] >= time else at
+        while at < len(ends) and ends[at] < time:
+            at += 1
+        found[row] = at
+    return found
 
 
 @kernel
@@ -61,6 +83,7 @@ def _next_team_meeting(graph: Graph) -> Int32s:
 def _even_out(
     graph: Graph, ticks: Any, steps: Int32s, iteration: Int32s, sharers: Ints, is_slow: Mask
 ) -> tuple[Any, float, bool]:
+    # The savings take the place of `ticks`.
     # A run is one location's stretches in one iteration. The shortest run decides into how many
     # parts the iteration falls.
     starts, runs = np.empty(len(steps) + 1, np.int32), 0
@@ -75,14 +98,18 @@ def _even_out(
         parts[own] = min(parts[own], length) if parts[own] else length
     first_part = parts.cumsum() - parts
     totals: Floats = np.zeros(parts.sum())
-    most, saved = np.zeros(len(totals), np.float32), np.zeros(len(ticks), np.float32)
+    most, saved = np.zeros(len(totals), np.float32), ticks
     has_slow = is_slow.sum() > 0
     for is_summed in (False, True):
         for run in range(runs):
             low, own = starts[run], iteration[starts[run]]
-            if has_slow and is_slow[location_of(graph, steps[low])] != is_summed:
+            if not sharers[own] or (
+                has_slow and is_slow[location_of(graph, steps[low])] != is_summed
+            ):
+                for at in range(low, starts[run + 1] if is_summed else low):
+                    saved[steps[at]] = 0
                 continue
-            for part in range(parts[own] if sharers[own] else 0):
+            for part in range(parts[own]):
                 high = starts[run] + (part + 1) * (starts[run + 1] - starts[run]) // parts[own]
                 cell, spent = first_part[own] + part, 0.0
                 for at in range(low, high):
@@ -95,7 +122,10 @@ def _even_out(
                 else:
                     totals[cell] += spent
                 low = high
-    return saved, float(most.astype(np.float64).sum()), _is_steady(graph, steps, saved)
+    excess_of_all = 0.0
+    for each in most:
+        excess_of_all += each
+    return saved, excess_of_all, _is_steady(graph, steps, saved)
 
 
 @kernel

@@ -16,6 +16,7 @@ _WRONG_ORDER = ROW["mpi_latesender_wo"]
 _SAME_SENDER, _OTHER_SENDER = ROW["mpi_lswo_same"], ROW["mpi_lswo_different"]
 _REMEMBERED = 100
 """Scalasca looks for the wrong order among so many of a location's latest late senders."""
+_RING = 127
 
 
 @kernel
@@ -73,14 +74,14 @@ def _late_receiver(graph: Graph, step: int, post: int) -> None:
 @kernel
 def _wrong_order(graph: Graph, messages: Any) -> None:
     """A wait was needless if a message that is received later had been sent earlier."""
-    steps, sent_at = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
-    first = stop = latest = waited_for = 0
+    # A stack, which stays sorted by the time of sending. It forgets its oldest entries.
+    steps, sent_at = np.empty(_RING + 1, np.int64), np.empty(_RING + 1, np.int64)
+    first = stop = waited_for = 0
     step = location = -1
     for message in messages:
         if message.receive != step:
             if step >= 0 and graph.standard_waits[step].ticks:
-                steps[stop % _REMEMBERED], sent_at[stop % _REMEMBERED] = step, waited_for
-                latest = max(latest, waited_for) if stop > first else waited_for
+                steps[stop & _RING], sent_at[stop & _RING] = step, waited_for
                 stop += 1
                 first = max(first, stop - _REMEMBERED)
             step = message.receive
@@ -89,17 +90,10 @@ def _wrong_order(graph: Graph, messages: Any) -> None:
         sent = graph.steps[message.send].enter + np.int64(message.send_lag)
         if graph.standard_waits[step].cause == message.send:
             waited_for = sent
-        if stop == first or latest <= sent:
-            continue
-        kept, latest = first, sent
-        for at in range(first, stop):
-            early, time = steps[at % _REMEMBERED], sent_at[at % _REMEMBERED]
-            if time <= sent:
-                steps[kept % _REMEMBERED], sent_at[kept % _REMEMBERED] = early, time
-                kept += 1
-                continue
+        while stop > first and sent_at[(stop - 1) & _RING] > sent:
+            stop -= 1
+            early = steps[stop & _RING]
             own, place = graph.standard_waits[early], graph.steps[early].place
             is_same = location_of(graph, own.cause) == location_of(graph, message.send)
             graph.ticks[_WRONG_ORDER, place] += own.ticks
             graph.ticks[_SAME_SENDER if is_same else _OTHER_SENDER, place] += own.ticks
-        stop = kept

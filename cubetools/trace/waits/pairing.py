@@ -52,7 +52,8 @@ def pair(lines: Timelines) -> Pairs:
         messages, sends, receives = _messages(operations, kinds, numbers)
     collective = numbers[lines.details["operation"]]
     is_data = lines.details["pattern"] < FIRST_HANDLE_PATTERN
-    is_data &= kinds[operations["queue"][lines.details["operation"]]] == Kind.COLLECTIVE
+    lines.operations = operations.take(lines.details["operation"])
+    is_data &= kinds[lines.operations["queue"]] == Kind.COLLECTIVE
     collectives = int((is_data & (collective < 0)).sum())
     unmatched = {"sends": sends, "receives": receives, "collectives": collectives}
     return Pairs(messages, collective, unmatched, partners[partners[:, 2] > 0])
@@ -131,7 +132,7 @@ def _too_early(channel: Ints, queue: Ints, begin: Ints, end: Ints, spare: Ints) 
 @kernel
 def _messages(operations: Any, kinds: Any, numbers: Int32s) -> tuple[Any, int, int]:
     """With the numbers of sends and of receives that have no partner."""
-    send_of = np.empty(len(operations), np.int32)
+    send_of = np.empty(len(operations) + 1, np.int32)
     sends = receives = count = 0
     for row, own in enumerate(operations):
         if kinds[own.queue] == Kind.SEND:

@@ -57,10 +57,13 @@ class _Memory(NamedTuple):
     """For each team step, the time in tasks that ran inside it."""
 
 
-def reserve(array: Any, length: int) -> None:
-    """Grows in place, so that a large array is neither copied nor held twice."""
-    if len(array) < length:
-        array.resize(length + len(array) // 8, refcheck=False)
+def with_room(array: Any, used: int, more: int) -> Any:
+    """Room that is never used is never touched, so it grows in large steps."""
+    if used + more <= len(array):
+        return array
+    larger = np.empty(4 * used + more, array.dtype)
+    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return larger
 
 
 class StepFold:
@@ -78,8 +81,8 @@ class StepFold:
     def add(self, batch: Batch, paths: Int32s, count: int) -> Ints:
         """Returns the step of each event that belongs to an operation."""
         if len(self._memory.paths) < count:
-            reserve(self._memory.listed, count)
-            self._memory = self._memory._replace(paths=longer(self._memory.paths, count))
+            known, listed = (longer(each, count) for each in self._memory[1:3])
+            self._memory = self._memory._replace(paths=known, listed=listed.view(np.int32))
         self._reserve(len(batch.time))
         found = np.empty(len(batch.time), np.int64)
         events = batch.time, batch.kind, batch.ref, batch.value, batch.request
@@ -98,10 +101,13 @@ class StepFold:
     def _reserve(self, events: int) -> None:
         memory = self._memory
         steps, times, team_steps, listed = memory.state.item()[:4]
-        reserve(memory.steps, steps + events + 2)
-        reserve(memory.times, times + listed + _TIMES_AN_EVENT * (events + 2))
-        reserve(memory.team_steps, team_steps + events)
-        reserve(memory.task_ticks, team_steps + events)
+        self._memory = _Memory(
+            *memory[:4],
+            with_room(memory.steps, steps, events + 2),
+            with_room(memory.times, times, listed + _TIMES_AN_EVENT * (events + 2)),
+            with_room(memory.team_steps, team_steps, events),
+            with_room(memory.task_ticks, team_steps, events),
+        )
 
 
 @inlined

@@ -154,7 +154,7 @@ def _meet(graph: Graph, rows: Any, task_ticks: Any, members: Int32s) -> None:
 
 
 def _link_locks(graph: Graph, lines: Timelines, ranks: Ints) -> None:
-    queue = lines.operations["queue"][lines.details["operation"]]
+    queue = lines.operations["queue"]
     chosen = np.flatnonzero((lines.keys[:, 1] == Kind.LOCK_ACQUIRE)[queue])
     if not len(chosen):
         return
@@ -162,7 +162,7 @@ def _link_locks(graph: Graph, lines: Timelines, ranks: Ints) -> None:
     locks = np.unique(np.c_[ranks[location], lock, paradigm], axis=0, return_inverse=True)[1]
     turns = locks.ravel()[queue[chosen]] << 32 | lines.details["number"][chosen].view(np.uint32)
     order = turns.argsort(kind="stable")
-    held = lines.operations.take(lines.details["operation"][chosen[order]])
+    held = lines.operations.take(chosen[order])
     metrics = np.full(len(Call), -1)
     metrics[[Call.CRITICAL, Call.LOCK, Call.MUTEX]] = [ROW[name] for name in LOCK_WAITS]
     _hand_over(graph, held, turns[order], metrics)

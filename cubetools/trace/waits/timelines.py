@@ -18,7 +18,7 @@ from cubetools.trace.paths import Records
 from cubetools.trace.teams import CallPaths
 from cubetools.trace.to_profile import metric_fold, profile_of
 from cubetools.trace.waits.calls import call_of
-from cubetools.trace.waits.steps import STEP, TEAM_STEP, TIME, Reading, StepFold, reserve
+from cubetools.trace.waits.steps import STEP, TEAM_STEP, TIME, Reading, StepFold, with_room
 from cubetools.workers import Workers
 
 OPERATION = np.dtype([("start", "i4"), ("end", "i4"), ("queue", "i4"), ("lag", "f4")])
@@ -39,6 +39,16 @@ ARRIVAL = np.dtype([("sender", "i4"), ("receiver", "i4"), ("times", "i8", 3)])
 SIZES = 64
 """Messages are counted by the number of binary digits in their size."""
 _MOST_TIMES = 2**31 - 1
+_TABLES = {"steps": STEP, "times": TIME, "operations": OPERATION, "details": DETAIL}
+_TABLES |= {"team_steps": TEAM_STEP, "task_ticks": np.dtype("f4"), "arrivals": ARRIVAL}
+_NUMBERED = {
+    "steps": {"place": "places", "first_time": "times"},
+    "times": {"place": "places"},
+    "team_steps": {"step": "steps"},
+    "operations": {"start": "steps", "end": "steps", "queue": "keys"},
+    "details": {"operation": "operations"},
+}
+"""The fields that count a location's rows, and of which table."""
 
 
 class _Timeline(NamedTuple):
@@ -67,6 +77,7 @@ class Timelines:
     team_steps: Records
     task_ticks: Any
     operations: Records
+    """Once they are paired, only those of the `details` are kept, in their order."""
     details: Records
     arrivals: Records
     keys: Ints
@@ -94,9 +105,9 @@ class _Fold:
         self._steps, self._linker = StepFold(reading), Linker(reading.is_paraver, self._keep)
         self._operations, self._keys = np.zeros(0, OPERATION), np.zeros((0, 5), np.int64)
         self._sent, self._sizes = np.zeros((0, 2), np.int64), np.zeros((SIZES, 2), np.int64)
-        self._details, self._arrivals = [np.zeros(0, DETAIL)], [np.zeros(0, ARRIVAL)]
+        self._details, self._arrivals = [np.zeros(0, np.uint8)], [np.zeros(0, np.uint8)]
         self._chunks: list[tuple[Ints, Ints]] = []
-        self._queues = 0
+        self._queues = self._known = 0
 
     def add(self, batch: Batch, paths: Int32s, count: int) -> None:
         if self._sums:
@@ -111,7 +122,8 @@ class _Fold:
         _renumber(self._operations, queue)
         totals = np.zeros((len(keys), 2), np.int64)
         np.add.at(totals, queue, sent)
-        others = joined(self._details, DETAIL), joined(self._arrivals, ARRIVAL)
+        details = np.concatenate(self._details).view(DETAIL)
+        others = details, np.concatenate(self._arrivals).view(ARRIVAL)
         sums = self._sums.finish(times) if self._sums else None
         steps = self._steps.finish()
         return _Timeline(*steps, self._operations, *others, keys, totals, self._sizes, sums)
@@ -119,14 +131,16 @@ class _Fold:
     def _keep(self, linked: Operations, rows: Ints) -> None:
         if not len(rows):
             return
-        reserve(self._operations, self._linker.count)
+        more = self._linker.count - self._known
+        self._operations = with_room(self._operations, self._known, more)
+        self._known += more
         queue, keys = number_rows(queue_keys(linked, rows))
         sent = np.zeros((len(keys), 2), np.int64)
         details, arrivals = np.empty(len(rows), DETAIL), np.empty(len(rows), ARRIVAL)
         source = linked, rows, queue, self._queues, self._steps.steps, self._reading
         used = _compact(*source, self._operations, details, arrivals, sent, self._sizes)
-        self._details.append(details[: used[0]].copy())
-        self._arrivals.append(arrivals[: used[1]].copy())
+        self._details.append(details[: used[0]].view(np.uint8).copy())
+        self._arrivals.append(arrivals[: used[1]].view(np.uint8).copy())
         self._chunks.append((keys, sent))
         self._queues += len(keys)
 
@@ -155,7 +169,7 @@ def read_timelines(window: Trace, workers: Workers) -> Timelines:
             yield from paths.fold(metric_fold(window), workers, window)
 
     profile, node_of = profile_of(window, paths, sums())
-    lines = _joined(window, profile, node_of, found)
+    lines = _joined(window, profile, node_of, found, Workers(workers.jobs))
     return _with_world(lines) if is_paraver else lines
 
 
@@ -169,48 +183,45 @@ def _with_world(lines: Timelines) -> Timelines:
 
 
 def _joined(
-    trace: Trace, profile: Profile, node_of: Ints, found: dict[int, tuple[Int32s, dict[str, Any]]]
+    trace: Trace,
+    profile: Profile,
+    node_of: Ints,
+    found: dict[int, tuple[Int32s, dict[str, Any]]],
+    workers: Workers,
 ) -> Timelines:
     locations = sorted(found)
     numbers, own = zip(*(found.pop(each) for each in locations), strict=True)
-
-    def firsts(name: str) -> Ints:
-        return np.cumsum([0, *(len(each[name]) for each in own)])
-
-    steps, times, operations, queues = map(firsts, ("steps", "times", "operations", "keys"))
-    if max(times[-1], operations[-1]) > _MOST_TIMES:
+    sizes = {name: [len(each[name]) for each in own] for name in (*_TABLES, "keys")}
+    first = {name: np.cumsum([0, *each]) for name, each in sizes.items()}
+    first["places"] = np.cumsum([0, *map(len, numbers)])
+    if max(first["times"][-1], first["operations"][-1]) > _MOST_TIMES:
         raise InputError(f"{trace.path} has too many messages. Cut it with `phases --cut`.")
-    places = np.cumsum([0, *map(len, numbers)])
-    for each, *before in zip(own, places, steps, times, operations, queues, strict=False):
-        tables = ("steps", "times", "team_steps", "operations", "details")
-        _shift(*(each[name] for name in tables), *before)
-    counts = np.zeros(len(trace.locations) + 1, np.int64)
-    counts[np.array(locations) + 1] = np.diff(steps)
-    types = {"steps": STEP, "times": TIME, "team_steps": TEAM_STEP, "task_ticks": np.dtype("f4")}
-    types |= {"operations": OPERATION, "details": DETAIL, "arrivals": ARRIVAL}
+
+    def join(name: str) -> Records:
+        """Frees each piece as it is copied."""
+        whole = np.empty(first[name][-1], _TABLES[name])
+        for at, each in enumerate(own):
+            part = whole[first[name][at] : first[name][at + 1]]
+            part.view(np.uint8)[:] = each.pop(name).view(np.uint8)
+        for field, counted in _NUMBERED.get(name, {}).items():
+            _shift(whole[field], first[name], first[counted])
+        return whole
+
+    tables = dict(zip(_TABLES, workers.map(join, list(_TABLES), "Joining"), strict=True))
+    steps = np.zeros(len(trace.locations) + 1, np.int64)
+    steps[np.array(locations) + 1] = sizes["steps"]
     return Timelines(
         trace,
         profile,
-        **{name: joined([each.pop(name) for each in own], types[name]) for name in types},
+        **tables,
         keys=np.concatenate([each["keys"] for each in own]),
         sent=np.concatenate([each["sent"] for each in own]),
         sizes=np.sum([each["sizes"] for each in own], axis=0),
-        first_step=counts.cumsum(),
-        location=np.repeat(np.array(locations, np.int32), np.diff(places)),
+        first_step=steps.cumsum(),
+        location=np.repeat(np.array(locations, np.int32), np.diff(first["places"])),
         node=node_of[np.concatenate(numbers)].astype(np.int32),
         open_calls=sum(each["open_calls"] for each in own),
     )
-
-
-def joined(pieces: list[Any], dtype: np.dtype[Any]) -> Records:
-    """Frees each piece as it is copied, and copies bytes, which is quicker than records."""
-    whole = np.empty(sum(map(len, pieces)), dtype)
-    free = whole.view(np.uint8)
-    while pieces:
-        piece = pieces.pop().view(np.uint8)
-        free, target = free[: len(free) - len(piece)], free[len(free) - len(piece) :]
-        target[:] = piece
-    return whole
 
 
 @kernel
@@ -220,32 +231,11 @@ def _renumber(operations: Any, queue: Ints) -> None:
 
 
 @kernel
-def _shift(
-    steps: Any,
-    times: Any,
-    team_steps: Any,
-    operations: Any,
-    details: Any,
-    place: int,
-    step: int,
-    time: int,
-    operation: int,
-    queue: int,
-) -> None:
-    """Turns a location's own numbers into the trace's, given how many come before them."""
-    for each in steps:
-        each.place += place
-        each.first_time += time
-    for each in times:
-        each.place += place
-    for each in team_steps:
-        each.step += step
-    for each in operations:
-        each.start += step * (each.start >= 0)
-        each.end += step * (each.end >= 0)
-        each.queue += queue
-    for each in details:
-        each.operation += operation
+def _shift(numbers: Int32s, first_row: Ints, before: Ints) -> None:
+    """Turns each location's own numbers into the trace's. -1 stays."""
+    for location in range(1, len(first_row) - 1):
+        for row in range(first_row[location], first_row[location + 1]):
+            numbers[row] += before[location] * (numbers[row] >= 0)
 
 
 @kernel
