@@ -220,7 +220,10 @@ def write_definitions(
         write("Group", ref, "", type, _otf2.PARADIGM_MPI, _otf2.GROUP_FLAG_NONE, list(range(ranks)))
     write("Comm", 0, "MPI_COMM_WORLD", 1, _otf2.UNDEFINED_COMM, _otf2.COMM_FLAG_NONE)
     if threads > 1:
-        everyone, flags = list(range(ranks * threads)), (_otf2.PARADIGM_OPENMP, _otf2.GROUP_FLAG_NONE)
+        everyone, flags = (
+            list(range(ranks * threads)),
+            (_otf2.PARADIGM_OPENMP, _otf2.GROUP_FLAG_NONE),
+        )
         write("Group", 2, "", _otf2.GROUP_TYPE_COMM_LOCATIONS, *flags, everyone)
         for rank in range(ranks):
             write("Group", rank + 3, "", _otf2.GROUP_TYPE_COMM_GROUP, *flags, everyone[rank::ranks])

@@ -1,4 +1,4 @@
-"""Makes large traces in which no message arrives before it is sent, and the last location is slow."""
+"""Makes large traces in which nothing arrives before it is sent, and one location is slow."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +26,9 @@ Event = tuple[bytes, str, bool]
 worker threads have it too."""
 
 
-def _call(name: str, *inside: Event, before_leave: str = "step", shared: bool = False) -> list[Event]:
+def _call(
+    name: str, *inside: Event, before_leave: str = "step", shared: bool = False
+) -> list[Event]:
     region = short(list(_REGIONS).index(name))
     enter, leave = (bytes([type]) + region for type in (Record.ENTER, Record.LEAVE))
     return [(enter, "step", shared), *inside, (leave, before_leave, shared)]

@@ -130,7 +130,7 @@ def find_experiments(path: StrPath) -> list[Experiment]:
     if stat.S_ISREG(mode):
         if refusal := packed([place]):
             raise refusal
-        if place.name.lower().endswith(_TRACE_ENDINGS):
+        if is_named_like_trace(place):
             return [Experiment(place, traces=(place,))]
         return [Experiment(place, profiles=(place,))]
 
@@ -163,6 +163,10 @@ def crashed_runs(path: StrPath) -> list[Path]:
 
 def is_named_like_measurement(path: Path) -> bool:
     return path.name.lower().endswith(_PROFILE_ENDINGS + _TRACE_ENDINGS)
+
+
+def is_named_like_trace(path: Path) -> bool:
+    return path.name.lower().endswith(_TRACE_ENDINGS)
 
 
 def has_started(folder: Path) -> bool:

@@ -1,5 +1,8 @@
 """The metrics of waiting. They have Scalasca's names wherever it has the metric."""
 
+import re
+from collections.abc import Iterable
+
 from cubetools.profile.profile import Profile
 
 LOCK_WAITS = {
@@ -66,3 +69,7 @@ ROW = {name: row for row, name in enumerate(TITLES)}
 
 def has_wait_metrics(profile: Profile) -> bool:
     return any(map(profile.has, WAITS))
+
+
+def named_in(formulas: Iterable[str]) -> set[str]:
+    return {word for each in formulas for word in re.findall(r"\w+", each.lower())} & TITLES.keys()

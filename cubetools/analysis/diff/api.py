@@ -10,6 +10,7 @@ from cubetools.analysis.inputs.repeats import Runs, check_repeats, runs_of
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrow
 from cubetools.profile.profile import Profile
+from cubetools.profile.wait_metrics import named_in
 from cubetools.quantities import as_fraction
 from cubetools.units import percent
 from cubetools.workers import Scheduler, Workers
@@ -45,7 +46,7 @@ def diff(
         [(run, _of_side(narrow, at)) for run in runs_of(side, warnings)]
         for at, side in enumerate((base, other))
     )
-    given = [_folded(run, part, jobs, scheduler) for run, part in ours + theirs]
+    given = [_folded(run, part, names, jobs, scheduler) for run, part in ours + theirs]
     runs = list(Workers(jobs).map(partial(_read, names, jobs), given, "Reading profiles"))
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
@@ -71,11 +72,15 @@ def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
 
 
 def _folded(
-    run: Measurement, narrow: Narrow, jobs: int | None, scheduler: "Scheduler | None"
+    run: Measurement,
+    narrow: Narrow,
+    names: list[str],
+    jobs: int | None,
+    scheduler: "Scheduler | None",
 ) -> tuple[Measurement, Narrow]:
     """Traces take turns, since each keeps all cores busy."""
-    if reads_trace(run, narrow):
-        return load(run, jobs=jobs, scheduler=scheduler, **narrow), {}
+    if reads_trace(run, narrow) or named_in(names):
+        return load(run, metrics=names, jobs=jobs, scheduler=scheduler, **narrow), {}
     return run, narrow
 
 

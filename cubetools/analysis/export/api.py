@@ -84,7 +84,8 @@ def export(
             _timeline(trace, target, Narrowing.of(**narrow), ranks, workers, warn)
         return target
 
-    read = partial(_with_waits if waits else load, jobs=jobs, scheduler=scheduler, **narrow)
+    loader = _with_waits if waits else partial(load, metrics=names)
+    read = partial(loader, jobs=jobs, scheduler=scheduler, **narrow)
     sides = [
         [read(each) for each in _runs(side, mean, warn)] for side in [run] + [bases] * bool(bases)
     ]

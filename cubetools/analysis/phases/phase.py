@@ -60,6 +60,14 @@ class Balance:
     threads: int
     communication_efficiency: float | None
     parallel_efficiency: float | None
+    runtime_s: float
+    """What the efficiencies refer to."""
+    transfer_efficiency: float | None = None
+
+    @property
+    def serialisation_efficiency(self) -> float | None:
+        transfer = self.transfer_efficiency
+        return transfer and (self.communication_efficiency or 0) / transfer
 
 
 def balance_data(balance: Balance | None) -> dict[str, Any]:
@@ -71,6 +79,8 @@ def balance_data(balance: Balance | None) -> dict[str, Any]:
         "overloaded_locations": balance and balance.overloaded,
         "load_balance": balance and 1 / balance.imbalance,
         "communication_efficiency": balance and balance.communication_efficiency,
+        "serialisation_efficiency": balance and balance.serialisation_efficiency,
+        "transfer_efficiency": balance and balance.transfer_efficiency,
         "parallel_efficiency": balance and balance.parallel_efficiency,
     }
 

@@ -34,6 +34,8 @@ _FIELDS = (
     Field("representative_error", "", Unit.FRACTION),
     Field("load_balance", "Load balance", Unit.FRACTION),
     Field("communication_efficiency", "Communication", Unit.FRACTION),
+    Field("serialisation_efficiency", "Serialisation", Unit.FRACTION),
+    Field("transfer_efficiency", "Transfer", Unit.FRACTION),
     Field("parallel_efficiency", "Parallel", Unit.FRACTION),
     Field("iteration_imbalance", "Imbalance by iteration", Unit.RATIO, optional=True),
     Field("imbalance_region", "", Unit.TEXT),
@@ -55,7 +57,7 @@ _FIELDS = (
     Field("error", "Error", Unit.FRACTION),
 )
 _BY_KEY = {field.key: field for field in _FIELDS}
-_EFFICIENCIES = "communication_efficiency parallel_efficiency"
+_EFFICIENCIES = "communication_efficiency serialisation_efficiency transfer_efficiency parallel_efficiency"
 
 
 def _columns(rows: Rows, keys: str) -> list[Column]:

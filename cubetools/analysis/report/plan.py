@@ -21,6 +21,7 @@ from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
+from cubetools.profile.wait_metrics import has_wait_metrics
 from cubetools.results.result import Part, Result
 
 MOST_PARTS = 8
@@ -104,6 +105,8 @@ class Plan:
         self.to_diagnose += [run for run in detailed if run.in_seconds]
         for run in detailed:
             self._run_each("profile", run)
+            if not any(trace.path.parent == run.path.parent for trace in self.inputs.traces):
+                self._stored_waits(run)
         if others := len(runs) - len(detailed):
             reason = "A study shows its largest run in detail, and of repeats the median one."
             self.left_out.append(Omission("tree", f"{others} of {len(runs)} runs", reason))
@@ -112,6 +115,12 @@ class Plan:
         largest = max(with_tasks[::-1], key=lambda run: run.locations.workers, default=None)
         if largest and largest.path.parent not in traced:
             self._tasks(largest, with_tasks)
+
+    def _stored_waits(self, run: Profile) -> None:
+        if has_wait_metrics(run):
+            self._run("waits", [run])
+        elif (beside := run.path.with_name("scout.cubex")).is_file():
+            self._run("waits", [beside], words=[beside])
 
     def _scaling(self, runs: list[Profile]) -> Sequence[ScalingSeries]:
         is_parallel = any(run.locations.workers > 1 for run in runs)

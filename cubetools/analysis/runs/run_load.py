@@ -88,6 +88,7 @@ class RunLoad:
     hiding_block: HidingBlock | None
     warnings: tuple[str, ...]
     narrowing: Narrowing
+    transfer_efficiency: float | None = None
 
     @property
     def ranks(self) -> int:

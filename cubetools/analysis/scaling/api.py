@@ -13,6 +13,7 @@ from cubetools.analysis.runs.repeats import Repeats
 from cubetools.analysis.runs.run import Run, RunName
 from cubetools.analysis.runs.run_load import RunLoad, run_load
 from cubetools.analysis.runs.run_name import read_run_name
+from cubetools.analysis.runs.transfer import with_transfer
 from cubetools.analysis.scaling.grouping import into_series
 from cubetools.analysis.scaling.result import ScalingResult, series_warnings
 from cubetools.analysis.scaling.series import analyse_series
@@ -101,7 +102,7 @@ def _read_study(
     for source, size in sources:
         if isinstance(source, Profile | Trace):
             profile = load(source, jobs=workers.jobs, scheduler=workers.cluster, **narrow)
-            study.append(_named(run_load(profile), size))
+            study.append(_named(with_transfer(run_load(profile), workers), size))
         elif is_table(source):
             from cubetools.formats.tables.scaling import read_scaling_table
 
@@ -115,6 +116,7 @@ def _read_study(
     if columns and not used:
         raise InputError("--column names the columns of a table, and no input is one.")
     loads = load_runs([path for path, _ in profiles.values()], workers, **narrow)
+    loads = {path: with_transfer(each, workers) for path, each in loads.items()}
     return study + [_named(loads[path], size) for path, size in profiles.values()], used
 
 

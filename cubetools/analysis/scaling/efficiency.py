@@ -17,6 +17,8 @@ class Pop:
     parallel_efficiency: float
     load_balance: float | None
     communication_efficiency: float | None
+    serialisation_efficiency: float | None
+    transfer_efficiency: float | None
     io_efficiency: float | None
     computation_scalability: float | None
     mpi_parallel_efficiency: float | None
@@ -72,6 +74,8 @@ def pop(load: RunLoad, ideal_useful_s: float | None) -> Pop:
     mpi_communication = float(outside.max()) / load.time_s if load.knows_waiting else None
     mpi_parallel = float(outside.mean()) / load.time_s
     io = over(most, with_io) if load.io_s.any() else None
+    replayed = load.transfer_efficiency
+    transfer = max(replayed, communication) if replayed and communication else None
     mpi = (mpi_parallel, mpi_balance, mpi_communication)
     omp = map(over, (parallel / (io or 1), balance, communication), mpi)
     unmeasured = (None, None, None)
@@ -80,6 +84,8 @@ def pop(load: RunLoad, ideal_useful_s: float | None) -> Pop:
         parallel,
         balance,
         communication,
+        over(communication, transfer),
+        transfer,
         io,
         scalability,
         *(mpi if load.ranks > 1 else unmeasured),

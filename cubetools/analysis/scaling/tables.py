@@ -101,6 +101,8 @@ def _pop(study: Sequence[ScalingSeries], name: Field, records: Records) -> list[
         Field("parallel_efficiency", "Parallel", Unit.FRACTION),
         Field("load_balance", "Balance", Unit.FRACTION),
         Field("communication_efficiency", "Communication", Unit.FRACTION),
+        Field("serialisation_efficiency", "Serialisation", Unit.FRACTION),
+        Field("transfer_efficiency", "Transfer", Unit.FRACTION),
         Field("io_efficiency", "I/O", Unit.FRACTION),
         Field("computation_scalability", "Computation", Unit.FRACTION),
     )

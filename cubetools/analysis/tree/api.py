@@ -47,9 +47,16 @@ def tree(
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
     # The whole run stays, to give the root's share of it.
     root = narrow.pop("root", None)
-    profile = load(run, iterations=iterations, jobs=jobs, scheduler=scheduler, **narrow)
-    chosen = choose_locations(profile, ranks, threads)
     names: list[str | None] = flattened([metric]) or [None]
+    profile = load(
+        run,
+        metrics=filter(None, names),
+        iterations=iterations,
+        jobs=jobs,
+        scheduler=scheduler,
+        **narrow,
+    )
+    chosen = choose_locations(profile, ranks, threads)
     first, *others = dict.fromkeys(choose_metric(chosen, name) for name in names)
     view = View(chosen, first, choose_subtrees(chosen, root), profile.category)
     return TreeResult(

@@ -1,6 +1,7 @@
 """The whole analysis of a trace. Its metrics become metrics of the trace's profile."""
 
 from dataclasses import dataclass, field, replace
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +24,7 @@ from cubetools.trace.waits.delays import delay_costs
 from cubetools.trace.waits.graph import Graph, causal_order, empty_graph
 from cubetools.trace.waits.messages import find_message_waits
 from cubetools.trace.waits.pairing import Pairs, pair
-from cubetools.trace.waits.replay import replay, ticks_in
+from cubetools.trace.waits.replay import replay, saved_until, ticks_in
 from cubetools.trace.waits.threads import find_thread_waits
 from cubetools.trace.waits.timelines import Timelines, read_timelines
 from cubetools.workers import Workers
@@ -46,6 +47,8 @@ class Dependences:
     unsound: dict[str, int]
     clock_gap_s: float | None
     """How far the clocks were apart, if they were corrected."""
+    communicates: bool
+    """Whether any message or collective has its partners."""
     partners: Ints
     sizes: Ints
     turns: Int32s = field(default_factory=lambda: np.zeros(0, np.int32))
@@ -104,9 +107,21 @@ class Dependences:
     @cached_property
     def transfer_efficiency(self) -> float | None:
         """The share of the run that would remain on an ideal network."""
-        if not self.run_time_s:
+        if not self.run_time_s or (self.profile.locations.ranks > 1 and not self.communicates):
             return None
         return min(1 - self.gain_without(self.category == Category.MPI) / self.run_time_s, 1)
+
+    def ideal_network(self) -> Callable[[float], float]:
+        """For a time in the run, how much earlier all ranks would have come that far."""
+        graph, is_mpi = self.graph, self.category == Category.MPI
+        shift = replay(graph, self.order, ticks_in(graph, is_mpi), is_mpi)
+        mains = np.flatnonzero(self.is_main)
+
+        def saved_by(seconds: float) -> float:
+            tick = self.trace.tick(seconds)
+            return saved_until(graph, shift, mains, tick) / self.trace.ticks_per_second
+
+        return saved_by
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -142,7 +157,9 @@ def find_dependences(trace: Trace, workers: Workers) -> Dependences:
     unsound = {f"unmatched_{name}": count for name, count in pairs.unmatched.items()}
     unsound["unmatched_collectives"] += int(counts["incomplete"])
     unsound |= {"missing_leaves": lines.open_calls, "clock_violations": int(counts["violations"])}
-    profile, rest = lines.profile, (lines.node, unsound, gap_s, pairs.partners, lines.sizes)
+    communicates = bool(len(pairs.messages) or (pairs.collective >= 0).any())
+    rest = lines.node, unsound, gap_s, communicates, pairs.partners, lines.sizes
+    profile = lines.profile
     del lines, pairs
     return Dependences(trace, profile, graph, causal_order(graph), *rest)
 

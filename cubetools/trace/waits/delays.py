@@ -108,7 +108,9 @@ def _meet_in_collective(graph: Graph, met: Any, step: int, cause: int, before: I
 
 
 @kernel
-def _last_meetings(graph: Graph, waits: Any, order: Int32s, waiters: int, pairs: PathTable, is_standard: bool) -> Any:
+def _last_meetings(
+    graph: Graph, waits: Any, order: Int32s, waiters: int, pairs: PathTable, is_standard: bool
+) -> Any:
     """`pairs` numbers the pairs of locations."""
     since, last_wait = np.empty(waiters, _SINCE), np.zeros(len(pairs.paths), np.int32)
     last_collective = np.zeros(len(graph.first_step), np.int32)

@@ -124,7 +124,7 @@ def _even_out(
                 low = high
     excess_of_all = 0.0
     for each in most:
-        excess_of_all += each
+        excess_of_all += float(each)
     return saved, excess_of_all, _is_steady(graph, steps, saved)
 
 

@@ -151,7 +151,7 @@ def _messages(operations: Any, kinds: Any, numbers: Int32s) -> tuple[Any, int, i
 
 
 @inlined
-def _step_at(steps: Any, first_step: Ints, location: int, time: int) -> int:
+def step_at(steps: Any, first_step: Ints, location: int, time: int) -> int:
     """The last call that has begun by then, or -1."""
     low, high = first_step[location], first_step[location + 1] - 1
     while low < high:
@@ -166,9 +166,9 @@ def _located(arrivals: Any, steps: Any, first_step: Ints) -> Any:
     messages = np.zeros(len(arrivals), MESSAGE)
     for row, own in enumerate(arrivals):
         message = messages[row]
-        message.send = _step_at(steps, first_step, own.sender, own.times[0])
-        message.post = _step_at(steps, first_step, own.receiver, own.times[1])
-        message.receive = _step_at(steps, first_step, own.receiver, own.times[2] - 1)
+        message.send = step_at(steps, first_step, own.sender, own.times[0])
+        message.post = step_at(steps, first_step, own.receiver, own.times[1])
+        message.receive = step_at(steps, first_step, own.receiver, own.times[2] - 1)
         call = steps[message.send].call
         message.send_end = message.send if call == Call.SEND or call == Call.SENDRECV else -1
         message.receive_lag = steps[message.receive].leave - steps[message.receive].enter

@@ -12,6 +12,7 @@ from cubetools.arrays import Int32s, Ints, Mask
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.waits.calls import Call
 from cubetools.trace.waits.graph import Graph, location_of, times_of
+from cubetools.trace.waits.pairing import step_at
 
 _NEVER = -(2**62)
 
@@ -79,3 +80,20 @@ def replay(graph: Graph, order: Int32s, saved: Any, is_gone: Mask) -> Ints:
         if signed + 1 < graph.first_step[location_of(graph, signed) + 1]:
             shift[signed + 1] = now - less
     return shift
+
+
+@kernel
+def saved_until(graph: Graph, shift: Ints, locations: Ints, tick: int) -> float:
+    """The least that any of the locations has saved by a time, if only its calls are shorter."""
+    least = np.inf
+    for location in locations:
+        last = graph.first_step[location + 1] - 1
+        step = max(
+            step_at(graph.steps, graph.first_step, location, tick), graph.first_step[location]
+        )
+        own = graph.steps[step]
+        done = min(max((tick - own.enter) / max(own.leave - own.enter, 1), 0.0), 1.0)
+        # A location that has ended waits for the others.
+        idle = max(tick - graph.steps[last].enter, 0)
+        least = min(least, idle - shift[step] - done * (shift[min(step + 1, last)] - shift[step]))
+    return float(least)

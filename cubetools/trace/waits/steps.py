@@ -81,8 +81,8 @@ class StepFold:
     def add(self, batch: Batch, paths: Int32s, count: int) -> Ints:
         """Returns the step of each event that belongs to an operation."""
         if len(self._memory.paths) < count:
-            known, listed = (longer(each, count) for each in self._memory[1:3])
-            self._memory = self._memory._replace(paths=known, listed=listed.view(np.int32))
+            known, listed = longer(self._memory.paths, count), np.resize(self._memory.listed, count)
+            self._memory = self._memory._replace(paths=known, listed=listed)
         self._reserve(len(batch.time))
         found = np.empty(len(batch.time), np.int64)
         events = batch.time, batch.kind, batch.ref, batch.value, batch.request

@@ -39,7 +39,7 @@ ARRIVAL = np.dtype([("sender", "i4"), ("receiver", "i4"), ("times", "i8", 3)])
 SIZES = 64
 """Messages are counted by the number of binary digits in their size."""
 _MOST_TIMES = 2**31 - 1
-_TABLES = {"steps": STEP, "times": TIME, "operations": OPERATION, "details": DETAIL}
+_TABLES: dict[str, Any] = {"steps": STEP, "times": TIME, "operations": OPERATION, "details": DETAIL}
 _TABLES |= {"team_steps": TEAM_STEP, "task_ticks": np.dtype("f4"), "arrivals": ARRIVAL}
 _NUMBERED = {
     "steps": {"place": "places", "first_time": "times"},

@@ -82,6 +82,7 @@ class Threads:
             threads=len(useful),
             communication_efficiency=communication if is_timed and self._communicates else None,
             parallel_efficiency=float(mean / runtime) if is_timed else None,
+            runtime_s=float(runtime / self._trace.ticks_per_second),
         )
 
     def with_waiters(self, stall: Perturbation, start: int, end: int) -> Perturbation:
