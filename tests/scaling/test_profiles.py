@@ -84,6 +84,8 @@ def test_the_hybrid_hierarchy(tmp_path):
             "parallel_efficiency": 0.5,
             "load_balance": 5 / 8,
             "communication_efficiency": 0.8,
+            "serialisation_efficiency": None,
+            "transfer_efficiency": None,
             "io_efficiency": None,
             "computation_scalability": None,
             "instruction_scalability": None,

@@ -120,7 +120,8 @@ class Plan:
         if has_wait_metrics(run):
             self._run("waits", [run])
         elif (beside := run.path.with_name("scout.cubex")).is_file():
-            self._run("waits", [beside], words=[beside])
+            self.inputs.argument_of.setdefault(beside, self.inputs.argument_of[run.path])
+            self._run("waits", [beside])
 
     def _scaling(self, runs: list[Profile]) -> Sequence[ScalingSeries]:
         is_parallel = any(run.locations.workers > 1 for run in runs)
