@@ -152,6 +152,16 @@ def test_a_spinning_probe_and_a_nonblocking_collective_wait(tmp_path):
     assert "mpi_latesender" not in totals
 
 
+def test_a_matched_probe_waits_though_its_receive_has_no_record(tmp_path):
+    with ranks_of(tmp_path, 2) as (late, early):
+        late.work("solve", 100)
+        with early.call("MPI_Mprobe", late.send(1)):
+            pass
+        early.work("MPI_Mrecv", 1)
+    result = cubetools.waits(tmp_path)
+    assert (microseconds(result)["mpi_wait_probe"], result.warnings) == (100, ())
+
+
 def test_running_tasks_in_a_barrier_is_no_wait(tmp_path):
     with team_of_two(tmp_path) as region:
         busy, helper = region.threads

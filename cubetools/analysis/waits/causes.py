@@ -147,23 +147,25 @@ def _explained(
     profile: Profile, nodes: Ints, cost_s: float, costs: Floats, replays: Replays | None
 ) -> Culprit:
     tree, locations, category = profile.tree, profile.locations, profile.category[nodes[0]]
+    # One fix cannot serve both a function's serial calls and those in parallel regions.
+    is_shared = tree.nearest(tree.where(lambda each: each.is_parallel or each.is_task)) >= 0
+    alike = nodes[is_shared[nodes] == is_shared[nodes[0]]]
     labels = np.full(len(tree), -1)
-    labels[nodes] = 0
+    labels[alike] = 0
     loads = profile.by_location(labels, 1)[0]
 
     is_slow = _outliers(loads)
 
     def forecast(fix: Fix) -> Forecast:
         if replays:
-            return replays.forecast(fix, nodes, _sharers(profile, loads, is_in_team), is_slow)
+            return replays.forecast(fix, alike, _sharers(profile, loads, is_in_team), is_slow)
         return Forecast(fix, None, _excess_s(profile, fix, loads, is_in_team))
 
     def win_s(each: Forecast) -> float:
         return each.excess_s if each.gain_s is None else each.gain_s
 
     callers = [tree.region_of(node) for node in tree.path(nodes[0])]
-    is_in_team = any(each.is_parallel or each.is_task for each in callers)
-    is_in_team |= bool(loads[locations.thread > 0].any())
+    is_in_team = bool(is_shared[nodes[0]] or loads[locations.thread > 0].any())
     if category in _BY_CATEGORY:
         best = forecast("unlocked" if category == Category.LOCKS else "gone")
         best = replace(best, relieved=costs > 0) if category == Category.LOCKS else best

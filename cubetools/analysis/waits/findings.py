@@ -1,5 +1,6 @@
 """The answers of `waits`, in sentences."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -24,6 +25,7 @@ _SMALL_MESSAGE = 4096
 """Up to this many bytes, a message's latency outweighs its size on common networks."""
 _TINY_REGION_VISITS = 100
 _OF_MESSAGES = ("mpi_latesender", "mpi_latereceiver", "mpi_wait_probe", "mpi_wait_polling")
+_WITHOUT_PARTNERS = re.compile(r"p?mpi_(win_|neighbor_)", re.IGNORECASE)
 _ACTIONS: dict[Cause | None, str] = {
     "rank_imbalance": "Share its work out evenly over the ranks.",
     "loop_imbalance": "Give the loop schedule(dynamic) and more iterations than threads.",
@@ -181,6 +183,14 @@ def _on_transfer(profile: Profile, traced: Traced, waited: Floats) -> Iterator[F
     tree, stake_s = profile.tree, lost * traced.run_time_s
     moving = np.where(profile.category == Category.MPI, profile.times.exclusive - waited, 0)
     node = int(moving.argmax())
+    if _WITHOUT_PARTNERS.match(tree.names[node]):
+        yield Finding(
+            f"{_name(profile, node)} takes {units.seconds(moving[node])} over all ranks.",
+            "The trace does not record whom it waits for, so that may be waiting or transfer.",
+            "An MPI_Barrier before it would show the waiting.",
+            evidence="pop",
+        )
+        return
     calls, (count, size) = profile.totals("visits")[node], traced.sizes.sum(axis=0)
     reason = (
         f"Most is in {' > '.join(map(function_name, tree.names[tree.path(node)[-2:]]))}: "

@@ -1,7 +1,7 @@
 """The whole analysis of a trace. Its metrics become metrics of the trace's profile."""
 
-from dataclasses import dataclass, field, replace
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -175,7 +175,7 @@ def _wait_states(lines: Timelines, pairs: Pairs) -> Graph:
 
 
 def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
-    """It uses up the waits of `found`, which can still be replayed."""
+    """It can be called once. `found` can still be replayed."""
     graph, profile, ticks = found.graph, found.profile, found.graph.ticks
     # To Scalasca, the time between polls is the caller's. To us, it is part of the polling.
     is_gap = np.append(profile.tree.where(lambda region: region.name == BETWEEN_POLLS), False)
@@ -204,7 +204,7 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     impact = critical_path.imbalance_impact(critical, busy, path, graph.location)
     ticks[ROW["critical_imbalance_impact"]] = impact
     # Replays need none of these.
-    spent = ("standard_waits", "all_waits", "synchronised", "completion")
+    spent = ("standard_waits", "synchronised", "completion")
     found.graph = graph._replace(**{name: getattr(graph, name)[:0].copy() for name in spent})
     seconds = np.maximum(ticks, 0) / found.trace.ticks_per_second
     lost = seconds[[ROW[name] for name in names.WAITS]].sum(axis=0)

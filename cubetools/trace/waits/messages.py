@@ -34,8 +34,9 @@ def _late_sender(graph: Graph, message: Any) -> None:
     sent, own = graph.steps[message.send].enter, graph.steps[message.receive]
     check_clocks(graph, sent + np.int64(message.send_lag), own.enter + _received(own, message))
     depend(graph, message.receive, message.send)
-    is_poll = own.call == Call.TEST
+    is_poll = Call.TEST <= own.call <= Call.PROBE
     ticks, metric = min(sent, own.leave) - own.enter, _POLLING if is_poll else _LATE_SENDER
+    metric = _PROBE if own.call == Call.PROBE else metric
     wait(graph, message.receive, message.send, ticks, LATE_SENDER, metric, not is_poll)
     if message.post > 0:
         probe = graph.steps[message.post - 1]

@@ -10,7 +10,7 @@ from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.matching import Channels
 from cubetools.trace.paths import Records
 from cubetools.trace.waits.calls import FIRST_HANDLE_PATTERN, NEEDS_EVERYONE, Call
-from cubetools.trace.waits.timelines import Timelines
+from cubetools.trace.waits.timelines import ARRIVAL, Timelines
 
 MESSAGE = np.dtype(
     [
@@ -50,6 +50,9 @@ def pair(lines: Timelines) -> Pairs:
         messages, partners[:, 1] = messages[sends:], lines.keys[:, 3]
     else:
         messages, sends, receives = _messages(operations, kinds, numbers)
+        if sends:
+            probed = _probed(lines, kinds, numbers, partners[:, 1])
+            messages, sends = np.concatenate([messages, probed]), sends - len(probed)
     collective = numbers[lines.details["operation"]]
     is_data = lines.details["pattern"] < FIRST_HANDLE_PATTERN
     lines.operations = operations.take(lines.details["operation"])
@@ -57,6 +60,21 @@ def pair(lines: Timelines) -> Pairs:
     collectives = int((is_data & (collective < 0)).sum())
     unmatched = {"sends": sends, "receives": receives, "collectives": collectives}
     return Pairs(messages, collective, unmatched, partners[partners[:, 2] > 0])
+
+
+def _probed(lines: Timelines, kinds: Any, numbers: Int32s, receivers: Ints) -> Records:
+    """Score-P records no receive after MPI_Mprobe. A lone send that ends a probe is its message."""
+    queue = lines.operations["queue"]
+    lone = lines.operations[(kinds[queue] == Kind.SEND) & (numbers < 0) & (receivers[queue] >= 0)]
+    arrivals, ranks = np.zeros(len(lone), ARRIVAL), lines.profile.locations.rank
+    arrivals["sender"] = lines.location[lines.steps["place"][lone["start"]]]
+    arrivals["receiver"] = ranks.searchsorted(receivers[lone["queue"]])
+    arrivals["times"] = lines.steps["enter"][lone["start"], None]
+    messages = _located(arrivals, lines.steps, lines.first_step)
+    probes = lines.steps[messages["receive"]]
+    is_probed = np.isin(probes["call"], (Call.PROBE, Call.POLLING_PROBE))
+    messages["post"] = -1
+    return np.asarray(messages[is_probed & (arrivals["times"][:, 0] <= probes["leave"])])
 
 
 def _times(lines: Timelines, kinds: Any, rows: Any) -> Ints:

@@ -171,15 +171,16 @@ def _team_event(memory: _Memory, kind: int, team: int, path: int, time: int) -> 
     last = memory.steps[state.steps - 1]
     if kind == Kind.FORK:
         state.team_step = _step(memory, Call.FORK.value, path, now, now)
-        state.has_forked, state.fork_time = 1, time
+        state.has_forked, state.fork_time = state.team_step, time
     elif kind == Kind.TEAM_BEGIN:
         state.teams += 1
         memory.teams[state.teams % _DEEPEST_TEAM, 0] = team
         memory.teams[state.teams % _DEEPEST_TEAM, 1] = state.has_forked
-        if not state.has_forked:
-            state.team_step = _step(memory, Call.WORKER_BEGIN.value, path, now, now)
+        step = state.has_forked
+        if not step:
+            step = state.team_step = _step(memory, Call.WORKER_BEGIN.value, path, now, now)
             state.fork_time = time
-        _team_step(memory, state.team_step, state.fork_time, time, 0)
+        _team_step(memory, step, state.fork_time, time, 0)
         state.has_forked, state.is_in_team = 0, 1
     elif kind == Kind.ENTER and state.team_step == state.steps - 1:
         _move(memory, last.place, path, now - last.enter)

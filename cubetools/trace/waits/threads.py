@@ -52,6 +52,8 @@ def _link_forks(graph: Graph, rows: Any, order: Ints, fork_of: Ints, waits_at_jo
     """A worker's first step in a team is drawn back to the fork."""
     joins, last_end, earlier_end = np.zeros((3, len(order) + 1), np.int32)
     fork = 0
+    for row in order:
+        fork_of[location_of(graph, rows[row].step)] = 0
     for at, row in enumerate(order):
         step = rows[row].step
         own, location = graph.steps[step], location_of(graph, step)
