@@ -57,7 +57,9 @@ _FIELDS = (
     Field("error", "Error", Unit.FRACTION),
 )
 _BY_KEY = {field.key: field for field in _FIELDS}
-_EFFICIENCIES = "communication_efficiency serialisation_efficiency transfer_efficiency parallel_efficiency"
+_EFFICIENCIES = (
+    "communication_efficiency serialisation_efficiency transfer_efficiency parallel_efficiency"
+)
 
 
 def _columns(rows: Rows, keys: str) -> list[Column]:
