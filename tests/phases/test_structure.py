@@ -12,7 +12,7 @@ from cubetools.model.trace import Kind
 from tests.support import planted_loops_programs as programs
 from tests.support import planted_loops_solvers as solvers
 from tests.support.paths import FIXTURES
-from tests.support.planted_loops import MS, Run
+from tests.support.planted_loops import MS, Run, write_paraver
 from tests.support.traces import paraver_trace
 
 
@@ -157,6 +157,15 @@ def test_the_signal_carries_what_has_no_calls(record):
     assert loop.iterations == pytest.approx(30, abs=1)
     assert "agrees" not in text(analysed(run))
     assert analysed(run, method="calls").loops == ()
+
+
+def test_the_signal_finds_the_steps_in_states_alone(tmp_path):
+    run = Run(2, jitter=0.01)
+    for _ in range(40):
+        run.work("solve", MS, loads=[1, 3])
+        run.collective()
+    [loop] = cubetools.phases(write_paraver(run, tmp_path), method="signal").loops
+    assert (loop.iterations, loop.period_s) == pytest.approx((40, 3 * MS), rel=0.03)
 
 
 def test_either_method_runs_alone(run_json):

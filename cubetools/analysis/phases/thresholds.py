@@ -10,7 +10,8 @@ FEWEST_INEXACT = 4
 BEYOND_CHANCE = 8
 """So many iterations are a loop wherever they lie, and one of them can be told as an outlier."""
 FEWEST_STEPS = 5
-"""Output that comes more often than this belongs to the step, and what lies between are sweeps."""
+"""What comes more often than every fifth time belongs to the step, and between lie sweeps or
+stages. Likewise, a sweep calls fewer functions than this."""
 
 # Weighing the loops
 
