@@ -82,7 +82,7 @@ _ADVICE = {
     Flaw.WRONG_DEPTHS: (
         "its depths are wrong",
         "Some Score-P releases book a depth parameter wrongly on worker threads, and a tag that "
-        "does not grow with each level looks the same. The totals are sound.",
+        "does not change by one with each level looks the same. The totals are sound.",
         "Tag each task once, with a region for each depth, and measure again:",
         _TAG,
         _TRACE_OR_TAG,

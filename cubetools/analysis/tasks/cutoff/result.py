@@ -200,13 +200,18 @@ def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResul
             others += _cost_between_runs(each)
     advice = {each.place: each.advice for each in recommendations if each.advice}
     runs = [Assessment(stats, goal, advice) for stats in all_stats]
-    upheld = {each.place for run in runs for each in run.advice.values()}
+    overruled = advice.keys() - {each.place for run in runs for each in run.advice.values()}
+    # The model missed what holds these back, so its speedups and its "ok" mean nothing.
+    unfounded = {place for place in overruled if advice[place].verdict != "too small"}
     for run in runs:
         others += _beside_recursions(run, warnings)
     return CutoffResult(
         subject="; ".join(dict.fromkeys(stats.subject for stats in all_stats)),
-        recommendations=recommendations,
-        overruled=advice.keys() - upheld,
+        recommendations=[
+            replace(each, advice=None) if each.place in unfounded else each
+            for each in recommendations
+        ],
+        overruled=overruled,
         other_findings=list({finding.headline: finding for finding in others}.values()),
         warnings=tuple(dict.fromkeys(filter(None, warnings))),
     )
