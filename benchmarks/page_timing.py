@@ -26,12 +26,12 @@ _CLICKED = [
     ".profile .tools button:nth-child(2)",
     ".calls .row[role]:nth-child(3)",
     ".profile .tools button:nth-child(3)",
-    ".frames button:nth-child(2)",
+    ".frame:nth-child(2)",
     ".timeline .tools + .tools button",
     ".timeline .tools + .tools button:last-child",
     ".timeline .tools button:nth-child(3)",
     ".timeline .tools button",
-    "[data-kind=table][open] th:last-child",
+    ".table[open]:has(script) th:last-child",
 ]
 # A task that is queued in an animation frame runs when that frame has been painted.
 _PAINTED = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"

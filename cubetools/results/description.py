@@ -99,14 +99,9 @@ class Table:
     shown: Values | None = None
     """The rows that people see, in order. Programs always get all rows."""
     levels: Values | None = None
-    """For a tree in depth-first order, how deep each row stands. It indents the first text.
-
-    On a page, a column `inclusive` gives the tree a flame view.
-    """
+    """For a tree in depth-first order, how deep each row stands. It indents the first text."""
     detail: bool = False
     """Whether it is too long or too special for the terminal, unless asked for by key."""
-    weight: Values | None = None
-    """For a tree, each row's size with its subtree. A page drops the lightest rows first."""
     folding_note: str = ""
     """For a tree, what `shown` leaves out. A page, whose reader unfolds rows, does without."""
 

@@ -234,7 +234,7 @@ def test_the_flat_view_has_callers_and_callees(visit, uneven):
 
 def test_the_flame_graph_is_to_scale_and_zooms_by_keyboard(visit, uneven):
     def width(name):
-        frame = view.locator(".frames button", has_text=name).bounding_box()
+        frame = view.locator(".frame", has_text=name).bounding_box()
         return frame["width"] / view.locator(".frames").bounding_box()["width"]
 
     page = visit(uneven)
@@ -257,7 +257,7 @@ def test_a_diff_colours_by_change(visit, tmp_path):
     press(view, "Flame graph")
 
     def redness(text):
-        frame = view.locator(".frames button", has_text=text)
+        frame = view.locator(".frame", has_text=text)
         fill = frame.evaluate("each => getComputedStyle(each).backgroundColor")
         red, _, blue = map(float, re.findall(r"[\d.]+", fill))
         return red - blue
@@ -319,7 +319,7 @@ def test_a_very_deep_tree(visit, tmp_path):
     lefts = page.locator(".calls .label").evaluate_all("all => all.map(each => each.offsetLeft)")
     assert (np.diff(lefts[1:]) > 0).all()
     press(page, "Flame graph")
-    assert page.locator(".frames button").count() == 60
+    assert page.locator(".frame").count() == 60
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="The shared data is missing")
@@ -327,10 +327,11 @@ def test_a_real_tree_has_all_its_functions(visit):
     run = SHARED / "public/profiles/scorep-1.2-large-tree"
     page = visit(cubetools.tree(run).render("html"))
     press(page, "Flat")
+    choose(page, "43 more")
     assert len(names(page, "[aria-label=Functions]")) == 73
 
 
-@pytest.mark.parametrize("room", [60_000, 4_000_000])
+@pytest.mark.parametrize("room", [20_000, 4_000_000])
 def test_the_worst_wait_has_its_calls_and_message(visit, traced, monkeypatch, room):
     monkeypatch.setattr(html, "_PAGE_BYTES", room)
     page = visit(traced.render("html"))
@@ -405,9 +406,12 @@ def test_names_stay_text(visit, tmp_path):
     rows = view.locator(".calls [role=option]").all()
     assert set(AWKWARD_NAMES) <= {tip_at(page, row, 0.1, 0.5).partition("\n")[0] for row in rows}
     press(view, "Flame graph")
-    assert view.locator(".frames button", has_text="</script>").count() == 1
+    assert view.locator(".frame", has_text="</script>").count() == 1
     assert page.evaluate("window.broken") is None and "app</title>" in page.title()
-    assert page.locator("img, small b").count() == 0 and page.locator("script").count() == 1
+    assert (
+        page.locator("img, small b").count() == 0
+        and page.locator("script:not([type])").count() == 1
+    )
 
 
 def test_notebook_outputs_work_side_by_side_and_touch_nothing_else(visit):

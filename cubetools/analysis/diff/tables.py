@@ -109,7 +109,6 @@ def tree_table(nodes: Nodes) -> Table:
         columns,
         shown=np.flatnonzero(is_large),
         levels=tree.level,
-        weight=larger,
         detail=True,
     )
 

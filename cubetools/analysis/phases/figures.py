@@ -85,5 +85,8 @@ def _durations(number: str, phase: Phase, suffix: str) -> Iterator[Figure]:
         Axis("Duration", Unit.SECONDS),
         [_thinned("duration", phase.bound_numbers[:-1].astype(np.float64), phase.durations_s)],
         [Mark("chosen window", first - 0.5, first + count - 0.5)],
-        "A slope is drift, and a spike is a slow iteration.",
+        "A slope is drift. "
+        + (
+            "The highest spikes count as slow." if phase.slow_iterations else "None counts as slow."
+        ),
     )

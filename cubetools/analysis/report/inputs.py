@@ -193,7 +193,7 @@ class Inputs:
             self.tables[file] = reader
 
     def listing(self) -> Iterable[Input]:
-        for run in self.profiles:
+        for run in sorted(self.profiles, key=lambda run: (run.program, run.locations.workers)):
             size = run.path.stat().st_size
             yield Input(str(run.path), "profile", run.subject, run.wall_time_s, size)
         for trace in self.traces:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from cubetools.analysis.phases.phase import Phase, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.analysis.waits.result import WaitsResult
 from cubetools.arrays import Ints
+from cubetools.errors import InputError
 from cubetools.formats.traces import open_for
 from cubetools.model.trace import Trace
 from cubetools.profile.locations import name_workers
@@ -28,7 +30,7 @@ from cubetools.workers import Scheduler, Workers
 _BYTES_PER_CALL, _BYTES_PER_BIN, _BYTES_PER_ARROW = 20, 16, 100
 """Of the room, so these also say how calls, bins and arrows share it."""
 _LEAST_BINS, _MOST_BINS = 16, 2048
-_MOST_CALLS = 200_000
+_MOST_CALLS, _MOST_ARROWS = 200_000, 40_000
 _MOST_WINDOWS = 3
 """Of each kind."""
 
@@ -54,15 +56,22 @@ def timeline(
     marks = _marks(phases, results.get("phases"))
     marks += [each for each in windows if each.kind == "window"] + worst
     layout = _layout(trace, windows, room)
-    with Workers.open(jobs, scheduler) as anywhere:
-        _, workers = open_for(anywhere, trace)
-        lanes = read_lanes(trace, layout, workers)
-        sent = _messages(trace, workers)
+    most_arrows = min(room // _BYTES_PER_ARROW, _MOST_ARROWS)
+    count = int(waits.traced.sizes[:, 0].sum()) if waits else 0
+    title = f"Timeline of {trace.path}"
+    try:
+        with Workers.open(jobs, scheduler) as anywhere:
+            _, workers = open_for(anywhere, trace)
+            lanes = read_lanes(trace, layout, workers)
+            sent = _messages(_with_messages(trace, layout, count > most_arrows), workers)
+    except InputError as error:
+        return Explorer("timeline", title, {"lanes": [], "failure": str(error)})
     shown = [at for at, lane in enumerate(lanes) if len(lane.calls) or lane.shares.any()]
     shown.sort(key=lambda at: (trace.locations[at].rank, trace.locations[at].type != "cpu"))
     lane_of = np.full(len(lanes) + 1, -1)
     lane_of[shown] = np.arange(len(shown))
     arrows = {"messages": sent, "critical_path": _critical_path(waits)}
+    totals = {"messages": count if count > most_arrows else len(sent)}
     data = {
         "parts": [part.key for part in own],
         "clock_gap_s": waits and waits.traced.clock_gap_s,
@@ -73,9 +82,12 @@ def timeline(
             for key, stretches in {"windows": windows, "marks": marks}.items()
         },
         **_lanes(trace, [lanes[at] for at in shown], roles_of(trace)[1]),
-        **{key: _arrows(trace, rows, lane_of, layout, room) for key, rows in arrows.items()},
+        **{
+            key: _arrows(trace, rows, totals.get(key, len(rows)), lane_of, layout, most_arrows)
+            for key, rows in arrows.items()
+        },
     }
-    return Explorer("timeline", f"Timeline of {trace.path}", data)
+    return Explorer("timeline", title, data)
 
 
 def _trace_of(result: Result) -> Path | None:
@@ -188,6 +200,16 @@ def _lanes(trace: Trace, lanes: list[Lane], regions: Sequence[Region]) -> dict[s
     }
 
 
+def _with_messages(trace: Trace, layout: Layout, are_too_many: bool) -> Trace:
+    """The stretch in which they need matching."""
+    windows = layout.windows[:-1]
+    if not are_too_many or not len(windows):
+        return trace
+    margin = np.ptp(windows[-1])
+    start, end = np.clip([windows.min() - margin, windows.max() + margin], trace.start, trace.end)
+    return replace(trace, start=int(start), end=int(end), whole=trace.whole or trace)
+
+
 def _messages(trace: Trace, workers: Workers) -> Ints:
     """Rows of the first end's location and tick, the second end's, and bytes."""
     if len({each.rank for each in trace.locations}) < 2:
@@ -201,11 +223,13 @@ def _messages(trace: Trace, workers: Workers) -> Ints:
     )
 
 
-def _arrows(trace: Trace, rows: Ints, lane_of: Ints, layout: Layout, room: int) -> dict[str, Any]:
+def _arrows(
+    trace: Trace, rows: Ints, total: int, lane_of: Ints, layout: Layout, most: int
+) -> dict[str, Any]:
     """All of them or, of too many, the longest in each window."""
-    total, most, is_whole_in_windows = len(rows), room // _BYTES_PER_ARROW, True
+    is_whole_in_windows = True
     if total > most:
-        kept, windows = np.zeros(total, bool), layout.windows[:-1]
+        kept, windows = np.zeros(len(rows), bool), layout.windows[:-1]
         for start, end in windows:
             inside = np.flatnonzero((rows[:, 1] <= end) & (rows[:, 3] >= start))
             longest = np.argsort(rows[inside, 1] - rows[inside, 3], kind="stable")

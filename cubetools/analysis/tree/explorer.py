@@ -48,7 +48,8 @@ def profile_explorer(view: View, room: int) -> Explorer:
             continue
     start = int(hot_path(view.ranking)[-1])
     kept, data = tree_data(view.tree, view.category, list(measured.values()), start, room)
-    rows = SystemRows(profile, kept, room // 2, len(measured))
+    left = room - min(len(kept) * len(measured) * _BYTES_PER_NODE, room) // 2
+    rows = SystemRows(profile, kept, start, left, len(measured))
     by_location = Workers(profile.jobs).map(
         lambda each: rows.of(each, each.metric.name == view.metric.name),
         list(measured),

@@ -12,13 +12,15 @@ from cubetools.arrays import Floats, Ints
 from cubetools.profile.profile import Profile
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 64, 1024
-_BYTES_PER_VALUE = {7: 3.2, 3: 1.8}
+_BYTES_PER_VALUE = {7: 3.2, 3: 1.7}
 """Once deflated, by the number of significant digits."""
 _DROPPED_BITS = 11
 
 
 class SystemRows:
-    def __init__(self, profile: Profile, kept: Ints, room: int, metrics: int) -> None:
+    def __init__(self, profile: Profile, kept: Ints, start: int, room: int, metrics: int) -> None:
+        """The page opens on the node `start`, so that counts as the heaviest."""
+        self._start = start
         self._profile, self._kept, self._room, self._metrics = profile, kept, room, metrics
         self._place = np.full(len(profile.tree), -1)
         self._place[kept] = np.arange(len(kept))
@@ -55,7 +57,7 @@ class SystemRows:
         width, count = len(self._order), len(self._kept)
         sizes = np.nan_to_num(view.ranking.inclusive if inclusive else view.ranking.exclusive)
         nodes = nodes[np.nan_to_num((view.inclusive if inclusive else view.exclusive)[nodes]) != 0]
-        nodes = nodes[np.argsort(-np.abs(sizes[nodes]), kind="stable")]
+        nodes = nodes[np.lexsort((-np.abs(sizes[nodes]), nodes != self._start))]
         digits = 7 if len(nodes) * width * _BYTES_PER_VALUE[7] <= room else 3
         whole, merged, step = _shared_out(len(nodes), width, int(room / _BYTES_PER_VALUE[digits]))
         slot = np.full(len(view.tree), -1)
@@ -66,15 +68,14 @@ class SystemRows:
         for some, block in view.profile.blocks(view.metric.name, inclusive):
             if not (is_kept := self._place[some] >= 0).all():
                 some, block = some[is_kept], block[is_kept]
-            for side, reduce in enumerate((np.fmin.reduce, np.fmax.reduce)):
-                extremes[side, self._place[some]] = extreme = reduce(block, axis=1)
-                where[side, self._place[some]] = (block == extreme[:, None]).argmax(axis=1)
-            slots = slot[some][slot[some] >= 0]
-            ordered = block[slot[some] >= 0].take(self._order, axis=1)
-            rows[slots[slots < whole]] = ordered[slots < whole]
-            blocks[slots[slots >= whole] - whole] = np.fmax.reduceat(
-                ordered[slots >= whole], firsts, axis=1
-            )
+            places = _places_of_extremes(block)
+            extremes[:, self._place[some]] = block[np.arange(len(some)), places]
+            where[:, self._place[some]] = places
+            slots = slot[some]
+            is_whole, is_merged = (slots >= 0) & (slots < whole), slots >= whole
+            rows[slots[is_whole]] = block[is_whole].take(self._order, axis=1)
+            ordered = block[is_merged].take(self._order, axis=1)
+            blocks[slots[is_merged] - whole] = np.fmax.reduceat(ordered, firsts, axis=1)
         return {
             "least": _rounded(extremes[0], 7),
             "most": _rounded(extremes[1], 7),
@@ -86,6 +87,15 @@ class SystemRows:
             "step": step,
             "digits": digits,
         }
+
+
+def _places_of_extremes(block: Floats) -> Ints:
+    """In each row, those of the least and of the largest known value."""
+    places = np.array([block.argmin(axis=1), block.argmax(axis=1)])
+    has_unknown = np.isnan(block[np.arange(len(block)), places[0]])
+    for own, sign in zip(places, (1, -1), strict=True):
+        own[has_unknown] = np.fmin(sign * block[has_unknown], np.inf).argmin(axis=1)
+    return places
 
 
 def _shared_out(rows: int, width: int, values: int) -> tuple[int, int, int]:

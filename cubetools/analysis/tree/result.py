@@ -181,7 +181,7 @@ class TreeResult(Result):
         else:
             shown = folding.heavy_nodes(view.ranking, weight, display.threshold)
         spread = spread_of(view, exclusive) if display.spread and not display.flat else None
-        table = tables.nodes_table(view, self.others, shown, weight, exclusive, spread)
+        table = tables.nodes_table(view, self.others, shown, exclusive, spread)
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
         if view.tree.is_stub[shown].any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")

@@ -27,7 +27,6 @@ def nodes_table(
     view: View,
     others: list[View],
     shown: Ints,
-    weight: Floats,
     exclusive: bool,
     spread: Spread | None,
 ) -> Table:
@@ -57,10 +56,10 @@ def nodes_table(
     if not view.inside.all():
         level = (level - level[tree.nearest(view.is_top)])[view.inside]
         columns = [replace(each, values=np.asarray(each.values)[view.inside]) for each in columns]
-        shown, weight = np.cumsum(view.inside)[shown] - 1, weight[view.inside]
+        shown = np.cumsum(view.inside)[shown] - 1
     form = f", {'exclusive' if exclusive else 'inclusive'}, by location" if spread else ""
     title = f"Call tree of {view.metric.name}{form}"
-    return Table("nodes", title, columns, shown=shown, levels=level, weight=weight)
+    return Table("nodes", title, columns, shown=shown, levels=level)
 
 
 def regions_table(

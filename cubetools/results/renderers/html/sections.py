@@ -16,6 +16,8 @@ from cubetools.results.result import Part, Result
 from cubetools.units import counted
 
 _LONGEST_SIGNATURE = 30
+_MOST_RANKS = 256
+"""That a link marks. They stand in its address."""
 _BYTES_PER_ROW = 2_000
 """Of the explorers' room. For so many, a table may keep one row."""
 
@@ -32,7 +34,6 @@ class FigureView:
 @dataclass(frozen=True)
 class ExplorerView:
     explorer: Explorer
-    anchor: str
     data: str
 
 
@@ -56,7 +57,7 @@ class Section:
         """What the script needs to select the finding's evidence in an explorer."""
         places = [vars(place) for place in finding.places[:1]]
         about = {"section": self.anchor, "evidence": finding.evidence, "places": places}
-        return packed(about | {"ranks": finding.ranks})
+        return packed(about | {"ranks": finding.ranks[:_MOST_RANKS]})
 
 
 def sections_of(result: Result, table: str | None, room: int) -> dict[str, Section]:
@@ -65,33 +66,45 @@ def sections_of(result: Result, table: str | None, room: int) -> dict[str, Secti
     if table:
         alone = Description(page.title, page.subject, tables=[result.table(table)])
         return {"result": _section(Section("result", alone, result.warnings), [], rows)}
-    builders = [each.explorers() for each in (result, *(part.result for part in page.parts))]
-    share = room // max(sum(map(len, builders)), 1)
-    own, *of_parts = ([build(share) for build in some] for some in builders)
+    results = {"result": result} | {part.key: part.result for part in page.parts}
+    explorers = _explorers(results, room)
     if not page.parts:
-        return {"result": _section(Section("result", page, result.warnings), own, rows)}
+        return {
+            "result": _section(Section("result", page, result.warnings), explorers["result"], rows)
+        }
     inputs = Description("What was measured", tables=page.tables)
     sections = [_section(Section("measured", inputs, result.warnings), [], rows)]
-    if own:
+    if own := explorers["result"]:
         sections.append(_section(Section("timeline", Description("Timeline")), own, rows))
-    for part, explorers in zip(page.parts, of_parts, strict=True):
+    for part in page.parts:
         section = Section(part.key, part.description, part.result.warnings, part=part)
-        sections.append(_section(section, explorers, rows))
+        sections.append(_section(section, explorers[part.key], rows))
     return {each.anchor: each for each in sections}
 
 
-def _section(bare: Section, explorers: list[Explorer], rows: int) -> Section:
+def _explorers(results: dict[str, Result], room: int) -> dict[str, list[ExplorerView]]:
+    """What one leaves of its share goes to the rest. The first, a report's timeline, is last."""
+    builders = [(key, build) for key, each in results.items() for build in each.explorers()]
+    views: dict[str, list[ExplorerView]] = {key: [] for key in results}
+    while builders:
+        key, build = builders.pop()
+        share = room // (len(builders) + 1)
+        explorer = build(share)
+        data = packed(_named(explorer.data))
+        room -= min(len(data) * 3 // 4, share)
+        views[key].insert(0, ExplorerView(replace(explorer, data={}), data))
+    return views
+
+
+def _section(bare: Section, explorers: list[ExplorerView], rows: int) -> Section:
     anchor, about, warnings = bare.anchor, bare.about, list(bare.warnings)
     if more := about.figures[MOST_FIGURES:]:
         warnings.append(f"{counted(len(more), 'more figure')} left out. Draw one with --figure.")
-    covered = {key for each in explorers for key in each.covers}
+    covered = {key for each in explorers for key in each.explorer.covers}
     return replace(
         bare,
         warnings=warnings,
-        explorers=[
-            ExplorerView(each, f"{anchor}-view{at or ''}", packed(_named(each.data)))
-            for at, each in enumerate(explorers)
-        ],
+        explorers=explorers,
         figures=[_figure(each, anchor) for each in about.figures[:MOST_FIGURES]],
         tables=[
             table_view(table, f"{anchor}-table-{table.key}", rows, table.key in covered)

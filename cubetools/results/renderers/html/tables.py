@@ -55,7 +55,8 @@ def table_view(table: Table, anchor: str, most_rows: int, is_covered: bool) -> T
             for own, values in zip(cells, numbers, strict=True)
         ],
     }
-    rest = f"{count(len(shown))} of {count(len(table))} rows. `--table {table.key}` gives all."
+    command = f"`--table {table.key} --format csv`"
+    rest = f"{count(len(shown))} of {count(len(table))} rows. {command} gives all."
     return TableView(
         table,
         anchor,

@@ -61,15 +61,14 @@ export class CallTree {
   }
 
   /** The call path that shares most of the place's callers, and of those the heaviest. */
-  locate({ region, path }) {
-    const { names, labels, function: called } = this.data;
-    const named = [names, labels].map((all) => all.indexOf(region)).find((at) => at >= 0);
-    const name = (node) => names[called[node]];
-    const fit = (node) =>
-      this.path(node).filter((each) => path.includes(name(each))).length -
-      (this.data.kind[node] === STUB);
-    const nodes = this.heaviestFirst(this.nodes.filter((node) => name(node) === names[named]));
-    return nodes.map((node) => [fit(node), node]).sort(([a], [b]) => b - a)[0]?.[1];
+  locate({ region, path }, metric) {
+    const { names, labels, function: called, kind } = this.data;
+    const isNamed = names.map((name, at) => name === region || labels[at] === region);
+    const shared = (node) =>
+      path.length && this.path(node).filter((each, at) => names[called[each]] === path[at]).length;
+    const nodes = this.nodes.filter((node) => isNamed[called[node]] && kind[node] !== STUB);
+    const fits = nodes.map((node) => [node, shared(node), Math.abs(metric.inclusive[node]) || 0]);
+    return fits.sort((a, b) => b[1] - a[1] || b[2] - a[2])[0]?.[0];
   }
 
   functionsWith(query) {

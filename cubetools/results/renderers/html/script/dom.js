@@ -14,7 +14,8 @@ export const COLOURS = [
 export const colour = (category) => `rgb(${COLOURS[category]})`;
 export const percent = (share) => `${100 * share || 0}%`;
 export const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
-export const range = (from, to) => Array.from({ length: to - from }, (_, at) => from + at);
+export const range = (from, to) =>
+  new Array(Math.max(to - from, 0)).fill(from).map((first, at) => first + at);
 
 /** Texts become text nodes, so no name is ever read as markup. */
 export function element(tagAndClasses, { style = {}, aria = {}, ...properties }, ...children) {
@@ -68,15 +69,19 @@ export function row(classes, { selected = false, expanded, ...properties }, ...c
 
 const selectedIn = (box) => box.querySelector('[aria-selected="true"], .chosen');
 
-/** Replaces a pane's content. Its first list stays where it was, and the focus stays inside. */
-export function refill(pane, ...children) {
-  const hadFocus = pane.contains(document.activeElement);
-  const { scrollTop = 0, scrollLeft = 0 } = pane.querySelector(".list") ?? {};
-  pane.replaceChildren(...children.filter(Boolean));
-  const [box, selected] = [pane.querySelector(".list"), selectedIn(pane)];
-  box?.scrollTo(scrollLeft, scrollTop);
-  if (box?.contains(selected)) reveal(box, selected);
-  if (hadFocus) (selected ?? box ?? pane.querySelector("button"))?.focus({ preventScroll: true });
+/** Gives each pane its content. Its first list stays where it was, and the focus stays inside. */
+export function refill(panes, contents) {
+  const focused = panes.find((pane) => pane.contains(document.activeElement));
+  const lists = () => panes.map((pane) => pane.querySelector(".list"));
+  const scrolled = lists().map((box) => [box?.scrollLeft, box?.scrollTop]);
+  // All panes change before any is measured, so that the browser lays the page out once.
+  for (const [at, pane] of panes.entries()) pane.replaceChildren(...contents[at].filter(Boolean));
+  for (const [at, box] of lists().entries()) {
+    box?.scrollTo(...scrolled[at]);
+    if (box && selectedIn(box)) reveal(box, selectedIn(box));
+  }
+  if (focused)
+    (selectedIn(focused) ?? focused.querySelector(".list, button"))?.focus({ preventScroll: true });
 }
 
 function reveal(box, selected) {

@@ -36,7 +36,7 @@ export class Figure {
       });
     }
     if (best.distance === Infinity) return null;
-    const lines = series.flatMap(({ label, values, low, high }) =>
+    const lines = series.flatMap(({ label, values, band: [low, high] }) =>
       [...values[along].keys()]
         .filter((at) => values[along][at] === best.value && !Number.isNaN(values[across][at]))
         .map((at) => {

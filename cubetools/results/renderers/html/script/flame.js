@@ -3,7 +3,7 @@ import { button, element, link, note, percent } from "./dom.js";
 import { counted } from "./units.js";
 
 const LEVELS = 60;
-const NARROWEST = 0.003;
+const NARROWEST = 0.007;
 const MOST_CRUMBS = 8;
 
 /** Each call path as a bar as wide as its inclusive value, below its caller. */
@@ -98,8 +98,16 @@ export class FlameView {
       "--level": level,
       "background-color": fill,
     };
-    const all = { style, tabIndex: -1, aria: { label }, level, left, width, ...properties };
-    return element(`button.${classes}`, all, width > 0.025 && label);
+    const all = {
+      style,
+      tabIndex: -1,
+      aria: { role: "button", label },
+      level,
+      left,
+      width,
+      ...properties,
+    };
+    return element(`div.frame.${classes}`, all, width > 0.025 && label);
   }
 
   frame(node, place) {
@@ -137,6 +145,7 @@ export class FlameView {
       ArrowUp: () => vertical(-1),
       ArrowLeft: () => beside[beside.indexOf(from) - 1]?.focus(),
       ArrowRight: () => beside[beside.indexOf(from) + 1]?.focus(),
+      Enter: () => from.click(),
       Backspace: () => this.zoom(this.tree.data.parent[zoom] ?? TOP),
       Escape: () => this.zoom(TOP),
     }[event.key];

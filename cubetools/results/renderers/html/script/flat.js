@@ -1,12 +1,12 @@
 import { element, list, note, range, row } from "./dom.js";
 import { count, counted } from "./units.js";
 
-const FUNCTIONS_AT_ONCE = 100;
+const FUNCTIONS_AT_FIRST = 30;
 
 /** Every function, and the callers and callees of the selected one. */
 export class FlatView {
   constructor(tree, change) {
-    Object.assign(this, { tree, change, listed: FUNCTIONS_AT_ONCE });
+    Object.assign(this, { tree, change, listed: FUNCTIONS_AT_FIRST });
   }
 
   draw(node, query, form) {
@@ -56,7 +56,7 @@ export class FlatView {
 
   rest(hidden) {
     const onclick = () => {
-      this.listed += FUNCTIONS_AT_ONCE;
+      this.listed *= 3;
       this.change({}, true);
     };
     return hidden

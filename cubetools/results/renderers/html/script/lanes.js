@@ -1,6 +1,7 @@
 import { COLOURS, colour } from "./dom.js";
 
-const STACKED_PIXELS = 6;
+const STRIPE_PIXELS = 4;
+const ROOMY_PIXELS = 6;
 const DEPTH_PIXELS = 16;
 const INK = "#14191f";
 export const CRITICAL = "#d1002a";
@@ -21,6 +22,7 @@ export class Lanes {
   constructor(canvas, data, view) {
     Object.assign(this, view, { data, pen: canvas.getContext("2d") });
     this.width = Math.max(canvas.clientWidth, 1);
+    this.lanesPerStripe = Math.ceil(STRIPE_PIXELS / this.laneHeight);
     this.height = this.lanes * this.laneHeight;
     canvas.width = Math.round(this.width * devicePixelRatio);
     canvas.height = Math.round(this.height * devicePixelRatio);
@@ -36,59 +38,46 @@ export class Lanes {
     return (lane - this.first) * this.laneHeight;
   }
 
-  /** Each category's mean share of that time on those lanes. */
-  shares(firstLane, stopLane, from, to) {
+  /** By category, and then by lane: the mean share of that time. */
+  shares(from, to) {
+    const { first, lanes } = this;
     const { edges, shares } = this.data;
     const bins = edges.length - 1;
-    const sums = shares.map(() => 0);
+    const sums = shares.map(() => new Float32Array(lanes));
     for (let bin = bisect(edges, from); bin < bins && edges[bin] < to; bin++) {
-      const overlap = Math.min(edges[bin + 1], to) - Math.max(edges[bin], from);
-      const weight = overlap / (255 * (to - from) * (stopLane - firstLane));
-      for (let at = 0; at < sums.length; at++) {
+      const weight =
+        (Math.min(edges[bin + 1], to) - Math.max(edges[bin], from)) / (255 * (to - from));
+      sums.forEach((sum, at) => {
         const { values } = shares[at];
-        for (let lane = firstLane; lane < stopLane; lane++)
-          sums[at] += weight * values[lane * bins + bin];
-      }
+        for (let lane = 0; lane < lanes; lane++)
+          sum[lane] += weight * values[(first + lane) * bins + bin];
+      });
     }
     return sums;
   }
 
-  /** Stacked in the lower `part` of each lane, or as one mixed colour where a lane is thin. */
+  /** Stacked in the lower `part` of each stripe. */
   paintShares(part) {
-    const { width, height, laneHeight, first, from, to } = this;
-    const image = new ImageData(width, Math.ceil(height));
+    const { width, lanes, laneHeight, lanesPerStripe, from, to } = this;
+    const image = new ImageData(width, Math.ceil(this.height));
+    const pixels = new Uint32Array(image.data.buffer);
     const colours = this.data.shares.map(({ category }) => COLOURS[category]);
-    const fill = (x, top, bottom, [red, green, blue], opacity) => {
-      const { data } = image;
-      for (
-        let at = 4 * (Math.round(top) * width + x);
-        at < 4 * Math.round(bottom) * width;
-        at += 4 * width
-      ) {
-        data[at] = red;
-        data[at + 1] = green;
-        data[at + 2] = blue;
-        data[at + 3] = 255 * opacity;
-      }
-    };
-    const together = Math.ceil(2 / laneHeight);
+    const opaque = new Uint32Array(Uint8Array.from(colours.flatMap((rgb) => [...rgb, 255])).buffer);
+    const gap = laneHeight >= ROOMY_PIXELS;
     const step = (to - from) / width;
-    for (let lane = first; lane < first + this.lanes; lane += together) {
-      const stop = Math.min(lane + together, first + this.lanes);
-      for (let x = 0; x < width; x++) {
-        const shares = this.shares(lane, stop, from + x * step, from + (x + 1) * step);
-        let bottom = this.y(stop) - (laneHeight >= STACKED_PIXELS);
-        const mixed = [0, 0, 0];
-        const sum = shares.reduce((a, b) => a + b, 0);
+    for (let x = 0; x < width; x++) {
+      const shares = this.shares(from + x * step, from + (x + 1) * step);
+      for (let first = 0; first < lanes; first += lanesPerStripe) {
+        const stop = Math.min(first + lanesPerStripe, lanes);
+        let bottom = stop * laneHeight - gap;
         for (let at = 0; at < shares.length; at++) {
-          const top = bottom - shares[at] * part * (laneHeight - 1);
-          if (laneHeight >= STACKED_PIXELS) fill(x, top, bottom, colours[at], 1);
-          else
-            for (const channel of [0, 1, 2])
-              mixed[channel] += (colours[at][channel] * shares[at]) / sum;
+          let top = bottom;
+          for (let lane = first; lane < stop; lane++)
+            top -= shares[at][lane] * part * (laneHeight - gap);
+          for (let y = Math.round(top); y < Math.round(bottom); y++)
+            pixels[y * width + x] = opaque[at];
           bottom = top;
         }
-        if (laneHeight < STACKED_PIXELS) fill(x, this.y(lane), this.y(stop), mixed, sum);
       }
     }
     const bitmap = new OffscreenCanvas(image.width, image.height);
@@ -112,7 +101,7 @@ export class Lanes {
     const { pen, data } = this;
     const { start, duration, depth, region } = data.calls;
     const fills = data.category.map(colour);
-    const height = this.laneHeight * part - (this.laneHeight >= STACKED_PIXELS);
+    const height = this.laneHeight * part - (this.laneHeight >= ROOMY_PIXELS);
     pen.font = "11px system-ui, sans-serif";
     byLane.forEach((calls, at) => {
       const spansAll = (call) =>
@@ -127,7 +116,7 @@ export class Lanes {
         const top = this.y(this.first + at) + inset;
         pen.fillStyle = fills[region[call]];
         pen.fillRect(left, top, width, height - inset);
-        if (width < 4 || height < STACKED_PIXELS) continue;
+        if (width < 4 || height < ROOMY_PIXELS) continue;
         pen.fillStyle = "#14191f40";
         pen.fillRect(left, top, 1, height - inset);
         if (inset) pen.fillRect(left, top, width, 1);

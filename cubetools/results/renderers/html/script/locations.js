@@ -7,16 +7,19 @@ const NOTABLE_FACTOR = 1.2;
 /** A profile's locations, host by host, and a call path's values on them. */
 export class Locations {
   constructor(system) {
-    Object.assign(this, system, { length: system.rank.length });
+    Object.assign(this, system, { length: system.rank.length, named: {} });
     this.all = range(0, this.length);
-    this.hasRanks = system.rank.some((rank) => rank !== system.rank[0]);
+    this.hasRanks = system.rank.some((rank) => rank > 0);
     this.teamSize = [];
     for (const rank of system.rank) this.teamSize[rank] = (this.teamSize[rank] ?? 0) + 1;
   }
 
   name(some) {
-    const ranks = new Set(some.map((at) => this.rank[at]));
-    const threads = new Set(some.map((at) => this.thread[at]));
+    const [ranks, threads] = [new Set(), new Set()];
+    for (const at of some) {
+      ranks.add(this.rank[at]);
+      threads.add(this.thread[at]);
+    }
     const label = some.length === 1 && this.labels[some[0]];
     const ofThreads = label || numbered("thread", threads);
     if (!this.hasRanks) return ofThreads;
@@ -26,6 +29,14 @@ export class Locations {
     return isGrid
       ? `${numbered("rank", ranks)}, ${ofThreads}`
       : `threads of ${numbered("rank", ranks)}`;
+  }
+
+  /** Of neighbours. Naming many is slow, and the same are asked for again and again. */
+  label(from, to) {
+    const [first, last] = [from, to - 1].map((at) => this.hosts[this.host[at]]);
+    if (first !== last) return `${first} to ${last}`;
+    this.named[[from, to]] ??= this.name(range(from, to));
+    return (this.hosts.length > 1 ? `${first}: ` : "") + this.named[[from, to]];
   }
 
   /** Where the page has no room for each value, it has the largest of every `step` or none. */

@@ -63,9 +63,11 @@ export class Profile {
     const title = (text) => element("h4", {}, text);
     const zoom = indexIn(state.zoom, tree.nodes.length, TOP);
     const calls = this.views[view].draw(node, query, view === "flame" ? zoom : form);
-    refill(panes[0], title("Metric"), ...this.metrics());
-    refill(panes[1], title(VIEWS[view]), ...calls, tree.legend());
-    if (this.system) refill(panes[2], title("System"), ...this.system.draw(node, form, state));
+    refill(panes, [
+      [title("Metric"), ...this.metrics()],
+      [title(VIEWS[view]), ...calls, tree.legend()],
+      [title("System"), ...(this.system?.draw(node, form, state) ?? [])],
+    ]);
   }
 
   metrics() {
@@ -92,11 +94,16 @@ export class Profile {
   locate({ places, ranks, evidence }, isOwn) {
     const { tree, data } = this;
     if (places.length && (isOwn || this.system)) {
-      const node = tree.locate(places[0]);
+      const metric = data.metrics.find(({ name }) => name === "time") ?? tree.metric;
+      const node = tree.locate(places[0], metric);
       if (node === undefined) return null;
-      const form = Math.abs(tree.metric.exclusive[node]) <
-        Math.abs(tree.metric.inclusive[node]) / 2 && { form: "inclusive" };
-      const state = { node, ...form, ...(ranks.length && { ranks: ranks.join() }) };
+      const isInCallees = Math.abs(metric.exclusive[node]) < Math.abs(metric.inclusive[node]) / 2;
+      const state = {
+        node,
+        metric: metric.name,
+        form: isInCallees ? "inclusive" : "",
+        ranks: ranks.join(),
+      };
       return [`${tree.label(node)} in the call tree`, state];
     }
     if (!isOwn || !["nodes", "regions", "top_regions"].includes(evidence)) return null;

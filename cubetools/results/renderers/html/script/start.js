@@ -26,13 +26,14 @@ function addLinks(box, clues, explorers, address) {
 
 async function start(root) {
   const address = new Address(root);
-  const boxes = [...root.querySelectorAll("[data-packed]")];
-  const data = await Promise.all(boxes.map((box) => unpack(box.dataset.packed)));
+  const blocks = [...root.querySelectorAll("script[data-kind]")];
+  const boxes = blocks.map((block) => block.parentElement);
+  const data = await Promise.all(blocks.map((block) => unpack(block.text)));
   for (const each of root.querySelectorAll(".unscripted")) each.remove();
   for (const table of root.querySelectorAll(".covered")) table.open = false;
-  const views = boxes.map(
-    (box, at) =>
-      box.dataset.kind in BY_KIND && new BY_KIND[box.dataset.kind](box, data[at], address),
+  const views = blocks.map(
+    ({ dataset: { kind } }, at) =>
+      kind in BY_KIND && new BY_KIND[kind](boxes[at], data[at], address),
   );
   address.follow("");
   const explorers = views.filter((view) => view.locate);

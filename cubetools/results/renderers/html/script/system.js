@@ -4,7 +4,7 @@ import { Locations } from "./locations.js";
 import { brief, count, counted } from "./units.js";
 
 const MOST_BARS = 64;
-const MOST_CELLS = 8192;
+const MOST_CELLS = 4096;
 const [COLD, WARM, HOT] = [
   [232, 240, 247],
   [247, 190, 92],
@@ -129,23 +129,19 @@ export class SystemView {
   /** Single locations if they are few, or else hosts or ranks, several to a bar if need be. */
   groups(from, to) {
     const { host, rank, all } = this.locations;
-    const inside = all.slice(from, to);
     const levels = to - from > MOST_BARS ? [host, rank] : [];
     const key = levels.find((each) => each[from] !== each[to - 1]) ?? all;
-    const starts = inside.filter((at) => at === from || key[at] !== key[at - 1]);
+    const starts = [from];
+    for (let at = from + 1; at < to; at++) if (key[at] !== key[at - 1]) starts.push(at);
     const stride = Math.ceil(starts.length / MOST_BARS);
     const firsts = starts.filter((_, at) => at % stride === 0);
     return firsts.map((first, at) => [first, firsts[at + 1] ?? to]);
   }
 
   bar([from, to], blamed) {
-    const { hosts, host, rank, all } = this.locations;
+    const { rank } = this.locations;
     const { least, most, ends } = this.extremes(from, to);
-    const [first, last] = [host[from], host[to - 1]];
-    const members = all.slice(from, to);
-    const onHost = hosts.length > 1 ? `${hosts[first]}: ` : "";
-    const label =
-      first === last ? onHost + this.locations.name(members) : `${hosts[first]} to ${hosts[last]}`;
+    const label = this.locations.label(from, to);
     const share = (value) => percent(Math.abs(value) / this.largest);
     const style = { "--least": share(this.step > 1 ? 0 : least), "--most": share(most) };
     const details = () => ends.map(([value, at]) => `${this.text(value)} on ${this.where([at])}`);
@@ -154,7 +150,7 @@ export class SystemView {
       tip: () => [label, ...(to - from > 1 && this.step === 1 ? details() : [this.text(most)])],
     };
     return row(
-      blamed.size && members.some((at) => blamed.has(rank[at])) ? "match" : "",
+      blamed.size && rank.subarray(from, to).some((each) => blamed.has(each)) ? "match" : "",
       properties,
       element("span.label", {}, label),
       element("span.range", { style }),

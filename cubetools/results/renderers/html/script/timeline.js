@@ -14,8 +14,9 @@ import {
 import { bisect, CRITICAL, Lanes } from "./lanes.js";
 import { count, counted, show } from "./units.js";
 
-const MOST_CALLS = 20_000;
-const MOST_ARROWS = 3_000;
+const MOST_CALLS = 30_000;
+/** More would hide the calls. */
+const ARROWS_PER_PIXEL = { messages: 2, critical_path: 0.3 };
 const MOST_MARKS = 400;
 const NAME_PIXELS = 15;
 const seconds = (value) => show(value, "seconds");
@@ -23,9 +24,9 @@ const seconds = (value) => show(value, "seconds");
 /** A lane for each location, which zooms and pans. */
 export class Timeline {
   constructor(box, data, address) {
-    Object.assign(this, { box, data, start: data.edges[0], end: data.edges.at(-1) });
+    Object.assign(this, { box, data, start: data.edges?.[0], end: data.edges?.at(-1) });
     if (!data.lanes.length) {
-      box.append(note("The trace holds no calls."));
+      box.append(note(data.failure ?? "The trace holds no calls."));
       return;
     }
     this.change = address.add(box.id, (state) => this.draw(state));
@@ -182,13 +183,14 @@ export class Timeline {
       view.laneHeight >= 2 && (windows.length || merged < span / 200)
         ? lanes.map((lane) => view.calls(lane))
         : null;
-    this.hasCalls = calls && calls.reduce((sum, each) => sum + each.length, 0) <= MOST_CALLS;
+    const most = Math.min(MOST_CALLS, windows.length ? Infinity : view.width * view.lanes);
+    this.hasCalls = calls && calls.reduce((sum, each) => sum + each.length, 0) <= most;
     if (!this.hasCalls) {
       view.paintShares(1);
-      const where = mergedSize < 0 ? "zoom in" : "zoom in on a marked window";
+      const where =
+        calls || mergedSize < 0 || windows.length ? "zoom in" : "zoom in on a marked window";
       yield `Lanes show each category's share of the time. For the calls, ${where}${view.laneHeight < 2 ? " with fewer lanes" : ""}.`;
-      if (view.laneHeight < 2)
-        yield `Each stripe is the mean of ${Math.ceil(2 / view.laneHeight)} lanes.`;
+      if (view.lanesPerStripe > 1) yield `Each stripe is the mean of ${view.lanesPerStripe} lanes.`;
     } else {
       const hasStrip = merged > span / view.width && view.laneHeight >= 12;
       if (hasStrip) view.paintShares(0.25);
@@ -209,12 +211,12 @@ export class Timeline {
       if (!all?.total) continue;
       const isComplete = all.start.length === all.total;
       const arrows = view.arrows(all);
-      const isShown =
-        this.hasCalls && arrows.length <= MOST_ARROWS && (isComplete || windows.length);
+      const most = view.width * (this.hasCalls ? 1 : 0.2) * ARROWS_PER_PIXEL[key];
+      const isShown = arrows.length <= most && (isComplete || windows.length);
       if (isShown) view.paintArrows(arrows, key !== "messages");
       if (isShown && key === "messages") this.arrows = arrows;
       if (!isShown && this.hasCalls)
-        yield `For the ${noun}, zoom in${isComplete ? "" : " on a marked window"}.`;
+        yield `For the ${noun}, zoom in${isComplete || windows.length ? "" : " on a marked window"}.`;
       else if (isShown && !isComplete) {
         yield `Of ${count(all.total)} ${noun}, the page holds ${all.is_whole_in_windows ? "those" : "the longest"} in the marked windows.`;
       }
@@ -269,7 +271,8 @@ export class Timeline {
         top: `${at * stride * view.laneHeight}px`,
         "line-height": `${Math.max(view.laneHeight, 12)}px`,
       };
-      return element("span", { style }, data.lanes[view.first + at * stride]);
+      const name = data.lanes[view.first + at * stride];
+      return element("span", { style }, view.width < 450 ? name.replace(", thread ", ".") : name);
     });
     this.names.replaceChildren(...names);
   }
@@ -283,7 +286,7 @@ export class Timeline {
     if (!this.hasCalls) {
       const bin = Math.min(bisect(data.edges, time), data.edges.length - 2);
       const [from, to] = data.edges.subarray(bin, bin + 2);
-      const shares = view.shares(lane, lane + 1, from, to);
+      const shares = view.shares(from, to).map((byLane) => byLane[lane - view.first]);
       const lines = data.shares.map(
         ({ category }, at) =>
           shares[at] && `${data.categories[category]}: ${show(shares[at], "fraction")}`,

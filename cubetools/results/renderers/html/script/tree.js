@@ -70,9 +70,9 @@ export class TreeView {
     const listed = this.listed.get(node) ?? 0;
     const isHeavy = (each, at) =>
       at < CALLEES_AT_FIRST && tree.weight[each] >= NOISE * tree.largest;
-    const isShown = (each, at) =>
-      children.length < 3 || at < listed || this.needed.has(each) || isHeavy(each, at);
-    const shown = entries(children.filter(isShown));
+    const isShown = (each, at) => at < listed || this.needed.has(each) || isHeavy(each, at);
+    const isFolding = children.filter(isShown).length < children.length - 1;
+    const shown = entries(isFolding ? children.filter(isShown) : children);
     const sum = (nodes) => nodes.reduce((total, each) => total + tree.metric.inclusive[each], 0);
     if (shown.length < children.length) {
       const folded = children.filter((each, at) => !isShown(each, at));

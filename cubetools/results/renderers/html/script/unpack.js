@@ -8,15 +8,19 @@ const ARRAYS = {
 
 /** The inverse of packing.py. */
 export async function unpack(text) {
-  const letters = atob(text);
-  const deflated = new Uint8Array(letters.length);
-  for (let at = 0; at < letters.length; at++) deflated[at] = letters.charCodeAt(at);
+  const deflated = bytesOf(atob(text));
   const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
   const end = bytes.indexOf(10);
   return JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)), (_, value) =>
     value?.array ? arrayAt(bytes.subarray(end + 1 + value.start), value) : value,
   );
+}
+
+function bytesOf(letters) {
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+  return bytes;
 }
 
 function arrayAt(bytes, { array, length }) {
