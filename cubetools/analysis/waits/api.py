@@ -56,11 +56,13 @@ def _of_trace(trace: StrPath | Trace, asked: Narrowing, anywhere: Workers) -> Wa
 
     opened, workers = open_for(anywhere, trace)
     found = find_dependences(narrowed(opened, asked, workers), workers)
-    profile, replays = with_wait_metrics(found, workers), Replays(found, Workers(workers.jobs))
+    profile, replays = with_wait_metrics(found, workers), Replays(found)
+    traced = replays.summary()
+    found.forget("all_waits")
     return WaitsResult(
         profile=with_system_tree(profile, opened),
         causes=causes_of(profile, replays),
-        traced=replays.summary(),
+        traced=traced,
         narrowed=(found.trace.narrowing,),
         warnings=profile.warnings,
     )

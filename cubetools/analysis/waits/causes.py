@@ -116,7 +116,7 @@ def causes_of(profile: Profile, replays: Replays | None = None) -> tuple[Culprit
 
     regions = np.argsort(-by_region, kind="stable")[:_MOST_CAUSES]
     regions = regions[by_region[regions] > least_s].tolist()
-    found = replays.workers.map(explain, regions, "Replaying") if replays else map(explain, regions)
+    found = map(explain, regions)
     return tuple(each for each in found if not _may_be_noise(each, profile.run_time_s or 0))
 
 

@@ -12,7 +12,6 @@ from cubetools.profile.wait_metrics import ROW
 from cubetools.trace.waits import evening
 from cubetools.trace.waits.analysis import Dependences
 from cubetools.trace.waits.replay import ticks_in
-from cubetools.workers import Workers
 
 _LONGEST_WAITS = 10_000
 """One late rank makes all others wait, so few of these may be distinct."""
@@ -22,7 +21,6 @@ _NO_WORK = (Category.STARTUP, Category.IDLE)
 @dataclass(frozen=True)
 class Replays:
     found: Dependences
-    workers: Workers
 
     def forecast(self, fix: Fix, nodes: Ints, sharers: int, is_slow: Mask) -> Forecast:
         found, graph = self.found, self.found.graph

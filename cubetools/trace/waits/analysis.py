@@ -83,6 +83,11 @@ class Dependences:
         """By place."""
         return np.asarray(np.append(self.profile.category, Category.IDLE)[self.node])
 
+    def forget(self, *tables: str) -> None:
+        """Frees those of the graph that replays do not need."""
+        empty = {name: getattr(self.graph, name)[:0].copy() for name in tables}
+        self.graph = self.graph._replace(**empty)
+
     def gain(self, saved: Any, is_gone: Mask) -> float:
         """The seconds by which the run would end earlier. See `replay`."""
         measured = self.graph.steps["enter"][self.ends]
@@ -203,9 +208,7 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     busy = found.own_ticks[1]
     impact = critical_path.imbalance_impact(critical, busy, path, graph.location)
     ticks[ROW["critical_imbalance_impact"]] = impact
-    # Replays need none of these.
-    spent = ("standard_waits", "synchronised", "completion")
-    found.graph = graph._replace(**{name: getattr(graph, name)[:0].copy() for name in spent})
+    found.forget("standard_waits", "synchronised", "completion")
     seconds = np.maximum(ticks, 0) / found.trace.ticks_per_second
     lost = seconds[[ROW[name] for name in names.WAITS]].sum(axis=0)
     on_path = seconds[ROW["critical_path"]]

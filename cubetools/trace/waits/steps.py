@@ -32,6 +32,7 @@ _STATE = int_record(
 _DEEPEST_TEAM = 64
 _TIMES_AN_EVENT = 3
 _SPINNING = 8
+_SMALL_BYTES = 2**22
 
 
 class Reading(NamedTuple):
@@ -66,6 +67,13 @@ def with_room(array: Any, used: int, more: int) -> Any:
     return larger
 
 
+def trimmed(array: Any, used: int) -> Any:
+    """A small array is copied, since many that keep their places would leave the heap in holes."""
+    if array.nbytes > _SMALL_BYTES:
+        return array[:used]
+    return array[:used].view(np.uint8).copy().view(array.dtype)
+
+
 class StepFold:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -93,10 +101,14 @@ class StepFold:
         """The steps, times, team steps and their task time, and how many calls were never left."""
         self._reserve(1)
         _finish(self._reading, self._memory)
-        state, steps, times, team_steps, tasks = self._memory.state[0], *self._memory[-4:]
-        for array, used in zip(self._memory[-4:], (0, 1, 2, 2), strict=True):
-            array.resize(state[used], refcheck=False)
-        return steps, times, team_steps, tasks, max(int(state["open_calls"]), 0)
+        state, memory = self._memory.state[0], self._memory
+        return (
+            trimmed(memory.steps, state["steps"]),
+            trimmed(memory.times, state["times"]),
+            trimmed(memory.team_steps, state["team_steps"]),
+            trimmed(memory.task_ticks, state["team_steps"]),
+            max(int(state["open_calls"]), 0),
+        )
 
     def _reserve(self, events: int) -> None:
         memory = self._memory

@@ -18,7 +18,7 @@ from cubetools.trace.paths import Records
 from cubetools.trace.teams import CallPaths
 from cubetools.trace.to_profile import metric_fold, profile_of
 from cubetools.trace.waits.calls import call_of
-from cubetools.trace.waits.steps import STEP, TEAM_STEP, TIME, Reading, StepFold, with_room
+from cubetools.trace.waits.steps import STEP, TEAM_STEP, TIME, Reading, StepFold, trimmed, with_room
 from cubetools.workers import Workers
 
 OPERATION = np.dtype([("start", "i4"), ("end", "i4"), ("queue", "i4"), ("lag", "f4")])
@@ -116,7 +116,7 @@ class _Fold:
 
     def finish(self, times: Records) -> _Timeline:
         self._linker.finish()
-        self._operations.resize(self._linker.count, refcheck=False)
+        self._operations = trimmed(self._operations, self._linker.count)
         keys, sent = map(np.concatenate, zip((self._keys, self._sent), *self._chunks, strict=True))
         queue, keys = number_rows(keys)
         _renumber(self._operations, queue)
