@@ -6,6 +6,8 @@ _NUMBA = "Starting Python and Numba is a large part of the run."
 _FEW_RANKS = "Starting Python and Numba alone takes half the peer's time."
 _REPORT = "A report runs several analyses, and draws their figures."
 _TASK_GRAPH = "The task graph is built and kept as well as read."
+_MANY_STEPS = "Every third event is a fork, a barrier or a join, and each is kept and replayed."
+_MANY_RANKS = "Each rank's small tables are held beside the joined ones."
 
 KNOWN_MISSES: dict[tuple[str, str], str] = {
     ("export-timeline", "otf2-print"): "Starting Python and Numba takes half of the peer's time.",
@@ -21,5 +23,13 @@ KNOWN_MISSES: dict[tuple[str, str], str] = {
     ("tasks-trace", "peak MB"): _TASK_GRAPH,
     ("tree-compressed", "cube_calltree"): _NUMPY,
     ("tree-large", "pycubexr"): "As JSON, every call path is written out as well.",
+    ("waits-blocking", _OTF2_PRINT): _NUMBA,
+    ("waits-collectives", "peak MB"): _MANY_RANKS,
+    ("waits-collectives-tenfold", "peak MB"): _MANY_RANKS,
+    ("waits-hybrid", _OTF2_PRINT): _MANY_STEPS,
+    ("waits-hybrid", "peak MB"): _MANY_STEPS,
+    ("waits-hybrid-tenfold", _OTF2_PRINT): _MANY_STEPS,
+    ("waits-hybrid-tenfold", "peak MB"): _MANY_STEPS,
+    ("waits-nonblocking", _OTF2_PRINT): _NUMBA,
 }
 """By the case's name, and a peer's name, `seconds` or `peak MB`."""
