@@ -230,6 +230,8 @@ def test_the_mini_apps(shared):
     [
         ("cases/public/prv-lulesh", [2]),
         ("cases/public/prv-mandelbrot", []),
+        # Ten particle pushes of 0.85 s. Every second step repeats the same exchange for output.
+        ("public/traces/prv-epoch-mpi", [10]),
         ("cases/reading/extrae/userevents.prv", [50]),
         ("public/traces/prv-imagemagick-omp", []),
     ],

@@ -37,6 +37,8 @@ class Loop:
     has_work: bool = True
     communicates: bool = True
     """How many calls it makes at any depth, and whether any is a function, and any is MPI's."""
+    single_calls: Loop | None = None
+    """If it makes only one library call, the loop with an iteration for each of those."""
 
     @property
     def start(self) -> int:
@@ -69,7 +71,8 @@ class Loop:
     def mapped(self, convert: Callable[[Ints], Ints]) -> Loop:
         """The same loops on another time axis."""
         children = tuple(child.mapped(convert) for child in self.children)
-        return replace(self, bounds=convert(self.bounds), children=children)
+        single = self.single_calls and self.single_calls.mapped(convert)
+        return replace(self, bounds=convert(self.bounds), children=children, single_calls=single)
 
     def thinned(self, most: int) -> Loop:
         """The same loop with at most `most` stretches between bounds."""

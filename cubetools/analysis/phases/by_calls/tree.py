@@ -120,6 +120,10 @@ class CallTree:
                 has_work=bool(inside & FUNCTION),
                 communicates=bool(inside & MPI),
             )
+            if not loop.has_work and loop.calls == cuts[-1] - cuts[0] > loop.iterations:
+                each = np.arange(cuts[0], cuts[-1] + 1)
+                if not np.ptp(names[each[:-1]]):
+                    loop = replace(loop, single_calls=self._placed(own, each, span))
             is_recursion = self.calls["is_recursive"][own[cuts[0] : cuts[1]]].any()
             if not is_recursion and _is_convincing(loop, sizes, level):
                 loops.append(loop)

@@ -7,7 +7,7 @@ import numpy as np
 from cubetools.analysis.phases.by_signal.period import find_period
 from cubetools.analysis.phases.by_signal.structure import find_structure
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.thresholds import ALIKE, FEWEST_SAMPLES, MINOR
+from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, FEWEST_SAMPLES, MINOR
 from cubetools.arrays import Floats, Ints
 
 
@@ -35,6 +35,8 @@ def search_signals(signals: list[Floats], edges: Ints, samples: Ints, spacing: f
 
 def grouped_by_duration(loop: Loop) -> Loop:
     """One library call over and over says nothing of the steps. The gaps between may repeat."""
+    if loop.single_calls and loop.iterations < BEYOND_CHANCE:
+        return _by_bursts(loop, loop.single_calls.bounds)
     if loop.has_work or loop.calls > loop.iterations or len(loop.bounds) <= loop.iterations:
         return loop
     period = find_period(np.log(np.diff(loop.bounds).clip(1)))
@@ -42,3 +44,17 @@ def grouped_by_duration(loop: Loop) -> Loop:
         return loop
     bounds = loop.bounds[:: round(period.samples)]
     return replace(loop, bounds=bounds, numbers=np.arange(len(bounds)), source="signal")
+
+
+def _by_bursts(loop: Loop, calls: Ints) -> Loop:
+    """Equal bursts of work refute a few iterations that hold unequal numbers of them."""
+    gaps = np.diff(calls)
+    is_burst = gaps >= ALIKE * gaps.max()
+    ends = calls[1:][is_burst]
+    is_telling = len(ends) >= BEYOND_CHANCE and gaps[is_burst].sum() >= ALIKE * gaps.sum()
+    if not is_telling or not np.ptp(np.histogram(ends - gaps[is_burst] // 2, loop.bounds)[0]):
+        return loop
+    bounds = np.r_[loop.start, ends[:-1], loop.end]
+    return replace(
+        loop, bounds=bounds, numbers=np.arange(len(bounds)), source="signal", children=()
+    )
