@@ -342,7 +342,7 @@ def test_the_worst_wait_has_its_calls_and_message(visit, traced, monkeypatch, ro
     # The window has a half of the wait before it, and a quarter after.
     assert "4.00 kB from rank 1 to rank 0 in 20.0 µs" in tip_at(page, lanes, 6 / 7, 0.5)
     picture = Image.open(io.BytesIO(lanes.screenshot())).convert("RGB")
-    upper, lower = (picture.getpixel((0.6 * picture.width, y * picture.height)) for y in (0.3, 0.8))
+    upper, lower = (picture.getpixel((0.6 * picture.width, y * picture.height)) for y in (0.4, 0.9))
     assert (upper, lower) == (MPI_COLOUR, CRITICAL_COLOUR)
     assert ("merged into their callers" in view.inner_text()) == (room < 1e6)
 

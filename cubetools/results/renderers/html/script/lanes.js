@@ -127,7 +127,7 @@ export class Lanes {
         pen.fillText(
           label.length > letters ? `${label.slice(0, letters - 1)}…` : label,
           left + 3,
-          top + Math.min(12, height - 2),
+          top + Math.min(12, (strip || height) - 3),
         );
       }
     });
@@ -136,7 +136,7 @@ export class Lanes {
   /** Both ends of each arrow that may be in view. */
   arrows({ start, duration, from_lane, to_lane }) {
     const found = [];
-    const middle = (lane) => this.y(lane + 0.6);
+    const middle = (lane) => this.y(lane + 0.8);
     for (let at = 0; at < start.length; at++) {
       const [a, b] = [from_lane[at], to_lane[at]];
       const isBeside = Math.max(a, b) < this.first || Math.min(a, b) >= this.first + this.lanes;
