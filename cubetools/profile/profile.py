@@ -53,6 +53,8 @@ class Profile:
     """Then fork, join and polling have call paths of their own, and need no estimate."""
     switched_off: Floats | None = None
     """From a trace, each location's seconds with measurement off. No call path holds them."""
+    transfer_efficiency: float | None = None
+    """Where its trace has been replayed already."""
     jobs: int | None = None
     """How many cores may read a large metric. By default, all that this process may use."""
     read_system: Callable[[], SystemTree] | None = None

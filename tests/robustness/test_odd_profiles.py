@@ -64,9 +64,10 @@ def test_too_many_figures_for_one_picture_or_page(run, tmp_path, monkeypatch):
     places = [f"a.c:{line}" for line in range(10, 30)]
     trees = [recursion(place, 1e-3) for place in places]
     write_cube(tmp_path, program(trees, list(map(creating, places))), threads=2)
-    assert "has 40 figures" in run("cutoff", tmp_path, "--plot", tmp_path / "all.svg").stderr
-    monkeypatch.setattr("cubetools.results.renderers.html.sections.MOST_FIGURES", 1)
-    assert "39 more figures" in run("cutoff", tmp_path, "--format", "html").stdout
+    for renderer in ("figures", "html.sections"):
+        monkeypatch.setattr(f"cubetools.results.renderers.{renderer}.MOST_FIGURES", 1)
+    assert "has 10 figures" in run("cutoff", tmp_path, "--plot", tmp_path / "all.svg").stderr
+    assert "9 more figures" in run("cutoff", tmp_path, "--format", "html").stdout
 
 
 def test_tasks_without_a_cpu_thread(run, tmp_path):

@@ -59,12 +59,15 @@ class Costs:
 
     def loads(self, *groups: Mask) -> Floats:
         """For each group of nodes and each location: visits, trace bytes and profile nodes."""
-        profile, masks = self._profile, np.array(groups)[:, None]
+        profile = self._profile
         each = np.array([self._is_event, self._bytes_per_visit, profile.tree.kind == NodeKind.TASK])
         loads = np.zeros((len(groups), len(each), len(self.process)))
         for nodes, block in profile.blocks("visits"):
-            loads += (masks[..., nodes] * each[:, nodes]) @ block
-            loads[:, 2] += masks[:, 0, nodes] @ np.sign(block)
+            for load, group in zip(loads, groups, strict=True):
+                if (is_own := group[nodes]).any():
+                    own = block if is_own.all() else block[is_own]
+                    load += np.dot(each[:, nodes[is_own]], own)
+                    load[2] += np.count_nonzero(own, axis=0)
         return loads
 
     @cached_property

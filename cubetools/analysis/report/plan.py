@@ -15,6 +15,7 @@ from cubetools.analysis.report.result import Omission
 from cubetools.analysis.runs.run_name import SIZE_PARAMETERS, read_run_name
 from cubetools.analysis.scaling.result import ScalingResult
 from cubetools.analysis.scaling.series import ScalingSeries
+from cubetools.analysis.waits.result import WaitsResult
 from cubetools.commands import registry
 from cubetools.commands.section import Section
 from cubetools.errors import InputError
@@ -129,8 +130,15 @@ class Plan:
             return ()
         # Profiles that are open stay on this machine, so a cluster gets their files.
         travel = self.inputs.workers.cluster and self.inputs.opened_here >= set(_files(runs))
-        study = self._run("scaling", _files(runs) if travel else runs)
+        study = self._run("scaling", _files(runs) if travel else list(map(self._replayed, runs)))
         return study.series if isinstance(study, ScalingResult) else ()
+
+    def _replayed(self, run: Profile) -> Profile:
+        """Spares `scaling` a second replay of the trace."""
+        for waits in (part.result for part in self.parts):
+            if isinstance(waits, WaitsResult) and waits.traced and waits.profile.path == run.path:
+                return replace(run, transfer_efficiency=waits.traced.transfer_efficiency)
+        return run
 
     def _two_sides(self, runs: list[Profile]) -> list[list[Profile]]:
         """Two runs, or two folders of repeats: as given, but that fewer workers come first."""

@@ -16,7 +16,8 @@ def with_transfer(load: RunLoad, anywhere: Workers) -> RunLoad:
     is_traced = is_named_like_trace(load.path)
     path = load.path if is_traced else load.path.with_name("traces.otf2")
     is_beside = load.path.name == "profile.cubex" and path.exists()
-    if load.ranks < 2 or load.narrowing.root or not (is_traced or is_beside):
+    is_wanted = load.ranks > 1 and not load.narrowing.root and load.transfer_efficiency is None
+    if not is_wanted or not (is_traced or is_beside):
         return load
     from cubetools.formats.traces import open_for
     from cubetools.trace.waits.analysis import find_dependences

@@ -1,6 +1,7 @@
 """The whole system tree and its topologies. Few commands need them, so they are read on demand."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,6 +46,8 @@ def _nodes(text: bytes) -> tuple[list[SystemNode], NodeByReference]:
     nodes: list[SystemNode] = []
     node_of: NodeByReference = {}
     current = -1
+    # The threads of every process are described alike.
+    described = lru_cache(maxsize=4096)(_node)
     parts = _OPENING_OR_CLOSING.split(text)
     for tag, number, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         enclosing = nodes[current].element if current >= 0 else None
@@ -53,20 +56,23 @@ def _nodes(text: bytes) -> tuple[list[SystemNode], NodeByReference]:
             continue
         if not tag or enclosing not in _PARENTS[_TAGS[tag][0]]:
             raise ValueError("the system tree is not nested as nodes, processes and locations")
-        element, reference, default_type = _TAGS[tag]
-        rank = field(body, b"rank")
-        node = SystemNode(
-            element=element,
-            name=field(body, b"name"),
-            type=field(body, b"class") or field(body, b"type") or default_type,
-            parent=current,
-            rank=int(rank) if rank else None,
-            description=field(body, b"descr"),
-            attributes=key_values(body),
-        )
-        current = node_of[reference, int(number)] = len(nodes)
-        nodes.append(node)
+        nodes.append(described(tag, body)._replace(parent=current))
+        current = node_of[_TAGS[tag][1], int(number)] = len(nodes) - 1
     return nodes, node_of
+
+
+def _node(tag: bytes, body: bytes) -> SystemNode:
+    element, _, default_type = _TAGS[tag]
+    rank = field(body, b"rank")
+    return SystemNode(
+        element=element,
+        name=field(body, b"name"),
+        type=field(body, b"class") or field(body, b"type") or default_type,
+        parent=-1,
+        rank=int(rank) if rank else None,
+        description=field(body, b"descr"),
+        attributes=key_values(body),
+    )
 
 
 def _topology(element: bytes, node_of: NodeByReference) -> Topology:
