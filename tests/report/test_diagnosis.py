@@ -109,6 +109,17 @@ def test_the_slow_rank_is_named_and_the_waiting_goes_to_its_function(tmp_path_fa
     assert sum(each["time_s"] for each in time) == pytest.approx(3 + extra)
 
 
+@pytest.mark.parametrize(("call_s", "stake_s"), [(4e-7, 3), (1e-4, 0)])
+def test_the_functions_of_a_loop_that_only_polls_are_waiting(tmp_path, call_s, stake_s):
+    """Rank 0 works 4 s longer. The others spin meanwhile, or do real work between their polls."""
+    polls = np.round(4 / (call_s + 2e-7) * (1 - MAIN_THREAD)).astype(int)
+    test = Node("MPI_Test", 2e-7 * polls, polls, role="point2point", paradigm="mpi")
+    ready = function("ready", 50, call_s * polls, polls, [test])
+    children = function("flux", 30, 2 + 4 * MAIN_THREAD), function("sweep", 40, children=[ready])
+    expected = [("rank_imbalance", 30, pytest.approx(stake_s, rel=0.01))] if stake_s else []
+    assert losses(diagnosed(tmp_path, *children, ranks=4)) == expected
+
+
 def test_time_in_mpi_on_every_rank_has_a_cause_only_if_the_calls_are_quick(tmp_path):
     def first(visits):
         children = function("flux", 30, 2.0), exchange(1.0, visits)

@@ -34,6 +34,7 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
         return
     choice = choose(profile, None, Budget())
     share = min(choice.before.time_share - choice.after.time_share, MOST_OF_A_RUN)
+    share *= account.counting_calls
     if share < WORTH_SAYING:
         return
     functions = [each for each in choice.functions if not each.kept_because][:_MOST_PLACES]
