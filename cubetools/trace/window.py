@@ -47,9 +47,9 @@ def narrow_trace(trace: Trace, narrowing: Narrowing, workers: Workers) -> Trace:
         raise InputError(f"{trace.path} has no region {root!r}. {near}")
     is_parallel = np.array([region.is_parallel for region in trace.regions], bool)
     is_delta = np.array([counter.mode == "delta" for counter in trace.metrics], bool)
-    bounds = Bounds(
-        start, end, end + (end == trace.end), bool(root), is_root, is_parallel, is_delta
-    )
+    is_gradual = np.array([c.mode != "absolute" and not c.is_amount for c in trace.metrics], bool)
+    stop = end + (end == trace.end)
+    bounds = Bounds(start, end, stop, bool(root), is_root, is_parallel, is_delta, is_gradual)
     threads = tuple(location.thread for location in trace.locations)
     source, regions = _Source(trace.source, bounds, threads), trace.regions
     if root:
@@ -174,7 +174,7 @@ class _LocationFilter:
         self.forks = [_NO_FORKS]
         self._bounds, self._masters_forks = bounds, forks
         self._stack = Stack.empty(len(bounds.is_root) + kernels.OTHER_FRAMES, kernels.FRAME)
-        self._readings = np.zeros((len(bounds.is_delta), 2), np.int64)
+        self._readings = np.zeros(len(bounds.is_delta), kernels.READING)
 
     @property
     def room(self) -> int:
@@ -183,7 +183,7 @@ class _LocationFilter:
     def select(self, batch: Batch, row: int, out: kernels.Output) -> tuple[int, Batch]:
         """The events that stand for the batch's from `row` on, and the row to go on from."""
         self._stack = self._stack.with_room(len(batch.time))
-        events = batch.time, batch.kind, batch.ref, batch.index, batch.value
+        events = batch.time, batch.kind, batch.ref, batch.index, batch.value, batch.reading
         own = self.state, self._stack, self._readings, self._masters_forks
         row = kernels.select(events, row, self._bounds, *own, out)
         rows, made, forks = self.state[["rows", "made", "forks"]].item()

@@ -21,6 +21,8 @@ STATE = int_record(
     "was_inside first last forks_inside masters_fork rows made forks"
 )
 """`shown` frames are open in the output. The last three count what one call has put out."""
+READING = np.dtype([("is_known", "?"), ("time", "i8"), ("value", "f8"), ("before", "f8")])
+"""A counter's last one. `before` is the part of its next increase that precedes the window."""
 
 
 class Bounds(NamedTuple):
@@ -33,7 +35,8 @@ class Bounds(NamedTuple):
     is_parallel: Mask
     """Both by region. The number after the last region is that of the gaps between calls."""
     is_delta: Mask
-    """By counter."""
+    is_gradual: Mask
+    """Both by counter. A gradual one is taken to rise evenly from one reading to the next."""
 
 
 class Output(NamedTuple):
@@ -92,14 +95,49 @@ def _show(
 
 
 @kernel
+def _read(state: Any, out: Output, time: int, counter: int, reading: float) -> None:
+    _make(state, out, time, Kind.METRIC.value, counter, 0, 0)
+    out.made[state.made - 1].view(np.float64)[-1] = reading
+
+
+@kernel
+def _risen(events: Any, row: int, bounds: Bounds, counter: int, last: Any, until: int) -> float:
+    """Since the last reading. Without a next one in this batch, the rise is left to that."""
+    times, kinds, refs, _, _, values = events
+    for at in range(row, len(times) if last.is_known and bounds.is_gradual[counter] else row):
+        if kinds[at] == Kind.METRIC and refs[at] == counter:
+            rise = values[at] - (0 if bounds.is_delta[counter] else last.value)
+            share = (until - last.time) / max(times[at] - last.time, 1)
+            return float(rise * share) if rise > 0 else 0.0
+    return 0.0
+
+
+@kernel
+def _start_counting(events: Any, row: int, bounds: Bounds, readings: Any) -> None:
+    for counter, last in enumerate(readings):
+        last.before = _risen(events, row, bounds, counter, last, bounds.start)
+
+
+@kernel
+def _stop_counting(
+    state: Any, out: Output, events: Any, row: int, bounds: Bounds, readings: Any
+) -> None:
+    for counter, last in enumerate(readings):
+        risen = _risen(events, row, bounds, counter, last, bounds.end)
+        if risen > 0:
+            base = -last.before if bounds.is_delta[counter] else last.value
+            _read(state, out, bounds.end, counter, base + risen)
+
+
+@kernel
 def _resume(
-    state: Any, stack: Stack, readings: Ints, bounds: Bounds, out: Output, now: int, depth: int
+    state: Any, stack: Stack, readings: Any, bounds: Bounds, out: Output, now: int, depth: int
 ) -> None:
     """Opens all that is open, as the window or a call of the root begins."""
-    for counter in range(len(readings)):
-        if readings[counter, 0]:
-            reading = 0 if bounds.is_delta[counter] else readings[counter, 1]
-            _make(state, out, now, Kind.METRIC.value, counter, 0, reading)
+    for counter, last in enumerate(readings):
+        if last.is_known:
+            reading = 0.0 if bounds.is_delta[counter] else last.value + last.before
+            _read(state, out, now, counter, reading)
     _show(state, stack, out, now, depth, len(bounds.is_root), False)
     if state.sample >= 0:
         _make(state, out, now, Kind.SAMPLE.value, state.sample, state.context, -1)
@@ -152,12 +190,12 @@ def select(
     bounds: Bounds,
     states: Any,
     stack: Stack,
-    readings: Ints,
+    readings: Any,
     masters_forks: Ints,
     out: Output,
 ) -> int:
-    """Returns the row at which the output was full. `readings` has a flag and a value each."""
-    times, kinds, refs, indexes, values = events
+    """Returns the row at which the output was full."""
+    times, kinds, refs, indexes, values, read = events
     state, frames, depth, regions = states[0], stack.frames, stack.depth[0], len(bounds.is_root)
     state.rows = state.made = state.forks = 0
     for row in range(first_row, len(times)):
@@ -175,6 +213,7 @@ def select(
             elif state.has_begun:
                 # Even outside any call, the location is there from the start to the end.
                 _make(state, out, since, Kind.OTHER.value, -1, 0, 0)
+                _start_counting(events, row, bounds, readings)
                 _resume(state, stack, readings, bounds, out, since, depth)
                 if kind == Kind.JOIN and frames[depth].kind == Kind.FORK:
                     _name_team(state, out, since, state.team)
@@ -182,6 +221,7 @@ def select(
         if now >= bounds.stop:
             if is_inside:
                 state.last = bounds.end
+                _stop_counting(state, out, events, row, bounds, readings)
                 if kind == Kind.TEAM_BEGIN and frames[depth].kind == Kind.FORK:
                     _name_team(state, out, bounds.end, ref)
                 closing = Kind.MEASUREMENT_ON.value if state.is_off else Kind.OTHER.value
@@ -195,13 +235,15 @@ def select(
             is_inside = not bounds.has_root
             if state.is_open and state.shown:
                 _show(state, stack, out, now, 0, regions, bounds.has_root)
-        before, opened = depth, -1
+        before, opened, outside = depth, -1, 0.0
         if kind == Kind.ENTER:
             opened, state.sample = ref, -1
         elif kind == Kind.LEAVE:
             depth, state.sample = leave(stack, depth, ref), -1
         elif kind == Kind.METRIC:
-            readings[ref, 0], readings[ref, 1] = 1, values[row]
+            last = readings[ref]
+            outside, last.before = last.before * bounds.is_delta[ref], 0.0
+            last.is_known, last.time, last.value = True, now, read[row]
         elif kind == Kind.FORK or kind == Kind.TEAM_BEGIN:
             opened = regions + (_FORK if kind == Kind.FORK else _TEAM)
         elif kind == Kind.JOIN or kind == Kind.TEAM_END:
@@ -245,6 +287,8 @@ def select(
         if state.is_open and is_inside:
             if kind == Kind.FLUSH and values[row] > bounds.end:
                 _make(state, out, now, kind, ref, 0, bounds.end)
+            elif outside:
+                _read(state, out, now, ref, readings[ref].value - outside)
             else:
                 out.picked[state.rows] = row
                 state.rows += 1

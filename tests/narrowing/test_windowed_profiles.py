@@ -62,7 +62,23 @@ def test_a_worker_that_outlasts_its_master_keeps_its_fork(tmp_path):
         master.leave(100, made.main)
     trace = cubetools.load_trace(tmp_path)
     assert_add_up(trace, ["20us", "50us"])
-    assert cubetools.load(trace, from_="50us").totals("cycles").sum() == 700
+    assert cubetools.load(trace, from_="50us").totals("cycles").sum() == 350
+
+
+@pytest.mark.parametrize("mode", ["ACCUMULATED_START", "ACCUMULATED_LAST"])
+@pytest.mark.parametrize(("start", "end"), [(990, 1050), (200, 300), (1020, 1100), (0, 500)])
+def test_a_window_that_cuts_a_call_gets_its_share_of_the_counts(tmp_path, mode, start, end):
+    """Three cycles a microsecond, read around a long call and then around short ones."""
+    with mpi_trace(tmp_path, ranks=1) as made:
+        counter = made.define.metric("cycles", metric_mode=getattr(otf2.MetricMode, mode))
+        (rank,), total = made.ranks, "START" in mode
+        rank.metric(0, counter, 0)
+        for before, now in pairwise([0, *range(1000, 1101, 20)]):
+            rank.enter(before, made.work)
+            rank.metric(now, counter, 3 * (now - before * (not total)))
+            rank.leave(now, made.work)
+    window = cubetools.load(tmp_path, from_=f"{start}us", to=f"{end}us")
+    assert window.totals("cycles").sum() == pytest.approx(3 * (end - start))
 
 
 @pytest.fixture
