@@ -109,10 +109,14 @@ def test_warnings_name_a_run_as_the_user_did(cluster, tmp_path, monkeypatch):
 
 
 def test_a_worker_is_killed_midway(cluster, run_json):
+    here = run_json("phases", HYBRID)
     with cluster.extra_worker(DIES_MIDWAY) as doomed:
-        there = run_json("phases", HYBRID, "--scheduler", cluster.address)
+        # The scheduler may give all of a run's few parts to the other workers.
+        for _ in range(20):
+            assert run_json("phases", HYBRID, "--scheduler", cluster.address) == here
+            if doomed.poll():
+                break
         assert doomed.poll() == -signal.SIGKILL
-    assert there == run_json("phases", HYBRID)
 
 
 def test_the_client_holds_few_folds_and_the_cluster_keeps_none(cluster, monkeypatch):

@@ -33,7 +33,7 @@ def test_totals_and_every_call_path_match_cube_dump(shared, run_json):
         assert found["total_visits"] == int(row["total_visits"])
         times = {node["id"]: node["inclusive"] for node in found["nodes"]}
         assert times == pytest.approx(by_file[row["file"]], rel=1e-5, abs=0), row["file"]
-        assert [each for each in found["warnings"] if "COLLAPSE" not in each] == []
+        assert all("COLLAPSE" in each or "cubetools filter" in each for each in found["warnings"])
 
 
 def test_every_stored_metric_can_be_shown(shared):

@@ -45,7 +45,8 @@ def test_published_counts_and_durations(shared):
 
 def test_every_kind_of_record_and_location(tmp_path):
     trace = assert_equals_the_package(every_record(tmp_path))
-    assert {row[1] for rows in our_rows(trace).values() for row in rows} == set(Kind)
+    kinds = {row[1] for rows in our_rows(trace).values() for row in rows}
+    assert kinds == set(Kind) - {Kind.MARK}  # Only Extrae has user events.
     assert [(each.name, each.rank, each.thread, each.type) for each in trace.locations] == [
         ("thread", 0, 0, "cpu"),
         ("sleeper", 0, 1, "cpu"),

@@ -39,7 +39,8 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
         return
     functions = [each for each in choice.functions if not each.kept_because][:_MOST_PLACES]
     nodes = [int((account.visits * tree.where(each.region.__eq__)).argmax()) for each in functions]
-    names = [account.name(nodes[0]), *(function_name(each.region.name) for each in functions[1:])]
+    _, *others = dict.fromkeys(function_name(each.region.name) for each in functions)
+    names = [account.name(nodes[0]), *others]
     yield Finding(
         f"Measuring takes about {units.percent(share)} of this run, most of it in {listed(names)}.",
         f"Score-P records {units.counted(np.sum(account.visits), 'call')}, at about "
