@@ -59,7 +59,7 @@ def test_work_that_hides_far_down_one_branch_is_found():
 
 
 def test_a_run_that_was_cut_too_early_goes_deeper():
-    advice = _advice([tree(2, 50_000), []], threads=16)
+    advice = _advice([tree(2, 50_000)], threads=16)
     assert advice["cutoff"] >= 4
     assert _speedups(advice, "with_cutoff")[16] is None
 
@@ -162,7 +162,7 @@ def test_a_threshold_is_raised_no_further_than_its_hot_stretch_allows():
 
 
 def test_a_threshold_that_is_too_high_is_lowered():
-    advice = _advice([split(100_000, 0.3, 20_000), []], threads=16)
+    advice = _advice([split(100_000, 0.3, 20_000)], threads=16)
     # Leaves of up to a fifth of the work must shrink to under a sixteenth.
     assert advice["verdict"] == "too few"
     assert 0.001 < advice["threshold_factor"] < 5 / 16
@@ -172,8 +172,8 @@ def test_a_long_list_needs_all_its_tasks():
     body = [100]
     for _ in range(300):
         body = [Task(body), 100]
-    advice = _advice([body, []])
-    predicted = _by(advice["predicted"], "cutoff", "relative_time")
+    predicted = _by(_advice([body, []])["predicted"], "cutoff", "relative_time")
     # Two threads share the first c nodes, and one does the rest.
     assert [predicted[c] for c in (0, 100, 200)] == pytest.approx([2, 5 / 3, 4 / 3], rel=0.05)
+    advice = _advice([body], threads=2)
     assert (advice["verdict"], advice["branch"]) == ("ok", None)

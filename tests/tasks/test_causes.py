@@ -52,10 +52,9 @@ def test_a_healthy_run_has_no_cause_and_a_final_clause_is_one(file):
 
 
 @pytest.mark.parametrize("case", ["lopsided", "merge"])
-def test_a_recursion_that_something_else_holds_back_gets_no_figures_from_the_model(case):
-    result = cubetools.cutoff(HOLDUPS / case)
-    (recursion,) = result.to_dict()["recommendations"]
-    assert (result.cutoff, recursion["verdict"], recursion["speedup"]) == (None, None, [])
+def test_a_recursion_that_something_else_holds_back_gets_no_verdict_or_speedup(case):
+    (recursion,) = cubetools.cutoff(HOLDUPS / case).to_dict()["recommendations"]
+    assert (recursion["verdict"], recursion["speedup"]) == (None, [])
 
 
 def test_serial_merges_are_no_matter_of_the_cut_off():

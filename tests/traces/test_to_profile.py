@@ -59,7 +59,11 @@ def both(folder):
 def test_it_equals_the_recorded_profile(folder):
     ours, theirs = both(folder)
     assert (ours.is_from_trace, theirs.is_from_trace) == (True, False)
-    assert (ours.subject, ours.flaws, len(ours.warnings)) == (theirs.subject, (), len(theirs.warnings))
+    assert (ours.subject, ours.flaws, len(ours.warnings)) == (
+        theirs.subject,
+        (),
+        len(theirs.warnings),
+    )
     for metric in ("visits", "bytes_sent", "bytes_received", "io_bytes_read", "io_bytes_written"):
         expected = by_path(theirs, metric) if theirs.has(metric) else {}
         assert (by_path(ours, metric) if ours.has(metric) else {}) == expected

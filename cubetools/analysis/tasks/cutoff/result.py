@@ -69,8 +69,8 @@ class CutoffResult(Result):
         advised = [(each.advice, each.place) for each in self.recommendations if each.advice]
         for number, (advice, place) in enumerate(advised[:_MOST_IN_DETAIL], 1):
             suffix, of = f"_{number}" * (number > 1), f" at {place}" * (len(advised) > 1)
-            is_hidden = number > 1 and len(advised) > _MOST_WITH_TABLES
-            for table in tables.tables(advice):
+            is_hidden = place in self.overruled or (number > 1 and len(advised) > _MOST_WITH_TABLES)
+            for table in _tables(advice, place in self.overruled):
                 key, title = table.key + suffix, table.title + of
                 evidence.append(
                     replace(table, key=key, title=title, detail=table.detail or is_hidden)
@@ -91,7 +91,9 @@ class CutoffResult(Result):
 
     def data(self) -> dict[str, Any]:
         return {
-            "recommendations": [_record(each) for each in self.recommendations],
+            "recommendations": [
+                _record(each, each.place in self.overruled) for each in self.recommendations
+            ],
             "verified": self.verification.table().records() if self.verification else [],
         }
 
@@ -138,13 +140,20 @@ def _threshold_factor(advice: Advice) -> float | None:
     return by_bulk.coarsening if by_bulk and by_bulk.chosen else None
 
 
-def _record(recommendation: Recommendation) -> dict[str, Any]:
+def _tables(advice: Advice, is_overruled: bool) -> list[Table]:
+    """Cut-offs still rank as predicted where something else holds the tasks back. Speedups fail."""
+    return [each for each in tables.tables(advice) if not is_overruled or each.key != "speedup"]
+
+
+def _record(recommendation: Recommendation, is_overruled: bool) -> dict[str, Any]:
     advice = recommendation.advice
     replayed, by_depth = advice and advice.replayed, advice and advice.by_depth
     by_size = advice.by_size if advice and _threshold(advice) else None
     written = by_size or by_depth
     needs_none = advice and advice.verdict == "ok" and not advice.levels.ends_at_a_depth
-    rows = {table.key: table.records() for table in tables.tables(advice)} if advice else {}
+    rows = {each.key: each.records() for each in _tables(advice, is_overruled)} if advice else {}
+    # A clause's tasks are too small by either account.
+    has_verdict = advice and (not is_overruled or advice.verdict == "too small")
     size_cut = None
     if advice and replayed:
         tried = rows["size_cuts"]
@@ -156,7 +165,7 @@ def _record(recommendation: Recommendation) -> dict[str, Any]:
         "sources": [{"file": each.file, "line": each.line} for each in recommendation.constructs],
         "threads": recommendation.threads,
         "flaw": recommendation.flaw.value if recommendation.flaw else None,
-        "verdict": advice and advice.verdict,
+        "verdict": advice.verdict if advice and has_verdict else None,
         "cutoff": by_depth and by_depth.cutoff,
         "safe_range": by_depth and by_depth.safe_range,
         "worst_loss": written and written.worst_loss,
@@ -201,16 +210,11 @@ def analyse_runs(all_stats: Sequence[TaskStatistics], goal: Goal) -> CutoffResul
     advice = {each.place: each.advice for each in recommendations if each.advice}
     runs = [Assessment(stats, goal, advice) for stats in all_stats]
     overruled = advice.keys() - {each.place for run in runs for each in run.advice.values()}
-    # The model missed what holds these back, so its speedups and its "ok" mean nothing.
-    unfounded = {place for place in overruled if advice[place].verdict != "too small"}
     for run in runs:
         others += _beside_recursions(run, warnings)
     return CutoffResult(
         subject="; ".join(dict.fromkeys(stats.subject for stats in all_stats)),
-        recommendations=[
-            replace(each, advice=None) if each.place in unfounded else each
-            for each in recommendations
-        ],
+        recommendations=recommendations,
         overruled=overruled,
         other_findings=list({finding.headline: finding for finding in others}.values()),
         warnings=tuple(dict.fromkeys(filter(None, warnings))),
