@@ -11,11 +11,14 @@ _MANY_RANKS = "Each rank's small tables are held beside the joined ones."
 
 KNOWN_MISSES: dict[tuple[str, str], str] = {
     ("export-timeline", "otf2-print"): "Starting Python and Numba takes half of the peer's time.",
+    ("filter", "pycubexr"): "The visits are read by location twice, to size the trace.",
     ("load-small", "pycubexr"): _NUMPY,
     ("phases-few-ranks", _OTF2_PRINT): _FEW_RANKS,
     ("phases-few-ranks-cut", _OTF2_PRINT): _FEW_RANKS,
     ("phases-first-run", _OTF2_PRINT): "The peer is done before Python has imported Numba.",
+    ("phases-long-cut", _OTF2_PRINT): _FEW_RANKS,
     ("phases-quarter", _OTF2_PRINT): _NUMBA,
+    ("report-tall", "pycubexr"): _REPORT,
     ("report-wide", "cube_calltree"): _REPORT,
     ("report-wide", "pycubexr"): _REPORT,
     ("scaling-tiny", "pycubexr, loading only"): "Each run is analysed, and has little to read.",

@@ -42,7 +42,7 @@ def cut_long(scratch: Scratch) -> Case:
         scratch.folder / "cut",
     )
     ours = cubetools("phases", anchor, "--cut", folder, name="phases --cut", new_folder=folder)
-    return Case(f"{events:,} events in 10 iterations", [ours], [], most_mb=400)
+    return Case(f"{events:,} events in 10 iterations", [ours], [otf2_print(anchor)], most_mb=400)
 
 
 def paraver(scratch: Scratch) -> Case:
