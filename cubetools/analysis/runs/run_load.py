@@ -155,7 +155,7 @@ def run_load(profile: Profile) -> RunLoad:
         )
     return RunLoad(
         path=profile.path,
-        transfer_efficiency=profile.transfer_efficiency,
+        transfer_efficiency=profile.transfer_efficiency if profile.locations.ranks > 1 else None,
         program=profile.program,
         locations=times.locations,
         wall_time_s=wall_time_s,
