@@ -14,6 +14,7 @@ from cubetools.profile.locations import name_workers, overloaded
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.signatures import function_name
+from cubetools.trace.roles import BETWEEN_POLLS
 
 # A call that returns this soon has not waited for a partner's work.
 _QUICK_CALL_S = 2e-5
@@ -95,7 +96,7 @@ class Ranks:
         calls = np.maximum(account.visits / profile.locations.ranks, 1)
         is_quick = mpi_s < _QUICK_CALL_S * calls
         is_polling = account.is_spinning | profile.tree.where(
-            lambda each: each.is_polling or each.name == "(between polls)"
+            lambda each: each.is_polling or each.name == BETWEEN_POLLS
         )
         is_moving = (is_quick & ~is_polling) | (self._bytes_per_s(mpi_s) > _FULL_BYTES_PER_S)
         is_transfer = (mpi_s * is_moving).sum() > mpi_s.sum() / 2

@@ -15,6 +15,7 @@ from cubetools.profile.locations import overloaded
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.signatures import function_name
+from cubetools.trace.roles import FORK_AND_JOIN_NAME
 
 _ALONE = ("single sblock", "master")
 _SHARED_OUT = ("loop", "sections", "workshare")
@@ -133,7 +134,7 @@ class Threads:
         # A profile books fork and join on the caller, and a trace on a node beside the region.
         runtime_s = account.of(Category.RUNTIME)
         is_caller = tree.where(lambda each: each.category == Category.WORK)
-        is_fork = tree.where(lambda each: each.name == "(fork and join)")
+        is_fork = tree.where(lambda each: each.name == FORK_AND_JOIN_NAME)
         of_caller_s = runtime_s * is_caller + tree.children_sum(runtime_s * is_fork)
         share = forks / np.maximum(np.append(tree.children_sum(forks), 0)[tree.parent], 1)
         lost_s = self._caused_s * self._is_tiny + np.append(of_caller_s, 0)[tree.parent] * share
@@ -173,10 +174,14 @@ class Threads:
         )
 
     @cached_property
+    def _lock_calls_s(self) -> Floats:
+        """Those in tasks are a matter of the tasks."""
+        return self.account.of(Category.LOCKS) * ~self.account.profile.tree.in_task
+
+    @cached_property
     def _locked_s(self) -> Floats:
         """By node, waiting for locks, with the waiting at barriers that their queue leaves."""
-        account, construct = self.account, self._construct
-        locks_s = account.of(Category.LOCKS) * ~account.profile.tree.in_task
+        locks_s, construct = self._lock_calls_s, self._construct
         queued_s = _summed(construct, locks_s)
         is_queue = queued_s > self._caused_s / 2
         factor = np.where(is_queue, self._caused_s / np.maximum(queued_s, 1e-30), 0)
@@ -209,8 +214,7 @@ class Threads:
 
     def _uneven_loops(self) -> Iterator[Finding]:
         account, tree = self.account, self.account.profile.tree
-        locks_s = account.of(Category.LOCKS) * ~tree.in_task
-        is_queue = _summed(self._construct, self._locked_s - locks_s) > 0
+        is_queue = _summed(self._construct, self._locked_s - self._lock_calls_s) > 0
         is_shared_out = tree.where(lambda each: each.role not in ("single", "master"))
         lost_s = self._caused_s * (is_shared_out & ~self._is_tiny & ~is_queue)
         by_region, least_s = np.bincount(tree.region, lost_s), WORTH_SAYING * account.time_s
