@@ -125,7 +125,8 @@ def choose(profile: Profile, limits: Limits | None, budget: Budget) -> Choice:
         return costs.of(costs.loads(~names[named])[0])
 
     goes = chosen & may_go
-    if not budget.holds(after := without(goes)):
+    after = without(goes) if goes.any() else before
+    if not budget.holds(after):
         # The most visited go first, so that the fewest do. The callers of libraries go last.
         can_go = is_plain & ~np.any([v for k, v in reasons.items() if k != _GIVES_CONTEXT], axis=0)
         order = np.lexsort((-visits, ~may_go))
