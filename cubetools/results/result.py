@@ -116,6 +116,18 @@ class Result(ABC):
         return fragment(self)
 
 
+class Frame:
+    """An attribute of a result that gives the table of the same name as a DataFrame."""
+
+    def __set_name__(self, owner: type[Result], key: str) -> None:
+        self.key = key
+
+    def __get__(self, result: Result | None, owner: type[Result]) -> pd.DataFrame:
+        if result is None:
+            raise AttributeError(self.key)
+        return result.table(self.key).frame()
+
+
 @dataclass(frozen=True)
 class Part:
     """One result inside another."""
