@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _LONGEST_POLLING_GAP_S = 2e-6
 """What a loop's test and the recording of two events take, with counters."""
+_POLLS_OF_A_LOOP = 100
+"""A function that polls so often in each of its calls holds a polling loop."""
 _FORK_AND_JOIN_ALONE_S = 5e-6
 _FORK_AND_JOIN_S = 5e-5
 """Enough to wake a team, and for a share of starting its threads."""
@@ -84,8 +86,12 @@ def categories_of(profile: Profile) -> Ints:
     """
     tree = profile.tree
     category, is_parallel, is_poll = _classify(Definitions(tree))
-    is_timed = profile.in_seconds and profile.has("visits") and not profile.is_from_trace
+    is_timed = profile.in_seconds and profile.has("visits")
     if not (is_parallel.any() or is_poll.any()) or not is_timed or profile.times.is_difference:
+        return category
+    is_spinning = _in_polling_loop(profile, is_poll & (category == Category.MPI))
+    category = np.where(is_spinning & (category == Category.WORK), Category.MPI, category)
+    if profile.is_from_trace:
         return category
     own, visits = profile.times.exclusive, profile.totals("visits")
     forks_s = _most_for_forks(profile, is_parallel, category == Category.WAITING)
@@ -94,6 +100,22 @@ def categories_of(profile: Profile) -> Ints:
     overhead = np.where(polls_mpi & (polls_s > forks_s), Category.MPI, Category.RUNTIME)
     is_explained = (own < forks_s + polls_s) & (category == Category.WORK)
     return np.where(is_explained, overhead, category)
+
+
+def _in_polling_loop(profile: Profile, is_poll: Mask) -> Mask:
+    """The call paths that a polling loop runs in each round, and that do next to nothing.
+
+    If they were faster, the loop would only go round more often.
+    """
+    tree, visits = profile.tree, profile.totals("visits")
+    gaps = visits + tree.children_sum(visits)
+    is_in_loop = np.zeros(len(tree), bool)
+    for poll in np.flatnonzero(is_poll & (_POLLS_OF_A_LOOP * visits > visits.sum())).tolist():
+        callers = (at for at in tree.path(poll) if _POLLS_OF_A_LOOP * visits[at] <= visits[poll])
+        if (loop := max(callers, default=None)) is not None:
+            inside = slice(loop, tree.end[loop])
+            is_in_loop[inside] |= gaps[inside] >= visits[poll] / 2
+    return is_in_loop & (profile.times.exclusive < _LONGEST_POLLING_GAP_S * gaps)
 
 
 def _most_for_forks(profile: Profile, is_parallel: Mask, is_waiting: Mask) -> Floats:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cubetools.profile.region import Category
+
 if TYPE_CHECKING:
     from cubetools.profile.profile import Profile
 
@@ -39,6 +41,8 @@ def measuring_functions_s(profile: Profile) -> float:
     # In a task, a user's region is mostly the tag of its depth.
     is_function = tree.where(lambda region: region.paradigm == "compiler")
     is_function |= tree.where(lambda region: region.paradigm == "user") & ~tree.in_task
+    # Measuring a polling loop does not make the wait longer.
+    is_function &= profile.category != Category.MPI
     measuring_s = float(profile.totals("visits")[is_function].sum()) * visit_cost_s(profile)
     return min(measuring_s, MOST_OF_A_RUN * (profile.total_time_s or 0))
 

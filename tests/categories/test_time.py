@@ -153,6 +153,14 @@ def test_a_polling_loop_is_no_work_unless_it_computes(tmp_path, gap_s, work_s):
     assert categories(write_cube(tmp_path / "run", main))["work"] == pytest.approx(work_s)
 
 
+@pytest.mark.parametrize(("call_s", "work_s"), [(3e-7, 1), (1e-4, 101)])
+def test_what_a_polling_loop_calls_is_no_work_unless_it_computes(tmp_path, call_s, work_s):
+    poll = Node("MPI_Testany", 0.5, 10**6, role="point2point", paradigm="mpi")
+    rounds = [Node("is_done", 10**6 * call_s, 10**6), Node("progress", 0.2, 10**6, [poll])]
+    main = Node("main", 1, children=[Node("await_message", 0.2, children=rounds)])
+    assert categories(write_cube(tmp_path / "run", main))["work"] == pytest.approx(work_s)
+
+
 def test_samples_inside_mpi_are_mpi(tmp_path):
     call = mpi("MPI_Recv", 1)
     call.children = [Node("opal_progress", 5, paradigm="sampling")]

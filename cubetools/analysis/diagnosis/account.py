@@ -17,8 +17,6 @@ from cubetools.signatures import function_name
 WORTH_SAYING = 0.05
 """Of the run's time."""
 _NEARLY_ALL = 0.8
-# A loop that spins polls often for each call, and does next to nothing between two events.
-_POLLS_A_CALL, _EMPTY_GAP_S = 100, 2e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,30 +40,6 @@ class Account:
         return tree.in_parallel | tree.in_task | (is_own_thread and not tree.is_parallel.any())
 
     @cached_property
-    def is_spinning(self) -> Mask:
-        """The functions of a loop that only polls MPI. Faster, it would just go round more."""
-        profile, tree, visits = self.profile, self.profile.tree, self.visits
-        is_poll = tree.where(lambda each: each.is_polling) & (profile.category == Category.MPI)
-        gaps, is_spinning = visits + tree.children_sum(visits), np.zeros(len(tree), bool)
-        for poll in np.flatnonzero(is_poll & (_POLLS_A_CALL * visits > visits.sum())).tolist():
-            callers = (at for at in tree.path(poll) if _POLLS_A_CALL * visits[at] <= visits[poll])
-            if (loop := max(callers, default=None)) is not None:
-                inside = slice(loop, tree.end[loop])
-                is_spinning[inside] |= gaps[inside] >= visits[poll] / 2
-        is_empty = profile.times.exclusive < _EMPTY_GAP_S * gaps
-        return np.asarray(is_spinning & is_empty & (profile.category == Category.WORK))
-
-    @cached_property
-    def category(self) -> Ints:
-        return np.where(self.is_spinning, Category.MPI, self.profile.category)
-
-    @cached_property
-    def counting_calls(self) -> float:
-        """The share of all calls of functions whose measurement lengthens the run."""
-        calls = self.visits[self.profile.category == Category.WORK].sum()
-        return float(1 - self.visits[self.is_spinning].sum() / max(calls, 1))
-
-    @cached_property
     def wall_s(self) -> Floats:
         """Each node's own time on the mean rank: for the mean thread, or else the main thread."""
         is_cpu = self.profile.locations.is_cpu
@@ -85,16 +59,16 @@ class Account:
         return np.where(counts & ~profile.is_switched_off, sums / sharers, 0)
 
     def of(self, *categories: Category) -> Floats:
-        return np.where(np.isin(self.category, categories), self.wall_s, 0)
+        return np.where(np.isin(self.profile.category, categories), self.wall_s, 0)
 
     @cached_property
     def by_category(self) -> dict[str, float]:
         """The mean worker's time. It adds up to `time_s`, since what is left is idle."""
         each_s = self.wall_s / np.where(self.is_shared, 1, self.threads)
-        sums = np.bincount(self.category, each_s, len(Category)).astype(np.float64)
+        sums = np.bincount(self.profile.category, each_s, len(Category)).astype(np.float64)
         sums[Category.IDLE] = max(self.time_s - sums.sum(), 0)
-        measuring_s = self.counting_calls * measuring_functions_s(self.profile)
-        measuring_s = min(measuring_s / self.profile.locations.workers, sums[Category.WORK])
+        measuring_s = measuring_functions_s(self.profile) / self.profile.locations.workers
+        measuring_s = min(measuring_s, sums[Category.WORK])
         if measuring_s >= WORTH_SAYING * self.time_s:
             sums[Category.WORK] -= measuring_s
             sums[Category.MEASUREMENT] += measuring_s

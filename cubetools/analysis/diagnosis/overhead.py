@@ -34,7 +34,7 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
         return
     choice = choose(profile, None, Budget())
     share = min(choice.before.time_share - choice.after.time_share, MOST_OF_A_RUN)
-    share *= account.counting_calls
+    share *= _share_outside_polling(account)
     if share < WORTH_SAYING:
         return
     functions = [each for each in choice.functions if not each.kept_because][:_MOST_PLACES]
@@ -52,3 +52,10 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
         cause="measurement_overhead",
         places=tuple(place_of(tree, each) for each in nodes),
     )
+
+
+def _share_outside_polling(account: Account) -> float:
+    """Of the calls of functions. Measuring a polling loop does not make the wait longer."""
+    calls = account.visits * account.profile.tree.where(lambda each: each.category == Category.WORK)
+    polling = calls[account.profile.category == Category.MPI].sum()
+    return float(1 - polling / max(calls.sum(), 1))

@@ -34,7 +34,7 @@ class Ranks:
     @cached_property
     def _mpi_s(self) -> Floats:
         """By rank, on the thread that has the most."""
-        is_mpi = self.account.profile.counted & (self.account.category == Category.MPI)
+        is_mpi = self.account.profile.counted & (self.account.profile.category == Category.MPI)
         return self._by_rank(is_mpi) if is_mpi.any() else np.zeros(1)
 
     def _by_rank(self, nodes: Mask) -> Floats:
@@ -60,7 +60,7 @@ class Ranks:
         locations = account.profile.locations
         slow = self._ranks[overloaded(-self._mpi_s)]
         excess_s = account.on(np.isin(locations.rank, slow) & locations.is_cpu) - account.wall_s
-        excess_s = np.maximum(excess_s, 0) * (account.category != Category.MPI)
+        excess_s = np.maximum(excess_s, 0) * (account.profile.category != Category.MPI)
         return np.asarray(excess_s * waited_s / max(excess_s.sum(), waited_s / 2))
 
     def _blamed(self, nodes: Mask) -> tuple[tuple[int, ...], Floats]:
@@ -95,8 +95,8 @@ class Ranks:
         mpi_s = account.of(Category.MPI) * np.where(account.is_shared, account.threads, 1)
         calls = np.maximum(account.visits / profile.locations.ranks, 1)
         is_quick = mpi_s < _QUICK_CALL_S * calls
-        is_polling = account.is_spinning | profile.tree.where(
-            lambda each: each.is_polling or each.name == BETWEEN_POLLS
+        is_polling = profile.tree.where(
+            lambda each: each.is_polling or each.name == BETWEEN_POLLS or each.paradigm != "mpi"
         )
         is_moving = (is_quick & ~is_polling) | (self._bytes_per_s(mpi_s) > _FULL_BYTES_PER_S)
         is_transfer = (mpi_s * is_moving).sum() > mpi_s.sum() / 2
