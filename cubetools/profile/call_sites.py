@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from cubetools.arrays import Ints, Mask
-from cubetools.profile.calltree import CallTree, Definitions
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.region import Category
 
 _COLLECTIVES = ("barrier", "all2all", "all2one", "one2all", "other collective")
@@ -27,12 +27,12 @@ class CallSites:
 
 
 def call_sites(tree: CallTree, category: Ints) -> CallSites:
-    return _call_sites(Definitions(tree), category.astype(np.uint8).tobytes())
+    return _call_sites(tree, category.astype(np.uint8).tobytes())
 
 
 @lru_cache(maxsize=4)
-def _call_sites(definitions: Definitions, categories: bytes) -> CallSites:
-    tree, category = definitions.tree, np.frombuffer(categories, np.uint8).astype(np.int64)
+def _call_sites(tree: CallTree, categories: bytes) -> CallSites:
+    category = np.frombuffer(categories, np.uint8).astype(np.int64)
     numbers = {"": 0}
     named = [numbers.setdefault(region.name, len(numbers)) for region in tree.regions]
     name = np.array(named)[tree.region]

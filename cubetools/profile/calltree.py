@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,10 @@ def _follow(pointer: Ints) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class CallTree:
-    """Nodes are numbered depth first, main trees before task trees, and index every array."""
+    """Nodes are numbered depth first, main trees before task trees, and index every array.
+
+    The runs of one program share their tree, so it is never changed.
+    """
 
     parent: Ints
     """-1 for a root."""
@@ -74,6 +77,7 @@ class CallTree:
         names: NDArray[np.object_] = np.array([r.name for r in self.regions], object)[self.region]
         for node, parameters in self.parameters.items():
             names[node] += "".join(f" {key}={value}" for key, value in parameters.items())
+        names.flags.writeable = False
         return names
 
     def where(self, test: Callable[[Region], bool]) -> Mask:
@@ -154,14 +158,17 @@ class CallTree:
         sums = np.bincount(self.parent + 1, weights=values, minlength=len(self) + 1)
         return sums[1:].astype(np.float64)
 
-    @cached_property
-    def graph(self) -> nx.DiGraph[int]:
+    def to_graph(self) -> nx.DiGraph[int]:
         """The tree by `ids`, with an edge of the kind `runs` from each stub to its task tree."""
         import networkx as nx
 
         ids = self.ids.tolist()
         graph: nx.DiGraph[int] = nx.DiGraph()
-        graph.add_nodes_from((ids[node], self._attributes(node)) for node in range(len(self)))
+        for node, (name, kind) in enumerate(zip(self.names, KIND_KEYS[self.kind], strict=True)):
+            region, own = self.region_of(node), dict(self.parameters.get(node, {}))
+            graph.add_node(
+                ids[node], index=node, name=name, kind=kind, region=region, parameters=own
+            )
         calls = ((ids[above], ids[at]) for at, above in enumerate(self.parent) if above >= 0)
         graph.add_edges_from(calls, kind="calls")
         graph.add_edges_from(((ids[stub], ids[task]) for stub, task in self.runs), kind="runs")
@@ -176,27 +183,13 @@ class CallTree:
         stubs = np.flatnonzero(self.is_stub).tolist()
         return [(stub, task) for stub in stubs for task in roots[int(self.region[stub])]]
 
-    def _attributes(self, node: int) -> dict[str, Any]:
-        return {
-            "index": node,
-            "name": self.names[node],
-            "kind": KIND_KEYS[self.kind[node]],
-            "region": self.region_of(node),
-            "parameters": dict(self.parameters.get(node, {})),
-        }
+    def by_family(self) -> Ints:
+        """The order of an inclusive metric's rows: a root, then each of its nodes' children."""
+        return np.argsort(np.where(self.level, self.parent, self.root), kind="stable")
 
-
-@dataclass(frozen=True, eq=False)
-class Definitions:
-    """A key for caches. Equal where two trees share their arrays, as runs of one program do."""
-
-    tree: CallTree
-
-    def __hash__(self) -> int:
-        return id(self.tree.parent)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Definitions) and all(
-            getattr(self.tree, name) is getattr(other.tree, name)
-            for name in ("parent", "region", "regions", "kind")
-        )
+    def take(self, nodes: Ints, level: Ints) -> CallTree:
+        """A tree of copies of these nodes, which come depth first and stand at these levels."""
+        noted = np.flatnonzero(np.isin(nodes, list(self.parameters))).tolist()
+        parameters = {at: self.parameters[nodes.item(at)] for at in noted}
+        region, kind, ids = self.region[nodes], self.kind[nodes], self.ids[nodes]
+        return CallTree(parents_of(level), level, region, kind, ids, self.regions, parameters)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.profile.calltree import CallTree, Definitions
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.region import Category, Region
 
 if TYPE_CHECKING:
@@ -30,8 +30,7 @@ _INITIALISERS = ("_GLOBAL__sub_I_", "_GLOBAL__I_", "_GLOBAL__sub_D_", "__sti__")
 
 
 @lru_cache(maxsize=4)
-def _classify(definitions: Definitions) -> tuple[Ints, Mask, Mask]:
-    tree = definitions.tree
+def _classify(tree: CallTree) -> tuple[Ints, Mask, Mask]:
     category = _path_categories(tree)
     category.flags.writeable = False
     return category, tree.is_parallel, tree.where(lambda region: region.is_polling)
@@ -85,7 +84,7 @@ def categories_of(profile: Profile) -> Ints:
     A profile cannot split that time. It is no work where these calls explain all of it.
     """
     tree = profile.tree
-    category, is_parallel, is_poll = _classify(Definitions(tree))
+    category, is_parallel, is_poll = _classify(tree)
     is_timed = profile.in_seconds and profile.has("visits")
     if not (is_parallel.any() or is_poll.any()) or not is_timed or profile.times.is_difference:
         return category

@@ -11,7 +11,7 @@ import numpy as np
 from cubetools import units
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.profile.metric import ComputedRows, Metric
+from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.region import Category
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def _is_word(text: str) -> bool:
     return all(each.isalnum() or each in "_:." for each in text)
 
 
-def rows_of_part(profile: Profile, name: str) -> ComputedRows:
+def rows_of_part(profile: Profile, name: str) -> Rows:
     part, _, whole = name.partition("::")
     metric = profile.metric(whole)
     own = profile.totals(metric.name)
@@ -133,7 +133,7 @@ def rows_of_part(profile: Profile, name: str) -> ComputedRows:
     def sums() -> Floats:
         return np.where(is_kept, own, 0)
 
-    return ComputedRows(is_kept, len(columns), read, sums if columns.all() else None)
+    return Rows(is_kept, len(columns), read, sums if columns.all() else None)
 
 
 def useful_counts(profile: Profile) -> tuple[float | None, float | None]:

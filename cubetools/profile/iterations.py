@@ -12,7 +12,7 @@ import numpy as np
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree, parents_of
-from cubetools.profile.metric import ComputedRows, Metric, Rows
+from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 
@@ -38,7 +38,7 @@ def list_iterations(profile: Profile) -> Profile:
     return replace(
         profile,
         tree=_listed_tree(tree, model, is_new, loop + 1 + np.flatnonzero(path == 0)),
-        rows=lambda metric: ComputedRows(
+        rows=lambda metric: Rows(
             np.ones(len(model), bool),
             len(process),
             partial(plan.read, profile.rows(metric), metric),

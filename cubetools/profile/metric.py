@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,61 +18,41 @@ BLOCK_VALUES = 1 << 17
 _COMBINE: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
 
 
-class Rows(Protocol):
+@dataclass(frozen=True, eq=False)
+class Rows:
     """One metric's values as stored: a row for each call-tree node, a column for each location."""
 
-    @property
-    def nodes(self) -> Ints:
-        """The nodes that have a row, in the order in which they are read fastest."""
-
-    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        """The stored rows of all or some nodes, in blocks, each valid until the next."""
-
-    @property
-    def read(self) -> Callable[[Ints], Floats]:
-        """Gives some nodes' rows; the neutral value where none is stored."""
-
-
-@dataclass(frozen=True)
-class ChangedRows:
-    stored: Rows
-    change: Callable[[Ints, Floats], Floats]
-    """Takes some nodes and their stored rows."""
-
-    @property
-    def nodes(self) -> Ints:
-        return self.stored.nodes
-
-    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        return ((some, self.change(some, block)) for some, block in self.stored.scan(nodes))
-
-    def read(self, nodes: Ints) -> Floats:
-        # Where the change keeps few columns, a block's height would be too much for all of them.
-        parts = list(in_blocks(nodes, self.stored.read(nodes[:0]).shape[1])) or [nodes]
-        return np.concatenate([self.change(some, self.stored.read(some)) for some in parts])
-
-
-@dataclass(frozen=True, eq=False)
-class ComputedRows:
     is_present: Mask
     """By node, whether it has a row."""
     width: int
     read: Callable[[Ints], Floats]
+    """Gives the rows of some distinct nodes; the neutral value where none is stored."""
     sums: Callable[[], Floats] | None = None
     """Gives the sum of every row, where there is a faster way than to read them."""
+    position: Ints | None = None
+    """By node, where a file has its row. They are read fastest in that order."""
 
-    @property
-    def nodes(self) -> Ints:
-        return np.flatnonzero(self.is_present)
+    def in_order(self, nodes: Ints | None = None) -> Ints:
+        """Those of all or some nodes that have a row."""
+        nodes = np.flatnonzero(self.is_present) if nodes is None else nodes[self.is_present[nodes]]
+        return nodes if self.position is None else nodes[self.position[nodes].argsort()]
 
     def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        present = self.nodes if nodes is None else nodes[self.is_present[nodes]]
-        return ((some, self.read(some)) for some in in_blocks(present, self.width))
+        """The stored rows of all or some nodes, in blocks."""
+        return ((some, self.read(some)) for some in in_blocks(self.in_order(nodes), self.width))
+
+    def only(self, columns: Ints) -> "Rows":
+        def read(nodes: Ints) -> Floats:
+            # A block of few columns is too high to read with all of them.
+            parts = in_blocks(nodes, self.width) or [nodes]
+            return np.concatenate([self.read(some)[:, columns] for some in parts])
+
+        return Rows(self.is_present, len(columns), read, position=self.position)
 
 
-def in_blocks(nodes: Ints, width: int) -> Iterator[Ints]:
+def in_blocks(nodes: Ints, width: int) -> list[Ints]:
     height = max(1, BLOCK_VALUES // max(width, 1))
-    return (nodes[start : start + height] for start in range(0, len(nodes), height))
+    return [nodes[start : start + height] for start in range(0, len(nodes), height)]
 
 
 class Formula(NamedTuple):
@@ -135,35 +115,25 @@ class Metric:
         return 0.0 if self.combines_by == "sum" else np.nan
 
 
-class SparseRows:
-    """Rows in memory. Only the values that were given take room."""
+def sparse_rows(
+    metric: Metric, shape: tuple[int, int], columns: Sequence[tuple[Any, Any, Floats]]
+) -> Rows:
+    """Rows in memory, where only the values that were given take room.
 
-    def __init__(
-        self, metric: Metric, shape: tuple[int, int], columns: Sequence[tuple[Any, Any, Floats]]
-    ) -> None:
-        """`columns` holds one or as many locations, nodes, and values. A node may come twice."""
-        self._metric, self._width = metric, shape[1]
-        locations, nodes, values = zip((0, np.zeros(0, np.int32), []), *columns, strict=True)
-        node = np.concatenate(nodes)
-        order = np.argsort(node, kind="stable")
-        each = (np.full(len(own), at, np.int32) for at, own in zip(locations, nodes, strict=True))
-        self._location = np.concatenate(list(each))[order]
-        self._value = np.concatenate(values)[order]
-        self._count = np.bincount(node, minlength=shape[0])
-        self._end = self._count.cumsum()
+    `columns` holds one or as many locations, nodes, and values. A node may come twice.
+    """
+    locations, nodes, values = zip((0, np.zeros(0, np.int32), []), *columns, strict=True)
+    node = np.concatenate(nodes)
+    order, count = np.argsort(node, kind="stable"), np.bincount(node, minlength=shape[0])
+    each = (np.full(len(own), at, np.int32) for at, own in zip(locations, nodes, strict=True))
+    location, value = np.concatenate(list(each))[order], np.concatenate(values)[order]
+    end, width = count.cumsum(), shape[1]
 
-    @property
-    def nodes(self) -> Ints:
-        return np.flatnonzero(self._count)
+    def read(some: Ints) -> Floats:
+        row = np.repeat(np.arange(len(some)), count[some])
+        at = np.arange(len(row)) + (end[some] - count[some].cumsum())[row]
+        block = np.full(len(some) * width, metric.neutral)
+        metric.combine.at(block, row * width + location[at], value[at])
+        return block.reshape(len(some), width)
 
-    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        present = self.nodes if nodes is None else nodes[self._count[nodes] > 0]
-        return ((some, self.read(some)) for some in in_blocks(present, self._width))
-
-    def read(self, nodes: Ints) -> Floats:
-        counts = self._count[nodes]
-        row = np.repeat(np.arange(len(nodes)), counts)
-        at = np.arange(len(row)) + (self._end[nodes] - counts.cumsum())[row]
-        block = np.full(len(nodes) * self._width, self._metric.neutral)
-        self._metric.combine.at(block, row * self._width + self._location[at], self._value[at])
-        return block.reshape(len(nodes), self._width)
+    return Rows(count > 0, width, read)

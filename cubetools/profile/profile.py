@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +18,10 @@ from cubetools.profile.calltree import CallTree
 from cubetools.profile.categories import categories_of
 from cubetools.profile.flaws import flaws_of
 from cubetools.profile.locations import Locations
-from cubetools.profile.metric import IDLE_THREADS, ChangedRows, Metric, Rows
+from cubetools.profile.metric import IDLE_THREADS, Metric, Rows
 from cubetools.profile.overhead import overhead_warning
 from cubetools.profile.region import OFF, Category
-from cubetools.profile.sweep import read_as, reduce_rows, sweep
+from cubetools.profile.sweep import backwards, read_as, reduce_rows, sweep
 from cubetools.profile.times import Times, reconcile
 
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ class Profile:
     def __repr__(self) -> str:
         return f"<Profile {self.path}: {self.subject}, {units.counted(self.cnodes, 'call path')}>"
 
-    @property
+    @cached_property
     def graph(self) -> nx.DiGraph[int]:
-        return self.tree.graph
+        return self.tree.to_graph()
 
     @cached_property
     def system(self) -> SystemTree | None:
@@ -132,7 +132,7 @@ class Profile:
             self,
             locations=self.locations.only(chosen),
             switched_off=None if self.switched_off is None else self.switched_off[chosen],
-            rows=lambda metric: ChangedRows(self.rows(metric), lambda _, block: block[:, chosen]),
+            rows=lambda metric: self.rows(metric).only(chosen),
             read_system=(lambda: read().only(chosen)) if read else None,
         )
 
@@ -207,19 +207,28 @@ class Profile:
         """Nodes and their rows of per-location values, a bounded block at a time, in any order."""
         metric = self.metric(name)
         if metric.is_postderived:
-            from cubetools.profile.cubepl.evaluation import blocks_of
-
-            yield from blocks_of(self, metric, inclusive)
+            yield from self._derived_blocks(metric, inclusive)
             return
         is_time = metric.name == "time"
-        for nodes, block in sweep(
-            self.tree, self._rows(metric), metric, inclusive, len(self.locations)
-        ):
+        for nodes, block in sweep(self.tree, self._rows(metric), metric, inclusive):
             if is_time and not self.times.is_difference:
                 np.maximum(block, 0, out=block)
             if is_time or (metric.per_visit and self.has("time")):
                 block[self.times.impossible[nodes]] = np.nan
             yield nodes, block
+
+    def _derived_blocks(self, metric: Metric, inclusive: bool) -> Iterator[tuple[Ints, Floats]]:
+        """From one pass over each operand."""
+        passes = cache(self.blocks)
+
+        def block_at(first: int, operand: Metric, way: bool) -> Floats:
+            # A formula need not read an operand in every block.
+            return next(block for some, block in passes(operand.name, way) if some[0] == first)
+
+        for nodes in backwards(len(self.tree), len(self.locations)):
+            summed = cache(partial(block_at, nodes[0]))
+            block = self.derive(metric.name, summed, nodes[:, None], inclusive)
+            yield nodes, block + np.zeros(len(self.locations))
 
     def values(self, name: str = "time", inclusive: bool = False) -> Floats:
         """The whole matrix of nodes × locations."""
@@ -366,8 +375,7 @@ class Profile:
     def _stored(self, metric: Metric) -> Floats:
         """The sum, minimum or maximum of each row."""
         if metric.name not in self._stored_totals:
-            shape = len(self.tree), len(self.locations)
-            totals = reduce_rows(self._rows(metric), metric, shape, self.jobs)
+            totals = reduce_rows(self._rows(metric), metric, self.jobs)
             most = _BEYOND_ANY_RUN.get(metric.name) if metric.combines_by == "sum" else None
             if most and not np.minimum(np.abs(totals), most).sum() < most:
                 raise InputError(

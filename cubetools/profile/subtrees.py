@@ -13,7 +13,7 @@ from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import CallTree, NodeKind, parents_of
-from cubetools.profile.metric import ComputedRows, Metric
+from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 from cubetools.signatures import function_name
@@ -98,7 +98,7 @@ def _pruned(tree: CallTree, inside: Mask, is_whole: Mask) -> tuple[Ints, CallTre
     )
 
 
-def _own_rows(whole: Profile, metric: Metric, sources: Ints, inside: Mask) -> ComputedRows:
+def _own_rows(whole: Profile, metric: Metric, sources: Ints, inside: Mask) -> Rows:
     """Exclusive values. `sources` has each node's number in the whole profile."""
 
     def read(nodes: Ints) -> Floats:
@@ -110,4 +110,4 @@ def _own_rows(whole: Profile, metric: Metric, sources: Ints, inside: Mask) -> Co
         block[~inside[nodes]] = metric.neutral
         return block
 
-    return ComputedRows(inside, len(whole.locations), read)
+    return Rows(inside, len(whole.locations), read)

@@ -6,17 +6,17 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, combine_into
 from cubetools.profile.calltree import CallTree
-from cubetools.profile.metric import BLOCK_VALUES, ComputedRows, Metric, Rows
+from cubetools.profile.metric import Metric, Rows, in_blocks
 from cubetools.workers import Workers
 
 _VALUES_PER_CORE = 1 << 20
 _MOST_CORES = 8
 
 
-def reduce_rows(rows: Rows, metric: Metric, shape: tuple[int, int], jobs: int | None) -> Floats:
-    if isinstance(rows, ComputedRows) and rows.sums:
+def reduce_rows(rows: Rows, metric: Metric, jobs: int | None) -> Floats:
+    if rows.sums:
         return rows.sums()
-    totals, combine = np.full(shape[0], metric.neutral), metric.combine_locations
+    totals, combine = np.full(len(rows.is_present), metric.neutral), metric.combine_locations
     start = metric.neutral if combine is metric.combine else np.nan
 
     def reduce(some: Ints | None) -> None:
@@ -24,26 +24,25 @@ def reduce_rows(rows: Rows, metric: Metric, shape: tuple[int, int], jobs: int | 
             for nodes, block in rows.scan(some):
                 totals[nodes] = combine.reduce(block, axis=1, initial=start)
 
-    if (shares := shape[0] * shape[1] // _VALUES_PER_CORE) < 2:
+    if (shares := len(totals) * rows.width // _VALUES_PER_CORE) < 2:
         reduce(None)
     else:
         cores = min(shares, Workers(jobs).cores, _MOST_CORES)
-        list(Workers(cores).map(reduce, np.array_split(rows.nodes, cores), "Reading values"))
+        list(Workers(cores).map(reduce, np.array_split(rows.in_order(), cores), "Reading values"))
     return totals
 
 
-def backwards(count: int, width: int) -> Iterator[Ints]:
+def backwards(count: int, width: int) -> list[Ints]:
     """Blocks of nodes, from the last, so that children come before their parents."""
-    height = max(1, BLOCK_VALUES // max(width, 1))
-    return (np.arange(max(0, stop - height), stop) for stop in range(count, 0, -height))
+    return [nodes[::-1].copy() for nodes in in_blocks(np.arange(count)[::-1], width)]
 
 
 def sweep(
-    tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, width: int
+    tree: CallTree, rows: Rows, metric: Metric, inclusive: bool
 ) -> Iterator[tuple[Ints, Floats]]:
     stored_inclusive = metric.stored_inclusive and metric.combines_by == "sum"
     owed: dict[int, Floats] = {}
-    for nodes in backwards(len(tree), width):
+    for nodes in backwards(len(tree), rows.width):
         block = rows.read(nodes)
         if inclusive != stored_inclusive and not metric.per_visit:
             _convert(tree, nodes, block, metric, inclusive, owed)

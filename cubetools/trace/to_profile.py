@@ -14,7 +14,7 @@ from cubetools.errors import InputError
 from cubetools.model.trace import Location, Trace
 from cubetools.profile.calltree import CallTree, NodeKind, Parameter
 from cubetools.profile.locations import Locations, name_workers
-from cubetools.profile.metric import SparseRows
+from cubetools.profile.metric import sparse_rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 from cubetools.trace.metrics import TIME_METRICS, MetricFold, Sums, metrics_of
@@ -75,7 +75,7 @@ def profile_of(
     rows = {}
     for metric in sorted(pieces):
         cells = [(at, node_of[nodes], values) for at, nodes, values in pieces.pop(metric)]
-        rows[metrics[metric].name] = SparseRows(metrics[metric], shape, cells)
+        rows[metrics[metric].name] = sparse_rows(metrics[metric], shape, cells)
     profile = Profile(
         path=trace.path,
         tree=tree,

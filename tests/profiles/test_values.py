@@ -28,7 +28,7 @@ def test_planted_values_come_back(tmp_path_factory, roots, byte_order, compresse
     nodes = depth_first(roots)
     labels = np.arange(len(nodes)) % 3 - 1
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cubetools.profile.sweep.BLOCK_VALUES", block_values)
+        patch.setattr("cubetools.profile.metric.BLOCK_VALUES", block_values)
         patch.setattr("cubetools.formats.cube.rows.BLOCK_VALUES", block_values)
         profile = cubetools.load(path)
         for metric in ("time", "visits"):
@@ -51,7 +51,7 @@ def test_every_way_of_reading_agrees(tmp_path_factory, roots, compressed, chunk_
         patch.setattr("cubetools.formats.cube.markup._CHUNK_BYTES", chunk_bytes)
         patch.setattr("cubetools.formats.cube.rows._PAGE_BYTES", page_bytes)
         patch.setattr("cubetools.formats.cube.rows.BLOCK_VALUES", 7)
-        patch.setattr("cubetools.profile.sweep.BLOCK_VALUES", 7)
+        patch.setattr("cubetools.profile.metric.BLOCK_VALUES", 7)
         patch.setattr("cubetools.profile.sweep._VALUES_PER_CORE", 1)
         patch.setattr("cubetools.arrays._WIDE_ROW", 1)
         profile = cubetools.load(path, jobs=3)

@@ -152,7 +152,7 @@ def _one_profile(sides: list[list[Profile]], ranks: int | str | Iterable[int] | 
 
 
 def _cube(file: BinaryIO, is_stream: bool, profile: Profile, chosen: list[Metric]) -> None:
-    from cubetools.formats.cube.writer.archive import write_cube
+    from cubetools.formats.cube.writer import write_cube
 
     if chosen:
         from cubetools.analysis.export.chosen import only_metrics

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from cubetools.errors import InputError
-from cubetools.profile.cubepl.evaluation import operands, program_of, references
-from cubetools.profile.metric import ComputedRows, Metric, Rows
+from cubetools.profile.cubepl.evaluation import operands, program_of
+from cubetools.profile.cubepl.syntax import references
+from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import Profile
 
 
@@ -40,7 +41,7 @@ def only_metrics(profile: Profile, chosen: list[Metric]) -> Profile:
         if source.name in profile.metrics and not source.is_postderived:
             return profile.rows(source)
         everywhere, width = np.ones(len(profile.tree), bool), len(profile.locations)
-        return ComputedRows(everywhere, width, lambda nodes: profile.read(source, nodes))
+        return Rows(everywhere, width, lambda nodes: profile.read(source, nodes))
 
     for each in chosen:
         add(each)

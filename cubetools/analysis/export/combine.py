@@ -11,7 +11,7 @@ from cubetools.arrays import Floats, Ints, combine_into
 from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.locations import Locations
-from cubetools.profile.metric import ComputedRows, Metric, Rows
+from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import DIFFERENCE, Profile
 
 
@@ -45,9 +45,9 @@ def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
                 terms.append(_Term(run.rows(stored), target, own, factor))
         is_present = np.zeros(len(alignment.tree) + 1, bool)
         for term in terms:
-            is_present[term.target[term.rows.nodes]] = True
+            is_present[term.target[term.rows.is_present]] = True
         width = len(locations)
-        return ComputedRows(is_present[:-1], width, partial(_sum, terms, metric, width))
+        return Rows(is_present[:-1], width, partial(_sum, terms, metric, width))
 
     off = np.zeros(len(locations))
     for run, own, weight in zip(profiles, columns, weights, strict=True):

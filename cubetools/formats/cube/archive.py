@@ -4,7 +4,6 @@ import gzip
 import io
 import os
 import re
-import stat
 import weakref
 import zlib
 from collections.abc import Mapping
@@ -19,12 +18,10 @@ from cubetools.formats.cube import limits
 from cubetools.formats.faults import damaged, incomplete, stand_in, unpack_first
 
 ANCHOR = "anchor.xml"
-GZIP_MAGIC = b"\x1f\x8b"
 
+_GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK = 512
-_EMPTY_BLOCK = bytes(_BLOCK)
 _PAX_SIZE = re.compile(rb"(?:^|\n)\d+ size=(\d+)\n")
-_PIECE = 1 << 20
 
 
 class Member(NamedTuple):
@@ -42,7 +39,7 @@ class Archive:
     """Whether it has its end mark. If not, members may be lost."""
     source: str
     version: tuple[int, int]
-    unpacked: IO[bytes] | None = None
+    unpacked: IO[bytes] | None
     """Keeps the temporary copy of a gzipped file in being."""
 
     def open(self) -> io.FileIO:
@@ -62,16 +59,25 @@ class Archive:
             file.seek(member.offset + start)
             return file.read(left if size is None else min(size, left))
 
-    def damaged(self, cause: str) -> InputError:
-        return damaged(self.path, cause)
+    def anchor(self) -> bytes:
+        what = "bytes of definitions"
+        limits.check(self.members[ANCHOR].size, limits.ANCHOR_BYTES, what)
+        text = self.read(ANCHOR)
+        if not text.startswith(_GZIP_MAGIC):
+            return text
+        try:
+            _gunzip(io.BytesIO(text), unpacked := io.BytesIO(), limits.ANCHOR_BYTES, what)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise damaged(self.path, f"{ANCHOR} cannot be gunzipped ({error})") from error
+        return unpacked.getvalue()
 
 
 def open_archive(path: Path) -> Archive:
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
+        if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a regular file. Give a scorep-* folder or a .cubex.")
         with path.open("rb") as file:
-            unpacked = _gunzipped(path, file) if file.peek(2).startswith(GZIP_MAGIC) else None
+            unpacked = _gunzipped(path, file) if file.peek(2).startswith(_GZIP_MAGIC) else None
             status = os.fstat((unpacked or file).fileno())
             members, is_whole = _list_members(path, unpacked or file, status.st_size)
     except OSError as error:
@@ -97,7 +103,7 @@ def _list_members(path: Path, file: IO[bytes], length: int) -> tuple[dict[str, M
         offset += _BLOCK
         if entry == 0:
             _check_kind(path, header)
-        empty_blocks = empty_blocks + 1 if header == _EMPTY_BLOCK else 0
+        empty_blocks = empty_blocks + 1 if header == bytes(_BLOCK) else 0
         if len(header) < _BLOCK or empty_blocks == 2:
             break
         if empty_blocks:
@@ -116,12 +122,8 @@ def _list_members(path: Path, file: IO[bytes], length: int) -> tuple[dict[str, M
             members[name] = Member(offset, size)
         offset += size + -size % _BLOCK
     # Zeros with more behind them are a hole in the file, not its end.
-    return members, empty_blocks == 2 and not _last_bytes(file, offset, length).strip(b"\0")
-
-
-def _last_bytes(file: IO[bytes], start: int, length: int) -> bytes:
-    file.seek(max(start, length - 32 * _BLOCK))
-    return file.read()
+    file.seek(max(offset, length - 32 * _BLOCK))
+    return members, empty_blocks == 2 and not file.read().strip(b"\0")
 
 
 def _size(header: bytes) -> int:
@@ -149,17 +151,19 @@ def _gunzipped(path: Path, file: IO[bytes]) -> IO[bytes]:
     # Unlike the file's own removal, this also runs at exit if the profile is never collected.
     weakref.finalize(copy, Path(copy.name).unlink, missing_ok=True)
     try:
-        with gzip.open(file) as stream:
-            while piece := stream.read(_PIECE):
-                copy.write(piece)
-                most = limits.GZIPPED_FILE_BYTES
-                limits.check(copy.tell(), most, "gzipped bytes", "Unpack it with gunzip.")
+        _gunzip(file, copy, limits.GZIPPED_FILE_BYTES, "gzipped bytes", "Unpack it with gunzip.")
     except EOFError as error:
         raise incomplete(path, "it is cut short, and cannot be gunzipped") from error
     except (gzip.BadGzipFile, zlib.error) as error:
         raise damaged(path, f"it cannot be gunzipped ({error})") from error
     copy.flush()
     return copy
+
+
+def _gunzip(source: IO[bytes], target: IO[bytes], most: int, what: str, advice: str = "") -> None:
+    with gzip.open(source) as stream:
+        while target.write(stream.read(1 << 20)):
+            limits.check(target.tell(), most, what, advice)
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:

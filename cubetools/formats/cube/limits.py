@@ -18,10 +18,10 @@ SMALLER_TREE = "Measure again with a filter, or with a lower SCOREP_PROFILING_MA
 FEWER_LOCATIONS = "Measure on fewer ranks or threads."
 
 
-class PastLimit(Exception):
+class Refusal(Exception):
     """Its text continues a sentence that begins with the file's name."""
 
 
 def check(count: int, most: int, what: str, advice: str = "") -> None:
     if count > most:
-        raise PastLimit(f"has over {most:,} {what}, the most that is read. {advice}".strip())
+        raise Refusal(f"has over {most:,} {what}, the most that is read. {advice}".strip())

@@ -28,10 +28,6 @@ _CHUNK_BYTES = 1 << 20
 _REMEMBERED_BYTES = 1 << 20
 
 
-class NothingRecorded(Exception):
-    """The definitions are sound, but lack what its text names."""
-
-
 class Fragment(NamedTuple):
     """A part of the text, which is not copied until it is needed."""
 
@@ -58,7 +54,8 @@ class Fragment(NamedTuple):
             start = stop
 
     def limit(self, mark: bytes, most: int, what: str, advice: str = "") -> None:
-        if self.stop - self.start > most * len(mark):
+        # No whole element is shorter than twice its mark.
+        if self.stop - self.start > most * 2 * len(mark):
             limits.check(self.text.count(mark, self.start, self.stop), most, what, advice)
 
 
@@ -76,11 +73,49 @@ def remembering(parse: Callable[[Fragment], Parsed]) -> Callable[[Fragment], Par
     return parse_any
 
 
-def without_comments(text: bytes) -> bytes:
-    """Also turns CDATA sections into ordinary text."""
+def sections(text: bytes) -> tuple[Fragment, Fragment, Fragment, Fragment]:
+    """The head, and what `<metrics>`, `<program>` and `<system>` hold."""
     Fragment(text, 0, len(text)).limit(b"<!", limits.COMMENTS, "comments")
-    return _COMMENT_OR_LITERAL.sub(
+    # Comments go, and CDATA sections become ordinary text.
+    text = _COMMENT_OR_LITERAL.sub(
         lambda found: (found[1] or b"").replace(b"&", b"&amp;").replace(b"<", b"&lt;"), text
+    )
+    if b"</cube>" not in text[-1024:]:
+        raise ValueError("it is cut short")
+    system = _section(text, b"system", len(text))
+    program = _section(text, b"program", system.start)
+    metrics = _section(text, b"metrics", program.start)
+    head = Fragment(text, 0, metrics.start)
+    # The counts come first, so that a refusal is quick.
+    head.limit(b"<attr", limits.ATTRIBUTES, "attributes")
+    metrics.limit(b"<metric", limits.METRICS, "metrics")
+    program.limit(b"<region", limits.REGIONS, "regions", limits.SMALLER_TREE)
+    program.limit(b"<cnode", limits.CALL_PATHS, "call paths", limits.SMALLER_TREE)
+    program.limit(b"<parameter", limits.PARAMETERS, "parameters", limits.SMALLER_TREE)
+    for tag in (b"<location ", b"<locationgroup", b"<thread", b"<process"):
+        system.limit(tag, limits.LOCATIONS, "locations", limits.FEWER_LOCATIONS)
+    return head, metrics, program, system
+
+
+def _section(text: bytes, tag: bytes, before: int) -> Fragment:
+    stop = text.rfind(b"</%b>" % tag, 0, before)
+    opening = text.find(b"<" + tag, 0, max(stop, 0))
+    if opening < 0:
+        raise ValueError(f"there is no <{tag.decode()}>")
+    return Fragment(text, text.find(b">", opening) + 1, stop)
+
+
+def levels(closed: Ints, what: str) -> Ints:
+    """Of nested elements, from how many are closed between each one's tag and the next one's."""
+    still_open = (1 - closed).cumsum()
+    if still_open[-1] or still_open.min() < 0:
+        raise ValueError(f"the {what} are not each opened and closed once")
+    return np.append(0, still_open[:-1])
+
+
+def nothing_recorded(missing: str) -> limits.Refusal:
+    return limits.Refusal(
+        f"has no {missing}, so nothing was recorded. Check the instrumentation and the filter."
     )
 
 

@@ -2,63 +2,43 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pycubexr.utils.metric_formats import METRIC_FORMATS
 
-from cubetools.formats.cube.markup import Fragment, attributes, field, plain, remembering
+from cubetools.formats.cube.markup import Fragment, attributes, field, levels, plain, remembering
+from cubetools.profile.calltree import parents_of
 from cubetools.profile.metric import VOID, Formula, Metric
 
 _COMBINES_BY: dict[str, Literal["sum", "min", "max"]] = {"MINDOUBLE": "min", "MAXDOUBLE": "max"}
-_TUPLE = "TAU_ATOMIC"
+TUPLE = "TAU_ATOMIC"
 _ATTRIBUTES = frozenset({b"id", b"type", b"viztype", b"convertible", b"cacheable"})
 # CubeLib writes these tags' attributes without quotes.
 _CUBEPL = re.compile(rb"<cubepl(init)?(?:aggr\s+cubeplaggrtype\W+(\w+))?([^<>]*)>")
 
 
-@dataclass(frozen=True)
-class StoredMetric:
+class StoredMetric(NamedTuple):
     metric: Metric
     stem: str
     """Its members are `stem.index` and `stem.data`."""
     data_type: str
-    rows_by_family: bool
-    """Whether rows are numbered with each node's children together, rather than depth first."""
-
-    @property
-    def is_tuple(self) -> bool:
-        return self.data_type == _TUPLE
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        dtype: np.dtype[Any] = np.dtype(METRIC_FORMATS[self.data_type])
-        # A counter that ran backwards is stored as a huge unsigned number.
-        return np.dtype(np.int64) if dtype == np.uint64 else dtype
-
-    @property
-    def is_unsigned(self) -> bool:
-        return METRIC_FORMATS[self.data_type] is np.uint64
 
 
 @remembering
 def parse_metrics(section: Fragment) -> Mapping[str, StoredMetric]:
-    found: dict[str, StoredMetric] = {}
-    enclosing: list[str] = []
     stray, *elements = section.copy().split(b"<metric")
-    for element in elements:
-        stored = _metric(element, enclosing[-1] if enclosing else None)
+    closed = np.array([element.count(b"</metric>") for element in elements])
+    found: dict[str, StoredMetric] = {}
+    parents = parents_of(levels(closed, "metrics")) if elements else ()
+    for element, parent in zip(elements, parents, strict=True):
+        metric, stem, data_type = _metric(element, list(found)[parent] if parent >= 0 else None)
         # Score-P gives two metrics one name if only their descriptions differ.
-        if stored.metric.name in found:
-            name = f"{stored.metric.name}_{stored.stem}"
-            stored = replace(stored, metric=replace(stored.metric, name=name))
-        found[stored.metric.name] = stored
-        enclosing.append(stored.metric.name)
-        if (left_open := len(enclosing) - element.count(b"</metric>")) < 0:
-            raise ValueError("a metric is closed that was not opened")
-        del enclosing[left_open:]
-    if stray.strip() or enclosing or len({stored.stem for stored in found.values()}) < len(found):
+        while metric.name in found:
+            metric = replace(metric, name=f"{metric.name}_{stem}")
+        found[metric.name] = StoredMetric(metric, stem, data_type)
+    if stray.strip() or len({stored.stem for stored in found.values()}) < len(found):
         raise ValueError("the metrics are not each defined once and whole")
     return found
 
@@ -82,7 +62,7 @@ def _metric(element: bytes, parent: str | None) -> StoredMetric:
         formula=_formula(element, storage) if "DERIVED" in storage else None,
     )
     ghost = "ghost_" if marks.get(b"viztype") == "GHOST" else ""
-    return StoredMetric(metric, f"{ghost}{int(marks[b'id'])}", data_type, storage == "INCLUSIVE")
+    return StoredMetric(metric, f"{ghost}{int(marks[b'id'])}", data_type)
 
 
 def _formula(element: bytes, storage: str) -> Formula:
@@ -105,4 +85,4 @@ def _why_unreadable(storage: str, data_type: str, state: str) -> str:
         return "it is stored neither inclusive nor exclusive"
     layout = METRIC_FORMATS.get(data_type)
     is_number = isinstance(layout, type) and np.dtype(layout).kind in "iuf"
-    return "" if is_number or data_type == _TUPLE else f"its type {data_type} is not one number"
+    return "" if is_number or data_type == TUPLE else f"its type {data_type} is not one number"

@@ -9,7 +9,7 @@ from cubetools.profile.profile import Profile
 
 _FROM_TRACE = "cubetools::made from a trace"
 _SWITCHED_OFF = "cubetools::seconds with measurement off"
-_THREADS = "cubetools::threads of each location"
+THREADS = "cubetools::threads of each location"
 _RANKS = "cubetools::rank of each location"
 _OMITS_WORKERS = "cubetools::metrics without workers"
 _FLAWS = "cubetools::warnings"
@@ -21,7 +21,7 @@ def notes_of(profile: Profile) -> dict[str, str]:
     notes: dict[str, Iterable[object]] = {
         _FROM_TRACE: ["yes"] * profile.is_from_trace,
         _SWITCHED_OFF: off.tolist() if off is not None and off.any() else (),
-        _THREADS: locations.threads.tolist() if (locations.threads != 1).any() else (),
+        THREADS: locations.threads.tolist() if (locations.threads != 1).any() else (),
         # Beside devices, the reader would number the processes from 0.
         _RANKS: () if locations.is_cpu.all() else locations.rank.tolist(),
         _OMITS_WORKERS: [name for name, each in profile.metrics.items() if each.omits_workers],
@@ -31,18 +31,14 @@ def notes_of(profile: Profile) -> dict[str, str]:
     return {key: text for key, text in texts.items() if text}
 
 
-def has_thread_counts(profile: Profile) -> bool:
-    return _THREADS in profile.attributes
-
-
 def with_notes(profile: Profile) -> Profile:
     """Raises ValueError unless they fit."""
-    keys = (_FROM_TRACE, _SWITCHED_OFF, _THREADS, _RANKS, _OMITS_WORKERS, _FLAWS)
+    keys = (_FROM_TRACE, _SWITCHED_OFF, THREADS, _RANKS, _OMITS_WORKERS, _FLAWS)
     notes = {k: profile.attributes[k].split(_SEPARATOR) for k in keys if k in profile.attributes}
     if not notes:
         return profile
     locations = profile.locations
-    threads = np.array(notes.get(_THREADS, locations.threads), np.float64)
+    threads = np.array(notes.get(THREADS, locations.threads), np.float64)
     ranks = np.array(notes.get(_RANKS, locations.rank), np.float64)
     off = np.array(notes[_SWITCHED_OFF], np.float64) if _SWITCHED_OFF in notes else None
     given = (each for each in (threads, ranks, off) if each is not None)

@@ -1,18 +1,33 @@
-"""One metric's values, as blocks of rows of numbers."""
+"""One metric's values: the rows that its `.index` lists, from where its `.data` has them."""
 
-from collections.abc import Iterator
+import os
+import sys
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
+from pycubexr.parsers.data_parser import DATA_HEADER, ZDATA_HEADER
+from pycubexr.parsers.index_parser import INDEX_HEADER
+from pycubexr.utils.metric_formats import METRIC_FORMATS
 
 from cubetools.arrays import Floats, Ints
+from cubetools.formats.cube import limits
 from cubetools.formats.cube.archive import Archive
-from cubetools.formats.cube.members import Data, read_index
-from cubetools.formats.cube.metrics import StoredMetric
-from cubetools.profile.metric import BLOCK_VALUES
+from cubetools.formats.cube.markup import are_distinct
+from cubetools.formats.cube.metrics import TUPLE, StoredMetric
+from cubetools.formats.cube.program import Program
+from cubetools.formats.faults import damaged
+from cubetools.profile.metric import BLOCK_VALUES, Rows
 
+ByteOrder = Literal["little", "big"]
+
+_FORMAT_AT = len(INDEX_HEADER) + 6
+_SPARSE, _DENSE = b"\1", b"\3"
+_TABLE_AT = len(ZDATA_HEADER) + 8
+_ENTRY_BYTES = 24
 _PAGE_BYTES = 8192
 """Reading this much more costs less than reading twice."""
 _UNSET_EXTREME = 1e308
@@ -20,104 +35,176 @@ _UNSET_VISIT_S = 1e8
 """Score-P's shortest visit starts at 2⁶⁴ ticks, and stays there on nodes that it makes up."""
 
 
-class MetricRows:
-    """`node_of_row` gives the normal form's node for each row number, or -1 if it has none."""
+def open_rows(
+    archive: Archive, stored: StoredMetric, program: Program, width: int, field: str = "sum"
+) -> Rows:
+    """`field` says what is read of a tuple."""
+    node_of_row = program.by_family if stored.metric.stored_inclusive else program.depth_first
+    byte_order, listed = _read_index(archive, stored.stem, len(node_of_row))
+    # The spare entry takes the rows of nodes that the normal form lacks.
+    position = np.full(len(program.tree) + 1, -1)
+    position[node_of_row[listed]] = np.arange(len(listed))
+    data = _Data(archive, stored, byte_order, (len(listed), width), position, field)
+    return Rows(position[:-1] >= 0, width, data.read, position=position)
+
+
+def _read_index(archive: Archive, stem: str, cnodes: int) -> tuple[ByteOrder, Ints]:
+    # pycubexr's parser rejects dense and empty indices, which CubeW writes.
+    name, data = f"{stem}.index", f"{stem}.data"
+    if (name in archive.members) != (data in archive.members):
+        raise damaged(archive.path, f"it has only one of {name} and {data}")
+    if name not in archive.members:
+        return "little", np.arange(0)
+    raw = archive.read(name, size=_FORMAT_AT + 4 * (cnodes + 3))
+    order: ByteOrder = "little" if raw.startswith(INDEX_HEADER + b"\1") else "big"
+    if not raw.startswith(INDEX_HEADER + (1).to_bytes(4, order)):
+        raise damaged(archive.path, f"{name} is not an index")
+    # CubeLib leaves out the count of a sparse index that has no row.
+    if raw[_FORMAT_AT:] in (_DENSE, _SPARSE):
+        return order, np.arange(cnodes if raw.endswith(_DENSE) else 0)
+    listed = raw[_FORMAT_AT + 1 :]
+    if len(listed) != 4 + 4 * int.from_bytes(listed[:4], order):
+        raise damaged(archive.path, f"{name} is not a whole index")
+    rows = np.frombuffer(listed, np.dtype("u4").newbyteorder(order))[1:].astype(np.int64)
+    if rows.max(initial=0) >= cnodes or not are_distinct(rows):
+        raise damaged(archive.path, f"{name} lists call paths that do not exist, or one twice")
+    return order, rows
+
+
+class _Data:
+    """Rows that are stored plain, or compressed one by one. `position` has each node's, or -1."""
 
     def __init__(
         self,
         archive: Archive,
         stored: StoredMetric,
-        node_of_row: Ints,
-        width: int,
-        field: str = "sum",
+        byte_order: ByteOrder,
+        shape: tuple[int, int],
+        position: Ints,
+        field: str,
     ) -> None:
-        self._archive, self._stored, self._width, self._field = archive, stored, width, field
-        self._cnodes = len(node_of_row)
-        index = read_index(archive, stored.stem, self._cnodes)
+        self._archive, self._stored, self._name = archive, stored, f"{stored.stem}.data"
+        (self._count, self._width), self._position, self._field = shape, position, field
+        # A counter that ran backwards is stored as a huge unsigned number.
+        self._is_unsigned = METRIC_FORMATS[stored.data_type] is np.uint64
+        dtype: np.dtype[Any] = np.dtype(
+            int if self._is_unsigned else METRIC_FORMATS[stored.data_type]
+        )
         # NumPy's fastest loops want its own native types, not equal ones made by `newbyteorder`.
-        is_native = (index.byte_order == "<") == np.little_endian
-        self._dtype = stored.dtype if is_native else stored.dtype.newbyteorder()
-        self._data = Data(archive, stored.stem, index, width * self._dtype.itemsize)
-        self._node_at = node_of_row[index.rows]
-
-    @cached_property
-    def nodes(self) -> Ints:
-        return self._node_at[self._positions]
-
-    @property
-    def has_every_row(self) -> bool:
-        return len(self._node_at) == self._cnodes
-
-    def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        if nodes is None:
-            positions = self._positions
-        else:
-            stored = self._position_of[nodes]
-            positions = np.sort(stored[stored >= 0])
-        if not len(positions):
+        self._dtype = dtype if byte_order == sys.byteorder else dtype.newbyteorder()
+        self._row_bytes = self._width * dtype.itemsize
+        self._packed: Ints | None = None
+        if self._name not in archive.members:
             return
-        if len(self._node_at) * self._width <= BLOCK_VALUES:
-            yield self._node_at[positions], self._only_block[positions]
-            return
-        covering = self._whole_pages(positions)
-        is_wanted = np.zeros(len(covering), bool)
-        is_wanted[covering.searchsorted(positions)] = True
-        for part, block in self._blocks(covering):
-            if (keep := is_wanted[part]).all():
-                yield self._node_at[covering[part]], block
-            elif keep.any():
-                yield self._node_at[covering[part][keep]], block[keep]
+        self._member, head = archive.members[self._name], archive.read(self._name, size=_TABLE_AT)
+        if head.startswith(ZDATA_HEADER) and len(head) == _TABLE_AT:
+            self._packed = self._packed_rows(int.from_bytes(head[-8:], byte_order), byte_order)
+        elif not head.startswith(DATA_HEADER):
+            raise damaged(archive.path, f"{self._name} holds no CUBE data")
+        # Scalasca stores one row more than it lists.
+        elif (self._member.size - len(DATA_HEADER)) / self._row_bytes - self._count not in (0, 1):
+            raise self._mismatch()
 
     def read(self, nodes: Ints) -> Floats:
-        matrix = np.full((len(nodes), self._width), self._stored.metric.neutral)
-        order = np.argsort(nodes)
-        for present, block in self.scan(nodes):
-            matrix[order[np.searchsorted(nodes, present, sorter=order)]] = block
-        return matrix
-
-    @cached_property
-    def _positions(self) -> Ints:
-        return (self._node_at >= 0).nonzero()[0]
-
-    @cached_property
-    def _position_of(self) -> Ints:
-        position = np.full(self._cnodes + 1, -1)
-        position[self._node_at] = np.arange(len(self._node_at))
-        return position
+        if self._count * self._width <= BLOCK_VALUES:
+            return self._only_block[self._position[nodes]]
+        return self._rows_at(self._position[nodes])
 
     @cached_property
     def _only_block(self) -> Floats:
-        ((_, block),) = self._blocks(np.arange(len(self._node_at)))
+        return self._rows_at(np.append(np.arange(self._count), -1))
+
+    def _rows_at(self, positions: Ints) -> Floats:
+        fetch = self._plain if self._packed is None else self._inflated
+        if len(positions) and positions[0] >= 0 and (positions[1:] > positions[:-1]).all():
+            return self._numbers(fetch(positions))
+        block = np.full((len(positions), self._width), self._stored.metric.neutral)
+        if len(rising := positions.argsort()[np.count_nonzero(positions < 0) :]):
+            block[rising] = self._numbers(fetch(positions[rising]))
         return block
 
-    def _whole_pages(self, positions: Ints) -> Ints:
-        page = _PAGE_BYTES // (self._width * self._dtype.itemsize)
-        if page < 2 or self._data.is_compressed:
-            return positions
-        pages = positions // page
-        firsts = page * pages[np.diff(pages, prepend=-1) > 0]
-        covering = (firsts[:, None] + np.arange(page)).ravel()
-        return covering[covering < len(self._node_at)]
-
-    def _blocks(self, positions: Ints) -> Iterator[tuple[slice, Floats]]:
-        height = max(1, BLOCK_VALUES // self._width)
-        buffer = np.empty((min(height, len(positions)), self._width), self._dtype)
+    def _plain(self, positions: Ints) -> NDArray[Any]:
+        """Rows that lie close together are read at once, up to a block of them."""
+        rows = np.empty((len(positions), self._width), self._dtype)
+        is_break = positions[1:] - positions[:-1] > 1 + _PAGE_BYTES // self._row_bytes
+        if positions[-1] - positions[0] >= len(positions):
+            is_break |= np.diff(positions * self._width // BLOCK_VALUES) > 0
         with self._archive.open() as file:
-            for start in range(0, len(positions), height):
-                part = slice(start, start + height)
-                block = buffer[: len(positions) - start]
-                self._data.fill(file, positions[part], block.reshape(-1).view(np.uint8))
-                yield part, self._numbers(block)
+            for start, stop in pairwise([0, *(is_break.nonzero()[0] + 1).tolist(), len(rows)]):
+                first = positions.item(start)
+                height = positions.item(stop - 1) + 1 - first
+                has_gaps = height > stop - start
+                span = (
+                    np.empty((height, self._width), self._dtype) if has_gaps else rows[start:stop]
+                )
+                file.seek(self._member.offset + len(DATA_HEADER) + first * self._row_bytes)
+                if file.readinto(span.data) != span.nbytes:
+                    raise self._mismatch()
+                if has_gaps:
+                    rows[start:stop] = span[positions[start:stop] - first]
+        return rows
+
+    def _inflated(self, positions: Ints) -> NDArray[Any]:
+        assert self._packed is not None
+        with self._archive.open() as file:
+            places = self._packed[positions].tolist()
+            rows = [self._inflate(os.pread(file.fileno(), size, at)) for at, size in places]
+        return np.frombuffer(bytearray().join(rows), self._dtype).reshape(-1, self._width)
 
     def _numbers(self, block: NDArray[Any]) -> Floats:
         stored = self._stored
-        numbers = (block[self._field] if stored.is_tuple else block).astype(np.float64, copy=False)
+        block = block[self._field] if stored.data_type == TUPLE else block
+        numbers = block.astype(np.float64, copy=False)
         # CubeLib, too, shows as 0 what a counter that ran backwards left.
-        if stored.is_unsigned and block.min() < 0:
+        if self._is_unsigned and block.min() < 0:
             if stored.metric.name == "visits":
-                raise self._archive.damaged("it has negative numbers of visits")
+                raise damaged(self._archive.path, "it has negative numbers of visits")
             np.maximum(numbers, 0, out=numbers)
         if stored.metric.combines_by != "sum":
             unset = _UNSET_VISIT_S if stored.metric.per_visit else _UNSET_EXTREME
             numbers[(numbers == 0) | (np.abs(numbers) > unset)] = np.nan
         return numbers
+
+    def _packed_rows(self, entries: int, byte_order: ByteOrder) -> Ints:
+        """Each row's offset in the file and its size. The table may list them in any order."""
+        first = _TABLE_AT + _ENTRY_BYTES * entries
+        room = self._member.size - first
+        if room < 0 or not self._count <= entries <= self._count + limits.CALL_PATHS:
+            raise self._mismatch()
+        table = self._archive.read(self._name, _TABLE_AT, _ENTRY_BYTES * entries)
+        listed = np.frombuffer(table, np.dtype("i8").newbyteorder(byte_order)).reshape(-1, 3)
+        plain_at, packed_at, sizes = listed[listed[:, 2] != 0].T
+        row, misfit = np.divmod(plain_at, self._row_bytes)
+        is_sound = (misfit == 0) & (row >= 0) & (row <= self._count) & (sizes > 0)
+        is_sound &= (packed_at >= 0) & (sizes <= room) & (packed_at <= room - sizes)
+        # Zlib never makes a row much longer.
+        is_sound &= sizes <= 2 * self._row_bytes + 1024
+        order = np.argsort(packed_at)
+        overlap = (packed_at + sizes)[order[:-1]] > packed_at[order[1:]]
+        if not is_sound.all() or overlap.any() or not are_distinct(row):
+            raise self._mismatch()
+        packed = np.zeros((self._count + 1, 2), np.int64)
+        packed[row] = np.c_[self._member.offset + first + packed_at, sizes]
+        # A row may be left out as all zero, but then no bytes are left over.
+        if not packed[:-1, 1].all() and sizes.sum() < room:
+            raise self._mismatch()
+        return packed
+
+    def _inflate(self, packed: bytes) -> bytes:
+        if not packed:
+            return bytes(self._row_bytes)
+        inflater = isal_zlib.decompressobj()
+        try:
+            row = inflater.decompress(packed, self._row_bytes + 1)
+        except isal_zlib.error as error:  # type: ignore[misc]
+            raise damaged(
+                self._archive.path, f"a row of {self._name} cannot be unpacked"
+            ) from error
+        if len(row) != self._row_bytes or not inflater.eof:
+            raise self._mismatch()
+        return row
+
+    def _mismatch(self) -> Exception:
+        return damaged(
+            self._archive.path, f"{self._name} does not have the rows that its index lists"
+        )

@@ -1,24 +1,30 @@
 """Gives a derived metric's values: from other metrics' rows, or from their sums."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
-from cubetools.profile.cubepl.interpreter import Budget, Interpreter, Tables, element
-from cubetools.profile.cubepl.operations import ZERO, Value
+from cubetools.profile.calltree import CallTree
+from cubetools.profile.cubepl.interpreter import Budget, Interpreter, Tables
+from cubetools.profile.cubepl.operations import ZERO, Value, element
 from cubetools.profile.cubepl.syntax import FormulaError, Node, Reference, found_in, parse
-from cubetools.profile.cubepl.variables import by_id, reserved_variables
-from cubetools.profile.metric import IDLE_THREADS, ComputedRows, Metric
+from cubetools.profile.locations import Locations
+from cubetools.profile.metric import IDLE_THREADS, Metric
 from cubetools.profile.profile import Profile
-from cubetools.profile.sweep import backwards
 
 Summed = Callable[[Metric, bool], Floats]
 """Gives a metric's inclusive or exclusive values."""
+RegionFields = Mapping[int, Sequence[Any]]
+"""By a region's id, its values of `_REGION_VARIABLES`."""
 
+_REGION_VARIABLES = "mod begin::line end::line name mangled::name paradigm role description"
 _LOCATION_KIND = np.float64(7)
+_MOST_IDS = 20_000_000
 
 
 def program_of(metric: Metric) -> Node:
@@ -26,26 +32,9 @@ def program_of(metric: Metric) -> Node:
     return parse(metric.formula.expression)
 
 
-def references(tree: Node) -> list[Reference]:
-    return [each.children[0] for each in found_in(tree, "reference")]  # type: ignore[misc]
-
-
-def _is_users(profile: Profile, metric: Metric | None) -> bool:
-    return metric is not None and metric.name not in profile.metrics
-
-
-def _scope(profile: Profile, user: Metric | None, reference: Reference) -> str:
-    """In a post-derived metric, CubeLib takes `fixed` one level more narrowly than elsewhere."""
-    if reference.scope != "fixed":
-        return reference.scope
-    if user and user.is_postderived and not _is_users(profile, user):
-        return "context" if reference.flavour else "fixed"
-    return "fixed" if reference.flavour else "total"
-
-
-def operands(profile: Profile, user: Metric | None, name: str) -> list[Metric]:
+def operands(profile: Profile, user: Metric, name: str) -> list[Metric]:
     """The metrics whose sum a name stands for. In a file's formula, a missing one is 0."""
-    if _is_users(profile, user):
+    if user.name not in profile.metrics:
         return [profile.metric(name)]
     names = [name, IDLE_THREADS] if name == "time" and profile.has_idle_threads else [name]
     known = (profile.metrics[each] for each in names if each in profile.metrics)
@@ -53,24 +42,27 @@ def operands(profile: Profile, user: Metric | None, name: str) -> list[Metric]:
 
 
 def fetching(
-    profile: Profile, user: Metric | None, inclusive: bool, nodes: Ints, summed: Summed
+    profile: Profile, user: Metric, inclusive: bool, nodes: Ints, summed: Summed
 ) -> Callable[[Reference, Value], Value]:
     """`summed` gives the values in the formula's own context, which has these `nodes`."""
-    summed, totals = cache(summed), cache(profile.totals)
-    totals_by_id = cache(lambda name, way: by_id(profile.tree.ids, totals(name, way)))
+    summed, totals, is_of_file = cache(summed), cache(profile.totals), user.name in profile.metrics
+    totals_by_id = cache(lambda name, way: _by_id(profile.tree.ids, totals(name, way)))
+    # In a post-derived metric, CubeLib takes `fixed` one level more narrowly than elsewhere.
+    is_narrow = is_of_file and user.is_postderived
 
     def one(metric: Metric, reference: Reference, call_path: Value) -> Value:
-        is_inclusive, scope = reference.is_inclusive(inclusive), _scope(profile, user, reference)
-        if scope == "context":
+        _, scope, flavour = reference
+        is_inclusive = flavour == "i" or (inclusive and flavour != "e")
+        if scope == "call":
+            return element(totals_by_id(metric.name, is_inclusive), call_path)
+        if scope == "context" or (flavour and is_narrow):
             values = summed(metric, is_inclusive)
             # To CubeLib, an extreme that was never measured is 0.
-            is_zero = metric.combines_by in ("min", "max") and not _is_users(profile, user)
-            return np.nan_to_num(values) if is_zero else values
-        if scope == "total":
-            return totals(metric.name, True)[profile.tree.main_roots].sum()
-        if scope == "fixed":
+            is_extreme = metric.combines_by in ("min", "max")
+            return np.nan_to_num(values) if is_extreme and is_of_file else values
+        if flavour or is_narrow:
             return totals(metric.name, is_inclusive)[nodes]
-        return element(totals_by_id(metric.name, is_inclusive), call_path)
+        return totals(metric.name, True)[profile.tree.main_roots].sum()
 
     return lambda reference, call_path: sum(
         (one(each, reference, call_path) for each in operands(profile, user, reference.name)), ZERO
@@ -91,7 +83,7 @@ def evaluate(
     budget = budget or Budget.for_elements(len(profile.tree) + len(profile.locations))
     try:
         if found_in(program, "variable"):
-            tables = tables or reserved_variables(profile.tree, profile.locations)
+            tables = tables or reserved_variables(profile.tree, profile.locations, _fields(profile))
             context = _context(profile, tables, inclusive, nodes)
         fetch = fetching(profile, metric, inclusive, nodes, summed)
         interpreter = Interpreter(tables, fetch, budget, context, metric.name in profile.metrics)
@@ -117,38 +109,43 @@ def _context(profile: Profile, tables: Tables, inclusive: bool, nodes: Ints) -> 
     return {f"calculation::{name}": value for name, value in values.items()}
 
 
-def rows_of(profile: Profile, metric: Metric, has_linear_sums: bool) -> ComputedRows:
-    """A row's sum follows from its operands' sums, if the formula is linear in them."""
-    width, inclusive = len(profile.locations), metric.stored_inclusive
-    everywhere = np.arange(len(profile.tree))
-
-    def read(nodes: Ints) -> Floats:
-        def rows(operand: Metric, is_inclusive: bool) -> Floats:
-            return profile.read(operand, nodes, is_inclusive)
-
-        return evaluate(profile, metric, inclusive, nodes[:, None], rows) + np.zeros(width)
-
-    def sums() -> Floats:
-        return evaluate(
-            profile, metric, inclusive, everywhere, lambda each, way: profile.totals(each.name, way)
-        )
-
-    return ComputedRows(
-        np.ones(len(everywhere), bool), width, read, sums if has_linear_sums else None
-    )
-
-
-def blocks_of(profile: Profile, metric: Metric, inclusive: bool) -> Iterator[tuple[Ints, Floats]]:
-    """A post-derived metric on each location, from one pass over each of its operands."""
-    needed = {
-        (operand, each.is_inclusive(inclusive))
-        for each in references(program_of(metric))
-        for operand in operands(profile, metric, each.name)
-        if _scope(profile, metric, each) == "context"
+def _fields(profile: Profile) -> RegionFields:
+    return {
+        at: (r.file, r.line or -1, r.end_line or -1, r.name, r.mangled_name, r.paradigm, r.role, "")
+        for at, r in enumerate(profile.tree.regions)
     }
-    passes = {(each, way): profile.blocks(each.name, way) for each, way in needed}
-    blocks: dict[tuple[Metric, bool], Floats] = {}
-    for nodes in backwards(len(profile.tree), len(profile.locations)):
-        blocks.update((key, next(each)[1]) for key, each in passes.items())
-        block = evaluate(profile, metric, inclusive, nodes[:, None], lambda *key: blocks[key])
-        yield nodes, block + np.zeros(len(profile.locations))
+
+
+def reserved_variables(
+    tree: CallTree, locations: Locations, regions: RegionFields
+) -> dict[str, NDArray[Any]]:
+    """What CubePL knows of a run. Call paths and regions go by the ids of the file."""
+    ranks, process = np.unique(locations.rank, return_inverse=True)
+    is_void = np.array([name == "VOID" for name in locations.names])
+    numbers: dict[str, ArrayLike] = {
+        "#callpaths": [len(tree)],
+        "#regions": [len(regions)],
+        "callpath::calleeid": _by_id(tree.ids, tree.region),
+        "callpath::parent::id": _by_id(tree.ids, np.append(tree.ids, -1)[tree.parent]),
+        "callpath::#children": _by_id(tree.ids, tree.children_sum(np.ones(len(tree)))),
+        "location::rank": locations.thread,
+        "location::parent::id": process,
+        "locationgroup::rank": ranks,
+        "locationgroup::#locations": np.bincount(process),
+    }
+    for kind, void in ("location", is_void), ("locationgroup", np.bincount(process, ~is_void) == 0):
+        numbers[f"{kind}::void"], numbers[f"#{kind}s"] = void, [len(void)]
+        numbers[f"#{kind}s::void"], numbers[f"#{kind}s::nonvoid"] = [void.sum()], [(~void).sum()]
+    variables = {f"cube::{name}": np.array(each, float) for name, each in numbers.items()}
+    columns = zip(*regions.values(), strict=True)
+    for name, values in zip(_REGION_VARIABLES.split(), columns, strict=True):
+        variables[f"cube::region::{name}"] = _by_id(np.array(list(regions)), values, object)
+    return variables | {"cube::location::name": np.array(locations.names, object)}
+
+
+def _by_id(ids: Ints, values: ArrayLike, dtype: type = float) -> NDArray[Any]:
+    if ids.max() >= _MOST_IDS:
+        raise FormulaError(f"it needs ids below {_MOST_IDS:,}")
+    table: NDArray[Any] = np.full(ids.max() + 1, "" if dtype is object else 0, dtype)
+    table[ids] = values
+    return table

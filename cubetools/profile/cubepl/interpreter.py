@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from lark import Token, Tree
+from lark import Tree
 from numpy.typing import NDArray
 
-from cubetools.profile.cubepl import operations
-from cubetools.profile.cubepl.operations import ZERO, Value, as_number, as_text, is_text, select
-from cubetools.profile.cubepl.syntax import FormulaError, Node, Reference, found_in
+from cubetools.profile.cubepl import operations, syntax
+from cubetools.profile.cubepl.operations import ZERO, Value, as_number, element, is_text, select
+from cubetools.profile.cubepl.syntax import FormulaError, Node, Reference
 
 Tables = Mapping[str, NDArray[Any]]
 """Every CubePL variable is an array, and without an index means its first element."""
@@ -49,20 +49,6 @@ def _weight(value: Value) -> int:
     return len(value) if isinstance(value, str) else 0
 
 
-def _single(item: str | float) -> Value:
-    """An array that has texts too holds its numbers as Python's."""
-    return item if isinstance(item, str) else np.float64(item)
-
-
-def element(table: NDArray[Any], index: Value) -> Value:
-    """Past its ends, an array holds 0 or the empty text."""
-    blank = "" if is_text(table) else ZERO
-    is_inside = (index > -1) & (index < len(table))
-    if not isinstance(index, np.ndarray):
-        return _single(table[int(index)]) if is_inside else blank
-    return select(is_inside, table[np.where(is_inside, index, 0).astype(np.int64)], blank)
-
-
 class Interpreter:
     def __init__(
         self,
@@ -81,12 +67,79 @@ class Interpreter:
         self.voided: set[str] = set()
 
     def run(self, node: Node) -> Value:
-        value = getattr(self, f"_{node.data}")(*node.children)
+        value = self._value([node.data, *node.children])
         self.budget.spend(1 + _weight(value) // _VALUES_PER_STEP)
         return value
 
-    def number(self, node: Node) -> Value:
-        return as_number(self.run(node))
+    def number(self, node: Node | None) -> Value:
+        return ZERO if node is None else as_number(self.run(node))
+
+    def _value(self, parts: list[Any]) -> Value:
+        match parts:
+            case "constant", value:
+                return value
+            case "variable", name, index:
+                return self.read(name.value, self.number(index))
+            case "call", name, *operands:
+                return self._call(name.value, operands)
+            case "reference", reference, call_path:
+                return self.fetch(reference, self.number(call_path))
+            case "search", operand, pattern:
+                return operations.search(pattern.value, select(self.active, self.run(operand), ""))
+            case "defined", name:
+                return self.read(f"defined {name}", ZERO)
+            case "size", name:
+                return self.size(name.value)
+            case ("otherwise",):
+                return np.True_
+            case "block" | "function", *statements if statements:
+                return [self.run(each) for each in statements][-1]
+            case "assignment", target, value:
+                name, index = target.children
+                self.write(name.value, self.number(index), self.run(value))
+            case "choice", *branches:
+                self._choose(branches[::2], branches[1::2])
+            case "loop", condition, body:
+                self._loop(condition, body)
+            case "setting", metric, '"value"', '"VOID"':
+                self.voided.add(metric.value)
+        return ZERO
+
+    def _call(self, name: str, operands: list[Node]) -> Value:
+        key = name, len(operands)
+        if key in operations.ON_TEXTS:
+            return operations.ON_TEXTS[key](*map(operations.as_text, map(self.run, operands)))
+        first = self.number(operands[0])
+        # Most masks in Score-P's formulas are 0 throughout, and what they mask need not be read.
+        if self.like_cubelib and name == "*" and not first.any():
+            return ZERO
+        functions = operations.IN_CUBELIB if self.like_cubelib else operations.ON_NUMBERS
+        return functions[key](first, *map(self.number, operands[1:]))
+
+    def _choose(self, conditions: list[Node], bodies: list[Node]) -> None:
+        outer = self.active
+        for condition, body in zip(conditions, bodies, strict=True):
+            undecided, holds = self.active, self.number(condition) != 0
+            self.active = undecided & holds
+            if self.active.any():
+                self.run(body)
+            self.active = undecided & ~holds
+            if not self.active.any():
+                break
+        self.active = outer
+
+    def _loop(self, condition: Node, body: Node) -> None:
+        if self.is_initialising and _ran_at_once(self, condition, body):
+            return
+        outer = self.active
+        while (going_on := self.active & (self.number(condition) != 0)).any():
+            self.active = going_on
+            self.run(body)
+        self.active = outer
+
+    def size(self, name: str) -> Value:
+        last = max(self.cells.get(name, ()), default=-1)
+        return np.float64(max(last + 1, len(self.tables.get(name, ()))))
 
     def read(self, name: str, index: Value) -> Value:
         cells = self.cells.get(name, {})
@@ -131,156 +184,57 @@ class Interpreter:
         table[indices.astype(np.int64)] = values
         self.tables[name] = table
 
-    def _constant(self, value: Value) -> Value:
-        return value
 
-    def _nothing(self, *_: Token) -> Value:
-        return ZERO
+def _ran_at_once(outer: Interpreter, condition: Node, body: Node) -> bool:
+    """Runs `while (${i} < N) { ...; ${i} = ${i} + 1; }` with `i` as an array.
 
-    _global_variable = _nothing
-
-    def _defined(self, name: Token) -> Value:
-        return self.read(f"defined {name}", ZERO)
-
-    def _size(self, name: Token) -> Value:
-        last = max(self.cells.get(name, ()), default=-1)
-        return np.float64(max(last + 1, len(self.tables.get(name, ()))))
-
-    def _variable(self, name: Token, index: Node | None) -> Value:
-        return self.read(name.value, ZERO if index is None else self.number(index))
-
-    def _reference(self, reference: Reference, call_path: Node | None) -> Value:
-        return self.fetch(reference, call_path and self.number(call_path))
-
-    def _negation(self, operand: Node) -> Value:
-        return ZERO - self.number(operand)
-
-    def _absolute(self, operand: Node) -> Value:
-        return abs(self.number(operand))
-
-    def _operation(self, left: Node, sign: Token, right: Node) -> Value:
-        return self._call(sign, left, right)
-
-    def _call(self, name: Token, *operands: Node) -> Value:
-        key = name.value, len(operands)
-        if key in operations.ON_TEXTS:
-            return operations.ON_TEXTS[key](*map(as_text, map(self.run, operands)))
-        numbers = [self.number(operands[0])]
-        # Most masks in Score-P's formulas are 0 throughout, and what they mask need not be read.
-        if self.like_cubelib and name == "*" and not numbers[0].any():
-            return ZERO
-        numbers += map(self.number, operands[1:])
-        return (operations.IN_CUBELIB if self.like_cubelib else operations.ON_NUMBERS)[key](
-            *numbers
-        )
-
-    def _search(self, operand: Node, pattern: Token) -> Value:
-        return operations.search(pattern.value, select(self.active, self.run(operand), ""))
-
-    def _function(self, body: Node, result: Node) -> Value:
-        self.run(body)
-        return self.run(result)
-
-    def _block(self, *statements: Node) -> None:
-        for statement in statements:
-            self.run(statement)
-
-    def _assignment(self, target: Node, value: Node) -> None:
-        name, index = target.children
-        self.write(str(name), ZERO if index is None else self.number(index), self.run(value))
-
-    def _setting(self, metric: Token, key: Token, value: Token) -> None:
-        if (key, value) == ('"value"', '"VOID"'):
-            self.voided.add(metric.value)
-
-    def _choice(self, *parts: Node) -> None:
-        """Conditions and their blocks in turn, and last the block of `else` or None."""
-        outer = self.active
-        for condition, body in zip(parts[:-1:2], parts[1::2], strict=True):
-            undecided, holds = self.active, self.number(condition) != 0
-            self.active = undecided & holds
-            if self.active.any():
-                self.run(body)
-            self.active = undecided & ~holds
-            if not self.active.any():
-                break
-        if parts[-1] is not None and self.active.any():
-            self.run(parts[-1])
-        self.active = outer
-
-    def _loop(self, condition: Node, body: Node) -> None:
-        if self.is_initialising and _AllIterations.ran(self, condition, body):
-            return
-        outer = self.active
-        while (going_on := self.active & (self.number(condition) != 0)).any():
-            self.active = going_on
-            self.run(body)
-        self.active = outer
+    False, with nothing changed, unless the rounds are independent of each other.
+    """
+    if condition.data != "call" or condition.children[0] != "<" or not body.children:
+        return False
+    _, counter, bound = condition.children
+    following = Tree("call", ["+", counter, Tree("constant", [1])])
+    if body.children[-1] != Tree("assignment", [counter, following]) or counter.children[1]:
+        return False
+    name, rest = str(counter.children[0]), Tree("block", body.children[:-1])
+    changed, uses = syntax.assigned_in(rest), syntax.found_in(rest, "variable")
+    outer.budget.spend(len(uses))
+    # What it changes is used either as `${x}` throughout, or as `${x}[${i}]`.
+    plain = {str(each.children[0]) for each in uses if each.children[1] != counter}
+    indexed = {str(each.children[0]) for each in uses if each.children[1] is not None}
+    if (
+        name in changed
+        or changed & plain & indexed
+        or syntax.names_in(bound, "variable", "size") & {name, *changed}
+        or syntax.assigned_in(bound)
+        or syntax.names_in(rest, "size")
+    ):
+        return False
+    first, stop = outer.number(counter), outer.number(bound)
+    if not 0 <= first < stop:
+        return False
+    outer.budget.spend((stop - first) / _STORED_VALUES_PER_STEP)
+    inner = _AllRounds(outer, name, np.arange(first, stop), changed)
+    try:
+        inner.run(rest)
+    except _DependentRounds:
+        return False
+    inner.finish(indexed)
+    return True
 
 
-class _DependentIterations(Exception):
+class _DependentRounds(Exception):
     pass
 
 
-class _AllIterations(Interpreter):
-    """Runs `while (${i} < N) { ...; ${i} = ${i} + 1; }` with `i` as an array."""
+class _AllRounds(Interpreter):
+    """Has one element for each round of a loop, and passes the results to `outer` at the end."""
 
     def __init__(self, outer: Interpreter, counter: str, steps: Value, changed: set[str]) -> None:
         super().__init__({}, outer.fetch, outer.budget, {})
         self.outer, self.counter, self.steps, self.changed = outer, counter, steps, changed
         self.values: dict[str, Value] = {}
         self.is_set: dict[str, Value] = {}
-
-    @classmethod
-    def ran(cls, outer: Interpreter, condition: Node, body: Node) -> bool:
-        """False, with nothing changed, unless the iterations are independent of each other."""
-        if condition.data != "operation" or condition.children[1] != "<" or not body.children:
-            return False
-        counter, _, bound = condition.children
-        *statements, last = body.children
-        following = Tree("operation", [counter, Token("PLUS", "+"), Tree("constant", [1])])
-        if last != Tree("assignment", [counter, following]) or counter.children[1] is not None:
-            return False
-        rest = Tree("block", [*statements, bound])
-        targets: list[Any] = [each.children[0].children for each in found_in(rest, "assignment")]
-        indices = dict(targets)
-        uses = [each.children for each in found_in(rest, "variable")]
-        outer.budget.spend(len(uses))
-        in_bound = {each.children[0] for each in found_in(bound, "variable")}
-        if (
-            counter.children[0] in indices.keys() | in_bound
-            or in_bound & indices.keys()
-            or found_in(Tree("block", statements), "size")
-            or any(each.children[0] in indices for each in found_in(bound, "size"))
-            or any(index not in (None, counter) for index in indices.values())
-            or any(indices.get(name, index) != index for name, index in uses)
-        ):
-            return False
-        first, stop = outer.number(counter), outer.number(bound)
-        if not 0 <= first < stop:
-            return False
-        outer.budget.spend((stop - first) / _STORED_VALUES_PER_STEP)
-        inner = cls(outer, str(counter.children[0]), np.arange(first, stop), set(map(str, indices)))
-        try:
-            inner.run(Tree("block", statements))
-        except _DependentIterations:
-            return False
-        inner.finish({str(name) for name, index in indices.items() if index is not None})
-        return True
-
-    def finish(self, arrays: set[str]) -> None:
-        for name, value in self.values.items():
-            is_set = np.broadcast_to(self.is_set[name], self.steps.shape)
-            values = np.broadcast_to(
-                np.asarray(value, object if is_text(value) else float), is_set.shape
-            )[is_set]
-            if name in arrays:
-                self.outer.table(name)
-                self.outer.store(name, self.steps[is_set], values)
-            else:
-                self.outer.write(name, ZERO, _single(values[-1]))
-        self.outer.write(self.counter, ZERO, self.steps[-1] + 1)
-        self.outer.voided |= self.voided
 
     def read(self, name: str, index: Value) -> Value:
         if name == self.counter:
@@ -291,9 +245,21 @@ class _AllIterations(Interpreter):
         if index is self.steps:
             return select(is_set, self.values.get(name, ZERO), self.outer.read(name, index))
         if (self.active & ~is_set).any():
-            raise _DependentIterations
+            raise _DependentRounds
         return self.values[name]
 
     def write(self, name: str, index: Value, value: Value) -> None:
         self.values[name] = select(self.active, value, self.values.get(name, ZERO))
         self.is_set[name] = self.is_set.get(name, np.False_) | self.active
+
+    def finish(self, arrays: set[str]) -> None:
+        for name, value in self.values.items():
+            is_set = np.broadcast_to(self.is_set[name], self.steps.shape)
+            values = np.full(is_set.shape, value, object if is_text(value) else float)[is_set]
+            if name in arrays:
+                self.outer.table(name)
+                self.outer.store(name, self.steps[is_set], values)
+            else:
+                self.outer.write(name, ZERO, element(values, len(values) - 1))
+        self.outer.write(self.counter, ZERO, self.steps[-1] + 1)
+        self.outer.voided |= self.voided

@@ -1,20 +1,29 @@
 """Prepares the derived metrics of a file: checks them, and runs their initialisations."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.cubepl import checks
-from cubetools.profile.cubepl.evaluation import evaluate, fetching, references, rows_of
+from cubetools.profile.cubepl.evaluation import RegionFields, evaluate, fetching, reserved_variables
 from cubetools.profile.cubepl.interpreter import Budget, Interpreter
-from cubetools.profile.cubepl.syntax import MOST_CHARACTERS, FormulaError, Node, found_in, parse
-from cubetools.profile.metric import VOID, Formula, Metric, Rows
+from cubetools.profile.cubepl.syntax import (
+    MOST_CHARACTERS,
+    FormulaError,
+    Node,
+    assigned_in,
+    found_in,
+    names_in,
+    parse,
+    references,
+)
+from cubetools.profile.metric import VOID, Metric, Rows
 from cubetools.profile.profile import Profile
 
 _MOST_REFERENCES = 2_000
@@ -29,21 +38,26 @@ _WAYS = [("sum", "min"), ("sum", "max"), ("min", "min"), ("max", "max")]
 """Over call paths, and over locations."""
 
 
-def with_formulas(stored: Profile, reserved: dict[str, NDArray[Any]]) -> Profile:
-    """A derived metric becomes readable, or gets the reason why it is not."""
-    return _Preparation(stored, reserved).profile
+def with_formulas(stored: Profile, tree: CallTree, regions: RegionFields) -> Profile:
+    """A derived metric becomes readable, or gets the reason why it is not.
+
+    Formulas see the file's own call paths and regions, not those of the normal form.
+    """
+    try:
+        variables = reserved_variables(tree, stored.locations, regions)
+    except FormulaError:
+        return stored
+    return _Preparation(stored, variables).profile
 
 
 class _Preparation:
-    def __init__(self, stored: Profile, variables: dict[str, NDArray[Any]]) -> None:
-        self._stored, self._variables = stored, variables
-        self._metrics = dict(stored.metrics)
+    def __init__(self, stored: Profile, variables: dict[str, Any]) -> None:
+        self._stored, self._metrics, self._variables = stored, dict(stored.metrics), variables
         self._formulas = {n: m.formula for n, m in stored.metrics.items() if m.formula}
-        for name in self._formulas:
-            self._change(name, unreadable=VOID if self._metrics[name].is_void else "")
         self._programs: dict[str, Node] = {}
-        self._is_linear: dict[str, bool] = {}
+        self._linear: set[str] = set()
         self._globals: set[str] = set()
+        self._names = {*self._metrics, *variables}
         self._spoiled: dict[str, str] = {}
         """The variables of initialisations that failed, with the reason."""
         self._budget = Budget.for_elements(len(stored.tree) + len(stored.locations))
@@ -53,77 +67,59 @@ class _Preparation:
             for name in self._formulas:
                 self._change(name, unreadable=f"the formulas pass {MOST_CHARACTERS:,} characters")
             return
-        self._parse()
+        self._for_each(self._formulas, self._parse)
+        variables |= dict.fromkeys(
+            (f"defined {n}" for n in self._names | self._globals), np.ones(1)
+        )
         order = self._in_order()
-        for name in order:
-            with self._naming_failure(name):
-                self._classify(name, self._formulas[name])
-        for name, formula in self._formulas.items():
-            if formula.init:
-                with self._naming_failure(name):
-                    self._initialise(formula.init)
-        for name in order:
-            with self._naming_failure(name):
-                self._try_out(name)
+        self._for_each(order, self._classify)
+        self._for_each(
+            (name for name, each in self._formulas.items() if each.init), self._initialise
+        )
+        self._for_each(order, self._try_out)
 
-    def _rows(self, metric: Metric) -> Rows:
-        if not metric.formula:
-            return self._stored.rows(metric)
-        return rows_of(self.profile, metric, self._is_linear[metric.name])
+    def _for_each(self, names: Iterable[str], step: Callable[[str], None]) -> None:
+        """A metric becomes unreadable if its step fails."""
+        for name in names:
+            self._budget = Budget(min(self._budget.most, self._steps_left))
+            try:
+                step(name)
+            except (FormulaError, InputError) as error:
+                cause = error.__cause__ if isinstance(error.__cause__, FormulaError) else error
+                self._change(name, unreadable=f"its CubePL fails: {str(cause).rstrip('.')}")
+            self._steps_left -= int(min(self._budget.most, self._budget.spent))
 
     def _change(self, name: str, **fields: Any) -> None:
         self._metrics[name] = replace(self._metrics[name], **fields)
 
-    @contextmanager
-    def _naming_failure(self, name: str) -> Iterator[None]:
-        self._budget = Budget(min(self._budget.most, self._steps_left))
-        try:
-            yield
-        except (FormulaError, InputError) as error:
-            cause = error.__cause__ if isinstance(error.__cause__, FormulaError) else error
-            self._change(name, unreadable=f"its CubePL fails: {str(cause).rstrip('.')}")
-        self._steps_left -= int(min(self._budget.most, self._budget.spent))
-
-    def _parse(self) -> None:
-        known = set(self._metrics) | set(self._variables)
-        asked: set[str] = set()
-        for name, formula in self._formulas.items():
-            with self._naming_failure(name):
-                self._programs[name] = parse(formula.expression)
-                for tree in parse(formula.init), self._programs[name]:
-                    self._globals |= {str(n.children[0]) for n in found_in(tree, "global_variable")}
-                    asked |= {str(each.children[0]) for each in found_in(tree, "defined")}
-                    known |= checks.variables_in(tree)
-        self._variables |= {f"defined {n}": np.ones(1) for n in asked & (known | self._globals)}
-
-    def _operands(self, name: str) -> list[str]:
-        return [each.name for each in references(self._programs[name])]
+    def _parse(self, name: str) -> None:
+        self._change(name, unreadable=VOID if self._metrics[name].is_void else "")
+        self._programs[name] = parse(self._formulas[name].expression)
+        for tree in parse(self._formulas[name].init), self._programs[name]:
+            self._globals |= names_in(tree, "global_variable")
+            self._names |= names_in(tree, "variable")
 
     def _in_order(self) -> list[str]:
         """Each after those that it refers to. Bounds the work of evaluating one."""
-        graph = {name: self._programs.keys() & self._operands(name) for name in self._programs}
-        sorter, order = TopologicalSorter(graph), []
-        with suppress(CycleError):
-            sorter.prepare()
+        waiting = {n: [each.name for each in references(p)] for n, p in self._programs.items()}
         sizes: dict[str, int] = {}
         for _ in range(_MOST_LEVELS):
-            ready = sorter.get_ready()
-            sizes |= {n: 1 + sum(sizes.get(each, 1) for each in self._operands(n)) for n in ready}
-            order += [name for name in ready if sizes[name] <= _MOST_REFERENCES]
-            sorter.done(*ready)
-        for name in graph.keys() - set(order):
+            for name in [n for n, used in waiting.items() if waiting.keys().isdisjoint(used)]:
+                sizes[name] = 1 + sum(sizes.get(each, 1) for each in waiting.pop(name))
+        order = [name for name, size in sizes.items() if size <= _MOST_REFERENCES]
+        for name in self._programs.keys() - order:
             self._change(name, unreadable="its formula refers to itself, or to too many others")
         return order
 
     def _adds_up(self, name: str) -> bool:
         return name not in self._metrics or self._metrics[name].adds_up
 
-    def _classify(self, name: str, formula: Formula) -> None:
-        program, metric = self._programs[name], self._metrics[name]
+    def _classify(self, name: str) -> None:
+        program, metric, formula = self._programs[name], self._metrics[name], self._formulas[name]
         if not program.children:
             raise FormulaError("it is empty")
         checks.check(program, is_by_location=not metric.is_postderived)
-        assigned, used = checks.assigned_in(program), checks.variables_in(program)
+        assigned, used = assigned_in(program), names_in(program, "variable")
         if shared := assigned & (self._globals | self._variables.keys()):
             raise FormulaError(f"it changes the global variable {min(shared)}")
         plus, minus, aggr = ("".join(each.split()) for each in formula[-3:])
@@ -135,46 +131,67 @@ class _Preparation:
         by_call_path = {"", *(each for each in used if not each.startswith(checks.OF_LOCATION))}
         is_exclusive = formula.type == "PREDERIVED_EXCLUSIVE"
         factors = by_call_path if is_exclusive and not assigned else set()
-        self._is_linear[name] = is_plain and checks.degree(program, self._adds_up, factors) == 1
-        if metric.is_postderived and not self._is_linear[name]:
+        if is_plain and checks.degree(program, self._adds_up, factors) == 1:
+            self._linear.add(name)
+        elif metric.is_postderived:
             self._change(name, combines_by="formula")
         elif not is_plain:
             self._change(name, combines_by=ways[0], locations_combine_by=ways[1])
 
-    def _initialise(self, text: str) -> None:
-        program = parse(text)
-        changed = checks.assigned_in(program) & self._globals
+    def _initialise(self, name: str) -> None:
+        program = parse(self._formulas[name].init)
+        changed = assigned_in(program) & self._globals
         try:
             checks.check(program, is_by_location=False)
             self._check_variables(program)
             nowhere = np.zeros((), np.int64)
-            fetch = fetching(self.profile, None, False, nowhere, lambda *_: np.zeros(()))
+            fetch = fetching(self.profile, Metric(name), False, nowhere, lambda *_: np.zeros(()))
             interpreter = Interpreter(self._variables, fetch, self._budget)
             with np.errstate(all="ignore"):
                 interpreter.run(program)
-            tables = {name: interpreter.table(name) for name in changed}
+            tables = {each: interpreter.table(each) for each in changed}
         except FormulaError as error:
             self._spoiled |= dict.fromkeys(changed, str(error))
             raise
-        self._variables |= {name: each for name, each in tables.items() if each is not None}
-        for name in interpreter.voided & self._metrics.keys():
-            self._change(name, unreadable=VOID)
+        self._variables |= {each: table for each, table in tables.items() if table is not None}
+        for each in interpreter.voided & self._metrics.keys():
+            self._change(each, unreadable=VOID)
 
     def _check_variables(self, program: Node) -> None:
-        if spoiled := sorted(checks.variables_in(program) & self._spoiled.keys()):
+        if spoiled := sorted(names_in(program, "variable") & self._spoiled.keys()):
             raise FormulaError(f"{spoiled[0]} is not set, since {self._spoiled[spoiled[0]]}")
 
     def _try_out(self, name: str) -> None:
         if self._metrics[name].unreadable:
             return
         self._check_variables(self._programs[name])
-        for each in map(self._metrics.get, self._operands(name)):
+        for each in (self._metrics.get(used.name) for used in references(self._programs[name])):
             if each and each.unreadable and not each.is_void:
                 raise FormulaError(f"it needs {each.name}, which cannot be read")
         if found_in(self._programs[name], "loop"):
-            root, metric = np.zeros((1, 1), np.int64), self._metrics[name]
+            self._read(self._metrics[name], np.zeros(1, np.int64), self._budget)
 
-            def row(operand: Metric, inclusive: bool) -> NDArray[Any]:
-                return self.profile.read(operand, root[0], inclusive)
+    def _rows(self, metric: Metric) -> Rows:
+        if not metric.formula:
+            return self._stored.rows(metric)
+        everywhere, width = np.ones(len(self._stored.tree), bool), len(self._stored.locations)
+        sums = partial(self._sums, metric) if metric.name in self._linear else None
+        return Rows(everywhere, width, partial(self._read, metric), sums)
 
-            evaluate(self.profile, metric, metric.stored_inclusive, root, row, self._budget)
+    def _read(self, metric: Metric, nodes: Ints, budget: Budget | None = None) -> Floats:
+        def rows(operand: Metric, inclusive: bool) -> Floats:
+            return self.profile.read(operand, nodes, inclusive)
+
+        block = evaluate(
+            self.profile, metric, metric.stored_inclusive, nodes[:, None], rows, budget
+        )
+        return block + np.zeros(len(self.profile.locations))
+
+    def _sums(self, metric: Metric) -> Floats:
+        """A row's sum follows from its operands' sums, if the formula is linear in them."""
+
+        def totals(operand: Metric, inclusive: bool) -> Floats:
+            return self.profile.totals(operand.name, inclusive)
+
+        nodes = np.arange(len(self.profile.tree))
+        return evaluate(self.profile, metric, metric.stored_inclusive, nodes, totals)

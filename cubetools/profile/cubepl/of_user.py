@@ -6,8 +6,7 @@ import numpy as np
 
 from cubetools.errors import InputError
 from cubetools.profile.cubepl import checks
-from cubetools.profile.cubepl.evaluation import references
-from cubetools.profile.cubepl.syntax import FormulaError, Node, found_in, parse
+from cubetools.profile.cubepl.syntax import FormulaError, Node, found_in, parse, references
 from cubetools.profile.metric import Formula, Metric
 from cubetools.profile.profile import Profile
 
@@ -50,7 +49,7 @@ def _unit(program: Node, units: list[str], is_linear: bool) -> str:
         return ""
     if is_linear and len(set(units)) == 1:
         return units[0]
-    is_quotient = len(units) == 2 and program.data == "operation" and program.children[1] == "/"
+    is_quotient = len(units) == 2 and program.children[0] == "/"
     return _QUOTIENTS.get("/".join(units), "") if is_quotient else ""
 
 

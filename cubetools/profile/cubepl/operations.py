@@ -3,10 +3,11 @@
 import operator
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubetools.profile.cubepl.syntax import FormulaError
 
@@ -77,13 +78,23 @@ def search(pattern: str, value: Value) -> Value:
     return _each(lambda text: np.bool_(find(text) is not None), as_text(value), bool)
 
 
-def _lower(value: Value) -> Value:
-    return _each(str.lower, value)
+def element(table: NDArray[Any], index: Value) -> Value:
+    """Past its ends, an array holds 0 or the empty text."""
+    blank = "" if is_text(table) else ZERO
+    is_inside = (index > -1) & (index < len(table))
+    if isinstance(index, np.ndarray):
+        return select(is_inside, table[np.where(is_inside, index, 0).astype(np.int64)], blank)
+    item = table[int(index)] if is_inside else blank
+    # An array that has texts too holds its numbers as Python's.
+    return item if isinstance(item, str) else np.float64(item)
 
 
+_lower = partial(_each, str.lower)
 ON_NUMBERS: dict[tuple[str, int], Callable[..., Value]] = {
     ("+", 2): operator.add,
     ("-", 2): _subtract,
+    ("-", 1): lambda value: ZERO - value,
+    ("|", 1): abs,
     ("*", 2): operator.mul,
     ("/", 2): lambda left, right: select(right == 0, np.float64(np.nan), left / right),
     ("^", 2): operator.pow,
@@ -110,7 +121,7 @@ ON_TEXTS: dict[tuple[str, int], Callable[..., Value]] = {
     ("eq", 2): lambda left, right: np.asarray(left, object) == right,
     ("seq", 2): lambda left, right: np.asarray(_lower(left), object) == _lower(right),
     ("lowercase", 1): _lower,
-    ("uppercase", 1): lambda value: _each(str.upper, value),
+    ("uppercase", 1): partial(_each, str.upper),
 }
 IN_CUBELIB: dict[tuple[str, int], Callable[..., Value]] = {
     **ON_NUMBERS,

@@ -21,9 +21,7 @@ _GRAMMAR = r"""
 ?power: atom | power POWER atom -> operation
 ?atom: "(" expression ")"
     | "{" block "return" expression ";" "}" -> function
-    | "|" sum "|" -> absolute
-    | "-" product -> negation
-    | WORD "(" expression ("," expression)* ")" -> call
+    | (BAR sum "|" | MINUS product | WORD "(" expression ("," expression)* ")") -> call
     | "defined" "(" NAME ")" -> defined
     | "sizeof" "(" NAME ")" -> size
     | METRIC [FLAVOUR ["," FLAVOUR]] ")" -> reference
@@ -32,13 +30,14 @@ _GRAMMAR = r"""
 variable: "$" "{" NAME "}" ["[" expression "]"]
 block: (statement ";")*
 ?statement: variable "=" expression -> assignment
-    | "if" _branch ("elseif" _branch)* ["else" "{" block "}"] -> choice
+    | "if" _branch ("elseif" _branch)* (otherwise "{" block "}")? -> choice
     | "while" _branch -> loop
     | "global" "(" NAME ")" -> global_variable
     | "local" "(" NAME ")" -> nothing
     | "cube::metric::set::" NAME "(" STRING "," STRING ")" -> setting
     | DEFINITION -> nothing
 _branch: "(" expression ")" "{" block "}"
+otherwise: "else"
 
 LOGIC: "and" | "or" | "xor"
 COMPARISON: "==" | "!=" | "<=" | ">=" | "<" | ">" | "eq" | "seq"
@@ -46,6 +45,7 @@ PLUS: "+"
 MINUS: "-"
 FACTOR: "*" | "/"
 POWER: "^"
+BAR: "|"
 FLAVOUR: "i" | "e" | "*"
 TRUTH.1: "true" | "false"
 WORD: /[a-z]+/
@@ -75,11 +75,12 @@ class Reference(NamedTuple):
     flavour: str | None
     """`i` for inclusive, `e` for exclusive, and else whichever is being computed."""
 
-    def is_inclusive(self, by_default: bool) -> bool:
-        return self.flavour == "i" or (by_default and self.flavour != "e")
 
+class _Simplifier(Transformer[Token, Node]):
+    def operation(self, parts: list[Any]) -> Node:
+        left, sign, right = parts
+        return Tree("call", [sign, left, right])
 
-class _Leaves(Transformer[Token, Node]):
     def number(self, tokens: list[Token]) -> Node:
         return Tree("constant", [np.float64(tokens[0])])
 
@@ -102,7 +103,7 @@ class _Leaves(Transformer[Token, Node]):
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, start="formula", parser="lalr", transformer=_Leaves())
+    return Lark(_GRAMMAR, start="formula", parser="lalr", transformer=_Simplifier())
 
 
 @lru_cache(maxsize=1024)
@@ -131,3 +132,15 @@ def found_in(tree: Node, kind: str) -> list[Node]:
         found.append(pending.pop())
         pending += [child for child in found[-1].children if isinstance(child, Tree)][::-1]
     return [node for node in found if node.data == kind]
+
+
+def names_in(tree: Node, *kinds: str) -> set[str]:
+    return {str(node.children[0]) for kind in kinds for node in found_in(tree, kind)}
+
+
+def assigned_in(tree: Node) -> set[str]:
+    return {str(each.children[0].children[0]) for each in found_in(tree, "assignment")}
+
+
+def references(tree: Node) -> list[Reference]:
+    return [each.children[0] for each in found_in(tree, "reference")]  # type: ignore[misc]

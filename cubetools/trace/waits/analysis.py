@@ -11,7 +11,7 @@ from cubetools import units
 from cubetools.arrays import Floats, Int32s, Ints, Mask
 from cubetools.model.trace import Trace
 from cubetools.profile import wait_metrics as names
-from cubetools.profile.metric import Metric, SparseRows
+from cubetools.profile.metric import Metric, sparse_rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.profile.wait_metrics import ROW
@@ -228,7 +228,7 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
                 values[places],
             )
         ]
-        rows[name] = SparseRows(metrics[name], shape, cells)
+        rows[name] = sparse_rows(metrics[name], shape, cells)
     return replace(
         profile,
         metrics={**profile.metrics, **metrics},
