@@ -2,18 +2,18 @@
 
 import re
 import subprocess
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.placement import Core, Node
 from cubetools.formats.tables.columns import ValueType, Wanted
-from cubetools.formats.tables.reader import MOST_CHARACTERS, parse_table
+from cubetools.formats.tables.reader import read_table
 from cubetools.formats.text import read_text
 
-_Cpu = dict[str, int | None]
+_Cpu = dict[str, Any]
 
 _LEVELS = ("L3", "L2")
 _COLUMNS = (
@@ -32,22 +32,28 @@ _JOINED_CACHES = re.compile(r"(?<=[\ddi]):(?=[\dL])")
 def read_node(saved: StrPath | None) -> Node:
     """The node that a file describes or, without one, this machine."""
     path = user_path(saved) if saved else Path("lscpu -p")
-    text = read_text(path, MOST_CHARACTERS) if saved else _this_machine()
+    text = read_text(path) if saved else _this_machine()
+    text = _JOINED_CACHES.sub(" " if " L1d:" in text else ",", text)
     try:
-        rows = parse_table(
-            path, _JOINED_CACHES.sub(" " if " L1d:" in text else ",", text), _COLUMNS
-        )
+        cpus = read_table(path, _COLUMNS, text=text).rows()
     except InputError as error:
         raise InputError(f"{error} {_HOW_TO_SAVE}") from error
-    cores: dict[tuple[int, int], _Cpu] = {}
-    columns = {each.name: rows.get(each.name) for each in _COLUMNS}
-    for row in sorted(range(len(rows)), key=rows["CPU"].__getitem__):
-        if rows["Core"][row] is not None and rows["Socket"][row] is not None:
-            cpu = {name: values[row] for name, values in columns.items()}
-            cores.setdefault((rows["Socket"][row], rows["Core"][row]), cpu)
-    if not cores:
+    online = [cpu for cpu in cpus if cpu["Core"] is not None and cpu["Socket"] is not None]
+    if not online:
         raise InputError(f"{path} names no core with its socket. {_HOW_TO_SAVE}")
-    return _node(list(cores.values()))
+    online.sort(key=lambda cpu: cpu["CPU"])
+    # A core goes by its first hardware thread.
+    cores = [threads[0] for threads in _grouped(online, "Socket", "Core")]
+    along_hardware = [cores]
+    for level in ("Socket", "L3", "Node", "L2"):
+        along_hardware = [inner for outer in along_hardware for inner in _grouped(outer, level)]
+    in_order = (core["CPU"] for group in along_hardware for core in group)
+    numbered = {cpu: Core(cpu, logical) for logical, cpu in enumerate(in_order)}
+    sockets = _grouped(cores, "Socket")
+    level = _shared_level(sockets)
+    caches = [_grouped(socket, level) for socket in sockets]
+    layout = (tuple(tuple(numbered[e["CPU"]] for e in cache) for cache in own) for own in caches)
+    return Node(tuple(layout), level, numa_domains=len(_grouped(cores, "Node")))
 
 
 def _this_machine() -> str:
@@ -57,48 +63,22 @@ def _this_machine() -> str:
         raise InputError(f"Cannot run lscpu here. {_HOW_TO_SAVE}") from error
 
 
-def _node(cores: list[_Cpu]) -> Node:
-    sockets = _grouped(cores, "Socket")
-    along_hardware = [
-        core["CPU"]
-        for socket in sockets
-        for l3 in _grouped(socket, "L3")
-        for domain in _grouped(l3, "Node")
-        for l2 in _grouped(domain, "L2")
-        for core in l2
-    ]
-    logical = {cpu: number for number, cpu in enumerate(along_hardware)}
-    level = _shared_level(sockets)
-    return Node(
-        sockets=tuple(
-            tuple(
-                tuple(Core(core["CPU"] or 0, logical[core["CPU"]]) for core in cache)
-                for cache in _grouped(socket, level or "Socket")
-            )
-            for socket in sockets
-        ),
-        cache_level=level,
-        numa_domains=len(_grouped(cores, "Node")),
-    )
-
-
 def _shared_level(sockets: list[list[_Cpu]]) -> str:
     """The outermost cache that cores can share or avoid within a socket, else any shared one."""
-    caches = {level: [_grouped(socket, level) for socket in sockets] for level in _LEVELS}
-    shared = [
-        level
-        for level in _LEVELS
-        if all(
-            len(each) > 1 and each[0][level] is not None for one in caches[level] for each in one
-        )
-    ]
-    divided = [level for level in shared if all(len(one) > 1 for one in caches[level])]
-    return next(iter(divided + shared), "")
+    shared = []
+    for level in _LEVELS:
+        by_socket = [_grouped(socket, level) for socket in sockets]
+        caches = [cache for own in by_socket for cache in own]
+        if all(len(cache) > 1 and cache[0].get(level) is not None for cache in caches):
+            if min(map(len, by_socket)) > 1:
+                return level
+            shared.append(level)
+    return shared[0] if shared else ""
 
 
-def _grouped(cores: Iterable[_Cpu], column: str) -> list[list[_Cpu]]:
-    """In the order of each group's first CPU."""
-    groups: dict[int | None, list[_Cpu]] = {}
-    for core in cores:
-        groups.setdefault(core[column], []).append(core)
+def _grouped(cpus: list[_Cpu], *columns: str) -> list[list[_Cpu]]:
+    """In the order of each group's first CPU. A column that is absent divides nothing."""
+    groups: dict[object, list[_Cpu]] = {}
+    for cpu in cpus:
+        groups.setdefault(tuple(map(cpu.get, columns)), []).append(cpu)
     return list(groups.values())

@@ -4,14 +4,14 @@ import io
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from cubetools.errors import InputError
 from cubetools.formats.refinements import Level, Refinements
 from cubetools.formats.tables.columns import ValueType, Wanted
-from cubetools.formats.tables.reader import parse_table
+from cubetools.formats.tables.reader import read_table
 
 _STAGE = re.compile(r"convest refinement level (\d{1,6})", re.IGNORECASE)
 _ERROR_EVENT = "convest error"
@@ -21,10 +21,10 @@ _EVENT = re.compile(rf"\b({'|'.join((_ERROR_EVENT, *_SOLVE_EVENTS))})\b(?! \w)",
 _SLOTS = range(8)
 _UNUSED = -1
 
-_CSV_HEADER = re.compile(r"(?=.*stage.?name)(?=.*event.?name)", re.IGNORECASE)
+_CSV_HEADER = re.compile(r"^(?=.*stage.?name)(?=.*event.?name)", re.IGNORECASE | re.MULTILINE)
 _CSV_COLUMNS = (
-    Wanted("Stage Name", ValueType.TEXT),
-    Wanted("Event Name", ValueType.TEXT),
+    Wanted("Stage Name", ValueType.LABEL),
+    Wanted("Event Name", ValueType.LABEL),
     Wanted("Rank", ValueType.WHOLE),
     Wanted("Count", ValueType.WHOLE),
     Wanted("Time", ValueType.SECONDS),
@@ -35,21 +35,21 @@ _CSV_COLUMNS = (
     ),
 )
 _PYTHON_START = re.compile(r"^[ \t]*(Stages|LocalTimes) ?[=\[]", re.MULTILINE)
+_PLAIN = re.compile("PETSc Performance Summary|WIDEN YOUR WINDOW")
 _PYTHON_SIZE = re.compile(r"\s*size ?= ?(\d{1,9})\s*$")
 _PYTHON_EVENT = re.compile(r"""\s*Stages\[["'][^]]*\]\[["']([^]]*)["']\]\[(\d{1,9})\] *=(.*)""")
 _PYTHON_ENTRY = re.compile(r"""["'](count|time|dof|error)["'] *: *(\[[^]\[]*\]|[^,}]*)""")
 _HOW_TO_LOG = "-log_view :log.csv:ascii_csv"
 
 
-@dataclass(frozen=True)
-class _Record:
+class _Record(NamedTuple):
     """One event on one rank in one refinement."""
 
     line: int
     level: int
     event: str
     rank: int
-    count: float
+    calls: float
     time_s: float
     dofs: list[float | None]
     errors: list[float | None]
@@ -57,38 +57,40 @@ class _Record:
 
 def is_petsc_log(head: str) -> bool:
     """Judges by the start of a file."""
-    return _is_python_form(head) or _is_plain(head) or any(map(_CSV_HEADER.match, head.split("\n")))
+    return any(form.search(head) for form in (_PYTHON_START, _PLAIN, _CSV_HEADER))
 
 
 def parse_petsc_log(path: Path, head: str, lines: Iterable[str]) -> list[Refinements]:
-    if _is_plain(head):
+    if _PLAIN.search(head):
         raise InputError(
             f"{path} is PETSc's plain-text log, which has no sizes and no errors. "
             f"Run again with {_HOW_TO_LOG}"
         )
-    parse = _python_records if _is_python_form(head) else _csv_records
-    records, ranks = parse(path, lines)
-    by_level: dict[int, list[_Record]] = defaultdict(list)
-    for record in records:
-        by_level[record.level].append(record)
+    records, ranks = (_python_records if _PYTHON_START.search(head) else _csv_records)(path, lines)
+    levels: dict[int, dict[str, dict[int, _Record]]] = defaultdict(lambda: defaultdict(dict))
+    for each in records:
+        if levels[each.level][each.event].setdefault(each.rank, each) is not each:
+            raise InputError(
+                f"{path}, line {each.line} repeats an earlier event. Keep one log in each file."
+            )
     fields: dict[int, list[Level]] = defaultdict(list)
-    for level in sorted(by_level):
-        for field, point in _level(path, by_level[level], ranks):
-            fields[field].append(point)
+    for level, events in sorted(levels.items()):
+        if (found := min(map(len, events.values()))) < (ranks or 0):
+            raise _cut_short(path, f"level {level} has {found} of {ranks} ranks")
+        solves = (events[name].values() for name in _SOLVE_EVENTS)
+        solve = next((each for each in solves if any(record.calls for record in each)), None)
+        time_s = max(record.time_s for record in solve) if solve else None
+        # Sizes and errors are global, and every rank repeats them.
+        if logged := next((each for each in events[_ERROR_EVENT].values() if any(each.dofs)), None):
+            for field, (dofs, error) in enumerate(zip(logged.dofs, logged.errors, strict=True)):
+                if dofs and dofs > 0:
+                    fields[field].append(Level(dofs, None if error == _UNUSED else error, time_s))
     if not fields:
         raise _no_refinements(path)
     return [
         Refinements(path, "", field, tuple(sorted(levels, key=lambda each: each.dofs)), ranks)
         for field, levels in sorted(fields.items())
     ]
-
-
-def _is_python_form(head: str) -> bool:
-    return bool(_PYTHON_START.search(head))
-
-
-def _is_plain(head: str) -> bool:
-    return "PETSc Performance Summary" in head or "WIDEN YOUR WINDOW" in head
 
 
 def _no_refinements(path: Path) -> InputError:
@@ -102,28 +104,10 @@ def _cut_short(path: Path, what: str) -> InputError:
     return InputError(f"{path} is cut short or damaged: {what}. Write or copy the log again.")
 
 
-def _level(path: Path, records: list[_Record], ranks: int | None) -> Iterator[tuple[int, Level]]:
-    events: dict[str, dict[int, _Record]] = defaultdict(dict)
-    for record in records:
-        if events[record.event].setdefault(record.rank, record) is not record:
-            raise InputError(
-                f"{path}, line {record.line} repeats an earlier event. Keep one log in each file."
-            )
-    for by_rank in events.values():
-        if len(by_rank) < (ranks or 0):
-            raise _cut_short(path, f"level {records[0].level} has {len(by_rank)} of {ranks} ranks")
-    solves = (events[name].values() for name in _SOLVE_EVENTS)
-    solve = next((each for each in solves if any(record.count for record in each)), None)
-    time_s = max(record.time_s for record in solve) if solve else None
-    # Sizes and errors are global, and every rank repeats them.
-    if logged := next((each for each in events[_ERROR_EVENT].values() if any(each.dofs)), None):
-        for field, (dofs, error) in enumerate(zip(logged.dofs, logged.errors, strict=True)):
-            if dofs and dofs > 0:
-                yield field, Level(dofs, None if error == _UNUSED else error, time_s)
-
-
-def _matters(line: str) -> bool:
-    return bool(_STAGE.search(line) and _EVENT.search(line))
+def _level_in(line: str) -> int | None:
+    """The refinement, for a line with one of the events that matter."""
+    stage = _STAGE.search(line)
+    return int(stage[1]) if stage and _EVENT.search(line) else None
 
 
 def _csv_records(path: Path, lines: Iterable[str]) -> tuple[list[_Record], int | None]:
@@ -132,28 +116,23 @@ def _csv_records(path: Path, lines: Iterable[str]) -> tuple[list[_Record], int |
     has_header = has_rows = False
     for line in lines:
         is_header = not has_header and bool(_CSV_HEADER.match(line))
-        is_row = _matters(line)
+        is_row = _level_in(line) is not None
         has_header, has_rows = has_header or is_header, has_rows or is_row
         kept.write(line if is_header or is_row else "\n")
     if not has_rows:
         raise _no_refinements(path)
-    rows = parse_table(path, kept.getvalue(), _CSV_COLUMNS)
-    slots = [[rows.get(f"{name}{slot}") for slot in _SLOTS] for name in ("dof", "e")]
+    table = read_table(path, _CSV_COLUMNS, text=kept.getvalue())
     records = []
-    for row, line_number in enumerate(rows.lines.tolist()):
-        dofs, errors = ([column[row] for column in columns] for columns in slots)
+    for row in table.rows():
+        dofs, errors = ([row.get(f"{name}{slot}") for slot in _SLOTS] for name in ("dof", "e"))
         if dofs[0] and (dofs[-1] is None or (dofs[-1] == _UNUSED and errors[-1] is None)):
-            raise _cut_short(path, f"line {line_number} lacks some of its 8 sizes and 8 errors")
-        if stage := _STAGE.search(rows["Stage Name"][row]):
-            event = rows["Event Name"][row].lower()
-            rank, count, time_s = (rows[name][row] for name in ("Rank", "Count", "Time"))
-            records.append(
-                _Record(line_number, int(stage[1]), event, rank, count, time_s, dofs, errors)
-            )
+            raise _cut_short(path, f"line {row['line']} lacks some of its 8 sizes and 8 errors")
+        if stage := _STAGE.search(row["Stage Name"]):
+            event = row["Event Name"].lower(), row["Rank"], row["Count"], row["Time"]
+            records.append(_Record(row["line"], int(stage[1]), *event, dofs, errors))
     # The header's last cell is no heading, but the number of ranks.
-    return records, next(
-        (int(cell) for cell in rows.header.cells if re.fullmatch(r"\d{1,9}", cell)), None
-    )
+    ranks = (int(each) for each in table.headings if re.fullmatch(r"\d{1,9}", each))
+    return records, next(ranks, None)
 
 
 def _python_records(path: Path, lines: Iterable[str]) -> tuple[list[_Record], int | None]:
@@ -161,16 +140,12 @@ def _python_records(path: Path, lines: Iterable[str]) -> tuple[list[_Record], in
     for number, line in enumerate(lines, 1):
         if ranks is None and (size := _PYTHON_SIZE.match(line)):
             ranks = int(size[1])
-        elif (
-            (stage := _STAGE.search(line))
-            and _matters(line)
-            and (event := _PYTHON_EVENT.match(line))
-        ):
+        elif (level := _level_in(line)) is not None and (event := _PYTHON_EVENT.match(line)):
             try:
                 values = _python_values(event[3])
             except (ValueError, KeyError) as error:
                 raise _cut_short(path, f"line {number} is not a whole event") from error
-            records.append(_Record(number, int(stage[1]), event[1].lower(), int(event[2]), *values))
+            records.append(_Record(number, level, event[1].lower(), int(event[2]), *values))
     return records, ranks
 
 

@@ -8,6 +8,8 @@ from typing import TextIO
 from cubetools.errors import InputError, cannot_read
 from cubetools.formats.experiment import is_named_like_measurement
 
+_MOST_CHARACTERS = 100_000_000
+
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
@@ -26,14 +28,16 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise cannot_read(path, error) from error
 
 
-def read_text(path: Path, most_characters: int) -> str:
+def read_text(path: Path) -> str:
     with open_text(path) as file:
-        return checked_text(path, file.read(most_characters + 1), most_characters)
+        return read_rest(path, file)
 
 
-def checked_text(path: Path, text: str, most_characters: int) -> str:
-    if len(text) > most_characters:
-        raise InputError(f"{path} is over the limit of {most_characters // 10**6} MB for its kind.")
+def read_rest(path: Path, file: TextIO, head: str = "") -> str:
+    """The whole text, given what has been read of it."""
+    text = head + file.read(_MOST_CHARACTERS + 1)
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{path} is over the limit of 100 MB for its kind.")
     if not text.strip():
         raise InputError(f"{path} is empty.")
     return text

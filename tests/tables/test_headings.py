@@ -235,6 +235,11 @@ def test_three_decimals_throughout_are_decimals(write):
     assert list(cubetools.scaling(table).runs["time_s"]) == [2.01, 1.005]
 
 
+def test_spellings_of_one_count_are_repeats(study):
+    found = study("workers,seconds", [(1, 9), (2, 4), (2, 5), ("2.0", 9)])
+    assert curves(found) == {"times": {1: 9, 2: 5}}
+
+
 def test_options_take_units(study):
     found = study("workers,seconds", TIMES.items(), efficiency="85%", serial_time="80000ms")
     assert found["series"][0]["max_workers_measured"] == 4

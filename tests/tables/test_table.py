@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from cubetools import InputError
 from cubetools.formats.tables import is_table
-from cubetools.formats.tables.columns import TIME_ALIASES, ValueType, Wanted
+from cubetools.formats.tables.columns import ValueType, Wanted
+from cubetools.formats.tables.headings import TIME_ALIASES
 from cubetools.formats.tables.reader import has_columns, read_table
 
 COLUMNS = (
@@ -17,6 +18,10 @@ COLUMNS = (
 )
 CLEAN = {"tasks": [14, 2185], "time_s": [0.25, 1234.5]}
 reusing_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def values(table, name):
+    return [row[name] for row in table.rows()]
 
 
 @pytest.fixture
@@ -51,7 +56,8 @@ def read(tmp_path):
     ],
 )
 def test_every_spelling_gives_the_clean_values(read, text):
-    columns = read(text).columns
+    table = read(text)
+    columns = {name: values(table, name) for name in table.used}
     assert columns == {name: pytest.approx(values) for name, values in CLEAN.items()}
 
 
@@ -74,6 +80,7 @@ def test_every_spelling_gives_the_clean_values(read, text):
         ("tasks,time_s\n14,1e300\n", "Check its exponent"),
         ("tasks,time_s\n14,-1\n", "0 or more"),
         ("tasks,time_s\n0,1\n", "above 0"),
+        ("tasks,time_s\n1,1\n2_4,1\n", "line 3: tasks '2_4' is not a number"),
         ("tasks,time_s\n1.5,1\n", "not a whole number"),
         ("tasks,time (cycles)\n1,1\n", "is in 'cycles'"),
         ("tasks (millions),time\n1,1\n", "Write values in full"),
@@ -90,22 +97,22 @@ def test_what_cannot_be_read_is_named(read, text, message):
 
 
 def test_rows_know_their_lines(read):
-    assert read('title\n\nname,tasks,time\n"a\nb",1,1\n\nc,2,1\n').lines.tolist() == [4, 7]
+    assert read('title\n\nname,tasks,time\n"a\nb",1,1\n\nc,2,1\n').lines == [4, 7]
 
 
 def test_spellings_of_a_label_become_the_commonest(read):
     rows = read("name,tasks,time\nMesh.,1,1\nmesh,2,1\nmesh,3,1\ne\u0301,1,1\né,2,1\n")
-    assert rows["name"] == ["mesh", "mesh", "mesh", "é", "é"]
+    assert values(rows, "name") == ["mesh", "mesh", "mesh", "é", "é"]
     assert "'Mesh.' is read as 'mesh'" in rows.warnings[0]
 
 
 def test_a_series_named_total_is_kept(read):
-    assert len(read("name,tasks,time\ntotal,1,2\ntotal,2,1\n")) == 2
+    assert len(read("name,tasks,time\ntotal,1,2\ntotal,2,1\n").lines) == 2
 
 
 def test_a_row_that_is_commented_out_is_reported(read):
     rows = read("name,tasks,time\na,1,2\n#a,2,1\n# a remark\n")
-    assert len(rows) == len(rows.warnings) == 1
+    assert len(rows.lines) == len(rows.warnings) == 1
 
 
 def test_an_oversized_table_is_refused(read):
@@ -119,7 +126,7 @@ def test_a_pipe_is_a_table(tmp_path):
     assert is_table(pipe)
     writer = threading.Thread(target=pipe.write_text, args=("tasks,time\n3,1\n",))
     writer.start()
-    assert read_table(pipe, COLUMNS)["tasks"] == [3]
+    assert values(read_table(pipe, COLUMNS), "tasks") == [3]
     writer.join()
 
 
@@ -144,8 +151,8 @@ def test_numbers_survive_every_locale(read, rows, locale):
         (f"{tasks:,}".translate(local), f"{time:,.4f}".translate(local)) for tasks, time in rows
     ]
     table = read("\n".join(separator.join(cells) for cells in [("tasks", "time"), *lines]))
-    assert table["tasks"] == [tasks for tasks, _ in rows]
-    assert table["time_s"] == pytest.approx([time for _, time in rows], abs=1e-4)
+    assert values(table, "tasks") == [tasks for tasks, _ in rows]
+    assert values(table, "time_s") == pytest.approx([time for _, time in rows], abs=1e-4)
 
 
 @reusing_folder
@@ -156,4 +163,4 @@ def test_any_text_is_read_or_refused(read, text):
     except InputError as refusal:
         assert "table.csv" in str(refusal)
     else:
-        assert min(rows["tasks"]) > 0 and min(rows["time_s"]) >= 0
+        assert min(values(rows, "tasks")) > 0 and min(values(rows, "time_s")) >= 0

@@ -22,7 +22,6 @@ from cubetools.formats.experiment import (
     has_started,
 )
 from cubetools.formats.tables import Named, is_table
-from cubetools.formats.tables.reader import MOST_CHARACTERS
 from cubetools.formats.text import read_text
 from cubetools.formats.unfinished import no_result
 from cubetools.model.trace import Trace
@@ -71,7 +70,7 @@ class Inputs:
         elif path.exists() and (is_table(path) or path.suffix == ".py"):
             if path.is_file():
                 # It names the cause if the file is unreadable, empty or no text.
-                read_text(path, MOST_CHARACTERS)
+                read_text(path)
             raise InputError(
                 f"{path} is no table or log that an analysis reads. A table needs columns for "
                 "workers and time, for placements, for depths, or for size, error and time. "

@@ -62,7 +62,7 @@ def read_run_name(path: Path, counts: Collection[int]) -> RunName:
     size = None if parameters else _SIZE.search(prefix)
     if size and not _is_count(size[1] + size[2], counts):
         edges = set(size[2].split("x"))
-        parameters = {size[1].lower(): read_size(size[2] if len(edges) > 1 else edges.pop()).point}
+        parameters = {size[1].lower(): read_size(size[2] if len(edges) > 1 else edges.pop())}
         prefix = prefix.replace(size[0], "")
     numbers = (int(word) for word in _words(prefix) if _is_number(word))
     number = next((each for each in numbers if each not in counts), None)

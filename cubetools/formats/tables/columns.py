@@ -1,18 +1,23 @@
-"""The columns that a caller asks of a table, and how headings are matched to them by words."""
+"""The columns that a caller wants of a table, and those that the table has."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from functools import lru_cache
+from functools import cached_property
+from itertools import islice
+from math import isnan
+from pathlib import Path
+from typing import Any
 
-from cubetools.errors import InputError, suggest
-from cubetools.formats.tables import Named
-from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
+import numpy as np
+
+from cubetools.arrays import Floats, Ints
+from cubetools.formats.tables.numbers import is_blank
+
+_SAMPLED_CELLS = 1000
 
 
 class ValueType(Enum):
-    TEXT = auto()
     FOLDER = auto()
     LABEL = auto()
     """A name that groups rows. Spellings that differ in case alone become one."""
@@ -25,19 +30,13 @@ class ValueType(Enum):
     RUN_TIME = auto()
     """The duration of a whole run. A cell may name a folder instead, which reads as None."""
 
-    @property
-    def is_time(self) -> bool:
-        return self in (ValueType.SECONDS, ValueType.RUN_TIME)
 
-    @property
-    def is_text(self) -> bool:
-        return self in (ValueType.TEXT, ValueType.FOLDER, ValueType.LABEL)
+TIMES = (ValueType.SECONDS, ValueType.RUN_TIME)
+TEXTS = (ValueType.FOLDER, ValueType.LABEL)
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """A column to read."""
-
     name: str
     type: ValueType
     aliases: str = ""
@@ -51,10 +50,9 @@ class Wanted:
 
 
 class Match(IntEnum):
-    """How well a heading names a column, best first."""
+    """How well a heading names a wanted column, best first."""
 
-    TYPED = auto()
-    """The user named it."""
+    BY_USER = auto()
     NAME = auto()
     ALIAS = auto()
     WORDS = auto()
@@ -63,170 +61,84 @@ class Match(IntEnum):
     """With words that we do not know, as in `sort_time` or `matrix_size`."""
 
 
-@dataclass(frozen=True)
-class Heading:
-    text: str
-    position: int
-    match: Match = Match.TYPED
+@dataclass(eq=False)
+class Column:
+    heading: str
+    role: str = ""
+    """The wanted column that the heading fits, if any."""
+    match: Match = Match.BY_USER
+    alias: int = 0
+    """The place of the name that fits, among the wanted column's names."""
+    cells: list[str] = field(default_factory=list)
+    unit: str = ""
+    """From a row of units below the header."""
+    type: ValueType = ValueType.LABEL
+    numbers: Floats = field(init=False)
+    """Once it is read as a type that is no text. NaN where a row has no value."""
+
+    @property
+    def sample(self) -> list[str]:
+        """The first cells that have a value."""
+        cells = dict.fromkeys(islice(filter(None, self.cells), _SAMPLED_CELLS))
+        return [cell for cell in cells if not is_blank(cell)]
+
+    @property
+    def varies(self) -> bool:
+        return any(cell != self.cells[0] for cell in self.cells)
+
+    @property
+    def is_whole(self) -> bool:
+        return all(map(str.isdecimal, filter(None, self.cells)))
+
+    @cached_property
+    def codes(self) -> Ints:
+        """A number for each row, counted from 0, that is equal where the cells are."""
+        known = {cell: code for code, cell in enumerate(dict.fromkeys(self.cells))}
+        return np.fromiter(map(known.get, self.cells), np.int64)
+
+    def value(self, row: int) -> Any:
+        if self.type in TEXTS:
+            return self.cells[row]
+        if isnan(number := self.numbers.item(row)):
+            return None
+        return int(number) if self.type is ValueType.WHOLE else number
 
 
-def vocabulary(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+@dataclass(eq=False)
+class InputTable:
+    path: Path
+    header_line: int
+    separator: str
+    columns: list[Column]
+    lines: Sequence[int] = ()
+    """Each row's line in the file."""
+    used: dict[str, Column] = field(default_factory=dict)
+    """By wanted name. An optional column that is absent or empty is not here."""
+    warnings: list[str] = field(default_factory=list)
 
+    @property
+    def headings(self) -> list[str]:
+        return [column.heading for column in self.columns]
 
-TIME_ALIASES = "time, times, timing, seconds, duration, t"
-_TIME_WORDS = frozenset(TIME_ALIASES.split(", "))
-MEANS = vocabulary("mean avg average")
-_COUNT_FILLER = vocabulary("n num number nr no nb of count total tot used")
-_CENTRES = MEANS | {"median"}
-_TIME_FILLER = vocabulary(
-    "total tot overall elapsed wall clock wallclock real run running exec execution taken "
-    "measured in of the"
-)
-_MEANS_TIME_ALONE = vocabulary("elapsed wall wallclock real")
-_FUSED = re.compile(
-    r"(n|num|nb|tot|total)(?=proc|rank|thread|core|cpu|gpu|node|task|worker|dof|cell|elem|part)"
-    r"|(wall|wallclock|run|exec|execution|elapsed|total|real|mean|avg|cpu|comm)(?=time)"
-)
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_BRACKETS = re.compile(r"(.*)[(\[]([^()\[\]]*)[)\]]", re.DOTALL)
-# Outside brackets, these more often mean a minimum or a mesh width.
-_UNITS = frozenset(SECONDS_PER_UNIT) - {"min", "h"}
-MEASURES = vocabulary(
-    "std stddev stdev sd dev deviation sigma var variance stderr sem err error ci iqr cv spread "
-    "speedup speed efficiency eff ratio fraction frac pct percent rate throughput bandwidth bw "
-    "flops gflops mflops tflops gflop mlups fps ops gops kb mb gb gib mib bytes"
-)
-_OTHER_RUNS = vocabulary(
-    "serial sequential seq baseline base ref reference ideal expected predicted theoretical limit "
-    "start end stamp date"
-)
-_PARTS_OF_A_RUN = vocabulary(
-    "per step steps iter iteration epoch user sys system core node comm comms communication "
-    "mpi io read write init setup wait idle sync barrier halo exchange reduce allreduce overhead "
-    "transfer copy queue compile build load"
-)
-_NOT_THE_PROBLEM = vocabulary(
-    "per local block chunk tile batch message msg buffer cache step halo team group queue page"
-)
+    @property
+    def roles(self) -> set[str]:
+        return {column.role for column in self.columns if column.role}
 
+    def offered(self, name: str) -> list[Column]:
+        """The columns whose headings fit a wanted one, best first."""
+        columns = [column for column in self.columns if column.role == name]
+        return sorted(columns, key=lambda c: (c.match is Match.LOOSE, c.alias, c.match))
 
-@lru_cache(maxsize=4096)
-def words(heading: str) -> tuple[str, ...]:
-    spaced = fold(_CAMEL_HUMP.sub(" ", heading)).replace("openmp", "omp").replace("open mp", "omp")
-    found: list[str] = []
-    for word in re.findall(r"[^\W_]+|/", spaced):
-        fused = _FUSED.match(word)
-        found += [fused[0], word[fused.end() :]] if fused else ["per" if word == "/" else word]
-    return tuple(found)
+    def varies(self, name: str) -> bool:
+        return name in self.used and self.used[name].varies
 
+    def codes(self, *names: str) -> list[Ints]:
+        return [self.used[name].codes for name in names if name in self.used]
 
-def remark(heading: str, value_type: ValueType) -> str:
-    """A heading's unit, or whatever else stands in its brackets."""
-    brackets = _BRACKETS.fullmatch(fold(heading))
-    inside = brackets[2].strip(" .").removeprefix("in ") if brackets else ""
-    if not value_type.is_time or inside in SECONDS_PER_UNIT:
-        return inside
-    unknown = set(words(inside)) - _UNITS - _TIME_FILLER - _CENTRES - {"max", "best", "sum", "own"}
-    units = [word for word in words(heading) if word in _UNITS or word in ("cycles", "ticks")]
-    if not units and words(heading)[-1:] in (("h",), ("min",)):
-        return "h" if words(heading)[-1] == "h" else "minutes, or is a minimum"
-    return inside if unknown else units[-1] if units else ""
+    def row(self, at: int) -> dict[str, Any]:
+        """The values by wanted name, and the row's `line`."""
+        values = {name: column.value(at) for name, column in self.used.items()}
+        return values | {"line": self.lines[at]}
 
-
-def is_timing(heading: str) -> bool:
-    return not (_TIME_WORDS | _UNITS | _MEANS_TIME_ALONE).isdisjoint(words(heading))
-
-
-def timings(headings: Sequence[str]) -> list[str]:
-    """The headings of times that were measured in this run, be it of the whole or of a part."""
-    others = MEASURES | _OTHER_RUNS
-    measured = (each for each in headings if is_timing(each) and others.isdisjoint(words(each)))
-    return [each for each in measured if is_timing(" ".join(words(each)).partition(" per ")[0])]
-
-
-@lru_cache(maxsize=4096)
-def _key(heading: str, value_type: ValueType) -> str:
-    """What is left of a heading without its brackets, unit and filler."""
-    brackets = _BRACKETS.fullmatch(heading)
-    own = words(brackets[1] if brackets and words(brackets[1]) else heading)
-    if not value_type.is_time:
-        return "".join(word for word in own if word not in _COUNT_FILLER) or "".join(own)
-    if len(own) > 2 and own[-2] == "per" and own[-1] in _UNITS and is_timing(own[-3]):
-        own = own[:-2]  # As in time/s.
-    centres = _CENTRES if value_type is ValueType.RUN_TIME else frozenset()
-    dropped = _TIME_FILLER | _UNITS | _TIME_WORDS | centres
-    rest = ["mean" if word in MEANS else word for word in own if word not in dropped]
-    return "".join(rest) or ("time" if is_timing(heading) and own != ("s",) else "".join(own))
-
-
-def _match(heading: str, column: Wanted, headings: Sequence[str]) -> tuple[Match, int] | None:
-    """How well a heading fits, and by which of the column's names."""
-    names, own = (column.name, *filter(None, column.aliases.split(", "))), words(heading)
-    for at, name in enumerate(names):
-        if "".join(own) == "".join(words(name)):
-            return Match.ALIAS if at else Match.NAME, at
-    is_time = column.type.is_time
-    if (is_time or column.type is ValueType.SIZE) and (MEASURES | _OTHER_RUNS).intersection(own):
-        return None
-    for at, name in enumerate(names):
-        # An alias that has filler needs it: `total threads` are not `threads`.
-        key = _key(name, column.type) if is_time else "".join(words(name))
-        if key == _key(heading, column.type):
-            return Match.WORDS, at
-    if column.type is ValueType.SIZE:
-        is_loose = own[-1:] == ("size",) and _NOT_THE_PROBLEM.isdisjoint(own)
-    elif column.type is ValueType.RUN_TIME and _PARTS_OF_A_RUN.isdisjoint(own):
-        # Beside other times, it may be a part of the run.
-        is_statistic = bool(own) and _CENTRES.union(["total"]).issuperset(own)
-        is_loose = timings(headings) == ([] if is_statistic else [heading])
-        if "cpu" in own:  # A rank's is about its wall time, but that of threads adds up.
-            said = " ".join(headings).lower()
-            is_loose &= bool(re.search("rank|mpi", said)) and not re.search("thread|omp", said)
-    else:
-        is_loose = False
-    return (Match.LOOSE, 0) if is_loose else None
-
-
-def match_headings(
-    cells: Sequence[str], wanted: Sequence[Wanted], named: Mapping[str, Sequence[str]]
-) -> dict[str, list[Heading]]:
-    """For each column, the headings that could be it, best first. None serves two columns."""
-    found: dict[str, list[Heading]] = {}
-    offers = []
-    for position, cell in enumerate(cells):
-        role = next((role for role in named if is_among(cell, named[role], cells)), None)
-        if role:
-            found.setdefault(role, []).append(Heading(cell, position))
-        elif cell and not cell[0].isdigit():
-            fits = [
-                (fit[0], order, fit[1], position)
-                for order, column in enumerate(wanted)
-                if column.name not in named and (fit := _match(cell, column, cells))
-            ]
-            offers += [min(fits)] if fits else []
-    for match, order, _, position in sorted(offers, key=lambda o: (o[0] is Match.LOOSE, o[2], o)):
-        found.setdefault(wanted[order].name, []).append(Heading(cells[position], position, match))
-    return found
-
-
-def is_among(heading: str, typed: Sequence[str], headings: Sequence[str]) -> bool:
-    """Whether the user typed this heading, if need be in another case or punctuation."""
-    return any(
-        each == heading if each in headings else words(each) == words(heading) != ()
-        for each in typed
-    )
-
-
-def by_role(named: Named | None, wanted: Sequence[Wanted]) -> dict[str, list[str]]:
-    """The user's headings, by the name of the column that each stands for."""
-    roles: dict[str, list[str]] = {}
-    has_series = any(each.type is ValueType.LABEL for each in wanted)
-    extra = ["series", "ignore"] if has_series else ["ignore"]
-    for typed, headings in (named or {}).items():
-        role = typed if typed in extra else next(iter(match_headings([typed], wanted, {})), None)
-        if role is None:
-            names = [*(each.name for each in wanted), *extra]
-            raise InputError(f"No column is read as {typed!r}. {suggest(typed, names, most=12)}")
-        roles.setdefault(role, []).extend([headings] if isinstance(headings, str) else headings)
-    return roles
+    def rows(self) -> list[dict[str, Any]]:
+        return [self.row(at) for at in range(len(self.lines))]

@@ -4,7 +4,9 @@ import io
 from collections import defaultdict
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from statistics import median
+from typing import Any
 
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
@@ -12,16 +14,11 @@ from cubetools.formats.experiment import StrPath
 from cubetools.formats.petsc import is_petsc_log, parse_petsc_log
 from cubetools.formats.refinements import Level, Refinements
 from cubetools.formats.tables import Named
-from cubetools.formats.tables.columns import TIME_ALIASES, ValueType, Wanted
-from cubetools.formats.tables.reader import (
-    MOST_CHARACTERS,
-    InputTable,
-    TableColumns,
-    has_columns,
-    parse_table,
-)
+from cubetools.formats.tables.columns import ValueType, Wanted
+from cubetools.formats.tables.headings import TIME_ALIASES
+from cubetools.formats.tables.reader import TableColumns, has_columns, read_table
 from cubetools.formats.tables.series import find_series
-from cubetools.formats.text import checked_text, open_text
+from cubetools.formats.text import open_text, read_rest
 
 _DOFS = "dof, degrees of freedom, unknowns, size, problem size, n"
 _METHOD = "solver, series, scheme, name, label, file, case"
@@ -61,43 +58,34 @@ def read_refinements(
             sources = (io.StringIO(head), file)
             lines = chain(*(iter(partial(each.readline, _LONGEST_LINE), "") for each in sources))
             return parse_petsc_log(place, head, lines), [], []
-        text = checked_text(place, head + file.read(MOST_CHARACTERS), MOST_CHARACTERS)
-    rows = parse_table(place, text, COLUMNS, named)
-    methods, columns = find_series(rows, ["method"], rows.codes("field", "dofs"), default="")
-    return _from_table(rows, list(map(methods.text, range(len(rows))))), [columns], rows.warnings
-
-
-def _from_table(rows: InputTable, methods: list[str]) -> list[Refinements]:
-    fields = [int(name) if name.isdecimal() else name for name in rows.get("field", "0")]
-    settings = list(zip(fields, rows["dofs"], strict=True))
-    series: dict[tuple[str, int | str], dict[float, list[int]]] = defaultdict(dict)
-    for row, (method, (field, dofs)) in enumerate(zip(methods, settings, strict=True)):
-        series[method, field].setdefault(dofs, []).append(row)
-    studies = [
-        Refinements(rows.path, *key, tuple(_level(rows, by_size[size]) for size in sorted(by_size)))
-        for key, by_size in series.items()
-    ]
-    repeats = (each for by_size in series.values() for each in by_size.values())
-    times = ([rows["time_s"][row] for row in each] for each in repeats)
+        table = read_table(place, COLUMNS, named, read_rest(place, file, head))
+    series, methods, columns = find_series(table, ["method"], table.codes("field", "dofs"), "")
+    studies: dict[tuple[str, int | str], dict[int, list[dict[str, Any]]]] = defaultdict(dict)
+    for code, row in zip(series, table.rows(), strict=True):
+        field = row.get("field", "0")
+        by_size = studies[methods[code], int(field) if field.isdecimal() else field]
+        by_size.setdefault(row["dofs"], []).append(row)
+    repeats = (rows for by_size in studies.values() for rows in by_size.values())
+    times = ([row["time_s"] for row in rows] for rows in repeats)
     if any(max(each) > _SAME_TIME * min(each) for each in times):
-        rows.warnings.append(
-            f"{rows.path}: rows of one size count as repeats, but their times differ widely. "
+        table.warnings.append(
+            f"{place}: rows of one size count as repeats, but their times differ widely. "
             "If they are different methods, name them in a column 'method'."
         )
-    return studies
+    found = [
+        Refinements(place, *key, tuple(_level(place, by_size[size]) for size in sorted(by_size)))
+        for key, by_size in studies.items()
+    ]
+    return found, [columns], table.warnings
 
 
-def _level(rows: InputTable, repeats: list[int]) -> Level:
-    errors = [rows["error"][row] for row in repeats if rows["error"][row] is not None]
+def _level(path: Path, repeats: list[dict[str, Any]]) -> Level:
+    errors = [row["error"] for row in repeats if row["error"] is not None]
     if errors and max(errors) > _SAME_ERROR * min(errors):
-        lines = " and ".join(str(rows.lines[row]) for row in repeats[:2])
         raise InputError(
-            f"{rows.path}: rows of one size (lines {lines}) have errors from {min(errors):g} to "
-            f"{max(errors):g}, so they are no repeats. Tell them apart in a column named "
-            "'method' or 'field'."
+            f"{path}: rows of one size (lines {repeats[0]['line']} and {repeats[1]['line']}) have "
+            f"errors from {min(errors):g} to {max(errors):g}, so they are no repeats. Tell them "
+            "apart in a column named 'method' or 'field'."
         )
-    return Level(
-        dofs=float(rows["dofs"][repeats[0]]),
-        error=median(errors) if errors else None,
-        time_s=median(rows["time_s"][row] for row in repeats),
-    )
+    time_s = median(row["time_s"] for row in repeats)
+    return Level(float(repeats[0]["dofs"]), median(errors) if errors else None, time_s)

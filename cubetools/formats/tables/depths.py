@@ -1,6 +1,7 @@
 """A recursion's tasks by depth, as a user tabulated them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -37,27 +38,24 @@ class DepthTable:
 
 
 def read_depth_table(path: StrPath, named: Named | None = None) -> DepthTable:
-    rows = read_table(path, DEPTH_COLUMNS, named)
-    if "time_s" not in rows and "mean_s" not in rows:
-        raise InputError(
-            f"{rows.path} has no column time_s, with the own time of each depth's tasks."
-        )
-    order = [row for row in np.argsort(rows["depth"], kind="stable").tolist() if rows["tasks"][row]]
-    if not order or max(rows["depth"]) > _MOST_DEPTH:
-        raise InputError(f"{rows.path} lists no task at any possible depth.")
-    depths = np.array(rows["depth"], np.int64)[order]
-    if (steps := np.diff(depths) != 1).any():
-        at = int(steps.argmax()) + 1
-        raise InputError(
-            f"{rows.where(order[at])}: depth {depths[at]} follows depth {depths[at - 1]}. "
-            "Give one row for each depth, and leave none out."
-        )
-    tasks = np.array(rows["tasks"], float)[order]
-    has_sums = "time_s" in rows
-    time_s = np.array(rows["time_s" if has_sums else "mean_s"])[order] * (1 if has_sums else tasks)
-    if not time_s.sum() > 0:
-        raise InputError(f"{rows.path}: every time is 0. Give the own time of each depth's tasks.")
-    creation_s = sum(rows["creation_s"]) / float(tasks.sum()) if "creation_s" in rows else None
-    return DepthTable(
-        rows.path, depths, tasks, time_s, creation_s, tuple(rows.warnings), (rows.use(),)
-    )
+    table = read_table(path, DEPTH_COLUMNS, named)
+    path, used = table.path, table.used
+    if "time_s" not in used and "mean_s" not in used:
+        raise InputError(f"{path} has no column time_s, with the own time of each depth's tasks.")
+    rows = sorted((row for row in table.rows() if row["tasks"]), key=lambda row: row["depth"])
+    if not rows or rows[-1]["depth"] > _MOST_DEPTH:
+        raise InputError(f"{path} lists no task at any possible depth.")
+    for above, row in pairwise(rows):
+        if row["depth"] != above["depth"] + 1:
+            raise InputError(
+                f"{path}, line {row['line']}: depth {row['depth']} follows depth {above['depth']}. "
+                "Give one row for each depth, and leave none out."
+            )
+    depths, tasks = np.array([(row["depth"], row["tasks"]) for row in rows]).T
+    times = [row["time_s"] if "time_s" in used else row["mean_s"] * row["tasks"] for row in rows]
+    if not any(times):
+        raise InputError(f"{path}: every time is 0. Give the own time of each depth's tasks.")
+    tasks, creation = tasks.astype(float), used.get("creation_s")
+    creation_s = float(sum(creation.numbers) / tasks.sum()) if creation else None
+    notes = tuple(table.warnings), (TableColumns.of(table),)
+    return DepthTable(path, depths, tasks, np.array(times), creation_s, *notes)

@@ -1,21 +1,22 @@
-"""Finds a table's separator, its header and its rows of data."""
+"""Finds a table in a text: its separator, its header and its rows of data."""
 
+import csv
+import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from cubetools.errors import InputError
-from cubetools.formats.tables.columns import Heading, Wanted, match_headings
-from cubetools.formats.tables.grid import Cells, Indices, split_columns, split_rows
-from cubetools.formats.tables.numbers import fold
+from cubetools.formats.tables.columns import TEXTS, InputTable, Wanted
+from cubetools.formats.tables.headings import column_for
+from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
 
 HEAD_CHARACTERS = 200_000
 _SEPARATORS = ",;\t| "
 _ROWS_ABOVE_HEADER = 100
+MOST_WARNINGS = 10
 _INVISIBLE = "\0\x1a\u200b\ufeff"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _DATA_CELL = re.compile(r"[\d.]|.*[,;\t|] ?\d")
@@ -23,35 +24,48 @@ _RULE_OR_FENCE = re.compile(r"[-=:+\s]*|(```|~~~)\w*")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median)\W*")
 
 
-@dataclass(frozen=True)
-class Header:
-    line: int
-    cells: list[str]
-    separator: str
-    headings: dict[str, list[Heading]]
-
-    def missing(self, wanted: Sequence[Wanted]) -> list[Wanted]:
-        return [each for each in wanted if each.required and each.name not in self.headings]
+def split_rows(path: Path, text: str, separator: str, line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty or a rule, with its first line. The text starts on `line`."""
+    lines: Iterator[str] = io.StringIO(text)
+    if separator == " ":
+        lines = (each.expandtabs().strip() for each in lines)
+    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True), line
+    try:
+        for cells in reader:
+            spans_lines = first + reader.line_num > line + 1
+            if spans_lines and any(each.count("\n") > 1 and separator in each for each in cells):
+                raise csv.Error("a quote is not closed")
+            if not _RULE_OR_FENCE.fullmatch("".join(cells).strip()):
+                yield line, list(map(str.strip, cells))
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}. Check the quotes.") from error
 
 
 def find_header(
-    path: Path, text: str, wanted: Sequence[Wanted], named: Mapping[str, Sequence[str]]
-) -> Header:
-    """The row, under any separator, that names the most of the wanted columns."""
-    head = _visible(text[:HEAD_CHARACTERS])
-    candidates = [
-        Header(line, cells, separator, match_headings(cells, wanted, named))
-        for separator in _SEPARATORS
-        for line, cells in _possible_headers(path, head, separator)
-    ]
+    path: Path, text: str, wanted: Sequence[Wanted], named: Mapping[str, list[str]]
+) -> InputTable:
+    """The row, under any separator, that names the most of the wanted columns. No rows are read."""
+    head, candidates = _visible(text[:HEAD_CHARACTERS]), []
+    for separator in _SEPARATORS:
+        rows = islice(split_rows(path, head, separator, 1), _ROWS_ABOVE_HEADER)
+        with suppress(InputError):  # Under a wrong separator, quotes need not pair up.
+            for at, (line, cells) in enumerate(rows):
+                if at and 2 * sum(bool(_DATA_CELL.match(cell)) for cell in cells) > len(cells):
+                    continue
+                if separator == " " and cells[0] == "#" and len(cells) > 1:
+                    del cells[0]  # gnuplot and NumPy write the header as a comment.
+                columns = [column_for(cell, cells, wanted, named) for cell in cells]
+                candidates.append(InputTable(path, line, separator, columns))
     if not candidates:
         raise InputError(f"{path} holds no table.")
 
-    def merit(header: Header) -> tuple[bool, bool, int, bool]:
+    def merit(table: InputTable) -> tuple[bool, bool, int, bool]:
+        found = len(table.roles)
+        is_complete = table.roles >= {each.name for each in wanted if each.required}
         # Any title splits into words, so spaces are the last resort.
-        complete, found = not header.missing(wanted), len(header.headings)
-        is_separated = header.separator != " " and len(header.cells) > 1
-        return complete, complete and is_separated and found > 1, found, is_separated
+        is_separated = table.separator != " " and len(table.columns) > 1
+        return is_complete, is_complete and is_separated and found > 1, found, is_separated
 
     return max(candidates, key=merit)
 
@@ -62,69 +76,68 @@ def _visible(text: str) -> str:
     return _COLOUR.sub("", text)
 
 
-def _possible_headers(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    rows = split_rows(path, text, separator, 1)
-    filled = (row for row in rows if not _RULE_OR_FENCE.fullmatch("".join(row[1])))
-    try:
-        for at, (line, cells) in enumerate(islice(filled, _ROWS_ABOVE_HEADER)):
-            if at and 2 * sum(bool(_DATA_CELL.match(cell)) for cell in cells) > len(cells):
-                continue
-            # gnuplot and NumPy write the header as a comment.
-            is_comment = separator == " " and cells[0] == "#" and len(cells) > 1
-            yield line, cells[1:] if is_comment else cells
-    except InputError:
-        return  # Under a wrong separator, quotes need not pair up.
-
-
-def data_rows(
-    path: Path, text: str, header: Header, warnings: list[str]
-) -> tuple[Indices, list[Cells]]:
-    """Each row's line, and the cells under each heading."""
-    last_line = header.line + sum(cell.count("\n") for cell in header.cells)
-    body = _visible("".join(text.split("\n", last_line)[last_line:]))
-    width = len(header.cells)
-    lines, columns = split_columns(path, body, header.separator, last_line + 1, width)
-    is_data = ~columns[0].where(lambda cell: cell.startswith("#"))
-    named = max(position for position, cell in enumerate(header.cells) if cell) + 1
-    is_full = columns[named - 1].where("".__eq__) < columns[width].where("".__eq__)
-    if header.separator != " ":
-        starts = (f"{path}, line {line}" for line in lines[is_full & ~is_data][:10])
-        warnings += [f"{start} starts with # and is left out." for start in starts]
-    is_data[_rows_where(columns, [_RULE_OR_FENCE.fullmatch] * (width + 1))] = False
-    is_data[_rows_where(columns, [cell.__eq__ for cell in header.cells])] = False
-    rows = np.flatnonzero(is_data)
-    _check_width(path, lines[rows], [each.only(rows) for each in columns[named - 1 :]], header)
-    while len(rows) > 1:
-        column = next(each for each in columns if each.text(rows[-1]))
-        label = column.text(rows[-1])
+def read_rows(table: InputTable, text: str, wanted: Sequence[Wanted]) -> None:
+    """Fills in the table's lines, and each column's cells and unit."""
+    above = table.header_line + "".join(table.headings).count("\n")
+    body = _visible("".join(text.split("\n", above)[above:])).rstrip()
+    lines, cells = _plain_rows(table, body, above + 1) or _any_rows(table, body, above + 1)
+    width = len(table.columns)
+    while len(lines) > 1:
+        at, label = next((at, cell) for at, cell in enumerate(cells[-width:]) if cell)
         # A label that also stands higher up names a series, and sums nothing.
-        if not _SUMMARY.fullmatch(fold(label)) or column.codes[rows[-1]] in column.codes[rows[:-1]]:
+        if not _SUMMARY.fullmatch(fold(label)) or label in cells[at:-width:width]:
             break
-        warnings.append(f"{path}, line {lines[rows[-1]]} ({label}) is left out as a summary.")
-        rows = rows[:-1]
-    return lines[rows], [each.only(rows) for each in columns[:width]]
+        table.warnings.append(f"{table.path}, line {lines[-1]} ({label}) is left out as a summary.")
+        lines, cells = lines[:-1], cells[:-width]
+    numeric = {each.name for each in wanted if each.type not in TEXTS}
+    first = [fold(cell) for e, cell in zip(table.columns, cells, strict=False) if e.role in numeric]
+    names_unit = any(cell in SECONDS_PER_UNIT or cell.startswith(("(", "[")) for cell in first)
+    has_units = names_unit and not any(cell[:1].isdigit() for cell in first)
+    for at, column in enumerate(table.columns):
+        column.cells = cells[at::width]
+        column.unit = column.cells.pop(0) if has_units else ""
+    table.lines = lines[1:] if has_units else lines
 
 
-def _rows_where(columns: list[Cells], tests: Sequence[Callable[[str], object]]) -> Indices:
-    """The rows in which each cell passes the test for its column."""
-    rows = np.arange(len(columns[0].codes))
-    for column, test in sorted(zip(columns, tests, strict=False), key=lambda c: len(c[0].texts)):
-        rows = rows[column.only(rows).where(test)]
-    return rows
+def _plain_rows(table: InputTable, body: str, line: int) -> tuple[Sequence[int], list[str]] | None:
+    """Several times faster, where each line has just a word or a number for each heading."""
+    separator, width = table.separator, len(table.columns)
+    cell = "[0-9A-Za-z][0-9A-Za-z.,_+-]*+".replace(separator, "")
+    row = re.escape(separator).join([cell] * width)
+    repeats_header = separator.join(table.headings) in body
+    if repeats_header or not all(table.headings) or not re.fullmatch(f"(?:{row}\n)*+{row}", body):
+        return None
+    cells = body.replace("\n", separator).split(separator)
+    return range(line, line + len(cells) // width), cells
 
 
-def _check_width(path: Path, lines: Indices, columns: list[Cells], header: Header) -> None:
-    last, *unnamed, beyond = columns
-    strays = [(each, each.where(lambda cell: cell[:1].isdigit())) for each in unnamed]
-    for column, is_stray in [*strays, (beyond, beyond.where(lambda cell: cell[:1] not in "#"))]:
-        if is_stray.any():
-            row = int(is_stray.argmax())
+def _any_rows(table: InputTable, body: str, first: int) -> tuple[Sequence[int], list[str]]:
+    """The line of each row of data, and all their cells in one list."""
+    path, separator, headings = table.path, table.separator, table.headings
+    width = len(headings)
+    named = max(at for at, heading in enumerate(headings) if heading) + 1
+    lines, cells = [], []
+    for line, row in split_rows(path, body, separator, first):
+        row += [""] * (width - len(row))
+        beyond = next(filter(None, row[width:]), "")
+        del row[width:]
+        if row[0].startswith("#"):
+            is_like_data = separator != " " and row[named - 1] and not beyond
+            if is_like_data and len(table.warnings) < MOST_WARNINGS:
+                table.warnings.append(f"{path}, line {line} starts with # and is left out.")
+            continue
+        stray = next((cell for cell in row[named:] if cell[:1].isdigit()), beyond)
+        if stray and not stray.startswith("#"):
             raise InputError(
-                f"{path}, line {lines[row]}: {column.text(row)!r} stands under no heading. Write "
-                f"numbers as 1234.5, and put quotes around a value that holds {header.separator!r}."
+                f"{path}, line {line}: {stray!r} stands under no heading. Write numbers as "
+                f"1234.5, and put quotes around a value that holds {separator!r}."
             )
-    if header.separator == " " and (is_short := last.where("".__eq__)).any():
-        raise InputError(
-            f"{path}, line {lines[is_short.argmax()]} has too few values for {len(header.cells)} "
-            "headings. Separate the columns with commas."
-        )
+        if separator == " " and not row[named - 1]:
+            raise InputError(
+                f"{path}, line {line} has too few values for {width} headings. "
+                "Separate the columns with commas."
+            )
+        if row != headings and any(row):
+            lines.append(line)
+            cells += row
+    return lines, cells

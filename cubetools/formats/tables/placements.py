@@ -5,7 +5,7 @@ from cubetools.formats.placement import PlacedRun, Placement
 from cubetools.formats.tables import Named
 from cubetools.formats.tables.columns import ValueType, Wanted
 from cubetools.formats.tables.reader import TableColumns, has_columns, read_table
-from cubetools.formats.tables.runs import RUN_COLUMNS, run_folders
+from cubetools.formats.tables.runs import RUN_COLUMNS, times_and_folders
 from cubetools.formats.tables.series import find_series
 
 _RANKS = "mpi ranks, processes, procs, tasks, np"
@@ -31,23 +31,15 @@ def read_placements(
     path: StrPath, named: Named | None = None
 ) -> tuple[list[PlacedRun], TableColumns, list[str]]:
     """The runs, the columns that gave them, and warnings."""
-    rows = read_table(path, COLUMNS, named)
-    placements = list(map(Placement, rows["sockets"], rows["caches"], rows["ranks_per_cache"]))
-    times, folders = rows.get("seconds"), run_folders(rows)
-    machines, ranks, nodes = rows.get("machine", ""), rows.get("ranks"), rows.get("nodes")
-    labels = ["application", "machine"] if len(set(machines)) > 1 else ["application"]
-    settings = rows.codes(*Placement._fields)
-    series, columns = find_series(rows, labels, settings, default=rows.path.stem)
-    runs = [
-        PlacedRun(
-            line=int(rows.lines[row]),
-            application=series.text(row),
-            machine=machines[row],
-            placement=placement,
-            ranks=ranks[row] or (nodes[row] and nodes[row] * placement.ranks_per_node),
-            time_s=times[row],
-            folder=folders.get(row),
-        )
-        for row, placement in enumerate(placements)
-    ]
-    return runs, columns, rows.warnings
+    table = read_table(path, COLUMNS, named)
+    _, folders = times_and_folders(table)
+    labels = ["application", "machine"] if table.varies("machine") else ["application"]
+    settings = table.codes(*Placement._fields)
+    series, names, columns = find_series(table, labels, settings, table.path.stem)
+    runs = []
+    for at, row in enumerate(table.rows()):
+        placement = Placement(row["sockets"], row["caches"], row["ranks_per_cache"])
+        ranks = row.get("ranks") or (row.get("nodes") and row["nodes"] * placement.ranks_per_node)
+        where = names[series[at]], row.get("machine", ""), placement
+        runs.append(PlacedRun(row["line"], *where, ranks, row.get("seconds"), folders.get(at)))
+    return runs, columns, table.warnings

@@ -1,29 +1,26 @@
 """Reads the wanted columns of a table, by the same rules for every command."""
 
+import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cubetools.errors import InputError, suggest
 from cubetools.file_names import user_path
-from cubetools.formats.experiment import StrPath
+from cubetools.formats.experiment import StrPath, find_experiments, has_started
 from cubetools.formats.tables import Named
-from cubetools.formats.tables.cells import ColumnReader, as_labels
-from cubetools.formats.tables.choice import choose, no_column
-from cubetools.formats.tables.columns import ValueType, Wanted, by_role, is_among, words
-from cubetools.formats.tables.grid import Cells, Indices, split_rows
-from cubetools.formats.tables.layout import HEAD_CHARACTERS, Header, data_rows, find_header
-from cubetools.formats.tables.numbers import SECONDS_PER_UNIT, fold
+from cubetools.formats.tables.cells import read_values, short, unify_spellings
+from cubetools.formats.tables.columns import TIMES, Column, InputTable, Match, ValueType, Wanted
+from cubetools.formats.tables.headings import MEANS, by_role, is_typed, timings, words
+from cubetools.formats.tables.layout import HEAD_CHARACTERS, find_header, read_rows, split_rows
+from cubetools.formats.tables.numbers import read_duration, read_size
 from cubetools.formats.text import open_text, read_text
 
-MOST_CHARACTERS = 100_000_000
 _VALUE = re.compile(r"\d[\w.,:+-]*|[\w.~/-]*([-_/]\w|\.cubex)[\w./-]*")
+_SAMPLED_FOLDERS = 50
 IN_EVERY_TABLE = Wanted("seconds", ValueType.RUN_TIME, "folder, depth")
 
 
@@ -34,9 +31,16 @@ class TableColumns:
     path: Path
     used: Mapping[str, str]
     """Each heading, by the name of the column that it was read as."""
-    series: tuple[str, ...]
+    series: list[str]
     """The other headings that tell series apart."""
-    ignored: tuple[str, ...]
+    ignored: list[str]
+
+    @classmethod
+    def of(cls, table: InputTable, series: Sequence[Column] = ()) -> "TableColumns":
+        used = {name: column.heading for name, column in table.used.items()}
+        taken = [*table.used.values(), *series]
+        ignored = [each.heading for each in table.columns if each.heading and each not in taken]
+        return cls(table.path, used, [each.heading for each in series], ignored)
 
     @property
     def sentence(self) -> str:
@@ -49,87 +53,8 @@ class TableColumns:
         return f"Columns used from {self.path.name}: {', '.join(used)}.{ignored}"
 
     def data(self) -> dict[str, Any]:
-        return {
-            "file": str(self.path),
-            "used": dict(self.used),
-            "series": list(self.series),
-            "ignored": list(self.ignored),
-        }
-
-
-@dataclass(frozen=True)
-class InputTable:
-    path: Path
-    header: Header
-    lines: Indices
-    cells: list[Cells]
-    """Under each of the header's cells."""
-    positions: dict[str, int]
-    """By wanted name. An optional column that is absent or empty is not here."""
-    arrays: dict[str, NDArray[Any]]
-    """By wanted name, with NaN or None where a row has no value."""
-    whole: set[str]
-    """The names of the columns of whole numbers."""
-    warnings: list[str]
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.arrays
-
-    def __getitem__(self, name: str) -> list[Any]:
-        return self.columns[name]
-
-    @cached_property
-    def columns(self) -> dict[str, list[Any]]:
-        return {name: self.at(name, np.arange(len(self))) for name in self.arrays}
-
-    def at(self, name: str, rows: Indices) -> list[Any]:
-        """A column's values in some rows, as Python's own, with None where there is none."""
-        if name not in self:
-            return [None] * len(rows)
-        values, is_whole = self.arrays[name][rows].tolist(), name in self.whole
-        return [None if each != each else int(each) if is_whole else each for each in values]
-
-    def get(self, name: str, default: Any = None) -> list[Any]:
-        """An optional column, with the default in every row if it is absent."""
-        return self.columns.get(name, [default] * len(self))
-
-    def cells_of(self, name: str) -> Cells:
-        return self.cells[self.positions[name]]
-
-    def codes(self, *names: str) -> list[Indices]:
-        """For those of the columns that it has, a number for each row's value."""
-        return [self.cells_of(name).codes for name in names if name in self]
-
-    def heading(self, name: str) -> str:
-        return self.header.cells[self.positions[name]] if name in self else ""
-
-    def varies(self, name: str) -> bool:
-        return name in self and self.cells_of(name).distinct > 1
-
-    def rename(self, name: str, new: str) -> None:
-        self.arrays[new], self.positions[new] = self.arrays.pop(name), self.positions.pop(name)
-
-    def drop(self, name: str) -> None:
-        """Leaves a column to be judged like any that nobody asked for."""
-        self.arrays.pop(name, None)
-        self.positions.pop(name, None)
-
-    def where(self, row: int) -> str:
-        """The start of a message about a row."""
-        return f"{self.path}, line {self.lines[row]}"
-
-    def use(self, series: Sequence[int] = ()) -> TableColumns:
-        """What became of each column, given the positions of those that make series."""
-        texts, used = self.header.cells, {*self.positions.values(), *series}
-        return TableColumns(
-            self.path,
-            {name: texts[position] for name, position in self.positions.items()},
-            tuple(texts[position] for position in series),
-            tuple(text for position, text in enumerate(texts) if text and position not in used),
-        )
+        columns = {"used": self.used, "series": self.series, "ignored": self.ignored}
+        return {"file": str(self.path), **columns}
 
 
 def column_names(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> set[str]:
@@ -138,18 +63,15 @@ def column_names(path: StrPath, wanted: Sequence[Wanted], named: Named | None = 
     try:
         with open_text(place) as file:
             head = file.read(HEAD_CHARACTERS)
-        header = find_header(place, head, wanted, by_role(named, wanted))
-        below = "\n".join(head.split("\n")[header.line :][:10])
-        rows = [cells for _, cells in split_rows(place, below, header.separator, 1)]
+        table = find_header(place, head, wanted, by_role(named, wanted))
+        below = "\n".join(head.split("\n")[table.header_line :][:10])
+        rows = [cells for _, cells in split_rows(place, below, table.separator, 1)]
     except InputError:
         return set()
     # Prose, code and archives have such words too, but no row of values below them.
-    width = sum(map(bool, header.cells))
-    has_row = any(
-        width <= len(row) <= len(header.cells) + 1 and any(map(_VALUE.fullmatch, row))
-        for row in rows
-    )
-    return set(header.headings) if has_row and "\0\0" not in head[:1000] else set()
+    widths = range(sum(map(bool, table.headings)), len(table.columns) + 2)
+    has_row = any(len(row) in widths and any(map(_VALUE.fullmatch, row)) for row in rows)
+    return table.roles if has_row and "\0\0" not in head[:1000] else set()
 
 
 def has_columns(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> bool:
@@ -157,63 +79,105 @@ def has_columns(path: StrPath, wanted: Sequence[Wanted], named: Named | None = N
     return column_names(path, wanted, named) >= {each.name for each in wanted if each.required}
 
 
-def read_table(path: StrPath, wanted: Sequence[Wanted], named: Named | None = None) -> InputTable:
-    place = user_path(path)
-    return parse_table(place, read_text(place, MOST_CHARACTERS), wanted, named)
-
-
-def parse_table(
-    path: Path, text: str, wanted: Sequence[Wanted], named: Named | None = None
+def read_table(
+    file: StrPath, wanted: Sequence[Wanted], named: Named | None = None, text: str = ""
 ) -> InputTable:
-    """For a caller that has read the file already."""
-    roles = by_role(named, wanted)
-    header = find_header(path, text, wanted, roles)
+    """`text` is for a caller that has read the file already."""
+    path, roles = user_path(file), by_role(named, wanted)
+    text = text or read_text(path)
+    table = find_header(path, text, wanted, roles)
     for typed in (each for headings in roles.values() for each in headings):
-        if not any(is_among(cell, [typed], header.cells) for cell in header.cells):
-            raise InputError(f"{path} has no column {typed!r}. {suggest(typed, header.cells)}")
-    if missing := header.missing(wanted):
-        raise no_column(path, header, missing[0], ",".join(e.name for e in wanted if e.required))
-    warnings: list[str] = []
-    lines, cells = data_rows(path, text, header, warnings)
-    units = [""] * len(cells)
-    if len(lines) and _is_units_row([column.text(0) for column in cells], header, wanted):
-        units = [column.text(0) for column in cells]
-        lines, cells = lines[1:], [column.only(np.arange(1, len(lines))) for column in cells]
-    if not len(lines):
+        if not any(is_typed(heading, typed, table.headings) for heading in table.headings):
+            raise InputError(f"{path} has no column {typed!r}. {suggest(typed, table.headings)}")
+    required = [each for each in wanted if each.required]
+    if missing := [each for each in required if each.name not in table.roles]:
+        raise no_column(table, missing[0], ",".join(each.name for each in required))
+    read_rows(table, text, wanted)
+    if not table.lines:
         raise InputError(f"{path} has a header but no rows.")
-
-    found = {each: at.position for each in wanted if (at := choose(path, header, each, cells))}
-    for each, position in found.items():
-        if each.type is ValueType.LABEL:
-            cells[position] = as_labels(path, cells[position], warnings)
-    for each, position in found.items():
-        if each.type.is_time:
-            cells[position] = _with_units(cells[position], header, cells)
-    readers = {
-        each.name: ColumnReader(path, lines, cells[at], each, header.cells[at], units[at])
-        for each, at in found.items()
-    }
-    marks = {mark for reader in readers.values() for mark in reader.proven_marks}
-    arrays = {name: reader.values(marks, header.separator) for name, reader in readers.items()}
-    positions = {each.name: position for each, position in found.items()}
-    whole = {each.name for each in wanted if each.type is ValueType.WHOLE}
-    return InputTable(path, header, lines, cells, positions, arrays, whole, warnings)
+    for each in wanted:
+        if column := _choose(table, each):
+            table.used[each.name] = column
+            if each.type is ValueType.LABEL:
+                unify_spellings(table, column)
+    read_values(table, [each for each in wanted if each.name in table.used])
+    return table
 
 
-def _with_units(times: Cells, header: Header, columns: list[Cells]) -> Cells:
-    """Joins each time with its unit, where a column holds those, as Google Benchmark's does."""
-    for heading, units in zip(header.cells, columns, strict=True):
-        is_named = words(heading) in (("unit",), ("units",), ("time", "unit"), ("time", "units"))
-        if is_named and units.texts and {*map(fold, units.texts)} <= SECONDS_PER_UNIT.keys():
-            rows = ((times.text(row), units.text(row)) for row in range(len(times.codes)))
-            return Cells.of(
-                f"{time} {unit}" if time[-1:].isdigit() else time for time, unit in rows
+def no_column(table: InputTable, wanted: Wanted, needed: str) -> InputError:
+    seen = short(", ".join(filter(None, table.headings)), 200)
+    likely = timings(table.headings) if wanted.type in TIMES else []
+    return InputError(
+        f"{table.path} has no column {wanted.name!r}: line {table.header_line} reads {seen}. "
+        f"The header must name {needed}. {_how_to_name(wanted, likely or ['HEADING'])}"
+    )
+
+
+def _how_to_name(wanted: Wanted, headings: list[str]) -> str:
+    options = (f"--column {shlex.quote(f'{wanted.name}={each}')}" for each in headings[:3])
+    return f"Say which it is with {' or '.join(options)}."
+
+
+def _choose(table: InputTable, wanted: Wanted) -> Column | None:
+    """Among the columns whose headings fit, by their cells. In doubt, it asks the user."""
+    offered, is_run_time = table.offered(wanted.name), wanted.type is ValueType.RUN_TIME
+    if is_run_time:
+        # A bare `Total` of whole numbers more likely counts workers.
+        totals = [e for e in offered if e.match is Match.LOOSE and words(e.heading) == ("total",)]
+        offered = [each for each in offered if not (each in totals and each.is_whole)]
+    fitting = [each for each in offered if _holds(wanted.type, each, table.path)]
+    if not fitting:
+        # Its cells are then refused one by one, which says more than a missing column would.
+        # But sizes such as `small` still make series.
+        least = Match.BY_USER if wanted.type is ValueType.SIZE else Match.NAME
+        meant = [each for each in offered if each.match <= least and any(each.cells)]
+        fitting = offered if wanted.required or is_run_time else meant
+    fitting = [each for each in fitting if each.match <= Match.NAME] or fitting
+    fitting = [each for each in fitting if len(each.heading) > 1] or fitting
+    if wanted.type not in TIMES:
+        fitting = [each for each in fitting if each.varies] or fitting
+    if wanted.type in (ValueType.LABEL, ValueType.SIZE) or not fitting:
+        # The other labels and sizes still tell series apart.
+        return next(iter(fitting), None)
+    if is_run_time:
+        # A median wins over the mean of the same time.
+        own = {each: set(words(each.heading)) for each in fitting}
+        medians = [each - {"median"} for each in own.values() if "median" in each]
+        fitting = [e for e in fitting if not (own[e] & MEANS and own[e] - MEANS in medians)]
+    first, *others = fitting
+    for other in others:
+        if other.cells != first.cells:
+            fix = _how_to_name(wanted, [each.heading for each in fitting])
+            raise InputError(
+                f"{table.path}, line {table.header_line}: {first.heading!r} and {other.heading!r} "
+                f"could both be the column {wanted.name!r}. "
+                + ("Rename one." if first.heading == other.heading else fix)
             )
-    return times
+    return first
 
 
-def _is_units_row(row: list[str], header: Header, wanted: Sequence[Wanted]) -> bool:
-    numeric = (header.headings.get(each.name, []) for each in wanted if not each.type.is_text)
-    cells = [fold(row[heading.position]) for headings in numeric for heading in headings]
-    names_unit = any(cell in SECONDS_PER_UNIT or cell.startswith(("(", "[")) for cell in cells)
-    return names_unit and not any(cell[:1].isdigit() for cell in cells)
+def _holds(value_type: ValueType, column: Column, table: Path) -> bool:
+    """Whether the cells are of this type. A column `gpu` may count them, or name their model."""
+    if value_type is ValueType.FOLDER:
+        names = [cell for cell in column.sample[:_SAMPLED_FOLDERS] if not cell.isdigit()]
+        return any(_is_run(existing_path(table, name)) for name in names)
+    if value_type is ValueType.LABEL:
+        return bool(column.sample)
+    read = read_duration if value_type in TIMES else read_size
+    values = (read(cell, mark) for cell in column.sample for mark in ".,")
+    return any(e > 0 and (value_type is not ValueType.WHOLE or e.is_integer()) for e in values)
+
+
+def existing_path(table: Path, text: str) -> Path | None:
+    # Unlike Path's own methods, these two accept any text.
+    named = user_path(text)
+    return next((each for each in (table.parent / named, named) if os.path.exists(each)), None)  # noqa: PTH110
+
+
+def _is_run(path: Path | None) -> bool:
+    try:
+        if path and path.is_dir():
+            return has_started(path) or bool(find_experiments(path))
+    except InputError:
+        return False
+    return path is not None and ".cubex" in path.suffixes

@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cubetools.arrays import Floats
 from cubetools.formats.experiment import StrPath
 from cubetools.formats.tables import Named
-from cubetools.formats.tables.choice import no_column
-from cubetools.formats.tables.columns import Match, ValueType, Wanted, words
-from cubetools.formats.tables.grid import Indices, combined, groups
-from cubetools.formats.tables.reader import InputTable, TableColumns, column_names, read_table
-from cubetools.formats.tables.runs import RUN_COLUMNS, run_folders
-from cubetools.formats.tables.series import find_series, is_setting
+from cubetools.formats.tables.columns import InputTable, Match, ValueType, Wanted
+from cubetools.formats.tables.headings import words
+from cubetools.formats.tables.layout import MOST_WARNINGS
+from cubetools.formats.tables.reader import TableColumns, column_names, no_column, read_table
+from cubetools.formats.tables.runs import RUN_COLUMNS, times_and_folders
+from cubetools.formats.tables.series import combined, find_series, is_setting
 
 _COUNTS = {
     "workers": "worker, cores, core, cpus, ncpu, num cpu, cpu cores, processors, processor, "
@@ -33,6 +34,7 @@ _SIZES = (
     "problem size, n, dofs, unknowns, elements, cells, points, particles, atoms, bodies, vertices, "
     "items, samples, grid, mesh, resolution, dimension, dim, length, nx, rows, width"
 )
+_FIRST_AXES = (("nx",), ("rows",), ("width",))
 _AXES = {"ny": "cols, columns, height", "nz": "layers"}
 COLUMNS = (
     *(
@@ -46,7 +48,6 @@ COLUMNS = (
     Wanted("size", ValueType.SIZE, _SIZES, required=False, positive=True),
     *(Wanted(name, ValueType.NUMBER, more, required=False) for name, more in _AXES.items()),
 )
-_MOST_WARNINGS = 10
 
 
 @dataclass(frozen=True)
@@ -74,96 +75,70 @@ def read_scaling_table(
     path: StrPath, named: Named | None = None
 ) -> tuple[list[TimedSetting], TableColumns, list[str]]:
     """The settings that have a time or a folder, the columns that gave them, and warnings."""
-    rows = read_table(path, COLUMNS, named)
-    folders = run_folders(rows)
-    _settle_columns(rows)
-    if "cpu" in words(heading := rows.heading("seconds")):
-        rows.warnings.append(
-            f"{rows.path}: {heading!r} is taken for the wall time. That is wrong if it is a sum "
+    table = read_table(path, COLUMNS, named)
+    path, warnings = table.path, table.warnings
+    times, folders = times_and_folders(table)
+    _settle_columns(table)
+    if "seconds" in table.used and "cpu" in words(heading := table.used["seconds"].heading):
+        warnings.append(
+            f"{path}: {heading!r} is taken for the wall time. That is wrong if it is a sum "
             "over ranks or threads."
         )
-    times = rows.arrays.get("seconds", np.full(len(rows), np.nan))
     # A row with a folder is a run of its own, and its profile may be all that gives its workers.
-    own = np.zeros(len(rows), np.intp)
-    own[list(folders)] = np.arange(1, len(folders) + 1)
-    counts = rows.codes(*_COUNTS)
-    if not counts and not rows.varies("size") and (np.isfinite(times) & (own == 0)).any():
-        raise no_column(rows.path, rows.header, COLUMNS[0], "workers, ranks, threads or nodes")
-    sizes = rows.codes("size", *_AXES)
-    series, columns = find_series(rows, ["series"], (counts or [own]) + sizes, rows.path.stem)
-    untimed = np.flatnonzero(np.isnan(times) & (own == 0))
-    rows.warnings.extend(
-        f"{rows.where(row)} has no time, and is left out." for row in untimed[:_MOST_WARNINGS]
-    )
-    if len(untimed) > _MOST_WARNINGS:
-        rows.warnings.append(f"{len(untimed) - _MOST_WARNINGS} more rows have no time.")
+    folder = np.zeros(len(times), np.int64)
+    folder[list(folders)] = np.arange(1, len(folders) + 1)
+    counts, sizes = table.codes(*_COUNTS), table.codes("size", *_AXES)
+    if not counts and not table.varies("size") and np.isfinite(times[folder == 0]).any():
+        raise no_column(table, COLUMNS[0], "workers, ranks, threads or nodes")
+    series, names, columns = find_series(table, ["series"], (counts or [folder]) + sizes, path.stem)
+    untimed = np.flatnonzero(np.isnan(times) & (folder == 0))
+    for row in untimed[:MOST_WARNINGS]:
+        warnings.append(f"{path}, line {table.lines[row]} has no time, and is left out.")
+    if len(untimed) > MOST_WARNINGS:
+        warnings.append(f"{len(untimed) - MOST_WARNINGS} more rows have no time.")
 
-    repeats = groups(combined([series.codes, own, *counts, *sizes]))
-    firsts = np.array([each[0] for each in repeats])
-    layouts = map(_layout, *(rows.at(name, firsts) for name in _COUNTS))
-    extents = zip(*(rows.at(name, firsts) for name in ("size", *_AXES)), strict=True)
-    settings = [
-        TimedSetting(
-            series.text(each[0]),
-            *layout,
-            size=extent[0] and prod(filter(None, extent)),
-            times_s=_finite(times[each]),
-            folder=folders.get(each[0]),
-        )
-        for each, layout, extent in zip(repeats, layouts, extents, strict=True)
-    ]
-    if not rows.varies("size"):
-        _hint_at_size(rows, columns, firsts, [each.workers or 0 for each in settings])
-    return [each for each in settings if each.times_s or each.folder], columns, rows.warnings
+    run = combined(series, folder, *counts, *sizes)
+    repeats = np.split(np.argsort(run), np.bincount(run).cumsum()[:-1])
+    by_first_row = {int(rows.min()): times[rows] for rows in repeats}
+    settings = {
+        row: _setting(table.row(row), names[series[row]], by_first_row[row], folders.get(row))
+        for row in sorted(by_first_row)
+    }
+    if not table.varies("size"):
+        _hint_at_size(table, columns, {row: each.workers or 0 for row, each in settings.items()})
+    return [each for each in settings.values() if each.times_s or each.folder], columns, warnings
 
 
-def _finite(times: Floats) -> tuple[float, ...]:
-    """Equal times share one object, which matters among millions."""
-    distinct, counts = np.unique(times[np.isfinite(times)], return_counts=True)
-    return tuple(distinct.astype(object).repeat(counts).tolist())
-
-
-def _settle_columns(rows: InputTable) -> None:
+def _settle_columns(table: InputTable) -> None:
     """Drops the counts that describe the machine or the problem, and not the run's workers."""
-
-    def matches(name: str, level: Match) -> bool:
-        return any(each.match <= level for each in rows.header.headings.get(name, []))
-
-    has_edges = any("edges" in words(each) for each in rows.header.cells)
-    if has_edges and not matches("nodes", Match.TYPED):
-        rows.drop("nodes")  # They are a graph's.
-    if "workers" in rows and not matches("workers", Match.NAME):
-        heading = words(rows.heading("workers"))
-        if "threads" in rows and "ranks" not in rows and heading[-1:] in (("p",), ("pes",)):
-            rows.rename("workers", "ranks")
-        elif not rows.varies("workers") and any(map(rows.varies, _COUNTS)):
-            rows.drop("workers")
-    is_pair = rows.arrays.keys() & _COUNTS.keys() == {"threads", "nodes"} and rows.varies("nodes")
-    if is_pair and len(set(rows.arrays["threads"] / rows.arrays["nodes"])) == 1:
+    used = table.used
+    by_user = {each.role for each in table.columns if each.match is Match.BY_USER}
+    if "nodes" not in by_user and any("edges" in words(each) for each in table.headings):
+        used.pop("nodes", None)  # They are a graph's.
+    if "workers" in used and table.offered("workers")[0].match > Match.NAME:
+        is_p = words(used["workers"].heading)[-1:] in (("p",), ("pes",))
+        if is_p and "threads" in used and "ranks" not in used:
+            used["ranks"] = used.pop("workers")
+        elif not table.varies("workers") and any(map(table.varies, _COUNTS)):
+            del used["workers"]
+    is_pair = used.keys() & _COUNTS.keys() == {"threads", "nodes"} and table.varies("nodes")
+    if is_pair and len(set(used["threads"].numbers / used["nodes"].numbers)) == 1:
         # The threads of one node do not grow with the number of nodes, so these are all nodes'.
-        rows.rename("threads", "workers")
-    others = [name for name in _COUNTS if name not in ("gpus", "nodes")]
-    counts_workers = "gpus" in rows and (rows.arrays["gpus"] > 0).all()
-    if not matches("gpus", Match.TYPED) and (
-        not counts_workers
-        or any(map(rows.varies, others))
-        or (not rows.varies("gpus") and any(name in rows for name in (*others, "nodes")))
-    ):
-        rows.drop("gpus")
-    size = words(rows.heading("size")) or ("",)
-    for axis in _AXES if size[-1] not in ("nx", "rows", "width") else ():
-        rows.drop(axis)
+        used["workers"] = used.pop("threads")
+    if "gpus" in used and "gpus" not in by_user:
+        others = used.keys() & _COUNTS.keys() - {"gpus"}
+        is_constant = others and not table.varies("gpus")
+        has_gaps = not (used["gpus"].numbers > 0).all()
+        if is_constant or has_gaps or any(map(table.varies, others - {"nodes"})):
+            del used["gpus"]
+    if "size" not in used or words(used["size"].heading)[-1:] not in _FIRST_AXES:
+        for axis in _AXES:
+            used.pop(axis, None)
 
 
-def _layout(
-    workers: int | None,
-    ranks: int | None,
-    threads: int | None,
-    nodes: int | None,
-    per_node: int | None,
-    gpus: int | None,
-) -> tuple[int | None, int | None, int | None, float | None]:
-    """Workers, ranks, threads and ranks per node, from whichever counts a row has."""
+def _setting(row: dict[str, Any], series: str, times: Floats, folder: Path | None) -> TimedSetting:
+    """From whichever counts the row has."""
+    workers, ranks, threads, nodes, per_node, gpus = map(row.get, _COUNTS)
     workers = gpus or workers
     placed = ranks or workers
     density = per_node or (placed / nodes if placed and nodes else None)
@@ -171,19 +146,18 @@ def _layout(
         ranks = (nodes or 1) * (per_node or 1)
     if not workers and (ranks or threads):
         workers = (ranks or 1) * (threads or 1)
-    return workers, ranks, threads, density
+    size = row.get("size") and prod(row.get(name) or 1 for name in ("size", *_AXES))
+    times_s = tuple(np.sort(times[np.isfinite(times)]).tolist())
+    return TimedSetting(series, workers, ranks, threads, density, size, times_s, folder)
 
 
-def _hint_at_size(
-    rows: InputTable, columns: TableColumns, firsts: Indices, workers: list[int]
-) -> None:
-    """Points out an ignored column that grows as a weak study's size does."""
-    for heading, cells in zip(rows.header.cells, rows.cells, strict=True):
-        if heading in columns.ignored and is_setting(heading, cells) and cells.is_whole:
-            shares = np.array([float(cells.text(row) or 0) for row in firsts])
-            shares /= np.maximum(workers, 1)
-            if 1 < shares.min() > 0.9 * shares.max() and len(set(workers)) > 1:
-                rows.warnings.append(
-                    f"{rows.path}: {heading!r} grows with the workers. If it is the problem's "
-                    f"size, give --weak or --column size={heading!r}."
+def _hint_at_size(table: InputTable, columns: TableColumns, workers: dict[int, int]) -> None:
+    """Points out an ignored column that grows as a weak study's size does. `workers` is by row."""
+    for column in table.columns:
+        if column.heading in columns.ignored and is_setting(column) and column.is_whole:
+            shares = [float(column.cells[row] or 0) / max(n, 1) for row, n in workers.items()]
+            if 1 < min(shares) > 0.9 * max(shares) and len(set(workers.values())) > 1:
+                table.warnings.append(
+                    f"{table.path}: {column.heading!r} grows with the workers. If it is the "
+                    f"problem's size, give --weak or --column size={column.heading!r}."
                 )

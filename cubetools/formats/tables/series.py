@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from math import isnan
 
 import numpy as np
 
-from cubetools.formats.tables.cells import as_labels, is_blank
-from cubetools.formats.tables.columns import MEANS, MEASURES, Match, is_timing, vocabulary, words
-from cubetools.formats.tables.grid import Cells, Indices, combined, groups
+from cubetools.arrays import Ints
+from cubetools.formats.tables.cells import unify_spellings
+from cubetools.formats.tables.columns import Column, InputTable, Match
+from cubetools.formats.tables.headings import MEANS, MEASURES, is_timing, vocabulary, words
 from cubetools.formats.tables.numbers import read_duration
-from cubetools.formats.tables.reader import InputTable, TableColumns
+from cubetools.formats.tables.reader import TableColumns
 
 _REPEAT = r"(rep|repeat|repetition|replicate|replica|run|trial|try|attempt|sample|round|seed|job)"
 _COUNTS_REPEATS = re.compile(
@@ -37,84 +38,92 @@ _PLACES = vocabulary("host hostname node")
 _MOST_LEVELS = 100
 
 
+def combined(*codes: Ints) -> Ints:
+    """One code for each row, counted from 0, that is equal where all the given ones are."""
+    key = np.zeros_like(codes[0])
+    for each in codes:
+        key = key * (each.max() + 1) + each
+        if key.max() < 4 * len(key):  # Counting is then much faster than sorting.
+            key = (np.bincount(key).astype(bool).cumsum() - 1)[key]
+        else:
+            key = np.unique(key, return_inverse=True)[1]
+    return key
+
+
 def find_series(
-    rows: InputTable, labels: Sequence[str], settings: Sequence[Indices], default: str
-) -> tuple[Cells, TableColumns]:
-    """Each row's series, from its labels and from the unknown columns that set rows apart.
+    table: InputTable, labels: Sequence[str], settings: Sequence[Ints], default: str
+) -> tuple[Ints, list[str], TableColumns]:
+    """Each row's series and their names, from labels and the unknown columns that set rows apart.
 
     Rows with equal `settings` would else be repeats.
     """
-    headings, setting = rows.header.cells, combined(settings)
-    named = {role: rows.header.headings.get(role, []) for role in ("series", "ignore")}
-    chosen = {each.position for each in named["series"] if each.match is Match.TYPED}
-    skipped = {*rows.positions.values(), *(each.position for each in named["ignore"])}
-    parts = [("", rows.cells_of(label)) for label in labels if label in rows]
-    series = combined([np.zeros_like(setting), *(cells.codes for _, cells in parts)])
-    others = [at for at, text in enumerate(headings) if text and at not in skipped]
+    setting = combined(*settings)
+    series = combined(np.zeros_like(setting), *table.codes(*labels))
+    skipped = [*table.used.values(), *table.offered("ignore")]
+    others = [each for each in table.columns if each.heading and each not in skipped]
     splitting = []
     # Text comes first, since it gives better names than the numbers that go with it.
-    for at in sorted(others, key=lambda at: _is_numeric(rows.cells[at])):
-        cells = rows.cells[at]
-        if at in chosen or _makes_series(rows, at, series, setting):
-            cells = as_labels(rows.path, cells, rows.warnings)
-            parts.append((f"{headings[at]}=", cells))
-            series = combined([series, cells.codes])
-            splitting.append(at)
-    names = [""] * (series.max() + 1)
-    for first in (each[0] for each in groups(series)):
-        name = " ".join(prefix + cells.text(first) for prefix, cells in parts)
-        names[series[first]] = name or default
-    return Cells(names, series), rows.use(splitting)
+    for column in sorted(others, key=_is_numeric):
+        is_chosen = column.role == "series" and column.match is Match.BY_USER
+        if is_chosen or _makes_series(table, column, series, setting):
+            unify_spellings(table, column)
+            series = combined(series, column.codes)
+            splitting.append(column)
+    names = []
+    rows = np.zeros(series.max() + 1, np.int64)
+    rows[series] = np.arange(len(series))  # Any row of a series gives its name.
+    for row in rows.tolist():
+        parts = [table.used[label].cells[row] for label in labels if label in table.used]
+        parts += [f"{column.heading}={column.cells[row]}" for column in splitting]
+        names.append(" ".join(parts) or default)
+    return series, names, TableColumns.of(table, splitting)
 
 
-def _is_numeric(cells: Cells) -> bool:
-    readings = (read_duration(text.rstrip("%x× ")) for text in cells.texts if not is_blank(text))
-    sample = islice(readings, _MOST_LEVELS)
-    return len(cells.numbers) > 0 or all(e.point == e.point or e.comma == e.comma for e in sample)
+def _is_numeric(column: Column) -> bool:
+    cells = (cell.rstrip("%x× ") for cell in column.sample)
+    return not any(all(isnan(read_duration(cell, mark)) for mark in ".,") for cell in cells)
 
 
-def is_setting(heading: str, cells: Cells) -> bool:
+def is_setting(column: Column) -> bool:
     """False for a column that is constant, counts repeats, or has what a run measured."""
-    own = words(heading)
-    sample = list(filter(None, cells.texts[:_MOST_LEVELS]))
-    if cells.distinct < 2 or own[-1:] in (("unit",), ("units",)):
+    heading, own, sample = column.heading, words(column.heading), column.sample
+    if not column.varies or own[-1:] in (("unit",), ("units",)):
         return False
     if _COUNTS_REPEATS.fullmatch("".join(own)):
         # `before` and `after` count nothing, even under `run`. `a` and `b` do.
         return own == ("run",) and all(len(text) > 1 and text.isalpha() for text in sample or [""])
     if sample and all(map(_NAMES_A_REPEAT.fullmatch, sample)):
         return False
-    if not _is_numeric(cells):
+    if not _is_numeric(column):
         return True
-    if own[0] in _NUMBERS_ITERATIONS and cells.is_whole:
-        numbers = [*map(float, filter(None, cells.texts)), *cells.numbers]
+    if own[0] in _NUMBERS_ITERATIONS and column.is_whole:
+        # They number repeats if they count from 0 or 1 without a gap.
+        numbers = {float(cell) for cell in column.cells if cell}
         return min(numbers) > 1 or max(numbers) - min(numbers) >= len(numbers)
     is_output = (is_timing(heading) and len(heading) > 1) or not _OUTPUTS.isdisjoint(own)
     # Such as max_iter and time_steps.
     return not is_output or (own[0] in ("max", "min", "time") and own[-1] in _LIMITS)
 
 
-def _makes_series(rows: InputTable, position: int, series: Indices, setting: Indices) -> bool:
-    heading, cells = rows.header.cells[position], rows.cells[position]
-    is_doubtful = not is_setting(heading, cells)
-    if is_doubtful and (
-        _SET_OR_MEASURED.isdisjoint(words(heading)) or cells.distinct > _MOST_LEVELS
-    ):
+def _makes_series(table: InputTable, column: Column, series: Ints, setting: Ints) -> bool:
+    heading, is_doubtful = column.heading, not is_setting(column)
+    if is_doubtful and _SET_OR_MEASURED.isdisjoint(words(heading)):
         return False
-    is_text = not _is_numeric(cells)
-    is_exact = is_text or cells.is_whole
-    split, unsplit_points = combined([series, cells.codes]), combined([series, setting]).max()
-    points = combined([split, setting])
-    parts_repeats = points.max() > unsplit_points
-    if split.max() == series.max() or not (is_text or parts_repeats):
+    has_few_levels = column.codes.max() < _MOST_LEVELS
+    is_text = not _is_numeric(column)
+    is_exact = is_text or column.is_whole
+    split, unsplit_points = combined(series, column.codes), combined(series, setting).max()
+    points = combined(split, setting)
+    splits_repeats = points.max() > unsplit_points
+    if split.max() == series.max() or not (is_text or splits_repeats):
         return False
     # What the user set recurs from one setting to the next. An id or a measurement does not.
     series_of_point = np.zeros(points.max() + 1, np.intp)
     series_of_point[points] = split
-    lengths = np.bincount(series_of_point)
+    lengths = np.bincount(series_of_point)  # How many settings each series would have.
     if is_doubtful:  # As `learning_rate` is. Only a plan gives each value equally often.
         is_planned = len(set(np.bincount(points).tolist())) == 1
-        return bool(is_planned and lengths.min() == lengths.max() > 1)
+        return bool(has_few_levels and is_planned and lengths.min() == lengths.max() > 1)
     if unsplit_points == series.max():
         recurs = is_exact  # With one setting to a series, there is no curve to spoil.
     elif _PLACES.intersection(words(heading)):
@@ -123,11 +132,11 @@ def _makes_series(rows: InputTable, position: int, series: Indices, setting: Ind
         recurs = lengths.max() > 1 if is_exact else (lengths[split] > 1).mean() >= 0.5
     # Among very many rows, measurements recur by chance.
     is_grid = is_exact and lengths.min() == lengths.max() > 1
-    if recurs and (cells.distinct <= _MOST_LEVELS or is_grid or (is_text and lengths.max() > 1)):
+    if recurs and (has_few_levels or is_grid or (is_text and lengths.max() > 1)):
         return True
-    if parts_repeats and is_exact:
-        rows.warnings.append(
-            f"{rows.path}: rows that differ in {heading!r} count as repeats, since its values "
+    if splits_repeats and is_exact:
+        table.warnings.append(
+            f"{table.path}: rows that differ in {heading!r} count as repeats, since its values "
             f"seldom recur. To keep them apart, give --column series={heading!r}."
         )
     return False
