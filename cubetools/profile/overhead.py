@@ -12,7 +12,8 @@ from cubetools.profile.region import Category
 if TYPE_CHECKING:
     from cubetools.profile.profile import Profile
 
-_VISIT_COST_RANGE_S = (1e-7, 1e-6)
+_LEAST_VISIT_COST_S, _USUAL_VISIT_COST_S = 1e-7, 1e-6
+_MANY_REGIONS, _ALIKE = 8, 1.5
 _ENOUGH_GAPS = 100
 _DISTORTING = 0.15
 MOST_OF_A_RUN = 0.95
@@ -20,17 +21,23 @@ MOST_OF_A_RUN = 0.95
 
 
 def visit_cost_s(profile: Profile) -> float:
-    """Twice the shortest mean gap between events, within what Score-P's visits cost.
+    """Twice the shortest mean gap between events.
 
     A call path's own time is one gap for each of its visits and each of its callees' visits.
-    Every gap holds the cost of one event, and the shortest holds little else.
+    Every gap holds the cost of one event, and the shortest holds little else. Counters or a
+    slow timer can make that longer than usual. It shows where many regions have the same gap.
     """
     visits, time = profile.totals("visits"), profile.totals("time")
     gaps = visits + profile.tree.children_sum(visits)
     is_event = profile.tree.where(lambda region: region.paradigm != "sampling")
     is_known = is_event & (gaps >= _ENOUGH_GAPS) & (time > 0)
-    shortest = (time[is_known] / gaps[is_known]).min() if is_known.any() else 0.0
-    return float(np.clip(2 * shortest, *_VISIT_COST_RANGE_S))
+    if not is_known.any():
+        return _LEAST_VISIT_COST_S
+    gap_s = time[is_known] / gaps[is_known]
+    shortest = float(gap_s.min())
+    alike = np.unique(profile.tree.region[is_known][gap_s < _ALIKE * shortest])
+    most_s = 2 * shortest if len(alike) >= _MANY_REGIONS else _USUAL_VISIT_COST_S
+    return max(min(2 * shortest, most_s), _LEAST_VISIT_COST_S)
 
 
 def measuring_functions_s(profile: Profile) -> float:

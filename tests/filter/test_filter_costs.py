@@ -44,6 +44,13 @@ def test_the_planted_cost_of_a_visit_is_found(tmp_path):
     assert found["overhead"] == pytest.approx(0.5, rel=1e-3)
 
 
+@pytest.mark.parametrize(("functions", "cost_s"), [(10, 7e-6), (2, 1e-6)])
+def test_a_slow_timer_shows_where_many_functions_have_the_same_gap(tmp_path, functions, cost_s):
+    short = [(f"f{at}", 10**5, 3.5e-6 + at * 1e-7) for at in range(functions)]
+    found = loop(tmp_path, *short, gap_s=3.5e-6).to_dict()
+    assert found["visit_cost_s"] == pytest.approx(cost_s, rel=1e-3)
+
+
 def test_a_run_that_no_filter_helps_is_not_called_fine(tmp_path):
     main = Node("main", 0.1, 1, [omp("atomic", "a.c:3", 0.1, 10**6)])
     result = cubetools.filter(write_cube(tmp_path, main))

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from tests.support.cube_writer import Node, omp, write_cube
+from tests.support.cube_writer import TIME, VISITS, Node, omp, write_cube
 from tests.support.paths import FIXTURES
 from tests.support.planted_runs import program
 
@@ -212,3 +213,63 @@ def test_a_run_that_its_measurement_slowed_down(shared):
     assert "measurement_overhead" not in [
         e.cause for e in cubetools.report(runs / "filtered").findings
     ]
+
+
+def test_ranks_that_wait_in_finalize_wait_for_the_last_work(tmp_path):
+    finalize = Node("MPI_Finalize", 4 - 4 * MAIN_THREAD, role="function", paradigm="mpi")
+    children = function("flux", 30, 2.0), function("dump", 60, 4 * MAIN_THREAD), finalize
+    assert losses(diagnosed(tmp_path, *children, ranks=4)) == [("rank_imbalance", 60, 3)]
+
+
+def test_one_collective_that_holds_even_its_last_rank_is_transfer(tmp_path):
+    scatter = Node("MPI_Scatter", 8 - 2 * MAIN_THREAD, role="one2all", paradigm="mpi")
+    report = diagnosed(tmp_path, function("fill", 30, 2 * MAIN_THREAD), scatter, ranks=4)
+    assert losses(report) == [("transfer", 1, 6), ("rank_imbalance", 30, 1.5)]
+    assert "less data" in report.findings[0].action
+
+
+def team(work_s, waiting_s, entries):
+    barrier = omp("implicit barrier", "p.c:23", waiting_s, entries)
+    shared = omp("for", "p.c:20", work_s, entries, [barrier])
+    return omp("parallel", "p.c:20", 0.0, entries, [shared])
+
+
+@pytest.mark.parametrize(
+    ("work_s", "waiting_s", "fork_s", "entries", "is_sharing"),
+    [
+        # As a stencil was recorded on one core: with spinning threads, and with sleeping ones.
+        (0.023, [1.576, 0.0], 1.59, 200, True),
+        (0.112, [0.058, 0.067], 0.074, 1000, True),
+        # All work is on one thread, and then on the other.
+        (0.112, [0.112, 0.112], 0.005, 1000, False),
+        # Tiny regions on a loaded machine.
+        (0.0002, [0.02, 0.02], 0.02, 300, False),
+    ],
+)
+def test_threads_that_share_a_core_have_no_fault_in_their_loop(
+    tmp_path, work_s, waiting_s, fork_s, entries, is_sharing
+):
+    region = team(work_s, np.array(waiting_s), entries)
+    found = diagnosed(tmp_path, region, own=np.array([fork_s, 0]), threads=2).findings
+    assert (found[0].headline == "The threads share cores.") == is_sharing
+    assert any(each.cause for each in found) != is_sharing
+
+
+@pytest.mark.parametrize(
+    ("work_s", "sent", "is_sharing"), [(0.01, 1600, True), (0.01, 1e9, False), (0.3, 1600, False)]
+)
+def test_slow_calls_with_no_work_and_no_data_to_wait_for_mean_shared_cores(
+    tmp_path, work_s, sent, is_sharing
+):
+    call = Node("MPI_Allreduce", 0.8, 200, role="all2all", paradigm="mpi")
+    call.metrics = {"bytes_sent": sent}
+    layout = {"ranks": 4, "metrics": (VISITS, TIME, replace(VISITS, name="bytes_sent"))}
+    first = diagnosed(tmp_path, function("flux", 30, work_s), call, **layout).findings[0]
+    assert first.headline.startswith("The ranks share cores") == is_sharing
+
+
+def test_what_several_runs_have_in_common_stands_once(tmp_path):
+    for name in ("gnu", "intel", "cray"):
+        main = function("main", 1, children=[loop(20, [1, 2, 3, 6])])
+        write_cube(tmp_path / name, program("p", main), threads=4)
+    assert losses(cubetools.report(tmp_path)) == [("loop_imbalance", 20, 3)]

@@ -13,9 +13,11 @@ from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category, Region
 from cubetools.results.description import Place
 from cubetools.signatures import function_name
+from cubetools.trace.roles import FORK_AND_JOIN_NAME
 
 WORTH_SAYING = 0.05
 """Of the run's time."""
+UNRECORDED = "code outside the recorded functions"
 _NEARLY_ALL = 0.8
 
 
@@ -86,6 +88,39 @@ class Account:
         profile = self.profile
         return profile.totals("visits") if profile.has("visits") else np.zeros(len(profile.tree))
 
+    @cached_property
+    def fork_and_join_s(self) -> Floats:
+        """A profile books them on the caller, and a trace on a node beside the region."""
+        is_fork = self.profile.tree.where(
+            lambda each: each.category == Category.WORK or each.name == FORK_AND_JOIN_NAME
+        )
+        return self.of(Category.RUNTIME) * is_fork
+
+    @cached_property
+    def ranks(self) -> Ints:
+        locations = self.profile.locations
+        return np.unique(locations.rank[locations.is_cpu])
+
+    def by_rank(self, nodes: Mask) -> Floats:
+        """The time in these nodes, on each rank's thread that has the most."""
+        profile, is_cpu = self.profile, self.profile.locations.is_cpu
+        most_s = np.zeros(len(self.ranks))
+        if nodes.any():
+            (loads,) = profile.by_location(np.where(nodes & profile.counted, 0, -1), 1)
+            rank = np.searchsorted(self.ranks, profile.locations.rank[is_cpu])
+            np.maximum.at(most_s, rank, loads[is_cpu])
+        return most_s
+
+    @cached_property
+    def mpi_s(self) -> Floats:
+        """By rank."""
+        return self.by_rank(self.profile.category == Category.MPI)
+
+    @property
+    def beyond_all_work_s(self) -> float:
+        """The time in MPI that would remain if each rank had waited for all that the others do."""
+        return max(self.time_s - float((self.time_s - self.mpi_s).sum()), 0.0)
+
     def inside(self, nodes: Ints) -> Mask:
         """These nodes and all that they call."""
         tree = self.profile.tree
@@ -131,8 +166,9 @@ class Account:
         """`solve (cg.c:40)`, or `the loop at cg.c:44 in solve`."""
         tree = self.profile.tree
         region = tree.region_of(node)
-        if tree.parent[node] < 0 and not region.line:
-            return "code outside the recorded functions"
+        # Paraver has a state where Score-P has the program's root.
+        if (tree.parent[node] < 0 or region.name == "Running") and not region.line:
+            return UNRECORDED
         if region.paradigm != "openmp" or "@" not in region.name:
             file = region.file.rpartition("/")[2]
             return function_name(region.name) + f" ({file}:{region.line})" * bool(region.line)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.cores import shared_cores
 from cubetools.analysis.diagnosis.growth import more_work
 from cubetools.analysis.diagnosis.overhead import measurement_overhead
 from cubetools.analysis.diagnosis.ranks import Ranks
@@ -12,7 +13,7 @@ from cubetools.analysis.diff.times import Times
 from cubetools.profile.profile import Profile
 from cubetools.results.description import Cause, Finding
 
-# From this share of the run on, measuring makes the other times meaningless.
+# From this share of the run on, measuring or sharing cores makes the other times meaningless.
 _FALSIFYING = 0.25
 _NEED_A_TRACE: tuple[Cause, ...] = ("rank_imbalance", "serialisation", "transfer")
 
@@ -32,12 +33,12 @@ def diagnose(
 ) -> Diagnosis:
     """The findings are those of `tasks` and `waits`. `since` compares the run with another."""
     account = Account(profile)
-    overhead = list(measurement_overhead(account))
-    if sum(each.stake_s or 0 for each in overhead) >= _FALSIFYING * account.time_s:
-        return Diagnosis(account, overhead)
+    distorting = [*measurement_overhead(account), *shared_cores(account)]
+    if sum(each.stake_s or 0 for each in distorting) >= _FALSIFYING * account.time_s:
+        return Diagnosis(account, _notable(distorting, account))
     threads = Threads(account)
     ranks = Ranks(account, threads.stalled_s)
-    found = [*overhead, *threads.findings(), *ranks.file_calls()]
+    found = [*distorting, *threads.findings(), *ranks.file_calls()]
     if of_waits is None:
         found += [*ranks.imbalance(), *ranks.communication()]
     else:
@@ -45,10 +46,12 @@ def diagnose(
         found += [each for each in of_waits if each.cause in _NEED_A_TRACE]
     found += [each for each in of_tasks if each.tone == "problem"]
     found += more_work(since) if since else []
-    found = [each for each in found if (each.stake_s or 0) >= WORTH_SAYING * account.time_s]
-    return Diagnosis(
-        account, _one_for_each_place(sorted(found, key=lambda each: -(each.stake_s or 0)))
-    )
+    return Diagnosis(account, _one_for_each_place(_notable(found, account)))
+
+
+def _notable(findings: list[Finding], account: Account) -> list[Finding]:
+    notable = [each for each in findings if (each.stake_s or 0) >= WORTH_SAYING * account.time_s]
+    return sorted(notable, key=lambda each: -(each.stake_s or 0))
 
 
 def _with_replayed_stake(finding: Finding, of_waits: Sequence[Finding]) -> Finding:

@@ -30,7 +30,8 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
             tone="problem",
             cause="measurement_overhead",
         )
-    if not profile.has("visits"):
+    # A filter is Score-P's, and Paraver traces are Extrae's.
+    if not profile.has("visits") or ".prv" in profile.path.suffixes:
         return
     choice = choose(profile, None, Budget())
     share = min(choice.before.time_share - choice.after.time_share, MOST_OF_A_RUN)

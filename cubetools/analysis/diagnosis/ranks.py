@@ -8,7 +8,7 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Mask
 from cubetools.profile.counters import file_traffic
 from cubetools.profile.locations import name_workers, overloaded
 from cubetools.profile.region import Category
@@ -32,42 +32,26 @@ class Ranks:
     """By node, what other threads wait while one runs it."""
 
     @cached_property
-    def _mpi_s(self) -> Floats:
-        """By rank, on the thread that has the most."""
-        is_mpi = self.account.profile.counted & (self.account.profile.category == Category.MPI)
-        return self._by_rank(is_mpi) if is_mpi.any() else np.zeros(1)
-
-    def _by_rank(self, nodes: Mask) -> Floats:
-        profile = self.account.profile
-        (loads,), is_cpu = profile.by_location(np.where(nodes, 0, -1), 1), profile.locations.is_cpu
-        most_s = np.zeros(len(self._ranks))
-        np.maximum.at(
-            most_s, np.searchsorted(self._ranks, profile.locations.rank[is_cpu]), loads[is_cpu]
-        )
-        return most_s
-
-    @cached_property
-    def _ranks(self) -> Ints:
-        locations = self.account.profile.locations
-        return np.unique(locations.rank[locations.is_cpu])
-
-    @cached_property
     def _awaited_s(self) -> Floats:
         """By node, the waiting in MPI that it causes on the ranks that wait least."""
-        account, waited_s = self.account, self._mpi_s.mean() - self._mpi_s.min()
+        account = self.account
+        # MPI_Finalize counts as shutdown, but holds the ranks that are done first.
+        is_finalize = account.profile.tree.where(lambda each: each.name.lower() == "mpi_finalize")
+        waiting_s = account.mpi_s + account.by_rank(is_finalize)
+        waited_s = waiting_s.mean() - waiting_s.min()
         if waited_s < WORTH_SAYING * account.time_s:
             return np.zeros(len(account.wall_s))
         locations = account.profile.locations
-        slow = self._ranks[overloaded(-self._mpi_s)]
+        slow = account.ranks[overloaded(-waiting_s)]
         excess_s = account.on(np.isin(locations.rank, slow) & locations.is_cpu) - account.wall_s
         excess_s = np.maximum(excess_s, 0) * (account.profile.category != Category.MPI)
         return np.asarray(excess_s * waited_s / max(excess_s.sum(), waited_s / 2))
 
     def _blamed(self, nodes: Mask) -> tuple[tuple[int, ...], Floats]:
         """The ranks with the most time in these nodes, the worst first, and all ranks' times."""
-        loads_s = self._by_rank(nodes & self.account.profile.counted)
+        loads_s = self.account.by_rank(nodes)
         worst = np.argsort(-loads_s, kind="stable")[: overloaded(loads_s).sum()]
-        return tuple(self._ranks[worst].tolist()), loads_s
+        return tuple(self.account.ranks[worst].tolist()), loads_s
 
     def imbalance(self) -> Iterator[Finding]:
         account = self.account
@@ -89,7 +73,8 @@ class Ranks:
 
     def communication(self) -> Iterator[Finding]:
         """The time in MPI that even the busiest rank has."""
-        account, profile, lost_s = self.account, self.account.profile, float(self._mpi_s.min())
+        account, profile = self.account, self.account.profile
+        lost_s = float(account.mpi_s.min())
         if lost_s < WORTH_SAYING * account.time_s:
             return
         mpi_s = account.of(Category.MPI) * np.where(account.is_shared, account.threads, 1)
@@ -99,6 +84,8 @@ class Ranks:
             lambda each: each.is_polling or each.name == BETWEEN_POLLS or each.paradigm != "mpi"
         )
         is_moving = (is_quick & ~is_polling) | (self._bytes_per_s(mpi_s) > _FULL_BYTES_PER_S)
+        longest = int(mpi_s.argmax())
+        is_moving[longest] |= self._without_waiting_s(longest) > lost_s / 2
         is_transfer = (mpi_s * is_moving).sum() > mpi_s.sum() / 2
         node = int((mpi_s * (is_moving == is_transfer)).argmax())
         caller = max(int(profile.tree.parent[node]), 0)
@@ -113,7 +100,10 @@ class Ranks:
             action += ", or overlap them with work."
         else:
             headline = f"Even the busiest rank spends {units.seconds(lost_s)} in MPI"
-            facts += " The ranks may take turns, be slow in different steps, or wait for the data."
+            facts += (
+                " The ranks may take turns, be slow in different steps, share cores, or wait for "
+                "the data."
+            )
             action = "Trace the run with SCOREP_ENABLE_TRACING=true, which tells these apart."
         yield Finding(
             f"{headline}, most of it in {where}.",
@@ -124,6 +114,14 @@ class Ranks:
             cause="transfer" if is_transfer else None,
             places=account.places(node),
         )
+
+    def _without_waiting_s(self, node: int) -> float:
+        """Of one collective call. The last rank to enter it waits for nobody."""
+        account, tree = self.account, self.account.profile.tree
+        is_once = account.visits[node] == account.profile.locations.ranks
+        if not is_once or not tree.region_of(node).role.endswith(("2all", "2one")):
+            return 0.0
+        return float(account.by_rank(np.arange(len(tree)) == node).min())
 
     def _bytes_per_s(self, mpi_s: Floats) -> Floats:
         """Over all calls of one caller, since a non-blocking send has bytes and its wait time."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.account import UNRECORDED, WORTH_SAYING, Account
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.locations import overloaded
@@ -131,11 +131,9 @@ class Threads:
     def _tiny_regions(self) -> Iterator[Finding]:
         account, tree = self.account, self.account.profile.tree
         forks = account.visits * tree.is_parallel
-        # A profile books fork and join on the caller, and a trace on a node beside the region.
-        runtime_s = account.of(Category.RUNTIME)
-        is_caller = tree.where(lambda each: each.category == Category.WORK)
         is_fork = tree.where(lambda each: each.name == FORK_AND_JOIN_NAME)
-        of_caller_s = runtime_s * is_caller + tree.children_sum(runtime_s * is_fork)
+        forked_s = account.fork_and_join_s
+        of_caller_s = forked_s * ~is_fork + tree.children_sum(forked_s * is_fork)
         share = forks / np.maximum(np.append(tree.children_sum(forks), 0)[tree.parent], 1)
         lost_s = self._caused_s * self._is_tiny + np.append(of_caller_s, 0)[tree.parent] * share
         # A worker may still be in the last barrier while the main thread forks again.
@@ -241,7 +239,10 @@ class Threads:
         if loads is None or locations.are_aggregated:
             return "The others wait for the slowest at the barrier."
         if self._unevenness_s(node, loads) < lost_s / 2:
-            return "The slowest thread changes from one time to the next, and the others wait."
+            return (
+                "The slowest thread changes from one time to the next, and the others wait. "
+                "Threads that share a core look the same."
+            )
         cpus = locations.only(np.flatnonzero(locations.is_cpu))
         return (
             f"It takes {units.seconds(loads.max())} on {cpus.name(overloaded(loads))} and "
@@ -287,8 +288,8 @@ class Threads:
             action = "Put its loops under `omp parallel for`, or overlap it with parallel work."
             if block and self._is_alone[callee] and profile.tree.names[callee] in block.regions:
                 action += " A `taskloop` reads the same under OPARI2: for one, measure with OMPT."
-            elif not profile.tree.region_of(node).line:
-                action += " To see which function it is, build without `--nocompiler`."
+            elif account.name(node) == UNRECORDED:
+                action += " To see which it is, record functions too: leave out `--nocompiler`."
             yield Finding(
                 f"One thread works alone in {account.name(node)}.",
                 reason,

@@ -48,9 +48,18 @@ def summarise(plan: Plan) -> Summary:
         answers = [(part.result.findings[0], part) for part in plan.parts[:1]]
     return Summary(
         runs,
-        [*problems[:_MOST_PROBLEMS], *notes, *answers],
+        [*_distinct(problems)[:_MOST_PROBLEMS], *notes, *answers],
         [replace(part, is_superseded=part.key in superseded) for part in plan.parts],
     )
+
+
+def _distinct(problems: list[tuple[Finding, Part]]) -> list[tuple[Finding, Part]]:
+    """What several runs have in common stands once, for the run in which it costs most."""
+    first: dict[object, tuple[Finding, Part]] = {}
+    for finding, part in problems:
+        key = (finding.cause, finding.places[:1]) if finding.places else finding.headline
+        first.setdefault(key, (finding, part))
+    return list(first.values())
 
 
 def _is_about(plan: Plan, part: Part, run: Profile) -> bool:
@@ -121,10 +130,10 @@ def _answer(plan: Plan, part: Part) -> Iterator[Finding]:
     elif isinstance(result, ScalingResult):
         if any(len(each.points) > 1 for each in result.series):
             yield _as_note(first)
-    elif part.analysis == "phases" and any(
-        each["kind"] == "periodic" for each in result.data()["phases"]
-    ):
-        yield _as_note(first)
+    elif part.analysis == "phases":
+        has_loop = any(each["kind"] == "periodic" for each in result.data()["phases"])
+        if has_loop and any(_is_about(plan, part, run) for run in plan.to_diagnose):
+            yield _as_note(first)
 
 
 def _as_note(finding: Finding) -> Finding:
