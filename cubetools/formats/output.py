@@ -4,10 +4,10 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from cubetools.errors import OutputError
@@ -16,6 +16,7 @@ from cubetools.formats.protected import is_measurement
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 _MOST_LINKS = 40
+_DRAFT = ".cubetools-"
 
 
 @contextmanager
@@ -25,9 +26,28 @@ def output_file(target: Path, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]
         # Unlike `exists`, this lets a loop of links be an error.
         with suppress(FileNotFoundError):
             target.stat()
-            _check_file(target, inputs)
-        with _opened(target) as file:
-            yield file
+            if target.is_dir() or target.is_block_device():
+                raise OutputError(f"{target} is not a regular file. Give the name of a file.")
+            if any(source.exists() and target.samefile(source) for source in inputs):
+                raise OutputError(f"{target} is an input. Choose another name for the output.")
+            if not is_stream(target) and is_measurement(target):
+                raise OutputError(f"{target} belongs to a measurement. Choose another name.")
+        if is_standard_output(target):
+            if not hasattr(sys.stdout, "buffer"):
+                problem = "Standard output is closed, or takes only text."
+                raise OutputError(f"{problem} Give the name of a file.")
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif (descriptor := _descriptor(target)) is not None and descriptor >= 0:
+            # Opening its name again would start at a position of our own.
+            with open(descriptor, "wb", closefd=False) as file:
+                yield file
+        elif is_stream(target):
+            with target.open("ab") as file:
+                yield file
+        else:
+            yield from _replacing(Path(os.path.realpath(target)))
 
 
 def is_stream(target: Path) -> bool:
@@ -47,7 +67,7 @@ def output_folder(target: Path) -> Iterator[Path]:
         is_new = not place.exists()
         if not is_new:
             _check_empty(target)
-        with _scratch(place.parent if is_new else place) as scratch:
+        with TemporaryDirectory(dir=place.parent if is_new else place, prefix=_DRAFT) as scratch:
             draft = Path(scratch, "draft")
             draft.mkdir()
             try:
@@ -57,9 +77,12 @@ def output_folder(target: Path) -> Iterator[Path]:
                 raise OutputError(str(error).replace(str(draft), str(target))) from error
             if is_new:
                 draft.rename(place)
-            else:
-                _check_empty(target, but=draft.parent.name)
-                _move_content(draft, place)
+                return
+            _check_empty(target, but=draft.parent.name)
+            with ExitStack() as undo:
+                for each in list(draft.iterdir()):
+                    undo.callback(each.rename(place / each.name).rename, each)
+                undo.pop_all()
 
 
 @contextmanager
@@ -72,27 +95,9 @@ def _naming(target: Path) -> Iterator[None]:
         raise OutputError(f"Cannot write {target}: {error.strerror or error}.") from error
 
 
-def _check_file(target: Path, inputs: Iterable[Path]) -> None:
-    if target.is_dir() or target.is_block_device():
-        raise OutputError(f"{target} is not a regular file. Give the name of a file.")
-    if any(source.exists() and target.samefile(source) for source in inputs):
-        raise OutputError(f"{target} is an input. Choose another name for the output.")
-    if not is_stream(target) and is_measurement(target):
-        raise OutputError(f"{target} belongs to a measurement. Choose another name.")
-
-
 def _check_empty(folder: Path, but: str = "") -> None:
     if held := next((each.name for each in folder.iterdir() if each.name != but), None):
         raise OutputError(f"The folder {folder} is not empty: it holds {held}. Name a new one.")
-
-
-def _opened(target: Path) -> AbstractContextManager[BinaryIO]:
-    if is_standard_output(target):
-        return _standard_output()
-    if (descriptor := _descriptor(target)) is not None:
-        # Opening its name again would start at a position of our own.
-        return open(descriptor, "wb", closefd=False) if descriptor >= 0 else target.open("ab")
-    return target.open("ab") if is_stream(target) else _replacing(Path(os.path.realpath(target)))
 
 
 def _descriptor(target: Path) -> int | None:
@@ -109,46 +114,20 @@ def _descriptor(target: Path) -> int | None:
     return None
 
 
-@contextmanager
-def _standard_output() -> Iterator[BinaryIO]:
-    if not hasattr(sys.stdout, "buffer"):
-        raise OutputError("Standard output is closed, or takes only text. Give the name of a file.")
-    sys.stdout.flush()
-    yield sys.stdout.buffer
-    sys.stdout.buffer.flush()
-
-
-@contextmanager
 def _replacing(place: Path) -> Iterator[BinaryIO]:
     if place.exists():
         # A rename would get round the file's own write protection.
         os.close(os.open(place, os.O_WRONLY))
-    with _scratch(place.parent) as scratch:
+    with TemporaryDirectory(dir=place.parent, prefix=_DRAFT) as scratch:
         draft = Path(scratch, "draft")
         with draft.open("wb") as file:
             yield file
-        if place.exists():
-            _copy_permissions(place, draft)
+        # There may be no old file, only root may give one away, and some file systems have
+        # neither owners nor modes.
+        with suppress(OSError):
+            os.chown(draft, -1, place.stat().st_gid)
+            os.chown(draft, place.stat().st_uid, -1)
+        with suppress(OSError):
+            shutil.copystat(place, draft)  # Unlike `copymode`, it brings the access control list.
+            os.utime(draft)
         draft.replace(place)
-
-
-def _copy_permissions(old: Path, new: Path) -> None:
-    status = old.stat()
-    # Only root may give a file away, and some file systems have neither owners nor modes.
-    with suppress(OSError):
-        os.chown(new, -1, status.st_gid)
-        os.chown(new, status.st_uid, -1)
-    with suppress(OSError):
-        shutil.copystat(old, new)  # Unlike `copymode`, it brings the access control list.
-        os.utime(new)
-
-
-def _move_content(source: Path, folder: Path) -> None:
-    with ExitStack() as undo:
-        for each in list(source.iterdir()):
-            undo.callback(each.rename(folder / each.name).rename, each)
-        undo.pop_all()
-
-
-def _scratch(folder: Path) -> AbstractContextManager[str]:
-    return tempfile.TemporaryDirectory(dir=folder, prefix=".cubetools-")

@@ -32,14 +32,9 @@ def is_measurement(file: Path) -> bool:
     file = file.resolve()
     if file.name in _RECORDS_OF_A_RUN:
         return any(file.with_name(name).exists() for name in _SIGNS_OF_A_RUN)
-    start = _start(file)
-    is_ours = start.startswith(f"{OUR_NAME}\0".encode(), _OWNER_AT)
-    return not is_ours and bool(_ENDING.search(file.name) or _CONTENT.match(start))
-
-
-def _start(file: Path) -> bytes:
     with file.open("rb") as stream:
         start = stream.read(_START_BYTES)
     with suppress(zlib.error):
-        return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _START_BYTES)
-    return start
+        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _START_BYTES)
+    is_ours = start.startswith(f"{OUR_NAME}\0".encode(), _OWNER_AT)
+    return not is_ours and bool(_ENDING.search(file.name) or _CONTENT.match(start))

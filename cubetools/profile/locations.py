@@ -1,15 +1,21 @@
 """Where a profile's values were measured."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
+from cubetools.errors import InputError
 from cubetools.units import counted
 
+Numbers: TypeAlias = int | str | Iterable[int]
+"""Ranks or threads. A text is like `0,4-7`."""
 _MOST_RANGES = 5
 _MOST_GROUPS = 3
 
@@ -115,3 +121,18 @@ def _numbered(noun: str, numbers: Iterable[int]) -> str:
     if len(parts) > 1:
         parts[-2:] = [" and ".join(parts[-2:])]
     return f"{noun}{'s' * (len(ordered) > 1)} {', '.join(parts)}"
+
+
+def among(wanted: Numbers, own: Ints, noun: str, path: Path) -> Mask:
+    """Which of a run's ranks or threads the user named."""
+    parts = wanted.split(",") if isinstance(wanted, str) else wanted
+    found = np.zeros(len(own), bool)
+    for part in map(str, parts if isinstance(parts, Iterable) else [parts]):
+        if not (bounds := re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", part)):
+            raise InputError(f"{part!r} names no {noun}s. Write them like 0,4-7.")
+        is_inside = (own >= int(bounds[1])) & (own <= int(bounds[2] or bounds[1]))
+        if not is_inside.any():
+            known = f"Its {noun}s go from {own.min()} to {own.max()}."
+            raise InputError(f"{path} has no {noun} {part.strip()}. {known}")
+        found |= is_inside
+    return found

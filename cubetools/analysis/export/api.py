@@ -1,4 +1,3 @@
-import re
 import shutil
 import tempfile
 import warnings
@@ -15,29 +14,27 @@ import numpy as np
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.analysis.inputs.repeats import Runs, check_repeats, runs_of
-from cubetools.arrays import Ints, Mask
 from cubetools.errors import InputError, suggest
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
-from cubetools.formats.export.columns import location_table, node_columns, select
-from cubetools.formats.export.graphs import write_dot, write_graphml
-from cubetools.formats.export.speedscope import write_speedscope
+from cubetools.formats.export.columns import Selection
+from cubetools.formats.export.graphs import dot, graphml
+from cubetools.formats.export.speedscope import speedscope
 from cubetools.formats.output import is_stream, output_file
 from cubetools.narrowing import Narrow, Narrowing
-from cubetools.profile.locations import name_workers
+from cubetools.profile.locations import Numbers, among
 from cubetools.profile.metric import Metric
 from cubetools.profile.profile import Profile
 from cubetools.quantities import as_fraction
 from cubetools.workers import Scheduler, Workers
 
-_PICTURES = {"graphml": write_graphml, "dot": write_dot, "speedscope": write_speedscope}
+_PICTURES = {"graphml": graphml, "dot": dot, "speedscope": speedscope}
 _ENDINGS = {
     **{f".{name}": name for name in ("csv", "parquet", "graphml", "dot", "cubex")},
     ".speedscope.json": "speedscope",
     ".perfetto.json.gz": "perfetto",
     ".perfetto.json": "perfetto",
 }
-_RANKS = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
 
 
 def export(
@@ -48,7 +45,7 @@ def export(
     metric: str | Iterable[str] = (),
     by_location: bool = False,
     min_share: float | str = 0.0,
-    ranks: int | str | Iterable[int] | None = None,
+    ranks: Numbers | None = None,
     mean: bool = False,
     minus: Runs = (),
     waits: bool = False,
@@ -76,55 +73,47 @@ def export(
         raise InputError(f"The share is a fraction, such as 0.01 for 1 %, not {min_share:g}.")
     if min_share and format in ("cubex", "perfetto"):
         raise InputError(f"{target} must hold whole subtrees. Give --root in place of --min-share.")
+    found: list[str] = []
     if format == "perfetto":
+        from cubetools.analysis.export.timeline import write_timeline
+
         if mean or bases or names or by_location or waits:
             raise InputError(f"{target}: a timeline shows one trace, with all of its metrics.")
-        (trace,) = _runs(run, False, warn)
         with Workers.open(jobs, scheduler) as workers:
-            _timeline(trace, target, Narrowing.of(**narrow), ranks, workers, warn)
-        return target
+            found = write_timeline(target, _one(run), Narrowing.of(**narrow), ranks, workers)
+    else:
+        loader = _with_waits if waits else partial(load, metrics=names)
+        read = partial(loader, jobs=jobs, scheduler=scheduler, **narrow)
 
-    loader = _with_waits if waits else partial(load, metrics=names)
-    read = partial(loader, jobs=jobs, scheduler=scheduler, **narrow)
-    sides = [
-        [read(each) for each in _runs(side, mean, warn)] for side in [run] + [bases] * bool(bases)
-    ]
-    inputs = [each for side in sides for each in side]
-    profile = _one_profile(sides, ranks)
-    metrics = _metrics(profile, names)
-    with output_file(target, [each.path for each in inputs]) as file:
-        if format == "cubex":
-            _cube(file, is_stream(target), profile, metrics if names else [])
-        elif format in _PICTURES:
-            _PICTURES[format](file, select(profile, metrics, min_share))
-        else:
-            selection = select(profile, metrics, min_share)
-            # Arrow is slow to load, and only Parquet needs it.
-            writer = import_module(f"cubetools.formats.export.{format}")
-            if by_location:
-                writer.write_by_location(file, location_table(selection))
+        def repeats(side: Runs) -> list[Profile]:
+            return [read(each) for each in (runs_of(side, found) if mean else [_one(side)])]
+
+        ours, theirs = repeats(run), repeats(bases) if bases else []
+        profile = _one_profile(ours, theirs, ranks)
+        selection = Selection(profile, _metrics(profile, names), min_share)
+        with output_file(target, [each.path for each in ours + theirs]) as file:
+            if format == "cubex":
+                _cube(file, is_stream(target), profile, selection.metrics if names else [])
+            elif format in _PICTURES:
+                file.writelines(map(str.encode, _PICTURES[format](selection)))
             else:
-                writer.write_table(file, node_columns(selection))
-        found = [warning for each in inputs for warning in each.warnings]
-    for each in () if names else profile.metrics.values():
-        if each.unreadable and not each.is_void and not (each.formula and format == "cubex"):
-            found.append(f"{each.name} is left out: {each.unreadable}.")
+                # Arrow is slow to load, and only Parquet needs it.
+                writer = import_module(f"cubetools.formats.export.{format}")
+                (writer.write_by_location if by_location else writer.write_table)(file, selection)
+            found += [warning for each in ours + theirs for warning in each.warnings]
+        for each in () if names else profile.metrics.values():
+            if each.unreadable and not each.is_void and not (each.formula and format == "cubex"):
+                found.append(f"{each.name} is left out: {each.unreadable}.")
     for warning in found:
         warn(warning)
     return target
 
 
-def _runs(given: Runs, mean: bool, warn: Callable[[str], object]) -> list[Measurement]:
+def _one(given: Runs) -> Measurement:
     runs: list[Measurement] = flattened([given])
-    if not mean:
-        if len(runs) != 1:
-            raise InputError("Give one run or, for a profile of several repeats, --mean.")
-        return runs
-    crashed: list[str] = []
-    runs = runs_of(runs, crashed)
-    for warning in crashed:
-        warn(warning)
-    return runs
+    if len(runs) != 1:
+        raise InputError("Give one run or, for a profile of several repeats, --mean.")
+    return runs[0]
 
 
 def _with_waits(run: Measurement, root: str | int | None = None, **how: Any) -> Profile:
@@ -134,16 +123,17 @@ def _with_waits(run: Measurement, root: str | int | None = None, **how: Any) -> 
     return load(waits(run, **how).profile, root=root)
 
 
-def _one_profile(sides: list[list[Profile]], ranks: int | str | Iterable[int] | None) -> Profile:
-    for side in sides:
-        check_repeats(side)
-    profile = first = sides[0][0]
-    if sides != [[first]]:
+def _one_profile(runs: list[Profile], minus: list[Profile], ranks: Numbers | None) -> Profile:
+    check_repeats(runs)
+    check_repeats(minus)
+    profile = first = runs[0]
+    if minus or len(runs) > 1:
         from cubetools.analysis.export.combine import combined
 
-        profile = combined(sides[0], flattened(sides[1:]))
+        profile = combined(runs, minus)
     if ranks is not None:
-        profile = profile.only(np.flatnonzero(_on_ranks(ranks, profile.locations.rank, first.path)))
+        is_chosen = among(ranks, profile.locations.rank, "rank", first.path)
+        profile = profile.only(np.flatnonzero(is_chosen))
     if profile is first and not profile.narrowing:
         return profile
     # The map from iterations to clusters fits only the whole run's call paths and processes.
@@ -158,43 +148,12 @@ def _cube(file: BinaryIO, is_stream: bool, profile: Profile, chosen: list[Metric
         from cubetools.analysis.export.chosen import only_metrics
 
         profile = only_metrics(profile, chosen)
+    # The writer seeks, which a stream cannot.
     with tempfile.TemporaryFile() if is_stream else nullcontext(file) as draft:
         write_cube(draft, profile)
         if is_stream:
             draft.seek(0)
             shutil.copyfileobj(draft, file)
-
-
-def _timeline(
-    run: Measurement,
-    target: Path,
-    asked: Narrowing,
-    ranks: int | str | Iterable[int] | None,
-    anywhere: Workers,
-    warn: Callable[[str], object],
-) -> None:
-    from cubetools.analysis.export.timeline import write_timeline
-    from cubetools.analysis.phases.narrowing import narrowed
-    from cubetools.formats.traces import open_for
-
-    trace, workers = open_for(anywhere, run.path if isinstance(run, Profile) else run)
-    rank = np.array([each.rank for each in trace.locations])
-    is_chosen = rank >= 0 if ranks is None else _on_ranks(ranks, rank, trace.path)
-    write_timeline(target, narrowed(trace, asked, workers), is_chosen, workers, warn)
-    for warning in trace.warnings:
-        warn(warning)
-
-
-def _on_ranks(asked: int | str | Iterable[int], rank: Ints, path: Path) -> Mask:
-    is_chosen = np.zeros(len(rank), bool)
-    for part in ",".join(map(str, flattened([asked]))).split(","):
-        if not (found := _RANKS.fullmatch(part)):
-            raise InputError(f"{part!r} is no rank. Give them as in 0-3,8.")
-        is_inside = (int(found[1]) <= rank) & (rank <= int(found[2] or found[1]))
-        if not is_inside.any():
-            raise InputError(f"{path} has no rank {part.strip()}, only {name_workers(rank)}.")
-        is_chosen |= is_inside
-    return is_chosen
 
 
 def _format(target: Path, named: str | None) -> str:

@@ -1,8 +1,9 @@
 """The mean of repeats, or one mean less another, as a profile whose values stay in the files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +22,9 @@ def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
     alignment = align(runs, minus) if minus else align(runs[:1], runs[1:])
     weights = [1 / len(runs)] * len(runs) + [-1 / len(minus) for _ in minus]
     locations, columns = _all_locations(profiles)
-    metrics = {
-        name: _shared(metric, profiles, bool(minus)) for name, metric in runs[0].metrics.items()
-    }
+    placed = list(zip(profiles, alignment.places, columns, weights, strict=True))
+    tree = _with_regions(alignment, [run.tree for run in profiles])
+    metrics = {name: _shared(each, profiles, bool(minus)) for name, each in runs[0].metrics.items()}
     lost = [name for name, each in metrics.items() if each.unreadable and not each.is_void]
     for name in lost:
         for user, each in metrics.items():
@@ -35,31 +36,27 @@ def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
 
     @cache
     def rows(metric: Metric) -> Rows:
-        terms = []
-        for run, place, own, weight in zip(
-            profiles, alignment.places, columns, weights, strict=True
-        ):
+        terms, is_present = [], np.zeros(len(tree) + 1, bool)
+        for run, place, own, weight in placed:
             stored = run.metrics[metric.name]
-            for target, sign in _targets(run.tree, place, alignment.tree, stored, metric):
+            for target, sign in _targets(run.tree, place, tree, stored, metric):
                 factor = sign * weight if metric.combines_by == "sum" else 1
                 terms.append(_Term(run.rows(stored), target, own, factor))
-        is_present = np.zeros(len(alignment.tree) + 1, bool)
-        for term in terms:
-            is_present[term.target[term.rows.is_present]] = True
-        width = len(locations)
-        return Rows(is_present[:-1], width, partial(_sum, terms, metric, width))
+                is_present[target[terms[-1].rows.is_present]] = True
+        shape = len(tree), len(locations)
+        return Rows(is_present[:-1], len(locations), partial(_sum, terms, metric, shape))
 
     off = np.zeros(len(locations))
-    for run, own, weight in zip(profiles, columns, weights, strict=True):
+    for run, _, own, weight in placed:
         off[own] += 0 if run.switched_off is None else weight * run.switched_off
     whole = (run for run in profiles if np.array_equal(_keys(run.locations), _keys(locations)))
     return replace(
         runs[0],
-        tree=_with_regions(alignment, [run.tree for run in profiles]),
+        tree=tree,
         locations=locations,
         metrics=metrics,
         rows=rows,
-        cnodes=len(alignment.tree),
+        cnodes=len(tree),
         attributes={**runs[0].attributes, **({DIFFERENCE: "yes"} if minus else {})},
         flaws=tuple(dict.fromkeys(flaw for run in profiles for flaw in run.flaws)),
         is_from_trace=all(run.is_from_trace for run in profiles),
@@ -135,35 +132,25 @@ def _targets(
             yield np.where(is_root, above, -1), 1
 
 
-@dataclass(frozen=True, eq=False)
-class _Term:
+class _Term(NamedTuple):
+    """One run's stored rows, and how they count towards the combined ones."""
+
     rows: Rows
     target: Ints
     columns: Ints
     factor: float
 
-    @cached_property
-    def _by_target(self) -> tuple[Ints, Ints]:
-        order = self.target.argsort()
-        return order, self.target[order]
 
-    def sources(self, targets: Ints) -> Ints:
-        order, rising = self._by_target
-        starts, stops = rising.searchsorted(targets), rising.searchsorted(targets, "right")
-        counts = stops - starts
-        places: Ints = np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts)
-        return order[places]
-
-
-def _sum(terms: Sequence[_Term], metric: Metric, width: int, nodes: Ints) -> Floats:
-    sums, order = np.full((len(nodes), width), metric.neutral), nodes.argsort()
-    for term in terms:
-        has_all_columns = np.array_equal(term.columns, np.arange(width))
-        for present, block in term.rows.scan(term.sources(nodes)):
-            rows = block * term.factor
-            if not has_all_columns:
+def _sum(terms: Sequence[_Term], metric: Metric, shape: tuple[int, int], nodes: Ints) -> Floats:
+    height, width = shape
+    sums, row_of = np.full((len(nodes), width), metric.neutral), np.full(height + 1, -1)
+    row_of[nodes] = np.arange(len(nodes))
+    for stored, target, columns, factor in terms:
+        labels = row_of[target]
+        for present, block in stored.scan(np.flatnonzero(labels >= 0)):
+            rows = block * factor
+            if not np.array_equal(columns, np.arange(width)):
                 own, rows = rows, np.full((len(present), width), metric.neutral)
-                rows[:, term.columns] = own
-            labels = order[nodes.searchsorted(term.target[present], sorter=order)]
-            combine_into(sums, labels, rows, metric.combine)
+                rows[:, columns] = own
+            combine_into(sums, labels[present], rows, metric.combine)
     return sums

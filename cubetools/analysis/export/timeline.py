@@ -1,19 +1,22 @@
 """Chooses the part of a trace that Perfetto can load, and writes it."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from isal import igzip
 
+from cubetools.analysis.inputs.profiles import Measurement
 from cubetools.analysis.phases.narrowing import narrowed, phases_of
 from cubetools.analysis.phases.phase import longest_loops, numbered
-from cubetools.arrays import Floats, Mask
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.formats.export.trace_events import DEEPEST, Timeline
 from cubetools.formats.output import output_file
+from cubetools.formats.traces import open_for
 from cubetools.model.trace import Kind, Part, Trace
 from cubetools.narrowing import Narrowing
+from cubetools.profile.locations import Numbers, among
+from cubetools.profile.profile import Profile
 from cubetools.trace.arrows import NO_ENDS, messages, tasks
 from cubetools.workers import Workers
 
@@ -29,19 +32,23 @@ _EVENTS_OF[Kind.SEND] = 4
 
 
 def write_timeline(
-    target: Path, trace: Trace, is_chosen: Mask, workers: Workers, warn: Callable[[str], object]
-) -> None:
-    """A window that the user chose stays as it is."""
-    ends = None
+    target: Path, run: Measurement, asked: Narrowing, ranks: Numbers | None, anywhere: Workers
+) -> list[str]:
+    """Returns warnings. A window that the user chose stays as it is."""
+    whole, workers = open_for(anywhere, run.path if isinstance(run, Profile) else run)
+    rank = np.array([each.rank for each in whole.locations])
+    is_chosen = rank >= 0 if ranks is None else among(ranks, rank, "rank", whole.path)
+    trace, ends, warnings = narrowed(whole, asked, workers), None, []
     if (events := _events_over_time(trace, is_chosen, workers).sum()) > MOST_EVENTS:
         size = f"The timeline would have {events:,.0f} events, more than Perfetto loads well"
         if trace.narrowing.needs_trace:
             if events > _MOST_WITH_ARROWS * MOST_EVENTS:
                 ends, size = [(NO_ENDS, NO_ENDS)] * 2, f"{size}, and lacks messages and arrows"
-            warn(f"{size}. Choose a shorter window, or fewer --ranks.")
+            warnings.append(f"{size}. Choose a shorter window, or fewer --ranks.")
         else:
             trace, what = _shortened(trace, is_chosen, workers)
-            warn(f"{size}, so it holds {what}, {trace.narrowing}. For every call, give --from 0.")
+            held = f"{what}, {trace.narrowing}"
+            warnings.append(f"{size}, so it holds {held}. For every call, give --from 0.")
     ends = ends or [find(trace, is_chosen, workers) for find in (messages, tasks)]
     timeline = Timeline(trace, is_chosen)
     texts = timeline.texts(*ends)
@@ -52,7 +59,10 @@ def write_timeline(
         else:
             file.writelines(texts)
     if timeline.deepest > DEEPEST:
-        warn(f"Calls nested over {DEEPEST} deep are left out, since Perfetto cannot show them.")
+        warnings.append(
+            f"Calls nested over {DEEPEST} deep are left out, since Perfetto cannot show them."
+        )
+    return [*warnings, *whole.warnings]
 
 
 def _shortened(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Trace, str]:
@@ -74,16 +84,15 @@ def _shortened(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Trace, 
 
 
 def _events_over_time(trace: Trace, is_chosen: Mask, workers: Workers) -> Floats:
-    count = partial(
-        _count, np.linspace(0, trace.end - trace.start, _BINS + 1), trace.start, is_chosen
-    )
+    edges = trace.start + np.linspace(0, trace.end - trace.start, _BINS + 1).astype(np.int64)
+    count = partial(_count, edges[1:-1], is_chosen)
     return np.asarray(sum(workers.map(count, trace.parts(workers.count), "Counting events")))
 
 
-def _count(edges: Floats, start: int, is_chosen: Mask, part: Part) -> Floats:
-    events, inner = np.zeros(_BINS), start + edges[1:-1].astype(np.int64)
+def _count(inner_edges: Ints, is_chosen: Mask, part: Part) -> Floats:
+    events = np.zeros(_BINS)
     for batch in part.batches():
         if is_chosen[batch.location]:
             so_far = np.append(0, _EVENTS_OF[batch.kind].cumsum())
-            events += np.diff(so_far[np.r_[0, batch.time.searchsorted(inner), -1]])
+            events += np.diff(so_far[np.r_[0, batch.time.searchsorted(inner_edges), -1]])
     return events

@@ -3,7 +3,6 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +10,9 @@ import numpy as np
 
 from cubetools.analysis.filter.cost import TRACE_BUFFER_BYTES, Cost, Costs
 from cubetools.analysis.filter.records import BYTES_PER_VISIT
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Mask
 from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree
-from cubetools.profile.metric import BLOCK_VALUES
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import UNKNOWN, Region
 
@@ -22,8 +20,6 @@ _USER_CODE = ("compiler", "user", UNKNOWN)
 _PLAIN_ROLES = ("function", "loop", "code", UNKNOWN)
 _VALUE_IN_NAME = re.compile(r"(?!operator\b)\w[\w ]*=\s*[-+\w.\"]+")
 _DEPTH_IN_NAME = re.compile(r"depth|level", re.IGNORECASE)
-_GIVES_CONTEXT = "it leads to parallel constructs or library calls"
-_SLAB_VALUES = 16 * BLOCK_VALUES
 _NOTICEABLE, DISTORTING = 0.01, 0.05
 """Shares of the run's time."""
 _SHORT = 10
@@ -86,18 +82,24 @@ def choose(profile: Profile, limits: Limits | None, budget: Budget) -> Choice:
     def anywhere(nodes: Mask) -> Mask:
         return np.bincount(named[nodes], minlength=len(numbers)) > 0
 
+    is_tag, gives_context = anywhere(_tags(tree)), anywhere(_leads_to_libraries(tree))
+    # A backslash stands for a byte that was not UTF-8.
+    can_spell = np.array([e.isprintable() and "\\" not in e and e != "" for e in numbers])
     reasons = {
-        "it tags a depth or carries a parameter": anywhere(_tags(tree)),
-        _GIVES_CONTEXT: anywhere(_leads_to_libraries(tree)),
-        "a filter file cannot spell its name": np.array([not _can_spell(each) for each in numbers]),
+        "it tags a depth or carries a parameter": is_tag,
+        "it leads to parallel constructs or library calls": gives_context,
+        "a filter file cannot spell its name": ~can_spell,
     }
     is_plain = ~anywhere(~tree.where(_is_plain_user_code))
-    may_go = is_plain & ~np.any(list(reasons.values()), axis=0)
+    could_go = is_plain & can_spell & ~is_tag
+    may_go = could_go & ~gives_context
     is_short = per_visit <= (limits.max_time if limits else _SHORT * costs.visit_s)
     floods = per_visit <= BYTES_PER_VISIT / _FLOODING_BYTES_PER_S
-    group = np.select([~may_go, is_short, floods], [0, 1, 2], 3)
-    fixed, short, flooding, _ = by_group = costs.loads(*(group[named] == at for at in range(4)))
-    before = costs.of(by_group.sum(axis=0))
+    is_long = may_go & ~is_short
+    groups = ~may_go, may_go & is_short, is_long & floods, is_long & ~floods
+    fixed, short, flooding, slow = (costs.load(each[named]) for each in groups)
+    whole = fixed + short + flooding + slow
+    before = costs.of(whole)
 
     # Longer functions are worth measuring, unless the run or its trace suffers from them.
     longer = costs.of(flooding)
@@ -106,9 +108,7 @@ def choose(profile: Profile, limits: Limits | None, budget: Budget) -> Choice:
     )
     if needs_longer and not limits:
         is_short |= floods
-    candidates = np.flatnonzero(is_short & is_plain)
-    most = np.zeros(len(numbers))
-    most[candidates] = _most_on_a_process(costs, named, candidates)
+    most = costs.most_visits(named, is_short & is_plain)
     if limits:
         chosen = (most > 0) & (most >= limits.min_share * before.visits)
     else:
@@ -117,44 +117,36 @@ def choose(profile: Profile, limits: Limits | None, budget: Budget) -> Choice:
             or costs.of(short).time_share >= _NOTICEABLE
             or costs.of(short + flooding).trace_bytes > TRACE_BUFFER_BYTES
         )
-        chosen = is_needed & _frequent(costs, most * may_go)
+        chosen = is_needed & _frequent(costs, np.where(may_go, most, 0))
         if costs.of(fixed).time_share >= _NOTICEABLE:
-            chosen |= _frequent(costs, most * ~may_go)
+            chosen |= _frequent(costs, np.where(may_go, 0, most))
 
     def without(names: Mask) -> Cost:
-        return costs.of(costs.loads(~names[named])[0])
+        return costs.of(whole - costs.load(names[named]))
 
     goes = chosen & may_go
-    after = without(goes) if goes.any() else before
+    after = without(goes)
     if not budget.holds(after):
         # The most visited go first, so that the fewest do. The callers of libraries go last.
-        can_go = is_plain & ~np.any([v for k, v in reasons.items() if k != _GIVES_CONTEXT], axis=0)
         order = np.lexsort((-visits, ~may_go))
-        order = order[(can_go & ~goes & (visits > 0))[order]]
-        goes = _fewest_more(goes, order, lambda names: budget.holds(without(names)))
+        order = order[(could_go & ~goes & (visits > 0))[order]]
+
+        def with_first(count: int) -> Mask:
+            return np.asarray(goes | np.isin(np.arange(len(goes)), order[:count]))
+
+        def fits(count: int) -> bool:
+            return budget.holds(without(with_first(count)))
+
+        goes = with_first(bisect_left(range(len(order)), True, key=fits))
         after = without(goes)
 
     regions = dict(zip(name_of, tree.regions, strict=True))
-    functions = [
-        Function(
-            regions[at],
-            float(visits[at]),
-            float(time[at]),
-            next((reason for reason, applies in reasons.items() if applies[at] > goes[at]), ""),
-        )
-        for at in np.flatnonzero(chosen | goes).tolist()
-    ]
+    functions = []
+    for at in np.flatnonzero(chosen | goes).tolist():
+        why = "" if goes[at] else next(text for text, applies in reasons.items() if applies[at])
+        functions.append(Function(regions[at], float(visits[at]), float(time[at]), why))
     functions.sort(key=lambda function: -function.visits)
     return Choice(functions, costs.visit_s, before, after)
-
-
-def _fewest_more(goes: Mask, order: Ints, fits: Callable[[Mask], bool]) -> Mask:
-    """Adds a beginning of `order`, or all of it if nothing fits."""
-
-    def with_first(count: int) -> Mask:
-        return goes | (np.bincount(order[:count], minlength=len(goes)) > 0)
-
-    return with_first(bisect_left(range(len(order)), True, key=lambda n: fits(with_first(n))))
 
 
 def _frequent(costs: Costs, visits: Floats) -> Mask:
@@ -165,19 +157,6 @@ def _frequent(costs: Costs, visits: Floats) -> Mask:
     rising = np.sort(visits)
     rare = int((np.cumsum(rising) <= _NEGLIGIBLE * affordable).sum())
     return np.asarray(visits >= np.append(rising, np.inf)[rare])
-
-
-def _most_on_a_process(costs: Costs, label: Ints, wanted: Ints) -> Floats:
-    """For each wanted label, its nodes' visits on the process that has the most of them."""
-    step = max(1, _SLAB_VALUES // len(costs.process))
-    most = []
-    for start in range(0, len(wanted), step):
-        some = wanted[start : start + step]
-        group = np.full(label.max() + 1, -1)
-        group[some] = np.arange(len(some))
-        by_location = costs.visits(group[label], len(some))
-        most += [np.bincount(costs.process, row).max() for row in by_location]
-    return np.array(most, np.float64)
 
 
 def _is_plain_user_code(region: Region) -> bool:
@@ -201,8 +180,3 @@ def _tags(tree: CallTree) -> Mask:
     is_tag[tree.parent[is_value & tree.where(lambda region: region.role == UNKNOWN)]] = True
     names_depth = is_user & tree.where(lambda region: bool(_DEPTH_IN_NAME.search(region.name)))
     return np.asarray(is_tag[:-1] | is_value | (names_depth & tree.in_task))
-
-
-def _can_spell(name: str) -> bool:
-    # A backslash stands for a byte that was not UTF-8.
-    return bool(name) and name.isprintable() and "\\" not in name

@@ -36,14 +36,16 @@ _BY_ROLE = {
     **dict.fromkeys(("allocate", "deallocate", "reallocate", "file io metadata"), 20),
     "file io": 40,
 }
-_NAMES = re.compile("|".join(f"(?P<_{at}>{each})" for at, each in enumerate(_BY_NAME)))
 
 
 def bytes_per_visit(profile: Profile, counters: list[float]) -> Floats:
     tree, visits = profile.tree, profile.totals("visits")
     threads = profile.locations.threads_per_rank
-    call = BYTES_PER_VISIT + _counter_bytes(counters)
-    call += _CALLING_CONTEXT * bool(profile.has("hits") and profile.totals("hits").any())
+    call = BYTES_PER_VISIT
+    if counters:  # Two records, with every counter's type, length and digits.
+        call += 2 * (5 + sum(2 + _digits(each) for each in counters))
+    if profile.has("hits") and profile.totals("hits").any():
+        call += _CALLING_CONTEXT
     of_regions = [call + _more(each, threads) if _is_recorded(each) else 0 for each in tree.regions]
     size = np.array(of_regions, np.float64)[tree.region]
     for node, parameters in tree.parameters.items():
@@ -75,13 +77,14 @@ def _is_recorded(region: Region) -> bool:
 
 
 def _more(region: Region, threads: int) -> float:
-    more = _LONG_ID * region.has_long_id
+    more = _LONG_ID if region.has_long_id else 0
     if region.paradigm in ("compiler", "user"):
         return more
     if region.is_parallel:
         return more + _TEAM + _FORK_AND_JOIN / threads
-    if found := _NAMES.match(region.name):
-        return more + list(_BY_NAME.values())[int(str(found.lastgroup)[1:])]
+    for pattern, size in _BY_NAME.items():
+        if re.match(pattern, region.name):
+            return more + size
     if region.paradigm == "mpi" and region.role in ("barrier", "atomic"):
         return more + _BY_ROLE["all2all"]
     return more + _BY_ROLE.get(region.role, 0)
@@ -103,9 +106,3 @@ def counter_totals(profile: Profile) -> list[float]:
 def _digits(number: float) -> int:
     """OTF2 leaves out a number's leading zero bytes."""
     return (int(number).bit_length() + 7) // 8
-
-
-def _counter_bytes(totals: list[float]) -> int:
-    """Two records, with every counter's type, length and digits."""
-    lengths = [2 + _digits(each) for each in totals]
-    return 2 * (5 + sum(lengths)) if lengths else 0

@@ -1,30 +1,24 @@
 """The result of `filter`."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cubetools import units
 from cubetools.analysis.filter.choice import DISTORTING, Budget, Choice, Function, Limits
 from cubetools.analysis.filter.cost import CHUNK_BYTES, MOST_BUFFER_BYTES, TRACE_BUFFER_BYTES, Cost
 from cubetools.results.description import Description, Finding, Table
-from cubetools.results.records import Field, columns_of, listed
-from cubetools.results.result import Result
+from cubetools.results.records import Field, columns_of, listed, record_of
+from cubetools.results.result import Frame, Result
 from cubetools.signatures import function_name
 from cubetools.units import Unit
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _SHOWN_ROWS = 20
-_FIELDS = (
+_FIELDS: tuple[Field | str, ...] = (
     Field("name", "Function", Unit.TEXT),
-    Field("mangled_name", "", Unit.TEXT),
-    Field("file", "", Unit.TEXT),
+    "mangled_name file",
     Field("visits", "Visits", Unit.COUNT),
     Field("visits_share", "Share", Unit.FRACTION),
     Field("time_s", "Time", Unit.SECONDS),
@@ -42,6 +36,8 @@ class FilterResult(Result):
     output: Path | None = None
     text: str = ""
     """The filter file."""
+    regions = Frame()
+    """The excluded functions."""
 
     @property
     def excluded(self) -> list[Function]:
@@ -50,12 +46,7 @@ class FilterResult(Result):
     @property
     def visits_share(self) -> float:
         """The fraction of all visits that the filter removes."""
-        return self._removed_visits / max(self.total_visits, 1)
-
-    @property
-    def regions(self) -> pd.DataFrame:
-        """The excluded functions."""
-        return self.tables["regions"]
+        return self.removed_visits / max(self.total_visits, 1)
 
     @property
     def threshold_passed(self) -> bool:
@@ -63,18 +54,16 @@ class FilterResult(Result):
         return not self.budget.holds(self.choice.after)
 
     def data(self) -> dict[str, Any]:
+        before, after = self.choice.before, self.choice.after
+        sizes: dict[str, int] = {}
+        for key in ("trace_bytes", "total_trace_bytes", "memory_bytes"):
+            sizes |= {key: getattr(before, key), f"{key}_filtered": getattr(after, key)}
         return {
-            "total_visits": self.total_visits,
-            "removed_visits": self._removed_visits,
-            "visits_share": self.visits_share,
+            **record_of(self, "total_visits removed_visits visits_share"),
             "visit_cost_s": self.choice.visit_cost_s,
-            "overhead": self.choice.before.time_share,
-            "overhead_filtered": self.choice.after.time_share,
-            **{
-                key + suffix: getattr(cost, key)
-                for key in ("trace_bytes", "total_trace_bytes", "memory_bytes")
-                for suffix, cost in (("", self.choice.before), ("_filtered", self.choice.after))
-            },
+            "overhead": before.time_share,
+            "overhead_filtered": after.time_share,
+            **sizes,
             "regions": self.table("regions").records(),
             "kept": self.table("kept").records(),
             "output": None if self.output is None else str(self.output),
@@ -97,7 +86,7 @@ class FilterResult(Result):
         )
 
     @property
-    def _removed_visits(self) -> int:
+    def removed_visits(self) -> int:
         return round(sum(each.visits for each in self.excluded))
 
     def _answer(self) -> Finding:
@@ -172,9 +161,8 @@ class FilterResult(Result):
             for each in functions
         ]
         shown = range(min(len(records), _SHOWN_ROWS))
-        return Table(
-            key, title, columns_of(records, *_FIELDS, *more), shown=shown, detail=bool(more)
-        )
+        columns = columns_of(records, *_FIELDS, *more)
+        return Table(key, title, columns, shown=shown, detail=bool(more))
 
 
 def _needs(cost: Cost) -> str:

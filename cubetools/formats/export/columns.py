@@ -1,8 +1,7 @@
 """A profile as named columns, which every format starts from."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,87 +17,54 @@ Columns: TypeAlias = dict[str, NDArray[Any]]
 """Texts are objects, and a whole number that may be missing is masked."""
 
 
-@dataclass(frozen=True, eq=False)
 class Selection:
-    profile: Profile
-    metrics: Sequence[Metric]
-    """The first one sizes graphs and flames."""
-    nodes: Ints
-    """In depth-first order, each with its ancestors."""
+    """The first metric sizes graphs and flames, and `min_share` is a share of it."""
 
-    def counted_once(self) -> Floats:
-        """The first metric's exclusive values, without those that stand twice for tasks."""
-        profile, metric = self.profile, self.metrics[0]
-        values = np.nan_to_num(profile.totals(metric.name))
-        is_twofold = profile.has("time") and metric.unit != "occ"
-        return np.where(profile.counted, values, 0.0) if is_twofold else values
+    def __init__(self, profile: Profile, metrics: list[Metric], min_share: float) -> None:
+        self.profile, self.metrics, tree = profile, metrics, profile.tree
+        self.is_chosen = np.ones(len(tree), bool)
+        if min_share:
+            sizes = np.abs(np.nan_to_num(self.sizes()))
+            least = min_share * sizes[tree.main_roots].sum()
+            self.is_chosen = tree.accumulate(sizes, np.maximum) >= least
+        self.nodes = np.flatnonzero(self.is_chosen)
 
+    def sizes(self) -> Floats:
+        return self.profile.totals(self.profile.size_of(self.metrics[0]).name, inclusive=True)
 
-def select(profile: Profile, metrics: Sequence[Metric], min_share: float) -> Selection:
-    tree = profile.tree
-    if not min_share:
-        return Selection(profile, metrics, np.arange(len(tree)))
-    sizes = np.abs(np.nan_to_num(profile.totals(profile.size_of(metrics[0]).name, inclusive=True)))
-    is_large = tree.accumulate(sizes, np.maximum) >= min_share * sizes[tree.main_roots].sum()
-    return Selection(profile, metrics, np.flatnonzero(is_large))
+    def columns(self, with_paths: bool = True) -> Columns:
+        """A row for each call path, summed over locations."""
+        profile, tree, nodes = self.profile, self.profile.tree, self.nodes
+        parents, regions = tree.parent[nodes], tree.region[nodes]
+        lines = np.array([region.line or 0 for region in tree.regions])[regions]
+        columns: Columns = {
+            "id": tree.ids[nodes],
+            "parent": np.ma.MaskedArray(tree.ids[parents], parents < 0),
+            "level": tree.level[nodes],
+            "name": tree.names[nodes],
+            "kind": KIND_KEYS[tree.kind[nodes]],
+            "category": CATEGORY_KEYS[profile.category[nodes]],
+            "file": np.array([region.file for region in tree.regions], object)[regions],
+            "line": np.ma.MaskedArray(lines, lines == 0),
+        }
+        if with_paths:
+            columns["path"] = np.fromiter(Paths(tree, nodes), object, len(nodes))
+        if profile.has("time"):
+            columns["counted"] = profile.counted[nodes]
+        for name in (metric.name for metric in self.metrics):
+            columns[f"{name}_inclusive"] = profile.totals(name, inclusive=True)[nodes]
+            columns[f"{name}_exclusive"] = profile.totals(name)[nodes]
+        return columns
 
+    def keys(self) -> tuple[Columns, Columns]:
+        """What names each node, and each location, in a table by location."""
+        tree, locations = self.profile.tree, self.profile.locations
+        nodes = {"id": tree.ids, "name": tree.names, "kind": KIND_KEYS[tree.kind]}
+        return nodes, {"rank": locations.rank, "thread": locations.thread}
 
-def node_columns(selection: Selection, with_paths: bool = True) -> Columns:
-    """A row for each call path, summed over locations."""
-    profile, nodes = selection.profile, selection.nodes
-    tree = profile.tree
-    parents, regions = tree.parent[nodes], tree.region[nodes]
-    lines = np.array([region.line or 0 for region in tree.regions])[regions]
-    columns: Columns = {
-        "id": tree.ids[nodes],
-        "parent": np.ma.MaskedArray(tree.ids[parents], parents < 0),
-        "level": tree.level[nodes],
-        "name": tree.names[nodes],
-        "kind": KIND_KEYS[tree.kind[nodes]],
-        "category": CATEGORY_KEYS[profile.category[nodes]],
-        "file": np.array([region.file for region in tree.regions], object)[regions],
-        "line": np.ma.MaskedArray(lines, lines == 0),
-    }
-    if with_paths:
-        columns["path"] = np.fromiter(Paths(tree, nodes), object, len(nodes))
-    if profile.has("time"):
-        columns["counted"] = profile.counted[nodes]
-    for metric in selection.metrics:
-        for way in ("inclusive", "exclusive"):
-            columns[f"{metric.name}_{way}"] = profile.totals(metric.name, way == "inclusive")[nodes]
-    return columns
-
-
-class Block(NamedTuple):
-    """Values of one metric, each with the index of its node and of its location."""
-
-    metric: str
-    nodes: Ints
-    locations: Ints
-    exclusive: Floats
-
-
-class ByLocation(NamedTuple):
-    """A row for each exclusive value that is not 0, a bounded block at a time."""
-
-    nodes: Columns
-    locations: Columns
-    blocks: Iterator[Block]
-
-
-def location_table(selection: Selection) -> ByLocation:
-    tree, locations = selection.profile.tree, selection.profile.locations
-    return ByLocation(
-        {"id": tree.ids, "name": tree.names, "kind": KIND_KEYS[tree.kind]},
-        {"rank": locations.rank, "thread": locations.thread},
-        _blocks(selection),
-    )
-
-
-def _blocks(selection: Selection) -> Iterator[Block]:
-    profile = selection.profile
-    is_chosen = np.isin(np.arange(len(profile.tree)), selection.nodes)
-    for metric in selection.metrics:
-        for nodes, block in profile.blocks(metric.name):
-            rows, places = np.nonzero(is_chosen[nodes, None] & (np.abs(block) > 0))
-            yield Block(metric.name, nodes[rows], places, block[rows, places])
+    def by_location(self) -> Iterator[tuple[str, Ints, Ints, Floats]]:
+        """Bounded blocks of a metric, nodes, locations, and exclusive values that are not 0."""
+        for metric in self.metrics:
+            for nodes, block in self.profile.blocks(metric.name):
+                rows, locations = np.nonzero(self.is_chosen[nodes, None] & (np.abs(block) > 0))
+                yield metric.name, nodes[rows], locations, block[rows, locations]

@@ -4,7 +4,7 @@ Arrow's writer would quote every text and heading, and drop the point from a who
 changes the types that readers infer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -13,50 +13,57 @@ import orjson
 from numpy.typing import NDArray
 
 from cubetools.escapes import csv_cell
-from cubetools.formats.export.columns import ByLocation, Columns
+from cubetools.formats.export.columns import Columns, Selection
 
 _ROWS_AT_ONCE = 2_000
 _BYTES_AT_ONCE = 1 << 20
 
 
-def write_table(file: BinaryIO, columns: Columns) -> None:
-    file.write(_heading(columns))
-    for start in range(0, len(columns["id"]), _ROWS_AT_ONCE):
-        some = (values[start : start + _ROWS_AT_ONCE] for values in columns.values())
-        file.write(b"\n".join(_rows(some)) + b"\n")
+def write_table(file: BinaryIO, selection: Selection) -> None:
+    columns = selection.columns()
+    file.write(_heading(columns) + b"\n")
+    for start in range(0, len(selection.nodes), _ROWS_AT_ONCE):
+        rows = _rows(columns, slice(start, start + _ROWS_AT_ONCE))
+        file.write(b"\n".join(rows) + b"\n")
 
 
-def write_by_location(file: BinaryIO, table: ByLocation) -> None:
+def write_by_location(file: BinaryIO, selection: Selection) -> None:
     """Each call path and location is spelled once, however many rows it stands in."""
-    file.write(_heading([*table.nodes, *table.locations, "metric", "exclusive"])[:-1])
-    nodes = np.array([b"\n%b," % row for row in _rows(table.nodes.values())], object)
-    locations = np.array([b"%b," % row for row in _rows(table.locations.values())], object)
-    most_rows = 1 + _BYTES_AT_ONCE // max(64, *map(len, nodes))
-    for block in table.blocks:
-        metric = f"{csv_cell(block.metric)},".encode()
-        for start in range(0, len(block.exclusive), most_rows):
-            some = slice(start, start + most_rows)
-            values = _cells(block.exclusive[some])
-            pieces = [metric] * (4 * len(values))
-            pieces[0::4] = nodes[block.nodes[some]].tolist()
-            pieces[1::4] = locations[block.locations[some]].tolist()
-            pieces[3::4] = values
-            file.write(b"".join(pieces))
+    node_keys, location_keys = selection.keys()
+    file.write(_heading([*node_keys, *location_keys, "metric", "exclusive"]))
+    starts = np.array([b"\n%b," % row for row in _rows(node_keys, slice(None))], object)
+    places = np.array([b"%b," % row for row in _rows(location_keys, slice(None))], object)
+    at_once = 1 + _BYTES_AT_ONCE // max(64, *map(len, starts))
+    for metric, nodes, locations, values in selection.by_location():
+        name = f"{csv_cell(metric)},".encode()
+        file.writelines(joined(starts[nodes], places[locations], name, values, at_once=at_once))
     file.write(b"\n")
 
 
 def _heading(names: Iterable[str]) -> bytes:
-    return f"{','.join(map(csv_cell, names))}\n".encode()
+    return ",".join(map(csv_cell, names)).encode()
 
 
-def _rows(columns: Iterable[NDArray[Any]]) -> Iterable[bytes]:
-    return map(b",".join, zip(*map(_cells, columns), strict=True))
+def _rows(columns: Columns, some: slice) -> Iterable[bytes]:
+    spelled = cache(lambda value: csv_cell(str(value)).encode())
+    cells = (
+        map(spelled, each[some].tolist()) if each.dtype.kind in "Ob" else number_cells(each[some])
+        for each in columns.values()
+    )
+    return map(b",".join, zip(*cells, strict=True))
 
 
-def _cells(values: NDArray[Any]) -> list[bytes]:
-    if values.dtype.kind in "Ob":
-        return list(map(cache(lambda value: csv_cell(str(value)).encode()), values.tolist()))
-    return number_cells(values)
+def joined(*columns: bytes | NDArray[Any], at_once: int = 20_000) -> Iterator[bytes]:
+    """Joins the columns row by row. Each is one text for all rows, or has texts or numbers."""
+    arrays = {at: each for at, each in enumerate(columns) if not isinstance(each, bytes)}
+    count = max(map(len, arrays.values()))
+    for start in range(0, count, at_once):
+        pieces: list[Any] = list(columns) * min(at_once, count - start)
+        for at, values in arrays.items():
+            some = values[start : start + at_once]
+            cells = some.tolist() if some.dtype == object else number_cells(some)
+            pieces[at :: len(columns)] = cells
+        yield b"".join(pieces)
 
 
 def number_cells(values: NDArray[Any]) -> list[bytes]:

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
 from cubetools.escapes import printable_lines
-from cubetools.formats.export.columns import Selection, node_columns
+from cubetools.formats.export.columns import Selection
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric_unit import unit_of
 from cubetools.units import percent
@@ -18,19 +17,11 @@ _GRAPHML_TYPES = {"O": "string", "i": "long", "f": "double", "b": "boolean"}
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 # Graphviz refuses a quoted string of over 16 kB, but joins several.
 _DOT_PIECE = 2_000
-_DOT_STYLES = {
-    NodeKind.REGION: "",
-    NodeKind.STUB: ', style="filled,dashed"',
-    NodeKind.TASK: ", peripheries=2",
-}
+_DOT_STYLES = {NodeKind.STUB: ', style="filled,dashed"', NodeKind.TASK: ", peripheries=2"}
 
 
-def write_graphml(file: BinaryIO, selection: Selection) -> None:
-    file.writelines(map(str.encode, _graphml(selection)))
-
-
-def _graphml(selection: Selection) -> Iterator[str]:
-    columns = node_columns(selection, with_paths=False)
+def graphml(selection: Selection) -> Iterator[str]:
+    columns = selection.columns(with_paths=False)
     ids = columns.pop("id").tolist()
     del columns["parent"]
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -57,15 +48,11 @@ def _data(key: int, value: object) -> str:
     return f'<data key="d{key}">{text}</data>'
 
 
-def write_dot(file: BinaryIO, selection: Selection) -> None:
-    file.writelines(map(str.encode, _dot(selection)))
-
-
-def _dot(selection: Selection) -> Iterator[str]:
+def dot(selection: Selection) -> Iterator[str]:
     profile, metric = selection.profile, selection.metrics[0]
     tree = profile.tree
     values = profile.totals(metric.name, inclusive=True)
-    sizes = profile.totals(profile.size_of(metric).name, inclusive=True)
+    sizes = selection.sizes()
     shares = np.nan_to_num(sizes / (sizes[tree.main_roots].sum() or np.inf)).tolist()
     unit = unit_of(metric)
     yield "digraph calls {\nrankdir=LR;\n"
@@ -74,7 +61,7 @@ def _dot(selection: Selection) -> Iterator[str]:
         share = shares[node]
         label = _quoted(f"{tree.names[node]}\n{unit.show(values[node])}, {percent(share)}")
         fill = f'"0.1 {0.7 * min(abs(share), 1):.2f} 1"'
-        style = _DOT_STYLES[NodeKind(tree.kind[node])]
+        style = _DOT_STYLES.get(tree.kind[node], "")
         yield f"{tree.ids[node]} [label={label}, fillcolor={fill}{style}];\n"
     for source, target, kind in _edges(selection):
         yield f"{source} -> {target}{' [style=dashed]' if kind == 'runs' else ''};\n"
@@ -89,9 +76,9 @@ def _quoted(text: str) -> str:
 
 def _edges(selection: Selection) -> Iterator[tuple[int, int, str]]:
     tree = selection.profile.tree
-    ids, chosen = tree.ids.tolist(), selection.nodes.tolist()
-    for node, parent in zip(chosen, tree.parent[chosen].tolist(), strict=True):
-        if parent >= 0:
-            yield ids[parent], ids[node], "calls"
-    kept = set(chosen)
-    yield from ((ids[stub], ids[task], "runs") for stub, task in tree.runs if {stub, task} <= kept)
+    ids, is_chosen = tree.ids.tolist(), selection.is_chosen
+    for node in np.flatnonzero(is_chosen & (tree.parent >= 0)).tolist():
+        yield ids[tree.parent[node]], ids[node], "calls"
+    for stub, task in tree.runs:
+        if is_chosen[stub] and is_chosen[task]:
+            yield ids[stub], ids[task], "runs"

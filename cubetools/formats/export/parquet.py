@@ -1,35 +1,32 @@
 """Apache Parquet, a row group for each block of values."""
 
-from collections.abc import Iterator
+from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cubetools.formats.export.columns import ByLocation, Columns
+from cubetools.formats.export.columns import Columns, Selection
 
 
-def write_table(file: BinaryIO, columns: Columns) -> None:
-    pq.write_table(pa.table(_arrays(columns)), file)
+def write_table(file: BinaryIO, selection: Selection) -> None:
+    pq.write_table(pa.table(_arrays(selection.columns())), file)
 
 
-def write_by_location(file: BinaryIO, table: ByLocation) -> None:
-    groups = _row_groups(table)
+def write_by_location(file: BinaryIO, selection: Selection) -> None:
+    node_keys, location_keys = map(_arrays, selection.keys())
+    groups = (
+        pa.table(
+            {key: each.take(nodes) for key, each in node_keys.items()}
+            | {key: each.take(locations) for key, each in location_keys.items()}
+            | {"metric": pa.repeat(metric, len(values)), "exclusive": values}
+        )
+        for metric, nodes, locations, values in selection.by_location()
+    )
     first = next(groups)
     with pq.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first)
-        for group in groups:
+        for group in chain([first], groups):
             writer.write_table(group)
-
-
-def _row_groups(table: ByLocation) -> Iterator[pa.Table]:
-    nodes, locations = _arrays(table.nodes), _arrays(table.locations)
-    for block in table.blocks:
-        yield pa.table(
-            {key: values.take(block.nodes) for key, values in nodes.items()}
-            | {key: values.take(block.locations) for key, values in locations.items()}
-            | {"metric": pa.repeat(block.metric, len(block.nodes)), "exclusive": block.exclusive}
-        )
 
 
 def _arrays(columns: Columns) -> dict[str, pa.Array]:

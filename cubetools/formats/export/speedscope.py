@@ -1,6 +1,7 @@
 """A flame graph for speedscope. Events, unlike samples, take linear space in a deep tree."""
 
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import orjson
@@ -13,10 +14,12 @@ _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 _UNITS = {"sec": "seconds", "bytes": "bytes"}
 
 
-def write_speedscope(file: BinaryIO, selection: Selection) -> None:
+def speedscope(selection: Selection) -> Iterator[str]:
     profile, metric = selection.profile, selection.metrics[0]
     tree = profile.tree
-    widths = selection.counted_once()
+    widths = np.nan_to_num(profile.totals(metric.name))
+    if profile.has("time") and metric.unit != "occ":
+        widths = np.where(profile.counted, widths, 0.0)  # Tasks stand twice in the tree.
     if metric.combines_by != "sum" or (widths < -1e-6 * np.abs(widths).sum()).any():
         raise InputError(
             f"{profile.path}: a flame graph cannot show {metric.name}, which has negative values "
@@ -54,7 +57,7 @@ def write_speedscope(file: BinaryIO, selection: Selection) -> None:
         "shared": {"frames": [_frame(*frame) for frame in frames]},
         "profiles": [flame],
     }
-    file.write(f"{printable_json(orjson.dumps(document).decode())}\n".encode())
+    yield printable_json(orjson.dumps(document).decode()) + "\n"
 
 
 def _frame(name: str, file: str, line: int | None) -> dict[str, Any]:

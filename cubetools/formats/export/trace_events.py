@@ -1,7 +1,7 @@
 """A timeline in the Trace Event format, which Perfetto and Chrome open."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.escapes import printable
-from cubetools.formats.export.csv import number_cells
+from cubetools.formats.export.csv import joined, number_cells
 from cubetools.model.trace import Batch, Kind, Location, Trace
 from cubetools.trace.arrows import Ends
 from cubetools.trace.call_paths import FORKS, Walker
@@ -18,7 +18,6 @@ from cubetools.trace.roles import PROGRAM, Roles, roles_of
 
 DEEPEST = 500
 """Perfetto drops a slice below about so many others, and takes its end for its caller's."""
-_EVENTS_AT_ONCE = 20_000
 
 
 def _opening(**fields: Any) -> bytes:
@@ -30,22 +29,8 @@ def _called(location: Location) -> str:
     return f"{'thread' if location.type == 'cpu' else location.type} {location.thread}"
 
 
-def _table(texts: Sequence[bytes]) -> NDArray[np.object_]:
+def _table(texts: list[bytes]) -> NDArray[np.object_]:
     return np.array(texts, object)
-
-
-def _events(*columns: bytes | NDArray[Any]) -> Iterator[bytes]:
-    """Joins the columns row by row. Each is one text for all rows, or has texts or numbers."""
-    count = max(len(each) for each in columns if not isinstance(each, bytes))
-    for start in range(0, count, _EVENTS_AT_ONCE):
-        rows = min(_EVENTS_AT_ONCE, count - start)
-        pieces: list[Any] = list(columns) * rows
-        for at, column in enumerate(columns):
-            if not isinstance(column, bytes):
-                some = column[start : start + rows]
-                cells = some.tolist() if some.dtype == object else number_cells(some)
-                pieces[at :: len(columns)] = cells
-        yield b"".join(pieces)
 
 
 class _Calls:
@@ -143,7 +128,7 @@ class Timeline:
         times, region, is_instant = calls.take(self._microseconds, is_last)
         openings = self._calls[region]
         openings[is_instant] = self._instant_calls[region[is_instant]]
-        return _events(openings, self._places[location], times, b"}")
+        return joined(openings, self._places[location], times, b"}")
 
     def _parameter_marks(self, batch: Batch) -> Iterator[bytes]:
         rows = np.flatnonzero(batch.kind == Kind.PARAMETER)
@@ -151,7 +136,7 @@ class Timeline:
         values[texts >= 0] = self._strings[texts[texts >= 0]]
         place, times = self._places[batch.location], self._microseconds(batch.time[rows])
         opening = self._parameters[batch.ref[rows]]
-        return _events(opening, place, times, b',"args":{"value":', values, b"}}")
+        return joined(opening, place, times, b',"args":{"value":', values, b"}}")
 
     def _counters(self, batch: Batch) -> Iterator[bytes]:
         """A counter belongs to a process, so its name tells the location."""
@@ -166,7 +151,7 @@ class Timeline:
             opening = _opening(ph="C", name=printable(f"{counter.name} on {where}"))
             key = b',"args":{%b:' % orjson.dumps(printable(counter.unit or "value"))
             times = self._microseconds(batch.time[rows])
-            yield from _events(opening + self._places[batch.location], times, key, values, b"}}")
+            yield from joined(opening + self._places[batch.location], times, key, values, b"}}")
 
     def _messages(self, ends: Ends, name: str, **flow: str) -> Iterator[bytes]:
         """Each end is a slice, since Perfetto draws an arrow from the slice that began first."""
@@ -176,11 +161,11 @@ class Timeline:
             when = self._places[ends.location[rows]], self._microseconds(ends.tick[rows])
             numbers = ends.arrow[rows]
             rest = (arrow, 2 * numbers, *when, b"}") if (numbers >= 0).all() else (b"}}",)
-            yield from _events(mark, *when, b',"args":{"bytes":', ends.bytes[rows], *rest)
+            yield from joined(mark, *when, b',"args":{"bytes":', ends.bytes[rows], *rest)
 
     def _tasks(self, ends: Ends, phase: str) -> Iterator[bytes]:
         """An arrow leads from the call around the creation to the next call that begins."""
         rows = ends.arrow >= 0
         when = self._places[ends.location[rows]], self._microseconds(ends.tick[rows])
         opening = _opening(ph=phase, name="task", cat="task") + b',"id":'
-        return _events(opening, 2 * ends.arrow[rows] + 1, *when, b"}")
+        return joined(opening, 2 * ends.arrow[rows] + 1, *when, b"}")
