@@ -8,16 +8,15 @@ import numpy as np
 
 from cubetools.analysis.runs.places import places_of
 from cubetools.arrays import Floats, Ints, Mask
-from cubetools.profile.overhead import measuring_functions_s
+from cubetools.profile.overhead import MOST_OF_A_RUN, measuring_functions_s
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category, Region
 from cubetools.results.description import Place
 from cubetools.signatures import function_name
 from cubetools.trace.roles import FORK_AND_JOIN_NAME
 
-WORTH_SAYING = 0.05
-"""Of the run's time."""
 UNRECORDED = "code outside the recorded functions"
+_NOTABLE = 0.05
 _NEARLY_ALL = 0.8
 
 
@@ -29,6 +28,11 @@ class Account:
     def time_s(self) -> float:
         """Without start-up and shutdown."""
         return self.profile.run_time_s or 0.0
+
+    @property
+    def notable_s(self) -> float:
+        """The least loss that is worth a finding."""
+        return _NOTABLE * self.time_s
 
     @cached_property
     def threads(self) -> float:
@@ -70,8 +74,8 @@ class Account:
         sums = np.bincount(self.profile.category, each_s, len(Category)).astype(np.float64)
         sums[Category.IDLE] = max(self.time_s - sums.sum(), 0)
         measuring_s = measuring_functions_s(self.profile) / self.profile.locations.workers
-        measuring_s = min(measuring_s, sums[Category.WORK])
-        if measuring_s >= WORTH_SAYING * self.time_s:
+        measuring_s = min(measuring_s, MOST_OF_A_RUN * sums[Category.WORK])
+        if measuring_s >= self.notable_s:
             sums[Category.WORK] -= measuring_s
             sums[Category.MEASUREMENT] += measuring_s
         return {each.key: float(sums[each]) for each in Category if sums[each] > 0}
@@ -131,7 +135,7 @@ class Account:
 
         Each of the program's own places takes what its callees have left, if that is notable.
         """
-        tree, least_s = self.profile.tree, WORTH_SAYING * self.time_s
+        tree, least_s = self.profile.tree, self.notable_s
         # A function may be called on many paths, so each path needs only a part of that.
         left_s, takes = np.append(lost_s, 0), np.zeros(len(tree), bool)
         for nodes in tree.by_level[::-1]:
@@ -170,8 +174,8 @@ class Account:
         if (tree.parent[node] < 0 or region.name == "Running") and not region.line:
             return UNRECORDED
         if region.paradigm != "openmp" or "@" not in region.name:
-            file = region.file.rpartition("/")[2]
-            return function_name(region.name) + f" ({file}:{region.line})" * bool(region.line)
+            name, file = function_name(region.name), region.file.rpartition("/")[2]
+            return f"{name} ({file}:{region.line})" if region.line else name
         callers = (tree.region_of(at) for at in tree.path(node)[::-1])
         function = next((each for each in callers if each.paradigm == "compiler"), None)
         noun = _NOUNS.get(region.role.removesuffix(" sblock"), region.role)

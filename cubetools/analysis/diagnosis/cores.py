@@ -14,8 +14,8 @@ from cubetools.results.description import Finding
 _TIME_SLICE_S = 5e-4
 # Waking a thread on a core of its own, at the fork and at the join, takes less.
 _TWO_WAKE_UPS_S = 1e-4
-# Below any network's rate.
-_TRICKLE_BYTES_PER_S = 1e7
+# Gigabit Ethernet, with all ranks on one link.
+_SLOW_NETWORK_BYTES_PER_S = 1e8
 _OFTEN = 100
 _EVEN = 1.25
 
@@ -28,19 +28,22 @@ def shared_cores(account: Account) -> Iterator[Finding]:
 
 def _ranks_on_one_core(account: Account) -> Iterator[Finding]:
     profile, ranks = account.profile, account.profile.locations.ranks
-    calls = account.visits[profile.category == Category.MPI].sum() / ranks
-    lost_s = account.beyond_all_work_s
-    if calls < _OFTEN or lost_s < _TIME_SLICE_S * calls or not profile.has("bytes_sent"):
+    mpi_s, calls = account.of(Category.MPI), account.visits / ranks
+    is_slow = mpi_s > _TIME_SLICE_S * calls
+    lost_s = account.beyond_all_work_s - mpi_s[~is_slow].sum()
+    slow_calls = calls[is_slow].sum()
+    if slow_calls < _OFTEN or lost_s < _TIME_SLICE_S * slow_calls or not profile.has("bytes_sent"):
         return
-    if profile.totals("bytes_sent").sum() < _TRICKLE_BYTES_PER_S * lost_s:
+    if profile.totals("bytes_sent").sum() < _SLOW_NETWORK_BYTES_PER_S * lost_s / 2:
         yield Finding(
             "The ranks share cores, or their network is far too slow.",
-            f"A rank's {units.counted(calls, 'MPI call')} move little data, and take "
-            f"{units.seconds(lost_s / calls)} each beyond what all ranks' work can explain.",
+            f"On the mean rank, {units.count(slow_calls)} MPI calls take "
+            f"{units.seconds(lost_s / slow_calls)} each, beyond what their data and all ranks' "
+            "work can explain.",
             "Give each rank a core of its own. `mpirun --report-bindings` shows where they run.",
-            stake_s=lost_s,
+            stake_s=account.beyond_all_work_s,
             tone="problem",
-            places=account.places(int(account.of(Category.MPI).argmax())),
+            places=account.places(int(mpi_s.argmax())),
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.account import Account
 from cubetools.analysis.diagnosis.cores import shared_cores
 from cubetools.analysis.diagnosis.growth import more_work
 from cubetools.analysis.diagnosis.overhead import measurement_overhead
@@ -50,7 +50,7 @@ def diagnose(
 
 
 def _notable(findings: list[Finding], account: Account) -> list[Finding]:
-    notable = [each for each in findings if (each.stake_s or 0) >= WORTH_SAYING * account.time_s]
+    notable = [each for each in findings if (each.stake_s or 0) >= account.notable_s]
     return sorted(notable, key=lambda each: -(each.stake_s or 0))
 
 

@@ -40,12 +40,11 @@ def more_work(times: Times) -> Iterator[Finding]:
     if not action:
         has_more = run.locations.workers > base.locations.workers
         action = _ON_MORE_WORKERS if has_more else "Look at what changed there."
+    because = f", because of {cause}" if cause else ""
     for nodes, part_s in account.gathered(lost_s):
         then_s, now_s = (each[np.unique(alignment.places[1][part_s > 0])].sum() for each in work_s)
         yield Finding(
-            f"The work in {account.name(nodes[0])} has grown"
-            + f", because of {cause}" * bool(cause)
-            + ".",
+            f"The work in {account.name(nodes[0])} has grown{because}.",
             f"Summed over all workers, it went from {units.seconds(then_s)} on "
             f"{base.locations.layout} to {units.seconds(now_s)} on {run.locations.layout}. "
             f"{changes(*times.computation)}".strip(),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.account import Account
 from cubetools.analysis.filter.choice import Budget, choose
 from cubetools.analysis.runs.places import place_of
 from cubetools.profile.overhead import MOST_OF_A_RUN
@@ -21,7 +21,7 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
     """What a filter would save, and the flushes of a trace. The rest cannot be helped."""
     profile, tree = account.profile, account.profile.tree
     flushed_s = account.of(Category.MEASUREMENT).sum()
-    if flushed_s >= WORTH_SAYING * account.time_s:
+    if flushed_s >= account.notable_s:
         yield Finding(
             f"Score-P took {units.seconds(flushed_s)} to write its trace buffer out.",
             "Threads and ranks that wait for that look like the program's fault.",
@@ -36,7 +36,7 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
     choice = choose(profile, None, Budget())
     share = min(choice.before.time_share - choice.after.time_share, MOST_OF_A_RUN)
     share *= _share_outside_polling(account)
-    if share < WORTH_SAYING:
+    if share * account.time_s < account.notable_s:
         return
     functions = [each for each in choice.functions if not each.kept_because][:_MOST_PLACES]
     nodes = [int((account.visits * tree.where(each.region.__eq__)).argmax()) for each in functions]

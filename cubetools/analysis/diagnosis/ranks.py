@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.account import Account
 from cubetools.arrays import Floats, Mask
 from cubetools.profile.counters import file_traffic
 from cubetools.profile.locations import name_workers, overloaded
@@ -39,7 +39,7 @@ class Ranks:
         is_finalize = account.profile.tree.where(lambda each: each.name.lower() == "mpi_finalize")
         waiting_s = account.mpi_s + account.by_rank(is_finalize)
         waited_s = waiting_s.mean() - waiting_s.min()
-        if waited_s < WORTH_SAYING * account.time_s:
+        if waited_s < account.notable_s:
             return np.zeros(len(account.wall_s))
         locations = account.profile.locations
         slow = account.ranks[overloaded(-waiting_s)]
@@ -75,7 +75,7 @@ class Ranks:
         """The time in MPI that even the busiest rank has."""
         account, profile = self.account, self.account.profile
         lost_s = float(account.mpi_s.min())
-        if lost_s < WORTH_SAYING * account.time_s:
+        if lost_s < account.notable_s:
             return
         mpi_s = account.of(Category.MPI) * np.where(account.is_shared, account.threads, 1)
         calls = np.maximum(account.visits / profile.locations.ranks, 1)
@@ -144,7 +144,7 @@ class Ranks:
                 action = "Collect the data in memory, and move it in few calls, with no flushes."
             elif is_few:
                 action += " Or let every rank handle its own part."
-            who = f" on {name_workers(ranks)}" * is_few
+            who = f" on {name_workers(ranks)}" if is_few else ""
             longest = function_name(profile.tree.names[part_s.argmax()])
             yield Finding(
                 f"File calls hold up {account.name(nodes[0])}{who}.",

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import UNRECORDED, WORTH_SAYING, Account
+from cubetools.analysis.diagnosis.account import UNRECORDED, Account
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.locations import overloaded
@@ -138,33 +138,32 @@ class Threads:
         lost_s = self._caused_s * self._is_tiny + np.append(of_caller_s, 0)[tree.parent] * share
         # A worker may still be in the last barrier while the main thread forks again.
         stake_s = min(float(lost_s.sum()), account.time_s * (1 - (account.useful or 0)))
-        is_often = (
-            account.visits * (lost_s > 0)
-        ).sum() >= _VERY_OFTEN * account.profile.locations.workers
-        if stake_s < WORTH_SAYING * account.time_s or not is_often:
+        entries = account.visits / account.profile.locations.workers
+        if stake_s < account.notable_s or entries[lost_s > 0].sum() < _VERY_OFTEN:
             return
         node = int((lost_s * (1 + self._is_tiny) * account.visits).argmax())
         region = int(tree.nearest(tree.is_parallel)[node])
         is_forked = bool(self._is_tiny[region]) or node == region
-        node = region if is_forked else node
-        entries = account.visits[node] / account.profile.locations.workers
-        work_s = tree.accumulate(account.of(Category.WORK))[node] / entries
-        others = len(
-            np.unique(
-                tree.region[tree.is_parallel & self._is_tiny & (tree.region != tree.region[node])]
+        if is_forked:
+            node, reason = region, "Starting and stopping the team costs more than that is worth."
+            tiny = set(tree.region[tree.is_parallel & self._is_tiny]) - {tree.region[node]}
+            if tiny:
+                reason += f" The same holds for {units.counted(len(tiny), 'other region')}."
+            action = (
+                "Make the loop around it the parallel one, if its iterations are independent. "
+                "Otherwise open one parallel region around that loop, or run this one serially."
             )
-        )
+        else:
+            reason = "Its barrier costs more than that is worth."
+            action = (
+                "Merge it with its neighbours, or give it `nowait` if they need none of its data."
+            )
+        work_s = tree.accumulate(account.of(Category.WORK))[node] / entries[node]
         yield Finding(
-            f"{_sentence(account.name(node))} is entered {units.count(entries)} times, for only "
-            f"{units.seconds(work_s)} of work a thread.",
-            "Starting and stopping the team costs more than that is worth."
-            + f" The same holds for {units.counted(others, 'other region')}." * bool(others)
-            if is_forked
-            else "Its barrier costs more than that is worth.",
-            "Make the loop around it the parallel one, if its iterations are independent. "
-            "Otherwise open one parallel region around that loop, or run this one serially."
-            if is_forked
-            else "Merge it with its neighbours, or give it `nowait` if they need none of its data.",
+            f"{_sentence(account.name(node))} is entered {units.count(entries[node])} times, for "
+            f"only {units.seconds(work_s)} of work a thread.",
+            reason,
+            action,
             stake_s=stake_s,
             tone="problem",
             cause="tiny_regions",
@@ -188,7 +187,7 @@ class Threads:
     def _locks(self) -> Iterator[Finding]:
         account, tree = self.account, self.account.profile.tree
         by_region = np.bincount(tree.region, self._locked_s)
-        for number in np.flatnonzero(by_region >= WORTH_SAYING * account.time_s).tolist():
+        for number in np.flatnonzero(by_region >= account.notable_s).tolist():
             node = int((self._locked_s * (tree.region == number)).argmax())
             region, entries = tree.regions[number], account.visits[tree.region == number].sum()
             held_s = (tree.accumulate(account.wall_s) - account.wall_s)[tree.region == number].sum()
@@ -215,7 +214,7 @@ class Threads:
         is_queue = _summed(self._construct, self._locked_s - self._lock_calls_s) > 0
         is_shared_out = tree.where(lambda each: each.role not in ("single", "master"))
         lost_s = self._caused_s * (is_shared_out & ~self._is_tiny & ~is_queue)
-        by_region, least_s = np.bincount(tree.region, lost_s), WORTH_SAYING * account.time_s
+        by_region, least_s = np.bincount(tree.region, lost_s), account.notable_s
         stakes = {at: by_region[at] for at in np.flatnonzero(by_region >= least_s).tolist()}
         others = ""
         if not stakes and by_region.sum() >= 2 * least_s:
@@ -280,11 +279,9 @@ class Threads:
         for nodes, part_s in account.gathered(lost_s):
             node = int(nodes[0])
             callee = account.main_callee(node, part_s)
-            is_function = callee != node and profile.tree.region_of(callee).paradigm != "openmp"
             reason = "The other threads of its process idle meanwhile."
-            reason += (
-                f" Most of it is in {function_name(profile.tree.names[callee])}." * is_function
-            )
+            if callee != node and profile.tree.region_of(callee).paradigm != "openmp":
+                reason += f" Most of it is in {function_name(profile.tree.names[callee])}."
             action = "Put its loops under `omp parallel for`, or overlap it with parallel work."
             if block and self._is_alone[callee] and profile.tree.names[callee] in block.regions:
                 action += " A `taskloop` reads the same under OPARI2: for one, measure with OMPT."

@@ -1,16 +1,15 @@
 """What `report` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cubetools.analysis.diagnosis.account import WORTH_SAYING
 from cubetools.analysis.diagnosis.diagnose import Diagnosis
 from cubetools.file_names import is_standard_output
 from cubetools.results.description import Description, Finding, Place, Table
 from cubetools.results.explorer import Builder
-from cubetools.results.records import Field, columns_of, listed
+from cubetools.results.records import Field, columns_of, listed, record_of
 from cubetools.results.result import Part, Result
 from cubetools.units import Unit, counted, percent, seconds
 
@@ -44,10 +43,9 @@ class Diagnosed:
     def sentence(self) -> str:
         account = self.diagnosis.account
         apart_s = (account.profile.wall_time_s or 0) - account.time_s
-        apart = f" beside {seconds(apart_s)} of start-up" * (
-            apart_s > WORTH_SAYING * account.time_s
-        )
-        ran = f"{self.label}{account.profile.subject} ran for {seconds(account.time_s)}{apart}"
+        ran = f"{self.label}{account.profile.subject} ran for {seconds(account.time_s)}"
+        if apart_s > account.notable_s:
+            ran += f" beside {seconds(apart_s)} of start-up"
         if account.useful is None:
             return f"{ran}. Its work was not recorded."
         return f"{ran}, and {percent(account.useful)} of that was useful work."
@@ -83,12 +81,7 @@ class Report(Result):
             f"Performance of {listed(self.programs, 3)}" if self.programs else "Performance report",
             " ".join(each.sentence for each in self.runs[:_MOST_RUNS]) or f"From {listed(amounts)}",
             [replace(finding, evidence="") for finding, _ in self.ranked],
-            [
-                self._time_table(),
-                self._losses_table(),
-                self._inputs_table(),
-                self._left_out_table(),
-            ],
+            [self._time_table(), self._losses_table(), *self._input_tables()],
             main_table="losses" if self.runs else "inputs",
             parts=self.parts,
             ranked=self.ranked,
@@ -134,34 +127,31 @@ class Report(Result):
             Field("run", "Run", Unit.TEXT),
             Field("cause", "Cause", Unit.TEXT),
             Field("region", "Place", Unit.TEXT),
-            Field("file", "", Unit.TEXT),
+            "file",
             Field("line", "Line", Unit.INDEX),
             Field("stake_s", "At stake", Unit.SECONDS),
-            Field("headline", "", Unit.TEXT),
-            Field("action", "", Unit.TEXT),
+            "headline action",
         )
         is_told = len(records) <= sum(bool(finding.stake_s) for finding, _ in self.ranked)
         return Table("losses", "All losses", columns, detail=is_told)
 
-    def _inputs_table(self) -> Table:
+    def _input_tables(self) -> Iterator[Table]:
         columns = columns_of(
-            list(map(asdict, self.inputs)),
+            self.inputs,
             Field("path", "Input", Unit.TEXT),
             Field("kind", "Kind", Unit.TEXT),
             Field("content", "What it holds", Unit.TEXT),
             Field("wall_time_s", "Wall time", Unit.SECONDS),
             Field("size", "Size", Unit.BYTES, optional=True),
         )
-        return Table("inputs", "Inputs", columns, detail=True)
-
-    def _left_out_table(self) -> Table:
+        yield Table("inputs", "Inputs", columns, detail=True)
         columns = columns_of(
-            list(map(asdict, self.left_out)),
+            self.left_out,
             Field("analysis", "Analysis", Unit.TEXT),
             Field("input", "Of", Unit.TEXT),
             Field("reason", "Why", Unit.TEXT),
         )
-        return Table("left_out", "Left out", columns, detail=True)
+        yield Table("left_out", "Left out", columns, detail=True)
 
     def data(self) -> dict[str, Any]:
         account = self.runs[-1].diagnosis.account if self.runs else None
@@ -169,12 +159,7 @@ class Report(Result):
             "wall_time_s": account and account.profile.wall_time_s,
             "run_time_s": account and account.time_s,
             "useful": account and account.useful,
-            "time": self.table("time").records(),
-            "losses": self.table("losses").records(),
-            "inputs": self.table("inputs").records(),
-            "sections": [
-                {"key": part.key, "analysis": part.analysis, "command": part.command}
-                for part in self.parts
-            ],
+            **{key: self.table(key).records() for key in ("time", "losses", "inputs")},
+            "sections": [record_of(part, "key analysis command") for part in self.parts],
             "left_out": self.table("left_out").records(),
         }

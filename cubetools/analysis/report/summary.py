@@ -35,7 +35,7 @@ def summarise(plan: Plan) -> Summary:
         if not parts or not run.run_time_s or run.times.is_difference:
             continue
         diagnosis, home = _diagnose(run, parts), parts.get("tree", next(iter(parts.values())))
-        label = f"{home.label}: " * (len(plan.to_diagnose) > 1)
+        label = f"{home.label}: " if len(plan.to_diagnose) > 1 else ""
         runs.append(Diagnosed(label, diagnosis))
         superseded |= {part.key for name, part in parts.items() if name not in ("tasks", "cutoff")}
         for finding in diagnosis.findings:
@@ -86,12 +86,14 @@ def _diagnose(run: Profile, parts: dict[str, Part]) -> Diagnosis:
 def _in_full(finding: Finding, diagnosis: Diagnosis, label: str) -> Finding:
     """With its stake in words, and the text of its line."""
     stake, time_s = units.seconds(finding.stake_s or 0), diagnosis.account.time_s
-    at_stake = f" At stake: {stake} of {units.seconds(time_s)}."
+    at_stake = (
+        "" if stake in finding.headline else f" At stake: {stake} of {units.seconds(time_s)}."
+    )
     lines = (source_line(each, diagnosis.account.profile.path) for each in finding.places[:1])
     return replace(
         finding,
         headline=label + finding.headline,
-        reason=(finding.reason + at_stake * (stake not in finding.headline)).strip(),
+        reason=(finding.reason + at_stake).strip(),
         code="\n".join(filter(None, (*lines, finding.code))),
     )
 
@@ -120,8 +122,9 @@ def _answer(plan: Plan, part: Part) -> Iterator[Finding]:
     result, findings = part.result, part.result.findings
     if not findings:
         return
-    is_repeated = sum(each.analysis == part.analysis for each in plan.parts) > 1
-    first = replace(findings[0], headline=f"{part.label}: " * is_repeated + findings[0].headline)
+    first = findings[0]
+    if sum(each.analysis == part.analysis for each in plan.parts) > 1:
+        first = replace(first, headline=f"{part.label}: {first.headline}")
     if plan.files_of[part.key][0] in plan.inputs.tables:
         yield first
     elif isinstance(result, DiffResult):
