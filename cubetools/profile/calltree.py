@@ -189,7 +189,9 @@ class CallTree:
 
     def take(self, nodes: Ints, level: Ints) -> CallTree:
         """A tree of copies of these nodes, which come depth first and stand at these levels."""
-        noted = np.flatnonzero(np.isin(nodes, list(self.parameters))).tolist()
+        is_noted = np.zeros(len(self), bool)
+        is_noted[list(self.parameters)] = True
+        noted = np.flatnonzero(is_noted[nodes]).tolist()
         parameters = {at: self.parameters[nodes.item(at)] for at in noted}
         region, kind, ids = self.region[nodes], self.kind[nodes], self.ids[nodes]
         return CallTree(parents_of(level), level, region, kind, ids, self.regions, parameters)

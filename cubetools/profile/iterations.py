@@ -4,14 +4,14 @@ Score-P keeps one subtree for each cluster of similar iterations, and records wh
 iteration of each process went to. An iteration gets the mean of its cluster.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError
-from cubetools.profile.calltree import CallTree, parents_of
+from cubetools.profile.calltree import CallTree
 from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
@@ -27,24 +27,35 @@ def list_iterations(profile: Profile) -> Profile:
     is_on_path = [(source[np.unique(clusters)] >= 0).any(axis=0) for clusters in cluster_of]
     _check_size(profile, sum(map(np.count_nonzero, is_on_path)))
     iteration, path = np.nonzero(is_on_path)
+    # For each node of the new tree, the stored one that it copies.
     model = np.r_[: loop + 1, source.max(axis=0)[path], tree.end[loop] : len(tree)]
-    is_new = np.zeros(len(model), bool)
-    is_new[loop + 1 : loop + 1 + len(path)] = True
+    number = np.arange(len(model)) - (loop + 1)
+    is_new = (number >= 0) & (number < len(path))
 
     _, process = np.unique(profile.locations.rank, return_inverse=True)
+    # How many iterations went to each cluster on each process.
     members = np.zeros((len(source), cluster_of.shape[1]))
     np.add.at(members, (cluster_of, np.arange(cluster_of.shape[1])), 1)
-    plan = _Plan(model, loop + 1, iteration, path, source, cluster_of, members, process)
-    return replace(
-        profile,
-        tree=_listed_tree(tree, model, is_new, loop + 1 + np.flatnonzero(path == 0)),
-        rows=lambda metric: Rows(
-            np.ones(len(model), bool),
-            len(process),
-            partial(plan.read, profile.rows(metric), metric),
-        ),
-        attributes={**profile.attributes, "CLUSTERING": "LISTED"},
-    )
+
+    def read(stored: Rows, metric: Metric, nodes: Ints) -> Floats:
+        new = number[nodes[is_new[nodes]]]
+        cluster = cluster_of[iteration[new]][:, process]
+        origin = np.repeat(model[nodes, None], len(process), axis=1)
+        origin[is_new[nodes]] = source[cluster, path[new, None]]
+        needed, row = np.unique(np.maximum(origin, 0), return_inverse=True)
+        block = np.take_along_axis(stored.read(needed), row.reshape(origin.shape), axis=0)
+        block[origin < 0] = metric.neutral
+        if metric.combines_by == "sum":
+            block[is_new[nodes]] /= members[cluster, process]
+        return block
+
+    def rows(metric: Metric) -> Rows:
+        everywhere = np.ones(len(model), bool)
+        return Rows(everywhere, len(process), partial(read, profile.rows(metric), metric))
+
+    listed = _listed_tree(tree, model, is_new, loop + 1 + np.flatnonzero(path == 0))
+    attributes = {**profile.attributes, "CLUSTERING": "LISTED"}
+    return replace(profile, tree=listed, rows=rows, attributes=attributes)
 
 
 def _read_mapping(profile: Profile) -> tuple[int, Ints]:
@@ -104,43 +115,10 @@ def _check_size(profile: Profile, nodes: int) -> None:
 
 
 def _listed_tree(tree: CallTree, model: Ints, is_new: Mask, iterations: Ints) -> CallTree:
-    region, ids, level = tree.region[model], tree.ids[model], tree.level[model]
-    region[iterations] = len(tree.regions) + np.arange(len(iterations))
-    ids[is_new] = tree.ids.max() + 1 + np.arange(np.count_nonzero(is_new))
+    listed = tree.take(model, tree.level[model])
+    listed.region[iterations] = len(tree.regions) + np.arange(len(iterations))
+    listed.ids[is_new] = tree.ids.max() + 1 + np.arange(np.count_nonzero(is_new))
     named = (Region(f"iteration={at}", "user", "iteration") for at in range(len(iterations)))
-    regions = [*tree.regions, *named]
-    has_parameters = np.isin(model, list(tree.parameters))
-    has_parameters[iterations] = False
-    parameters = {
-        node: tree.parameters[int(model[node])] for node in np.flatnonzero(has_parameters).tolist()
-    }
-    return CallTree(parents_of(level), level, region, tree.kind[model], ids, regions, parameters)
-
-
-@dataclass(frozen=True, eq=False)
-class _Plan:
-    model: Ints
-    """For each node, the stored one that it copies."""
-    first: int
-    iteration: Ints
-    path: Ints
-    """These two are by new node, counted from `first`."""
-    source: Ints
-    cluster_of: Ints
-    members: Floats
-    """How many iterations went to each cluster on each process."""
-    process: Ints
-    """By location."""
-
-    def read(self, stored: Rows, metric: Metric, nodes: Ints) -> Floats:
-        is_new = (nodes >= self.first) & (nodes < self.first + len(self.path))
-        new = nodes[is_new] - self.first
-        cluster = self.cluster_of[self.iteration[new]][:, self.process]
-        source = np.repeat(self.model[nodes, None], len(self.process), axis=1)
-        source[is_new] = self.source[cluster, self.path[new, None]]
-        needed, row = np.unique(np.maximum(source, 0), return_inverse=True)
-        block = np.take_along_axis(stored.read(needed), row.reshape(source.shape), axis=0)
-        block[source < 0] = metric.neutral
-        if metric.combines_by == "sum":
-            block[is_new] /= self.members[cluster, self.process]
-        return block
+    noted = sorted(listed.parameters.keys() - iterations.tolist())
+    parameters = {node: listed.parameters[node] for node in noted}
+    return replace(listed, regions=[*tree.regions, *named], parameters=parameters)

@@ -34,7 +34,7 @@ class Rows:
 
     def in_order(self, nodes: Ints | None = None) -> Ints:
         """Those of all or some nodes that have a row."""
-        nodes = np.flatnonzero(self.is_present) if nodes is None else nodes[self.is_present[nodes]]
+        nodes = self.is_present.nonzero()[0] if nodes is None else nodes[self.is_present[nodes]]
         return nodes if self.position is None else nodes[self.position[nodes].argsort()]
 
     def scan(self, nodes: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:

@@ -26,7 +26,6 @@ from cubetools.profile.times import Times, reconcile
 
 if TYPE_CHECKING:
     import networkx as nx
-    from numpy.typing import NDArray
 
     from cubetools.profile.system_tree import SystemTree
 
@@ -59,7 +58,7 @@ class Profile:
     """How many cores may read a large metric. By default, all that this process may use."""
     read_system: Callable[[], SystemTree] | None = None
     narrowing: Narrowing = field(default_factory=Narrowing)
-    variables: Mapping[str, NDArray[Any]] | None = None
+    variables: Mapping[str, Any] | None = None
     """What the file's formulas know of it, and what their initialisations set."""
     _defined: dict[str, Metric] = field(default_factory=dict, init=False)
     _stored_totals: dict[str, Floats] = field(default_factory=dict, init=False)
@@ -136,20 +135,13 @@ class Profile:
             read_system=(lambda: read().only(chosen)) if read else None,
         )
 
-    def totals(
-        self, name: str = "time", inclusive: bool = False, locations: Ints | None = None
-    ) -> Floats:
-        """Each node's value over all locations, or over the given ones. NaN is unknown."""
-        if locations is not None:
-            return self.only(locations).totals(name, inclusive)
-        metric = self.metric(name)
+    def totals(self, name: str = "time", inclusive: bool = False) -> Floats:
+        """Each node's value over all locations. NaN is unknown."""
+        return self.derive(name, self._totals, np.arange(len(self.tree)), inclusive)
+
+    def _totals(self, metric: Metric, inclusive: bool) -> Floats:
         if metric.name == "time":
             return self.times.inclusive if inclusive else self.times.exclusive
-        if metric.is_postderived:
-            nodes = np.arange(len(self.tree))
-            return self.derive(
-                name, lambda each, way: self.totals(each.name, way), nodes, inclusive
-            )
         stored = self._stored(metric)
         if metric.per_visit:
             return np.where(self.times.impossible, np.nan, stored) if self.has("time") else stored
@@ -169,13 +161,10 @@ class Profile:
             return summed(metric, inclusive)
         from cubetools.profile.cubepl.evaluation import evaluate
 
-        return evaluate(
-            self,
-            metric,
-            inclusive,
-            nodes,
-            lambda each, way: self.derive(each.name, summed, nodes, way),
-        )
+        def operand(each: Metric, way: bool) -> Floats:
+            return self.derive(each.name, summed, nodes, way)
+
+        return evaluate(self, metric, inclusive, nodes, operand)
 
     def total(self, name: str, inside: Mask | None = None) -> float:
         """Over all locations, and the whole tree or some subtrees. Tasks count once."""
@@ -190,9 +179,7 @@ class Profile:
                 values = self.totals(metric.name)[counted]
             return np.asarray(metric.combine.reduce(values, initial=metric.neutral))
 
-        return float(
-            self.derive(name, summed, np.array(tops[0] if len(tops) else 0), inclusive=True)
-        )
+        return float(self.derive(name, summed, np.array(tops[0] if len(tops) else 0), True))
 
     def counted_for(self, metric: Metric) -> Mask:
         """The nodes whose exclusive values make up a metric's total."""
@@ -227,8 +214,7 @@ class Profile:
 
         for nodes in backwards(len(self.tree), len(self.locations)):
             summed = cache(partial(block_at, nodes[0]))
-            block = self.derive(metric.name, summed, nodes[:, None], inclusive)
-            yield nodes, block + np.zeros(len(self.locations))
+            yield nodes, self.derive(metric.name, summed, nodes[:, None], inclusive)
 
     def values(self, name: str = "time", inclusive: bool = False) -> Floats:
         """The whole matrix of nodes × locations."""
@@ -244,46 +230,36 @@ class Profile:
 
     def read(self, metric: Metric, nodes: Ints, inclusive: bool = False) -> Floats:
         """The rows of a few distinct nodes."""
-        if metric.is_postderived:
-            rows = self.derive(
-                metric.name,
-                lambda each, way: self.read(each, nodes, way),
-                nodes[:, None],
-                inclusive,
-            )
-            return rows + np.zeros(len(self.locations))
-        rows = read_as(self.tree, self._rows(metric), metric, inclusive, nodes)
-        is_time = metric.name == "time" and not self.times.is_difference
-        return np.maximum(rows, 0, out=rows) if is_time else rows
+
+        def rows(each: Metric, way: bool) -> Floats:
+            block = read_as(self.tree, self._rows(each), each, way, nodes)
+            is_time = each.name == "time" and not self.times.is_difference
+            return np.maximum(block, 0, out=block) if is_time else block
+
+        return self.derive(metric.name, rows, nodes[:, None], inclusive)
 
     def by_location(
         self, labels: Ints, groups: int, name: str = "time", inclusive: bool = False
     ) -> Floats:
         """Values combined by each node's label, as groups × locations. -1 is no group."""
-        metric = self.metric(name)
-        if metric.is_postderived:
-            nodes = np.zeros((groups + 1, 1), np.int64)
-            nodes[labels, 0] = np.arange(len(labels))
-            return np.zeros(len(self.locations)) + self.derive(
-                name,
-                lambda each, way: self.by_location(labels, groups, each.name, way),
-                nodes[:-1],
-                inclusive,
-            )
+        a_member = np.zeros((groups + 1, 1), np.int64)
+        a_member[labels, 0] = np.arange(len(labels))
+        return self.derive(name, partial(self._grouped, labels, groups), a_member[:-1], inclusive)
+
+    def _grouped(self, labels: Ints, groups: int, metric: Metric, inclusive: bool) -> Floats:
+        combined = np.full((groups + 1, len(self.locations)), metric.neutral)
         if inclusive or metric.combines_by != "sum" or metric.omits_workers:
-            combined = np.full((groups + 1, len(self.locations)), metric.neutral)
-            for nodes, block in self.blocks(name, inclusive):
+            for nodes, block in self.blocks(metric.name, inclusive):
                 combine_into(combined, labels[nodes], block, metric.combine)
             return combined[:-1]
         # In inclusive storage, a row adds to its own group and is taken from its parent's.
         outer = np.append(labels, -1)[self.tree.parent] if metric.stored_inclusive else None
         needed = np.flatnonzero(labels >= 0 if outer is None else labels != outer)
-        sums = np.zeros((groups + 1, len(self.locations)))
         for nodes, block in self._rows(metric).scan(needed):
-            combine_into(sums, labels[nodes], block)
+            combine_into(combined, labels[nodes], block)
             if outer is not None:
-                combine_into(sums, outer[nodes], block, np.subtract)
-        return sums[:-1]
+                combine_into(combined, outer[nodes], block, np.subtract)
+        return combined[:-1]
 
     @cached_property
     def times(self) -> Times:
@@ -327,9 +303,9 @@ class Profile:
     def is_switched_off(self) -> Mask:
         """The nodes that Score-P enters while measurement is off."""
         is_off: Mask = self.category == Category.MEASUREMENT
-        nodes = np.flatnonzero(is_off).tolist()
-        is_off[nodes] = [self.tree.region_of(node).name == OFF for node in nodes]
-        return is_off
+        return (
+            is_off & self.tree.where(lambda region: region.name == OFF) if is_off.any() else is_off
+        )
 
     def _elapsed(self, nodes: Mask) -> Floats:
         labels = np.where(nodes, 0, -1)

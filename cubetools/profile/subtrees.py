@@ -11,8 +11,7 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.narrowing import Narrowing
-from cubetools.profile.calltree import CallTree, NodeKind, parents_of
+from cubetools.profile.calltree import CallTree, NodeKind
 from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
@@ -71,7 +70,7 @@ def only_calls(profile: Profile, root: str) -> Profile:
         },
         rows=lambda metric: _own_rows(profile, profile.metrics[metric.name], nodes, inside[nodes]),
         flaws=(*profile.flaws, *split),
-        narrowing=replace(profile.narrowing or Narrowing(), root=root),
+        narrowing=replace(profile.narrowing, root=root),
     )
 
 
@@ -86,16 +85,8 @@ def _pruned(tree: CallTree, inside: Mask, is_whole: Mask) -> tuple[Ints, CallTre
     hosts = np.bincount(tree.parent[place[below & tree.in_task]] + 1, minlength=len(tree) + 1)[1:]
     kept = np.flatnonzero(below | (tree.accumulate(hosts.astype(float)) > 0))
     nodes = kept[np.lexsort((place[kept], is_whole[kept] & tree.in_task[kept]))]
-    number = {old: new for new, old in enumerate(nodes.tolist())}
-    return nodes, CallTree(
-        parent=parents_of(level[nodes]),
-        level=level[nodes],
-        region=tree.region[nodes],
-        kind=np.where(is_whole, tree.kind, NodeKind.REGION)[nodes],
-        ids=tree.ids[nodes],
-        regions=tree.regions,
-        parameters={number[old]: each for old, each in tree.parameters.items() if old in number},
-    )
+    kind = np.where(is_whole, tree.kind, NodeKind.REGION)
+    return nodes, replace(tree, kind=kind).take(nodes, level[nodes])
 
 
 def _own_rows(whole: Profile, metric: Metric, sources: Ints, inside: Mask) -> Rows:

@@ -1,6 +1,6 @@
 """Makes a profile's stored times consistent: task time counts once, and none is negative."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ _STUB_TOLERANCE = 0.01
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Times:
+class Times(NamedTuple):
     inclusive: Floats
     exclusive: Floats
     counted: Mask
@@ -30,7 +29,8 @@ class Times:
 def reconcile(tree: CallTree, stored: Floats, metric: Metric, is_difference: bool = False) -> Times:
     inclusive = stored.copy() if metric.stored_inclusive else tree.accumulate(stored)
     main = ~tree.in_task
-    is_difference |= bool(inclusive[main].min(initial=0) < -1e-6 * inclusive[main].max(initial=0))
+    longest = inclusive[main].max(initial=0)
+    is_difference |= bool(inclusive[main].min(initial=0) < -1e-6 * longest)
     exclusive = stored - tree.children_sum(stored) if metric.stored_inclusive else stored.copy()
     excess = 0.0
     if not is_difference and (is_negative := exclusive < 0).any():
@@ -39,7 +39,7 @@ def reconcile(tree: CallTree, stored: Floats, metric: Metric, is_difference: boo
             _cover_children(tree, inclusive, may_fall_short)
             exclusive = inclusive - tree.children_sum(inclusive)
         excess = -float(np.minimum(exclusive[main], 0).sum())
-        excess *= excess > _ROUNDING * inclusive[main].max(initial=0)
+        excess = excess if excess > _ROUNDING * longest else 0.0
         np.maximum(exclusive, 0, out=exclusive)
     counted, impossible = main, tree.in_task
     if not main.all():
@@ -52,7 +52,9 @@ def _settle_tasks(
 ) -> tuple[Mask, Mask]:
     """Which nodes count, and which are impossible. The times of the latter become NaN."""
     is_stub, is_root = tree.is_stub, tree.kind == NodeKind.TASK.value
-    in_stubs, in_trees = (_by_construct(tree, inclusive, which) for which in (is_stub, is_root))
+    # By construct, with a spare entry at the end for the nodes whose construct is -1.
+    in_stubs = np.bincount(tree.construct[is_stub], inclusive[is_stub], len(tree.regions) + 1)
+    in_trees = np.bincount(tree.construct[is_root], inclusive[is_root], len(tree.regions) + 1)
     matches = np.abs(in_trees - in_stubs) <= _STUB_TOLERANCE * np.abs(in_stubs)
     if matches.all():
         return ~is_stub, np.zeros(len(tree), bool)
@@ -66,12 +68,6 @@ def _settle_tasks(
     inclusive[impossible & is_root] = in_stubs[tree.construct[impossible & is_root]]
     uses_tree = matches[tree.construct]
     return np.where(is_stub, ~uses_tree, uses_tree | ~tree.in_task) & ~impossible, impossible
-
-
-def _by_construct(tree: CallTree, values: Floats, which: Mask) -> Floats:
-    """Has one spare entry at the end, for the nodes whose construct is -1."""
-    sums = np.bincount(tree.construct[which], values[which], len(tree.regions) + 1)
-    return sums.astype(np.float64)
 
 
 def _cover_children(tree: CallTree, inclusive: Floats, may_fall_short: Mask) -> None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from cubetools.errors import InputError
-from cubetools.profile.cubepl.evaluation import operands, program_of
-from cubetools.profile.cubepl.syntax import references
+from cubetools.profile.cubepl.evaluation import operands
+from cubetools.profile.cubepl.syntax import metrics_in, parse
 from cubetools.profile.metric import Metric, Rows
 from cubetools.profile.profile import Profile
 
@@ -28,7 +28,7 @@ def only_metrics(profile: Profile, chosen: list[Metric]) -> Profile:
             if "${" in formula.expression:
                 raise InputError(f"{source.name} needs the file's other formulas. Omit --metric.")
             text = formula.expression
-            for used in dict.fromkeys(each.name for each in references(program_of(source))):
+            for used in dict.fromkeys(metrics_in(parse(text))):
                 for new in [add(each) for each in operands(profile, source, used)][:1]:
                     text = text.replace(f"::{used}(", f"::{new}(") if new != used else text
             metrics[name] = replace(source, name=name, formula=formula._replace(expression=text))

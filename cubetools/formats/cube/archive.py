@@ -74,7 +74,7 @@ class Archive:
 
 def open_archive(path: Path) -> Archive:
     try:
-        if path.exists() and not path.is_file():
+        if not path.is_file() and path.exists():
             raise InputError(f"{path} is not a regular file. Give a scorep-* folder or a .cubex.")
         with path.open("rb") as file:
             unpacked = _gunzipped(path, file) if file.peek(2).startswith(_GZIP_MAGIC) else None

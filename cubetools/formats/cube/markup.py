@@ -110,7 +110,7 @@ def levels(closed: Ints, what: str) -> Ints:
     still_open = (1 - closed).cumsum()
     if still_open[-1] or still_open.min() < 0:
         raise ValueError(f"the {what} are not each opened and closed once")
-    return np.append(0, still_open[:-1])
+    return np.asarray(still_open - 1 + closed)
 
 
 def nothing_recorded(missing: str) -> limits.Refusal:

@@ -19,7 +19,7 @@ _SEPARATOR = "\N{BROKEN BAR}"
 def notes_of(profile: Profile) -> dict[str, str]:
     locations, off = profile.locations, profile.switched_off
     notes: dict[str, Iterable[object]] = {
-        _FROM_TRACE: ["yes"] * profile.is_from_trace,
+        _FROM_TRACE: ["yes"] if profile.is_from_trace else (),
         _SWITCHED_OFF: off.tolist() if off is not None and off.any() else (),
         THREADS: locations.threads.tolist() if (locations.threads != 1).any() else (),
         # Beside devices, the reader would number the processes from 0.

@@ -1,6 +1,7 @@
 """The call tree, and the regions that it calls."""
 
 import re
+import sys
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from cubetools.arrays import Ints
 from cubetools.formats.cube import limits, markup
-from cubetools.formats.cube.markup import ATTRIBUTE, NUMBER, Fragment, excerpt, numbers, plain
+from cubetools.formats.cube.markup import ATTRIBUTE, NUMBER, Fragment, excerpt, field, numbers
 from cubetools.formats.cube.normal_form import normalise
 from cubetools.profile.calltree import CallTree, Parameter, parents_of
 from cubetools.profile.region import UNKNOWN, Region
@@ -20,31 +21,10 @@ _REST_OF_CNODE = re.compile(rb"\s*(/?)>((?:%b){0,10000})" % _NOTE)
 _CLOSING = b"</cnode>"
 _REGION = re.compile(rb"<region(?=(?:\s+%b){0,8}?\s+id%b)" % (ATTRIBUTE, NUMBER))
 # The files that we write number their regions anew, and note the former size of the number.
-_ID = re.compile(rb"""(?:\sid|::id" value)%b""" % NUMBER)
-_TEXT = rb"[^<]*(?:<(?!/)[^<]*){0,10000}"
-_DEFINITION = re.compile(
-    rb"""(?>(?:\s+(?:
-        mod\s*=\s*("[^"]*"|'[^']*')
-        | begin\s*=\s*["'](\d{1,9})["']
-        | end\s*=\s*["'](\d{1,9})["']
-        | %(attribute)b
-    )){1,8}\s*>)
-    (?:\s*<(?:
-        name>(%(text)b)</name>
-        | mangled_name>(%(text)b)</mangled_name>
-        | paradigm>([^<]*)</paradigm>
-        | role>([^<]*)</role>
-        | descr>(%(text)b)</descr>
-        | (?!(?:name|mangled_name|paradigm|role|descr)>)
-          (\w+)(?:\s+%(attribute)b){0,8}\s*(?:/>|>%(text)b</\9>)
-    )){0,10000}\s*</region>"""
-    % {b"attribute": ATTRIBUTE, b"text": _TEXT},
-    re.VERBOSE,
-)
+_FORMER_ID = re.compile(rb'"cubetools::id" value%b' % NUMBER)
+_FIELDS = (b"name", b"mangled_name", b"paradigm", b"role", b"descr")
 # Score-P 1.x has no paradigm element, and names the adapter in the description.
 _OLD_PARADIGMS = {"mpi": "mpi", "pomp": "openmp", "compiler": "compiler", "user": "user"}
-_shared = lru_cache(maxsize=1024)(plain)
-"""For text that many regions have in common."""
 
 
 class Program(NamedTuple):
@@ -62,9 +42,8 @@ class Program(NamedTuple):
 
 @markup.remembering
 def parse_program(section: Fragment) -> Program:
-    definitions, calls = section.cut_at(b"<cnode")
-    stored = _call_paths(calls)
-    regions, region = _called_regions(definitions, stored.region)
+    stored = _call_paths(section.cut_at(b"<cnode")[1])
+    regions, region = _called_regions(_definitions(section), stored.region)
     tree, node = normalise(replace(stored, region=region, regions=regions))
     for array in (tree.parent, tree.level, tree.region, tree.kind, tree.ids):
         array.flags.writeable = False
@@ -72,31 +51,28 @@ def parse_program(section: Fragment) -> Program:
 
 
 def _call_paths(calls: Fragment) -> CallTree:
-    columns: list[tuple[Ints, Ints, Ints]] = []
-    parameters: dict[int, dict[str, Parameter]] = {}
-    count = 0
-    for chunk in calls.chunks(b"<cnode"):
+    # What follows a node's tag repeats, so each form of it is read once.
+    forms: dict[bytes, int] = {}
+
+    def scan(chunk: bytes) -> Ints:
         parts = _CNODE.split(chunk)
         ids, callees, tails = parts[1::3], parts[2::3], parts[3::3]
         if parts[0] or not (all(ids) and all(callees)):
             raise ValueError("a call path lacks its id or its region")
-        # What follows a node's tag repeats, so each form of it is read once.
-        closes: dict[bytes, int] = {}
-        noted: dict[bytes, dict[str, Parameter]] = {}
-        for tail in dict.fromkeys(tails):
-            closes[tail], noted[tail] = _read_tail(tail)
-        if any(noted.values()):
-            parameters |= {at: noted[tail] for at, tail in enumerate(tails, count) if noted[tail]}
-        columns.append((numbers(ids), numbers(callees), np.fromiter(map(closes.get, tails), int)))
-        count += len(ids)
-    if not count:
+        numbered = [forms.setdefault(tail, len(forms)) for tail in tails]
+        return np.array([numbers(ids), numbers(callees), numbered], np.int64)
+
+    if calls.start == calls.stop:
         raise markup.nothing_recorded("call path")
-    all_ids, region, closed = map(np.concatenate, zip(*columns, strict=True))
-    level = markup.levels(closed, "call paths")
+    ids, region, form = np.concatenate(list(map(scan, calls.chunks(b"<cnode"))), axis=1)
+    closed, noted = zip(*map(_read_tail, forms), strict=True)
+    by_node = enumerate(form.tolist()) if any(noted) else ()
+    parameters = {node: noted[at] for node, at in by_node if noted[at]}
+    level = markup.levels(np.array(closed)[form], "call paths")
     limits.check(level.max() + 1, limits.DEPTH, "nested calls", limits.SMALLER_TREE)
-    if not markup.are_distinct(all_ids):
+    if not markup.are_distinct(ids):
         raise ValueError("a call path is defined twice")
-    return CallTree(parents_of(level), level, region, np.zeros(count, int), all_ids, (), parameters)
+    return CallTree(parents_of(level), level, region, np.zeros_like(ids), ids, (), parameters)
 
 
 @lru_cache(maxsize=256)
@@ -116,53 +92,53 @@ def _parameter(marks: dict[bytes, str]) -> Parameter:
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
-def _called_regions(definitions: Fragment, callees: Ints) -> tuple[tuple[Region, ...], Ints]:
+def _definitions(section: Fragment) -> dict[int, bytes]:
+    """By id, the text of each region."""
+    found: dict[int, bytes] = {}
+    for chunk in section.cut_at(b"<cnode")[0].chunks(b"<region"):
+        parts, before = _REGION.split(chunk), len(found)
+        found.update(zip(map(int, parts[1::2]), parts[2::2], strict=True))
+        if len(found) - before < len(parts) // 2:
+            raise ValueError("a region is defined twice")
+    return found
+
+
+def _called_regions(texts: dict[int, bytes], callees: Ints) -> tuple[tuple[Region, ...], Ints]:
     """The distinct regions behind these ids, and which of them each id stands for.
 
     Most files define hundreds more, which are not read.
     """
     ordered = np.sort(callees)
     called = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if missing := set(called.tolist()) - texts.keys():
+        raise ValueError(f"region {min(missing)} is called but not defined")
     # Equal definitions become one region, so that a stub and its task tree share it.
     distinct: dict[Region, int] = {}
-    region_of, defined = np.full(len(called), -1), 0
-    for chunk in definitions.chunks(b"<region"):
-        parts = _REGION.split(chunk)
-        ids, elements = numbers(parts[1::2]), parts[2::2]
-        place = called.searchsorted(ids)
-        wanted = (called.take(place, mode="clip") == ids).nonzero()[0]
-        region_of[place[wanted]] = [
-            distinct.setdefault(_region(elements[at]), len(distinct)) for at in wanted.tolist()
-        ]
-        defined += len(wanted)
-    if region_of.min() < 0:
-        raise ValueError(f"region {called[region_of.argmin()]} is called but not defined")
-    if defined > len(called):
-        raise ValueError("a region is defined twice")
-    return tuple(distinct), region_of[called.searchsorted(callees)]
+    region = [distinct.setdefault(_region(at, texts[at]), len(distinct)) for at in called.tolist()]
+    return tuple(distinct), np.array(region)[called.searchsorted(callees)]
 
 
 def regions_as_written(section: Fragment) -> dict[int, tuple[Any, ...]]:
     """By id, the fields of every region. A file's formulas see these."""
-    parts = _REGION.split(section.cut_at(b"<cnode")[0].copy())
-    return dict(zip(map(int, parts[1::2]), map(_fields, parts[2::2]), strict=True))
+    return {number: _fields(text) for number, text in _definitions(section).items()}
 
 
 def _fields(element: bytes) -> tuple[str, int, int, str, str, str, str, str]:
     """A region's file, first and last line, name, mangled name, paradigm, role and description."""
-    if not (found := _DEFINITION.match(element)):
+    if not element.rstrip().endswith(b"</region>"):
         raise ValueError(f"a region is broken at {excerpt(element)}")
-    file, begin, end, raw_name, mangled, paradigm, role, description, _ = found.groups(b"")
-    place, name = (_shared(file[1:-1]), int(begin or -1), int(end or -1)), plain(raw_name)
-    kind = _shared(paradigm) or UNKNOWN, _shared(role) or UNKNOWN, _shared(description)
-    return *place, name, name if mangled == raw_name else plain(mangled), *kind
+    marks = markup.attributes(element)
+    begin, end = (int(marks.get(key) or -1) for key in (b"begin", b"end"))
+    texts = marks.get(b"mod", ""), *(field(element, tag) for tag in _FIELDS)
+    file, name, mangled, paradigm, role, description = map(sys.intern, texts)
+    return file, begin, end, name, mangled, paradigm or UNKNOWN, role or UNKNOWN, description
 
 
 @lru_cache(maxsize=4096)
-def _region(element: bytes) -> Region:
+def _region(number: int, element: bytes) -> Region:
     file, begin, end, name, mangled, paradigm, role, description = _fields(element)
     if paradigm == UNKNOWN:
         paradigm = _OLD_PARADIGMS.get(description, UNKNOWN)
     lines = begin if begin > 0 else None, end if end > 0 else None
-    has_long_id = int(_ID.findall(element)[-1]) > 255
+    has_long_id = (int(former[1]) if (former := _FORMER_ID.search(element)) else number) > 255
     return Region(name, paradigm, role, file, *lines, mangled, has_long_id=has_long_id)

@@ -86,10 +86,9 @@ class _Data:
         self._archive, self._stored, self._name = archive, stored, f"{stored.stem}.data"
         (self._count, self._width), self._position, self._field = shape, position, field
         # A counter that ran backwards is stored as a huge unsigned number.
-        self._is_unsigned = METRIC_FORMATS[stored.data_type] is np.uint64
-        dtype: np.dtype[Any] = np.dtype(
-            int if self._is_unsigned else METRIC_FORMATS[stored.data_type]
-        )
+        declared = METRIC_FORMATS[stored.data_type]
+        self._is_unsigned = declared is np.uint64
+        dtype: np.dtype[Any] = np.dtype(np.int64 if self._is_unsigned else declared)
         # NumPy's fastest loops want its own native types, not equal ones made by `newbyteorder`.
         self._dtype = dtype if byte_order == sys.byteorder else dtype.newbyteorder()
         self._row_bytes = self._width * dtype.itemsize
@@ -106,37 +105,37 @@ class _Data:
             raise self._mismatch()
 
     def read(self, nodes: Ints) -> Floats:
-        if self._count * self._width <= BLOCK_VALUES:
-            return self._only_block[self._position[nodes]]
-        return self._rows_at(self._position[nodes])
-
-    @cached_property
-    def _only_block(self) -> Floats:
-        return self._rows_at(np.append(np.arange(self._count), -1))
-
-    def _rows_at(self, positions: Ints) -> Floats:
-        fetch = self._plain if self._packed is None else self._inflated
+        positions = self._position[nodes]
         if len(positions) and positions[0] >= 0 and (positions[1:] > positions[:-1]).all():
-            return self._numbers(fetch(positions))
+            return self._rows_at(positions)
         block = np.full((len(positions), self._width), self._stored.metric.neutral)
         if len(rising := positions.argsort()[np.count_nonzero(positions < 0) :]):
-            block[rising] = self._numbers(fetch(positions[rising]))
+            block[rising] = self._rows_at(positions[rising])
         return block
+
+    def _rows_at(self, rising: Ints) -> Floats:
+        is_small = self._count * self._width <= BLOCK_VALUES
+        return self._all_rows[rising] if is_small else self._from_file(rising)
+
+    @cached_property
+    def _all_rows(self) -> Floats:
+        return self._from_file(np.arange(self._count))
 
     def _plain(self, positions: Ints) -> NDArray[Any]:
         """Rows that lie close together are read at once, up to a block of them."""
         rows = np.empty((len(positions), self._width), self._dtype)
-        is_break = positions[1:] - positions[:-1] > 1 + _PAGE_BYTES // self._row_bytes
+        breaks = []
         if positions[-1] - positions[0] >= len(positions):
-            is_break |= np.diff(positions * self._width // BLOCK_VALUES) > 0
+            is_far = np.diff(positions) > 1 + _PAGE_BYTES // self._row_bytes
+            is_next_block = np.diff(positions * self._width // BLOCK_VALUES) > 0
+            breaks = (np.flatnonzero(is_far | is_next_block) + 1).tolist()
         with self._archive.open() as file:
-            for start, stop in pairwise([0, *(is_break.nonzero()[0] + 1).tolist(), len(rows)]):
+            for start, stop in pairwise([0, *breaks, len(rows)]):
                 first = positions.item(start)
                 height = positions.item(stop - 1) + 1 - first
-                has_gaps = height > stop - start
-                span = (
-                    np.empty((height, self._width), self._dtype) if has_gaps else rows[start:stop]
-                )
+                span, has_gaps = rows[start:stop], height > stop - start
+                if has_gaps:
+                    span = np.empty((height, self._width), self._dtype)
                 file.seek(self._member.offset + len(DATA_HEADER) + first * self._row_bytes)
                 if file.readinto(span.data) != span.nbytes:
                     raise self._mismatch()
@@ -144,15 +143,15 @@ class _Data:
                     rows[start:stop] = span[positions[start:stop] - first]
         return rows
 
-    def _inflated(self, positions: Ints) -> NDArray[Any]:
-        assert self._packed is not None
+    def _inflated(self, places: Ints) -> NDArray[Any]:
         with self._archive.open() as file:
-            places = self._packed[positions].tolist()
-            rows = [self._inflate(os.pread(file.fileno(), size, at)) for at, size in places]
-        return np.frombuffer(bytearray().join(rows), self._dtype).reshape(-1, self._width)
+            packed = (os.pread(file.fileno(), size, at) for at, size in places.tolist())
+            rows = bytearray().join(map(self._inflate, packed))
+        return np.frombuffer(rows, self._dtype).reshape(-1, self._width)
 
-    def _numbers(self, block: NDArray[Any]) -> Floats:
-        stored = self._stored
+    def _from_file(self, positions: Ints) -> Floats:
+        stored, packed = self._stored, self._packed
+        block = self._plain(positions) if packed is None else self._inflated(packed[positions])
         block = block[self._field] if stored.data_type == TUPLE else block
         numbers = block.astype(np.float64, copy=False)
         # CubeLib, too, shows as 0 what a counter that ran backwards left.

@@ -75,12 +75,17 @@ def _metric_tree(profile: Profile) -> list[tuple[Metric, int]]:
 
 def _layout(tree: CallTree) -> _Layout:
     """Task trees go under `TASKS`, below the root. Ids stay, unless CubeLib would meet a gap."""
-    main, is_root = int((~tree.in_task).sum()), tree.parent < 0
-    has_top = int(len(tree.main_roots) > 1)
-    has_tasks = int(0 < main < len(tree))
-    before = np.array([0] * has_top + [main] * has_tasks, np.int64)
-    place = np.arange(len(tree)) + has_top + has_tasks * tree.in_task
-    level = tree.level + np.where(tree.in_task, 2 * has_tasks, has_top)
+    level, main = tree.level.copy(), int((~tree.in_task).sum())
+    # By the node that they come before, the regions that are added.
+    holders: dict[int, Region] = {}
+    if len(tree.main_roots) > 1:
+        holders[0] = ALL_ROOTS
+        level[:main] += 1
+    if 0 < main < len(tree):
+        holders[main] = _TASKS
+        level[main:] += 2
+    before = np.array(list(holders), np.int64)
+    place = np.arange(len(tree)) + before.searchsorted(np.arange(len(tree)), "right")
     level = np.insert(level, before, before > 0)
     free_ids = np.setdiff1d(np.arange(len(level)), tree.ids)[: len(before)][::-1]
     stored = CallTree(
@@ -89,9 +94,10 @@ def _layout(tree: CallTree) -> _Layout:
         region=np.insert(tree.region, before, len(tree.regions) + np.arange(len(before))),
         kind=np.zeros_like(level),
         ids=np.insert(tree.ids, before, free_ids).argsort().argsort(),
-        regions=[*tree.regions, *[ALL_ROOTS] * has_top, *[_TASKS] * has_tasks],
+        regions=[*tree.regions, *holders.values()],
         parameters={place.item(node): each for node, each in tree.parameters.items()},
     )
+    is_root = tree.parent < 0
     added = {at + n: is_root & (tree.in_task == (at > 0)) for n, at in enumerate(before.tolist())}
     return _Layout(stored, place, added)
 
@@ -143,8 +149,8 @@ def _blocks(
         block = sum((other for _, other in others), block)
         if parts[0].combines_by != "sum":
             block = np.nan_to_num(block)
-        for row, is_child in zip(sums, layout.added.values(), strict=True):
-            row += inclusive * block[is_child[nodes]].sum(axis=0)
+        for row, is_child in zip(sums, layout.added.values(), strict=True) if inclusive else ():
+            row += block[is_child[nodes]].sum(axis=0)
         yield layout.place[nodes], block
     yield np.array(list(layout.added), np.int64), sums
 

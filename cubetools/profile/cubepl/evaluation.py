@@ -12,7 +12,7 @@ from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree
 from cubetools.profile.cubepl.interpreter import Budget, Interpreter, Tables
 from cubetools.profile.cubepl.operations import ZERO, Value, element
-from cubetools.profile.cubepl.syntax import FormulaError, Node, Reference, found_in, parse
+from cubetools.profile.cubepl.syntax import FormulaError, Reference, found_in, parse
 from cubetools.profile.locations import Locations
 from cubetools.profile.metric import IDLE_THREADS, Metric
 from cubetools.profile.profile import Profile
@@ -25,11 +25,6 @@ RegionFields = Mapping[int, Sequence[Any]]
 _REGION_VARIABLES = "mod begin::line end::line name mangled::name paradigm role description"
 _LOCATION_KIND = np.float64(7)
 _MOST_IDS = 20_000_000
-
-
-def program_of(metric: Metric) -> Node:
-    assert metric.formula
-    return parse(metric.formula.expression)
 
 
 def operands(profile: Profile, user: Metric, name: str) -> list[Metric]:
@@ -78,7 +73,9 @@ def evaluate(
     budget: Budget | None = None,
 ) -> Floats:
     """`nodes` has the call path of each value, or for rows of locations a column of them."""
-    program, tables = program_of(metric), profile.variables or {}
+    assert metric.formula
+    program, tables = parse(metric.formula.expression), profile.variables or {}
+    shape = (len(nodes), len(profile.locations)) if nodes.ndim == 2 else nodes.shape
     context: dict[str, Value] = {}
     budget = budget or Budget.for_elements(len(profile.tree) + len(profile.locations))
     try:
@@ -88,7 +85,7 @@ def evaluate(
         fetch = fetching(profile, metric, inclusive, nodes, summed)
         interpreter = Interpreter(tables, fetch, budget, context, metric.name in profile.metrics)
         with np.errstate(all="ignore"):
-            values = interpreter.number(program) + np.zeros(nodes.shape)
+            values = interpreter.number(program) + np.zeros(shape)
         return np.where(np.isinf(values), np.nan, values)
     except FormulaError as error:
         raise InputError(f"{profile.path}: cannot evaluate {metric.name!r}: {error}.") from error

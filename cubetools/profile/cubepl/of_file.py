@@ -10,19 +10,10 @@ import numpy as np
 from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree
-from cubetools.profile.cubepl import checks
+from cubetools.profile.cubepl import checks, syntax
 from cubetools.profile.cubepl.evaluation import RegionFields, evaluate, fetching, reserved_variables
 from cubetools.profile.cubepl.interpreter import Budget, Interpreter
-from cubetools.profile.cubepl.syntax import (
-    MOST_CHARACTERS,
-    FormulaError,
-    Node,
-    assigned_in,
-    found_in,
-    names_in,
-    parse,
-    references,
-)
+from cubetools.profile.cubepl.syntax import MOST_CHARACTERS, FormulaError, Node, names_in, parse
 from cubetools.profile.metric import VOID, Metric, Rows
 from cubetools.profile.profile import Profile
 
@@ -101,7 +92,7 @@ class _Preparation:
 
     def _in_order(self) -> list[str]:
         """Each after those that it refers to. Bounds the work of evaluating one."""
-        waiting = {n: [each.name for each in references(p)] for n, p in self._programs.items()}
+        waiting = {name: syntax.metrics_in(program) for name, program in self._programs.items()}
         sizes: dict[str, int] = {}
         for _ in range(_MOST_LEVELS):
             for name in [n for n, used in waiting.items() if waiting.keys().isdisjoint(used)]:
@@ -119,7 +110,7 @@ class _Preparation:
         if not program.children:
             raise FormulaError("it is empty")
         checks.check(program, is_by_location=not metric.is_postderived)
-        assigned, used = assigned_in(program), names_in(program, "variable")
+        assigned, used = syntax.assigned_in(program), names_in(program, "variable")
         if shared := assigned & (self._globals | self._variables.keys()):
             raise FormulaError(f"it changes the global variable {min(shared)}")
         plus, minus, aggr = ("".join(each.split()) for each in formula[-3:])
@@ -140,7 +131,7 @@ class _Preparation:
 
     def _initialise(self, name: str) -> None:
         program = parse(self._formulas[name].init)
-        changed = assigned_in(program) & self._globals
+        changed = syntax.assigned_in(program) & self._globals
         try:
             checks.check(program, is_by_location=False)
             self._check_variables(program)
@@ -165,10 +156,10 @@ class _Preparation:
         if self._metrics[name].unreadable:
             return
         self._check_variables(self._programs[name])
-        for each in (self._metrics.get(used.name) for used in references(self._programs[name])):
+        for each in map(self._metrics.get, syntax.metrics_in(self._programs[name])):
             if each and each.unreadable and not each.is_void:
                 raise FormulaError(f"it needs {each.name}, which cannot be read")
-        if found_in(self._programs[name], "loop"):
+        if syntax.found_in(self._programs[name], "loop"):
             self._read(self._metrics[name], np.zeros(1, np.int64), self._budget)
 
     def _rows(self, metric: Metric) -> Rows:
@@ -182,10 +173,7 @@ class _Preparation:
         def rows(operand: Metric, inclusive: bool) -> Floats:
             return self.profile.read(operand, nodes, inclusive)
 
-        block = evaluate(
-            self.profile, metric, metric.stored_inclusive, nodes[:, None], rows, budget
-        )
-        return block + np.zeros(len(self.profile.locations))
+        return evaluate(self.profile, metric, metric.stored_inclusive, nodes[:, None], rows, budget)
 
     def _sums(self, metric: Metric) -> Floats:
         """A row's sum follows from its operands' sums, if the formula is linear in them."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from cubetools.errors import InputError
 from cubetools.profile.cubepl import checks
-from cubetools.profile.cubepl.syntax import FormulaError, Node, found_in, parse, references
+from cubetools.profile.cubepl.syntax import FormulaError, Node, found_in, metrics_in, parse
 from cubetools.profile.metric import Formula, Metric
 from cubetools.profile.profile import Profile
 
@@ -27,7 +27,7 @@ def defined_by(profile: Profile, name: str, text: str) -> Metric:
         checks.check(program, is_by_location=False)
         if _SIGNED_OPERAND.search(text):
             raise FormulaError("a negative divisor or exponent needs parentheses")
-        used = [profile.metric(each.name) for each in references(program)]
+        used = [profile.metric(each) for each in metrics_in(program)]
         if not used:
             raise FormulaError("it names no metric")
     except FormulaError as error:

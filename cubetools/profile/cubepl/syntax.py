@@ -142,5 +142,5 @@ def assigned_in(tree: Node) -> set[str]:
     return {str(each.children[0].children[0]) for each in found_in(tree, "assignment")}
 
 
-def references(tree: Node) -> list[Reference]:
-    return [each.children[0] for each in found_in(tree, "reference")]  # type: ignore[misc]
+def metrics_in(tree: Node) -> list[str]:
+    return [each.children[0].name for each in found_in(tree, "reference")]  # type: ignore[union-attr]
