@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from cubetools.results.result import Part
+
+_ROWS_AT_ONCE = 2_000
 
 Values: TypeAlias = "Sequence[Any] | NDArray[Any]"
 Cause: TypeAlias = Literal[
@@ -81,11 +83,9 @@ class Column:
     tells_of_folding: bool = False
     """Whether it holds only for the rows that are shown, and so not on a page, which unfolds."""
 
-    def to_list(self) -> list[Any]:
-        values: list[Any] = (
-            list(self.values) if isinstance(self.values, Sequence) else self.values.tolist()
-        )
-        return values
+    @property
+    def is_text(self) -> bool:
+        return self.unit is Unit.TEXT
 
 
 @dataclass(frozen=True)
@@ -108,10 +108,16 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
-    def records(self) -> list[dict[str, Any]]:
+    def batches(self) -> Iterator[list[dict[str, Any]]]:
+        """A few records at a time. All at once take ten times the memory of the columns."""
         keys = [column.key for column in self.columns]
-        rows = zip(*(column.to_list() for column in self.columns), strict=True)
-        return [dict(zip(keys, row, strict=True)) for row in rows]
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            parts = [column.values[start : start + _ROWS_AT_ONCE] for column in self.columns]
+            plain = (part if isinstance(part, Sequence) else part.tolist() for part in parts)
+            yield [dict(zip(keys, row, strict=True)) for row in zip(*plain, strict=True)]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [record for batch in self.batches() for record in batch]
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -133,7 +139,7 @@ class Series:
     x: Values
     y: Values
     style: Literal["line", "points", "joined points", "reference", "bars", "stacked bars"] = "line"
-    """A reference is a law or an ideal, drawn dashed."""
+    """A reference is a law or an ideal, drawn dashed. Stacked bars share their places."""
     low: Values | None = None
     high: Values | None = None
     shade: Values | None = None

@@ -61,9 +61,10 @@ class Result(ABC):
     def description(self) -> Description:
         own = self.describe()
         said = [each.sentence for each in self.table_columns if each.sentence]
-        if said := said + ([sentence(self.narrowed)] if any(self.narrowed) else []):
-            return replace(own, subject=" ".join([own.subject.removesuffix(".") + ".", *said]))
-        return own
+        if any(self.narrowed):
+            said.append(sentence(self.narrowed))
+        subject = " ".join([own.subject.removesuffix(".") + ".", *said])
+        return replace(own, subject=subject) if said else own
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -104,8 +105,7 @@ class Result(ABC):
         """What `--format json` prints, as plain Python values."""
         import orjson
 
-        parsed: dict[str, Any] = orjson.loads(self.render("json"))
-        return parsed
+        return dict(orjson.loads(self.render("json")))
 
     def __repr__(self) -> str:
         return self.render()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cubetools
-from cubetools.analysis.diff.noise import Comparison
+from cubetools.analysis.runs.repeats import gate_noise
 from tests.support.cube_writer import Node
 from tests.support.paths import FIXTURES
 
@@ -85,7 +85,7 @@ def test_how_often_normal_noise_misleads(runs, false_rises, found):
     def share_of_rises(shift):
         values = np.random.default_rng(0).normal(size=(2 * runs, 20_000))
         values[runs:] += shift
-        noise = Comparison.of(values[:, 0], runs).compare(values).noise
+        noise = gate_noise(values[:runs], values[runs:])
         return np.mean(np.median(values[runs:], axis=0) - np.median(values[:runs], axis=0) > noise)
 
     assert share_of_rises(0) < false_rises

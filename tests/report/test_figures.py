@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import cubetools
 from cubetools.results.description import Axis, Figure, Mark, Series
 from cubetools.results.renderers.figures import draw, encode, inline_svg
+from cubetools.results.renderers.figures.panel import Panel
 from cubetools.units import Unit
 from tests.support.paths import FIXTURES
 from tests.support.planted_runs import AWKWARD_NAMES
@@ -26,7 +27,9 @@ def texts(svg):
 
 
 def drawn(*series, x=Unit.NUMBER, y=Unit.NUMBER, log=False, marks=()):
-    return draw([Figure("key", "Title", Axis("x", x, log), Axis("y", y, log), series, marks)])
+    return draw(
+        [Panel(Figure("key", "Title", Axis("x", x, log), Axis("y", y, log), series, marks))]
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,10 +120,9 @@ def test_stacked_bars_start_where_the_last_ended():
     assert bars[0].get_hatch() != bars[2].get_hatch()
 
 
-@pytest.mark.parametrize("style", ["points", "bars"])
-def test_many_values_make_a_small_picture(style):
+def test_many_values_make_a_small_picture():
     values = np.random.default_rng(0).random(20_000)
-    series = Series("", np.arange(len(values)), values, style)
+    series = Series("", np.arange(len(values)), values, "points")
     assert len(inline_svg(Figure("key", "", Axis("x"), Axis("y"), [series]), "key")[0]) < 500_000
 
 

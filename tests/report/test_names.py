@@ -146,6 +146,17 @@ def test_functions_of_one_name_get_their_files(tmp_path):
     assert files == ["setup @field.c", "setup @mesh.c"]
 
 
+def test_functions_of_one_name_get_a_bar_each(tmp_path):
+    calls = [Node("setup", 1.0, file="mesh.c", line=3), Node("setup", 2.0, file="field.c", line=7)]
+    result = cubetools.tree(write_cube(tmp_path, Node("main", 3.0, 1, calls)))
+    labels = [each.get_text() for each in result.figures["top_regions"].axes[0].get_xticklabels()]
+    assert [" ".join(each.split()) for each in labels] == [
+        "main",
+        "setup @field.c:7",
+        "setup @mesh.c:3",
+    ]
+
+
 def test_a_deep_tree_keeps_its_rank_and_thread(tmp_path):
     node = omp("implicit barrier", "update_halo_kernel.f90:209", [1.0, 1.0, 1.0, 9.0])
     for level in range(11):

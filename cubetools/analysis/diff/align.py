@@ -25,23 +25,19 @@ class Alignment:
 
 
 def align(base: Sequence[Profile], other: Sequence[Profile]) -> Alignment:
-    labels = label(base, other)
-    trees = [profile.tree for profile in (*base, *other)]
+    names, region, lacks_program = label(base, other)
+    trees = [run.tree for run in (*base, *other)]
     starts = np.cumsum([0, *map(len, trees)])
     parent = np.concatenate(
         [np.where(t.parent < 0, -1, t.parent + at) for t, at in zip(trees, starts, strict=False)]
     )
     level = np.concatenate([tree.level for tree in trees])
     kind = np.concatenate([tree.kind for tree in trees])
-    if any(labels.lacks_program):
-        whole = labels.lacks_program.index(False)
-        program = starts[whole] + trees[whole].main_roots[0]
-        for run in np.flatnonzero(labels.lacks_program):
-            parent[starts[run] + trees[run].main_roots] = program
-            level[starts[run] + np.flatnonzero(~trees[run].in_task)] += 1
-
-    region = np.concatenate(labels.of_nodes)
-    place = _merge(parent, level, region + len(labels.names) * (kind == NodeKind.TASK))
+    for run in np.flatnonzero(lacks_program):
+        whole = lacks_program.index(False)
+        parent[starts[run] + trees[run].main_roots] = starts[whole] + trees[whole].main_roots[0]
+        level[starts[run] + np.flatnonzero(~trees[run].in_task)] += 1
+    place = _merge(parent, level, np.where(kind == NodeKind.TASK, region + len(names), region))
     size = int(place.max()) + 1
 
     def merged(values: Ints) -> Ints:
@@ -55,7 +51,7 @@ def align(base: Sequence[Profile], other: Sequence[Profile]) -> Alignment:
         region=merged(region),
         kind=merged(kind),
         ids=np.arange(size),
-        regions=[Region(name, "any", "any") for name in labels.names],
+        regions=[Region(name, "any", "any") for name in names],
     )
     category = merged(np.concatenate([run.category for run in (*base, *other)]))
     return Alignment(union, category, np.split(place, starts[1:-1]))

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, cast
 
 from cubetools.analysis.diff.result import DiffResult, compare
+from cubetools.analysis.diff.times import Times
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load, reads_trace
 from cubetools.analysis.inputs.repeats import Runs, check_repeats, runs_of
@@ -31,9 +32,8 @@ def diff(
 
     Each side is a run, a folder of repeats or a list of repeats. `metric`, a name or a formula
     or several, is compared on the call paths, of which `top` are shown.
-    With `fail_above`, `threshold_passed` says whether wall
-    time rose by more than that fraction. Each keyword that narrows takes one value for both sides,
-    or a pair.
+    With `fail_above`, `threshold_passed` says whether wall time rose by more than that fraction.
+    Each keyword that narrows takes one value for both sides, or a pair.
     """
     fail_above = as_fraction(fail_above)
     if fail_above is not None and not 0 <= fail_above < math.inf:
@@ -46,7 +46,11 @@ def diff(
         [(run, _of_side(narrow, at)) for run in runs_of(side, warnings)]
         for at, side in enumerate((base, other))
     )
-    given = [_folded(run, part, names, jobs, scheduler) for run, part in ours + theirs]
+    given = ours + theirs
+    for at, (run, part) in enumerate(given):
+        # Traces take turns, since each keeps all cores busy. Profiles are read side by side.
+        if reads_trace(run, part) or named_in(names):
+            given[at] = load(run, metrics=names, jobs=jobs, scheduler=scheduler, **part), {}
     runs = list(Workers(jobs).map(partial(_read, names, jobs), given, "Reading profiles"))
     sides = runs[: len(ours)], runs[len(ours) :]
     for side in sides:
@@ -58,7 +62,7 @@ def diff(
             )
     if fail_above is not None:
         warnings += _check_gate(*sides, fail_above)
-    return compare(*sides, names, fail_above, top, warnings)
+    return compare(Times(*sides), names, fail_above, top, warnings)
 
 
 def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
@@ -69,19 +73,6 @@ def _of_side(narrow: dict[str, Any], side: int) -> Narrow:
             raise InputError(f"Give --{key.rstrip('_')} once for both sides, or once for each.")
         chosen[key] = values[side % len(values)]
     return cast(Narrow, chosen)
-
-
-def _folded(
-    run: Measurement,
-    narrow: Narrow,
-    names: list[str],
-    jobs: int | None,
-    scheduler: "Scheduler | None",
-) -> tuple[Measurement, Narrow]:
-    """Traces take turns, since each keeps all cores busy."""
-    if reads_trace(run, narrow) or named_in(names):
-        return load(run, metrics=names, jobs=jobs, scheduler=scheduler, **narrow), {}
-    return run, narrow
 
 
 def _read(names: list[str], jobs: int | None, given: tuple[Measurement, Narrow]) -> Profile:

@@ -1,17 +1,18 @@
 """How each task construct, and each of its depths, changed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from cubetools.analysis.diff.align import Alignment
-from cubetools.analysis.diff.noise import Comparison
+from cubetools.analysis.diff.times import Times
 from cubetools.analysis.tasks.from_profile import profile_statistics
 from cubetools.analysis.tasks.recursions import find_recursions
 from cubetools.analysis.tasks.statistics import Construct, Flaw
+from cubetools.arrays import Ints
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.results.description import Table
@@ -19,84 +20,61 @@ from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
 Record: TypeAlias = dict[str, Any]
-Figures: TypeAlias = Mapping[str, float] | None
-"""One run's numbers for a construct or a depth, if the run has it."""
 
-_Key: TypeAlias = tuple[int, int]
-"""A label, and a count: files in two folders can give constructs the same name."""
 _OF_DEPTHS = ("tasks", "time_s", "waiting_s")
 _OF_CONSTRUCTS = (*_OF_DEPTHS, "creation_s", "total_s")
 _SHOWN_ROWS = 12
 
 
-@dataclass(frozen=True)
-class _Seen:
-    construct: Construct
-    flaw: Flaw | None
-    """Why its depths cannot be used."""
-
-    @property
-    def figures(self) -> Figures:
-        return {key: getattr(self.construct, key) for key in _OF_CONSTRUCTS}
-
-    @property
-    def by_depth(self) -> dict[Any, Figures]:
-        groups = self.construct.depths
-        return {
-            depth: {key: getattr(groups, key)[at] for key in _OF_DEPTHS}
-            for at, depth in enumerate(groups.values if groups else ())
-        }
-
-
-def compare_constructs(
-    runs: Sequence[Profile], alignment: Alignment, repeats: Comparison, warnings: list[str]
-) -> list[Record]:
+def compare_constructs(times: Times, alignment: Alignment, warnings: list[str]) -> list[Record]:
     """The largest change in total time first. Each record has its `depths`."""
-    if not all(run.has("time") and run.has("visits") for run in runs):
+    if not all(run.has("time") and run.has("visits") for run in times.runs):
         return []
-    found = [dict(_constructs(run, alignment, at)) for at, run in enumerate(runs)]
+    found = list(map(_constructs, times.runs, (alignment.tree.region[p] for p in alignment.places)))
     records = []
     for label in sorted(set().union(*found)):
         name, seen = alignment.tree.regions[label[0]].name, [each.get(label) for each in found]
-        figures = [each.figures if each else None for each in seen]
-        present = [(run, each) for run, each in zip(runs, seen, strict=True) if each]
-        flawed = [(run, each) for run, each in present if each.flaw or not each.construct.depths]
-        if flawed and any(each.construct.depths for _, each in present):
+        present = [(run, each) for run, each in zip(times.runs, seen, strict=True) if each]
+        flawed = [(run, each) for run, each in present if each.flaw or not each.depths]
+        if flawed and any(each.depths for _, each in present):
             run, each = flawed[0]
             warnings.append(
                 f"The depths of {name} are not compared: {run.path} has "
                 f"{(each.flaw or Flaw.NO_DEPTHS).value}. `cubetools tasks` says how to measure."
             )
-        depths = [] if flawed else _compare_depths(seen, repeats)
-        records.append({"name": name, **_compare(figures, repeats), "depths": depths})
+        levels = [] if flawed else list(map(_by_depth, seen))
+        depths = [
+            {"depth": depth} | _compare(times, _OF_DEPTHS, [each.get(depth) for each in levels])
+            for depth in sorted(set().union(*levels))
+        ]
+        rows = [[getattr(each, key) for key in _OF_CONSTRUCTS] if each else None for each in seen]
+        records.append({"name": name, **_compare(times, _OF_CONSTRUCTS, rows), "depths": depths})
     return sorted(records, key=lambda record: -abs(np.nan_to_num(record["delta_total_s"])))
 
 
-def _constructs(run: Profile, alignment: Alignment, at: int) -> Iterator[tuple[_Key, _Seen]]:
+def _constructs(run: Profile, labels: Ints) -> dict[tuple[int, int], Construct]:
+    """By label and a count, since files in two folders can give constructs the same name."""
     roots = np.flatnonzero(run.tree.kind == NodeKind.TASK).tolist()
-    labels = alignment.tree.region[alignment.places[at][roots]].tolist()
-    label_of = dict(zip(map(run.tree.region_of, roots), labels, strict=True))
+    label_of = {run.tree.region_of(root): int(labels[root]) for root in roots}
     stats = profile_statistics(run)
     flaws = {number: each.flaw for each in find_recursions(stats) for number in each.constructs}
-    namesakes: Counter[int] = Counter()
-    for number, construct in enumerate(stats.constructs):
-        label = label_of[construct.region]
-        namesakes[label] += 1
-        yield (label, namesakes[label]), _Seen(construct, flaws.get(number) or construct.flaw)
+    found, namesakes = {}, Counter[int]()
+    for number, each in enumerate(stats.constructs):
+        namesakes[label := label_of[each.region]] += 1
+        found[label, namesakes[label]] = replace(each, flaw=flaws.get(number) or each.flaw)
+    return found
 
 
-def _compare_depths(seen: Sequence[_Seen | None], repeats: Comparison) -> list[Record]:
-    runs = [each.by_depth if each else {} for each in seen]
-    return [
-        {"depth": depth, **_compare([run.get(depth) for run in runs], repeats)}
-        for depth in sorted(set().union(*runs))
-    ]
+def _by_depth(construct: Construct | None) -> dict[Any, list[float]]:
+    groups = construct.depths if construct else None
+    depths = enumerate(groups.values if groups else ())
+    return {depth: [getattr(groups, key)[at] for key in _OF_DEPTHS] for at, depth in depths}
 
 
-def _compare(runs: Sequence[Figures], repeats: Comparison) -> Record:
-    keys = list(next(run for run in runs if run))
-    change = repeats.compare(np.array([[run[k] if run else 0.0 for k in keys] for run in runs]))
-    in_base, in_other = any(runs[: repeats.base_runs]), any(runs[repeats.base_runs :])
+def _compare(times: Times, keys: Sequence[str], rows: Sequence[list[float] | None]) -> Record:
+    """A run that lacks the construct or the depth has None for its row."""
+    change = times.compare([row or [0] * len(keys) for row in rows])
+    in_base, in_other = any(rows[: len(times.base.runs)]), any(rows[len(times.base.runs) :])
     record: Record = {"status": "added" if not in_base else "both" if in_other else "removed"}
     for side in ("base", "other", "delta"):
         values = dict(zip(keys, getattr(change, side).tolist(), strict=True))
@@ -110,24 +88,19 @@ def _compare(runs: Sequence[Figures], repeats: Comparison) -> Record:
 def construct_tables(constructs: Sequence[Record]) -> list[Table]:
     depths = [{"name": each["name"], **depth} for each in constructs for depth in each["depths"]]
     is_one = len({depth["name"] for depth in depths}) == 1
+    name, depth = Field("name", "Construct", Unit.TEXT), Field("depth", "Depth", Unit.INDEX)
+    creation = Field("delta_creation_s", "Creation change", Unit.SECONDS)
+    totals = "base_total_s other_total_s delta_total_s"
+    title = f"Tasks by depth, for {depths[0]['name']}" if is_one else "Tasks by depth"
     return [
         _table(
             "constructs",
             "Task constructs",
             constructs,
-            Field("name", "Construct", Unit.TEXT),
-            titles={"delta_creation_s": "Creation change"},
-            keys=_OF_CONSTRUCTS,
+            [name],
+            ["base_creation_s other_creation_s", creation, totals],
         ),
-        _table(
-            "depths",
-            f"Tasks by depth, for {depths[0]['name']}" if is_one else "Tasks by depth",
-            depths,
-            Field("name", "" if is_one else "Construct", Unit.TEXT),
-            Field("depth", "Depth", Unit.INDEX),
-            titles={},
-            keys=_OF_DEPTHS,
-        ),
+        _table("depths", title, depths, ["name" if is_one else name, depth], []),
     ]
 
 
@@ -135,25 +108,23 @@ def _table(
     key: str,
     title: str,
     records: Sequence[Record],
-    *leading: Field,
-    titles: dict[str, str],
-    keys: Sequence[str],
+    first: list[Field | str],
+    more: list[Field | str],
 ) -> Table:
-    titles = titles | {"base_time_s": "Own, base", "other_time_s": "Own, other"}
-    titles |= {"delta_time_s": "Own change", "base_tasks": "Tasks"}
-    if any(record["delta_tasks"] for record in records):
-        titles |= {"base_tasks": "Tasks, base", "other_tasks": "Tasks, other"}
-    numbers = [f"{side}_{each}" for each in keys for side in ("base", "other", "delta")]
-    fields = [
-        Field(
-            each,
-            titles.get(each, ""),
-            Unit.COUNT if "tasks" in each else Unit.SECONDS,
-            optional=each in ("base_time_s", "other_time_s"),
-        )
-        for each in (*numbers, "base_mean_s", "other_mean_s")
-    ]
-    hidden = [Field("status", "", Unit.TEXT), Field("significant", "", Unit.TEXT)]
+    tasks_differ = any(record["delta_tasks"] for record in records)
+    columns = columns_of(
+        records,
+        *first,
+        Field("base_tasks", "Tasks, base" if tasks_differ else "Tasks", Unit.COUNT),
+        Field("other_tasks", "Tasks, other" if tasks_differ else "", Unit.COUNT),
+        "delta_tasks",
+        Field("base_time_s", "Own, base", Unit.SECONDS, optional=True),
+        Field("other_time_s", "Own, other", Unit.SECONDS, optional=True),
+        Field("delta_time_s", "Own change", Unit.SECONDS),
+        "base_waiting_s other_waiting_s delta_waiting_s",
+        *more,
+        "base_mean_s other_mean_s status significant",
+    )
     changes = np.abs([record["delta_time_s"] for record in records])
     shown = np.sort(np.argsort(-changes, kind="stable")[:_SHOWN_ROWS])
-    return Table(key, title, columns_of(records, *leading, *fields, *hidden), shown=shown)
+    return Table(key, title, columns, shown=shown)

@@ -1,22 +1,22 @@
 """The comparison in sentences."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from cubetools import units
 from cubetools.analysis.diff.nodes import Nodes
-from cubetools.analysis.diff.times import Times
+from cubetools.analysis.diff.times import Change, Times
 from cubetools.analysis.runs.call_counts import ChangedCalls
 from cubetools.analysis.runs.computation import Factors, changes
 from cubetools.profile.counters import file_traffic
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.locations import name_workers, overloaded
-from cubetools.profile.metric_unit import unit_of
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import CATEGORY_NAMES, Category
 from cubetools.results.description import Finding
 from cubetools.results.records import listed
 from cubetools.signatures import function_name
-from cubetools.units import Unit, percent, seconds
+from cubetools.units import Unit, count, counted, percent, ratio, seconds
 
 _MANAGEMENT = {Category.CREATION, Category.WAITING, Category.LOCKS, Category.RUNTIME}
 _ACTIONS = {
@@ -46,44 +46,38 @@ _MUCH_IDLE = 0.1
 
 def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
     total, moved = times.total, _moved(times)
-    sums = (
-        f"Summed over all locations, time went from {seconds(total.base[0])} to "
-        f"{seconds(total.other[0])}."
-    )
-    if abs(startup_s := times.categories.delta[Category.STARTUP]) > _NEGLIGIBLE * total.base[0]:
-        sums += f" Of that change, {signed(startup_s)} is start-up, which is left out here."
+    sums = f"Summed over all locations, time went {_from_to(total)}."
+    if abs(startup_s := times.categories.delta[Category.STARTUP]) > _NEGLIGIBLE * total.base:
+        sums += f" Of that change, {_signed(startup_s)} is start-up, which is left out here."
     if not moved:
         return _same_categories(times, nodes, sums)
     grown = [category for category in moved if times.categories.delta[category] > 0]
-    is_worse = bool(grown) and _extra_s(times) > 0
-    return Finding(
-        _headline(times, moved),
-        f"{sums} {_largest_within(moved[0], times, nodes)}".strip(),
-        _action(times, nodes, grown[0]) if is_worse else "",
-        stake_s=_stake(times) if is_worse else None,
-        evidence="categories",
-        tone="problem" if is_worse else "note",
-    )
+    reason = f"{sums} {_largest_within(moved[0], times, nodes)}".strip()
+    finding = Finding(_headline(times, moved), reason, evidence="categories")
+    if not grown or _extra_s(times) <= 0:
+        return finding
+    action = _action(times, nodes, grown[0])
+    return replace(finding, action=action, stake_s=_stake(times), tone="problem")
 
 
 def _extra_s(times: Times) -> float:
-    return float(times.total.delta[0] - times.categories.delta[Category.STARTUP])
+    return float(times.total.delta - times.categories.delta[Category.STARTUP])
 
 
 def _same_categories(times: Times, nodes: Nodes, sums: str) -> Finding:
-    noise = "" if np.isnan(times.total.noise[0]) else " and by more than its noise"
+    noise = "" if np.isnan(times.total.noise) else " and by more than its noise"
     reason = f"{sums} No category changed by more than {percent(_NEGLIGIBLE)} of that{noise}."
     change = nodes.exclusive
     is_left_out = change.is_noise | (nodes.category == Category.STARTUP)
     shifts = np.where(is_left_out, 0, np.nan_to_num(change.delta))
-    if nodes.metric.name != "time" or np.abs(shifts).max() <= _NEGLIGIBLE * times.total.base[0]:
+    if nodes.metric.name != "time" or np.abs(shifts).max() <= _NEGLIGIBLE * times.total.base:
         headline = "Each category took the same time in both runs."
         return Finding(headline, reason, evidence="categories", tone="fine")
     node = np.abs(shifts).argmax()
     name = function_name(nodes.tree.names[node])
     return Finding(
         "Each category took the same time, but time moved between call paths.",
-        f"{reason} The largest change is {signed(shifts[node])}, in {name}.",
+        f"{reason} The largest change is {_signed(shifts[node])}, in {name}.",
         evidence="nodes",
     )
 
@@ -102,53 +96,41 @@ def _moved(times: Times) -> list[Category]:
 
 
 def _headline(times: Times, moved: list[Category]) -> str:
-    change = times.categories
-    grown = [each for each in moved if change.delta[each] > 0]
-    shrunk = [each for each in moved if change.delta[each] < 0]
+    delta, work, extra = times.categories.delta, times.categories[Category.WORK], _extra_s(times)
+    grown, shrunk = [c for c in moved if delta[c] > 0], [c for c in moved if delta[c] < 0]
 
-    def amounts(categories: list[Category]) -> str:
-        return listed(
-            [f"{CATEGORY_NAMES[c]} by {seconds(abs(change.delta[c]))}" for c in categories]
-        )
+    def amounts(categories: list[Category], form: str = "{} by {}") -> str:
+        return listed([form.format(CATEGORY_NAMES[c], seconds(abs(delta[c]))) for c in categories])
 
-    def clause(categories: list[Category], verb: str) -> str:
-        return amounts(categories).replace(" by ", f" {verb} by ", 1)
-
-    work = abs(change.delta[Category.WORK])
-    same_work = Category.WORK not in moved and (
-        work <= _SAME_WORK * change.base[Category.WORK] or change.is_noise[Category.WORK]
-    )
+    is_slight = abs(work.delta) <= _SAME_WORK * work.base or work.is_noise
+    same_work = is_slight and Category.WORK not in moved
     if same_work and set(moved) <= _MANAGEMENT and not (grown and shrunk):
         verb = "grew" if grown else "shrank"
         return f"The work stayed the same and management {verb}: {amounts(moved)}."
-    clauses = [clause(grown, "grew"), clause(shrunk, "shrank")]
-    extra = _extra_s(times)
-    changes = "; ".join(filter(None, clauses if extra > 0 else clauses[::-1]))
+    up = amounts(grown).replace(" by ", " grew by ", 1)
+    down = amounts(shrunk).replace(" by ", " shrank by ", 1)
+    clauses = "; ".join(filter(None, (up, down) if extra > 0 else (down, up)))
     if same_work:
-        return f"The work stayed the same, but {changes}."
+        return f"The work stayed the same, but {clauses}."
     if extra > 0 and not shrunk:
-        return f"The extra {seconds(extra)} went into {_shares(times, grown)}."
+        return f"The extra {seconds(extra)} went into {amounts(grown, '{} ({})')}."
     if extra < 0 and not grown:
-        return f"The saving of {seconds(-extra)} came from {_shares(times, shrunk)}."
-    return f"{changes[0].upper()}{changes[1:]}."
-
-
-def _shares(times: Times, categories: list[Category]) -> str:
-    delta = np.abs(times.categories.delta)
-    return listed([f"{CATEGORY_NAMES[each]} ({seconds(delta[each])})" for each in categories])
+        return f"The saving of {seconds(-extra)} came from {amounts(shrunk, '{} ({})')}."
+    return f"{clauses[0].upper()}{clauses[1:]}."
 
 
 def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
     """Names the region that moved most, over all the call paths that end in it."""
-    if nodes.metric.name != "time":
-        return ""
-    delta = np.nan_to_num(nodes.exclusive.delta) * (nodes.category == category)
-    by_region = np.bincount(nodes.tree.region, delta)
-    region = int((by_region * np.sign(times.categories.delta[category])).argmax())
-    if by_region[region] * times.categories.delta[category] <= 0:
+    delta = np.where(nodes.category == category, np.nan_to_num(nodes.exclusive.delta), 0)
+    by_region, sign = (
+        np.bincount(nodes.tree.region, delta),
+        np.sign(times.categories.delta[category]),
+    )
+    region = int((sign * by_region).argmax())
+    if nodes.metric.name != "time" or sign * by_region[region] <= 0:
         return ""
     kind, name = CATEGORY_NAMES[category], function_name(nodes.tree.regions[region].name)
-    return f"The largest change in {kind} is {signed(by_region[region])}, in {name}."
+    return f"The largest change in {kind} is {_signed(by_region[region])}, in {name}."
 
 
 def _action(times: Times, nodes: Nodes, category: Category) -> str:
@@ -198,26 +180,21 @@ def _who_is_awaited(run: Profile, category: Category, extra_s: float) -> str:
 
 def _stake(times: Times) -> float | None:
     """With other workers the input may be larger too, so only what is not work counts."""
-    if times.base.workers == times.other.workers:
-        stake = float(times.run.delta[0])
-    else:
-        overhead = _extra_s(times) - times.categories.delta[Category.WORK]
-        stake = float(overhead) / times.other.workers
-    return stake if stake > 0 else None
+    workers = times.other.workers
+    overhead_s = (_extra_s(times) - times.categories.delta[Category.WORK]) / workers
+    stake_s = float(times.run.delta if times.base.workers == workers else overhead_s)
+    return stake_s if stake_s > 0 else None
 
 
 def counters(times: Times) -> list[Finding]:
     """Which of instructions, IPC and frequency made the work grow."""
     base, other = times.computation
     cause, action = Factors.of(base, other).blame(base.useful_s / (other.useful_s or 1))
+    said = changes(base, other)
     if not (cause and Category.WORK in _moved(times)):
-        return [Finding(said)] if (said := changes(base, other)) else []
-    grown = units.ratio(other.useful_s / base.useful_s)
-    return [
-        Finding(
-            f"The work takes {grown} as long, because of {cause}.", changes(base, other), action
-        )
-    ]
+        return [Finding(said)] if said else []
+    grown = ratio(other.useful_s / base.useful_s)
+    return [Finding(f"The work takes {grown} as long, because of {cause}.", said, action)]
 
 
 def file_calls(times: Times) -> list[Finding]:
@@ -228,12 +205,11 @@ def file_calls(times: Times) -> list[Finding]:
 
 
 def more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
-    work = times.categories[np.array([Category.WORK])]
     return Finding(
         "The runs did different amounts of work, as with another input or more steps.",
         f"{function_name(nodes.tree.regions[calls.region].name)} is called "
-        f"{units.count(calls.base)} and {units.count(calls.other)} times in all, and the work "
-        f"follows, from {seconds(work.base[0])} to {seconds(work.other[0])}.",
+        f"{count(calls.base)} and {count(calls.other)} times in all, and the work "
+        f"follows, {_from_to(times.categories[Category.WORK])}.",
         "The change is a gain or a loss only if both runs solve the same problem.",
         evidence="nodes",
     )
@@ -241,46 +217,34 @@ def more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
 
 def startup(times: Times) -> list[Finding]:
     wall, run = times.wall, times.run
-    base_s, other_s = wall.base[0] - run.base[0], wall.other[0] - run.other[0]
-    if max(base_s / (wall.base[0] or 1), other_s / (wall.other[0] or 1)) < _WORTH_NAMING:
+    base_s, other_s = wall.base - run.base, wall.other - run.other
+    if max(base_s / (wall.base or 1), other_s / (wall.other or 1)) < _WORTH_NAMING:
         return []
-    return [
-        Finding(
-            f"Start-up and shutdown take {seconds(base_s)}, then {seconds(other_s)}.",
-            f"Without them, the run goes from {seconds(run.base[0])} to {seconds(run.other[0])}.",
-            evidence="totals",
-        )
-    ]
+    headline = f"Start-up and shutdown take {seconds(base_s)}, then {seconds(other_s)}."
+    return [Finding(headline, f"Without them, the run goes {_from_to(run)}.", evidence="totals")]
 
 
 def wall_time(times: Times) -> Finding:
-    wall = times.wall
-    base, other, relative = wall.base[0], wall.other[0], wall.relative[0]
-    if wall.is_noise[0] or abs(wall.delta[0]) <= _SAME_WALL_TIME * base:
+    wall, base, other = times.wall, times.wall.base, times.wall.other
+    by = f" by {percent(abs(wall.relative))}," if np.isfinite(wall.relative) else ""
+    headline = f"Wall time {'rose' if other > base else 'fell'}{by} {_from_to(wall)}."
+    if wall.is_noise or abs(wall.delta) <= _SAME_WALL_TIME * base:
         headline = f"Wall time did not change measurably: {seconds(base)}, then {seconds(other)}."
-    else:
-        verb = "rose" if other > base else "fell"
-        by = f" by {percent(abs(relative))}," if np.isfinite(relative) else ""
-        headline = f"Wall time {verb}{by} from {seconds(base)} to {seconds(other)}."
-    reasons = []
+    reason = "One run on each side cannot tell change from noise."
+    if not np.isnan(wall.noise):
+        reason = f"Noise between the repeats explains up to {seconds(wall.noise)}."
     if times.base.workers != times.other.workers and base > 0 and other > 0:
-        speedup = units.ratio(times.run.base[0] / times.run.other[0])
-        lead = "That" if speedup == units.ratio(base / other) else "Without start-up, that"
-        reasons.append(
-            f"{lead} is a speedup of {speedup} from "
-            f"{units.count(times.base.workers)} to {units.counted(times.other.workers, 'worker')}."
-        )
-    if np.isnan(wall.noise[0]):
-        reasons.append("One run on each side cannot tell change from noise.")
-    else:
-        reasons.append(f"Noise between the repeats explains up to {seconds(wall.noise[0])}.")
-    return Finding(headline, " ".join(reasons), evidence="totals")
+        speedup = ratio(times.run.base / times.run.other)
+        lead = "That" if speedup == ratio(base / other) else "Without start-up, that"
+        workers = f"{count(times.base.workers)} to {counted(times.other.workers, 'worker')}"
+        reason = f"{lead} is a speedup of {speedup} from {workers}. {reason}"
+    return Finding(headline, reason, evidence="totals")
 
 
 def idle_workers(times: Times) -> list[Finding]:
     """Threads record nothing outside parallel regions, so serial parts show in no category."""
-    unrecorded = times.unrecorded[np.array(list(_WHILE_IDLE))]
-    available, extra = times.run.other[0] * times.other.workers, unrecorded.delta.sum()
+    unrecorded = times.unrecorded[list(_WHILE_IDLE)]
+    available, extra = times.run.other * times.other.workers, unrecorded.delta.sum()
     if not extra > _MUCH_IDLE * available:
         return []
     what, action = list(_WHILE_IDLE.values())[unrecorded.delta.argmax()]
@@ -299,57 +263,42 @@ def idle_workers(times: Times) -> list[Finding]:
 
 
 def one_sided(nodes: Nodes) -> list[Finding]:
-    if nodes.metric.combines_by != "sum":
-        return []
-    show = unit_of(nodes.metric).show
     clauses, largest = [], []
-    for word, which, values in (
-        ("added", ~nodes.in_base, nodes.exclusive.other),
-        ("removed", ~nodes.in_other, nodes.exclusive.base),
-    ):
-        held = np.nansum(values[which])
-        if held > _NEGLIGIBLE * np.nansum(np.abs(values)):
-            count = int(which.sum())
-            was = "was" if count == 1 else "were"
-            clauses.append(f"{units.counted(count, 'call path')} with {show(held)} {was} {word}")
-            node = np.nanargmax(np.where(which, values, -np.inf))
-            largest.append(
-                f"The largest {word} one ends in {function_name(nodes.tree.names[node])}."
-            )
+    for word, values in ("added", nodes.exclusive.other), ("removed", nodes.exclusive.base):
+        held = np.nansum(values[which := nodes.status == word])
+        if nodes.metric.combines_by == "sum" and held > _NEGLIGIBLE * np.nansum(np.abs(values)):
+            paths, was = counted(which.sum(), "call path"), "was" if which.sum() == 1 else "were"
+            clauses.append(f"{paths} with {nodes.unit.show(held)} {was} {word}")
+            name = nodes.tree.names[np.nanargmax(np.where(which, values, -np.inf))]
+            largest.append(f"The largest {word} one ends in {function_name(name)}.")
     return [Finding(f"{listed(clauses)}.", " ".join(largest), evidence="nodes")] if clauses else []
 
 
 def metric_change(nodes: Nodes) -> Finding:
-    unit, change = unit_of(nodes.metric), nodes.exclusive
-    base, other = float(nodes.total.base[0]), float(nodes.total.other[0])
-    node = nodes.ranking[0]
-    largest = f"The largest change is {signed(change.delta[node], unit)}, in "
-    return Finding(
-        f"The metric {nodes.metric.name} went from {unit.show(base)} to {unit.show(other)}.",
-        f"{largest}{function_name(nodes.tree.names[node])}."
-        if np.nan_to_num(change.delta[node])
-        else "No call path changed.",
-        evidence="nodes",
-    )
+    node, reason = nodes.ranking[0], "No call path changed."
+    if delta := np.nan_to_num(nodes.exclusive.delta[node]):
+        name = function_name(nodes.tree.names[node])
+        reason = f"The largest change is {_signed(delta, nodes.unit)}, in {name}."
+    headline = f"The metric {nodes.metric.name} went {_from_to(nodes.total, nodes.unit)}."
+    return Finding(headline, reason, evidence="nodes")
 
 
 def gate(times: Times, limit: float) -> Finding:
-    relative = times.wall.relative[0]
     # Both in full, so that a narrow miss does not read as "5 % is above 5 %".
-    change, allowed = f"{100 * relative:+.2f} %", f"{100 * limit:g} %"
+    change = f"wall time changed by {100 * times.wall.relative:+.2f} %"
+    allowed = f"the limit of {100 * limit:g} %"
     if times.fails(limit):
-        headline = f"Failed: wall time changed by {change}, above the limit of {allowed}."
-        return Finding(headline, evidence="totals", tone="problem")
+        return Finding(f"Failed: {change}, above {allowed}.", evidence="totals", tone="problem")
     if times.exceeds(limit):
-        return Finding(
-            f"Passed, but in doubt: wall time changed by {change}, above the limit of {allowed} "
-            "and within the noise.",
-            action="Add repeats, or measure on a quieter machine.",
-            evidence="totals",
-        )
-    headline = f"Passed: wall time changed by {change}, within the limit of {allowed}."
-    return Finding(headline, evidence="totals", tone="fine")
+        headline = f"Passed, but in doubt: {change}, above {allowed} and within the noise."
+        action = "Add repeats, or measure on a quieter machine."
+        return Finding(headline, action=action, evidence="totals")
+    return Finding(f"Passed: {change}, within {allowed}.", evidence="totals", tone="fine")
 
 
-def signed(value: float, unit: Unit = Unit.SECONDS) -> str:
+def _from_to(change: Change, unit: Unit = Unit.SECONDS) -> str:
+    return f"from {unit.show(change.base)} to {unit.show(change.other)}"
+
+
+def _signed(value: float, unit: Unit = Unit.SECONDS) -> str:
     return f"{'+' if value > 0 else ''}{unit.show(float(value))}"

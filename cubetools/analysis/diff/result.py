@@ -1,31 +1,24 @@
 """What `diff` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cubetools.analysis.diff import findings, tables
 from cubetools.analysis.diff.align import Alignment, align
 from cubetools.analysis.diff.constructs import Record, compare_constructs, construct_tables
-from cubetools.analysis.diff.nodes import Nodes, compare_nodes
-from cubetools.analysis.diff.noise import Change
-from cubetools.analysis.diff.times import Side, Times, compare_times
+from cubetools.analysis.diff.nodes import Nodes
+from cubetools.analysis.diff.times import Change, Side, Times
 from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
 from cubetools.analysis.runs.computation import Factors
-from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
-from cubetools.results.description import Description, Finding
-from cubetools.results.result import Result
+from cubetools.results.description import Description, Finding, Table
+from cubetools.results.explorer import Builder
+from cubetools.results.records import record_of
+from cubetools.results.result import Frame, Result
 from cubetools.units import Unit
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cubetools.results.explorer import Builder
 
 _SAME_PROGRAM = 0.5
 
@@ -41,23 +34,11 @@ class DiffResult(Result):
     top: int
     changed_calls: ChangedCalls | None
     """Set where the calls show that the runs did different amounts of work."""
-
-    @property
-    def categories(self) -> pd.DataFrame:
-        return self.tables["categories"]
-
-    @property
-    def nodes(self) -> pd.DataFrame:
-        """Every call path of either side, the largest change first."""
-        return self.tables["nodes"]
-
-    @property
-    def constructs(self) -> pd.DataFrame:
-        return self.tables["constructs"]
-
-    @property
-    def depths(self) -> pd.DataFrame:
-        return self.tables["depths"]
+    categories = Frame()
+    nodes = Frame()
+    """Every call path of either side, the largest change first."""
+    constructs = Frame()
+    depths = Frame()
 
     @property
     def is_another_input(self) -> bool:
@@ -66,7 +47,7 @@ class DiffResult(Result):
     @property
     def wall_time_change(self) -> float:
         """As a fraction of the base's wall time."""
-        return float(self.times.wall.relative[0])
+        return float(self.times.wall.relative)
 
     @property
     def threshold_passed(self) -> bool:
@@ -114,65 +95,51 @@ class DiffResult(Result):
     def data(self) -> dict[str, Any]:
         times = self.times
         categories, (base, other) = _records(times.categories), times.computation
+        metrics, factors = (self.call_paths, *self.others), Factors.of(base, other)
         return {
             "base": _side(times.base, times.other),
             "other": _side(times.other, times.base),
-            "wall_time": _records(times.wall)[0],
-            "total_time": _records(times.total)[0],
-            "run_time": _records(times.run)[0],
+            **dict(
+                zip(("wall_time", "total_time", "run_time"), _records(times.totals), strict=True)
+            ),
             "fail_above": self.fail_above,
             "failed": self.threshold_passed,
             "categories": {each.key: categories[each] for each in Category},
             "metric": self.call_paths.metric.name,
-            "totals": {
-                each.metric.name: {"base": each.total.base[0], "other": each.total.other[0]}
-                for each in (self.call_paths, *self.others)
-            },
-            "counters": {
-                "base": base.data(),
-                "other": other.data(),
-                **Factors.of(base, other)._asdict(),
-            },
+            "totals": {each.metric.name: record_of(each.total, "base other") for each in metrics},
+            "counters": {"base": base.data(), "other": other.data()} | factors._asdict(),
             "nodes": self.table("nodes"),
             "constructs": list(self.task_constructs),
         }
 
 
 def _records(change: Change) -> list[dict[str, Any]]:
-    columns = tables.change_columns(change, Unit.SECONDS, "_s")
-    return [{each.key: each.values[at] for each in columns} for at in range(len(change.base))]
+    return Table("", "", tables.change_columns(change, Unit.SECONDS, "_s")).records()
 
 
 def _side(side: Side, opposite: Side) -> dict[str, Any]:
-    first = side.runs[0]
     return {
         "files": [str(run.path) for run in side.runs],
-        "ranks": first.locations.ranks,
-        "threads": first.locations.threads_per_rank,
-        "workers": first.locations.workers,
+        "ranks": side.locations.ranks,
+        "threads": side.locations.threads_per_rank,
+        "workers": side.locations.workers,
         "wall_times_s": side.wall_times,
-        "own_metrics": [name for name in first.metrics if name not in opposite.runs[0].metrics],
+        "own_metrics": [m for m in side.runs[0].metrics if m not in opposite.runs[0].metrics],
     }
 
 
 def compare(
-    base: Sequence[Profile],
-    other: Sequence[Profile],
-    metrics: Sequence[str] = ("time",),
-    fail_above: float | None = None,
-    top: int = 10,
-    warnings: Sequence[str] = (),
+    times: Times, metrics: list[str], fail_above: float | None, top: int, warnings: list[str]
 ) -> DiffResult:
-    runs = [*base, *other]
-    times = compare_times(Side(base), Side(other))
-    alignment = align(base, other)
-    names = dict.fromkeys(runs[0].metric(name).name for name in metrics)
-    nodes, *others = (compare_nodes(runs, alignment, times.repeats, name) for name in names)
+    runs, alignment = times.runs, align(times.base.runs, times.other.runs)
+    nodes, *others = (
+        Nodes(times, alignment, m) for m in dict.fromkeys(map(runs[0].metric, metrics))
+    )
     # Two parts of one run have the same program and the same input, however they differ.
     is_one_run = len({run.path.resolve() for run in runs}) == 1
     found = [*warnings, *(each for run in runs for each in run.warnings)]
     found += [] if is_one_run else _doubts(times, nodes)
-    constructs = compare_constructs(runs, alignment, times.repeats, found)
+    constructs = compare_constructs(times, alignment, found)
     if fail_above is not None and times.exceeds(fail_above) and not times.fails(fail_above):
         found.append("The limit was passed, but within the noise. Add repeats to settle it.")
     return DiffResult(
@@ -182,28 +149,23 @@ def compare(
         task_constructs=constructs,
         fail_above=fail_above,
         top=top,
-        changed_calls=None if is_one_run else _changed_calls(runs, alignment, times),
+        changed_calls=None if is_one_run else _changed_calls(times, alignment),
         narrowed=tuple(run.narrowing for run in runs),
         warnings=tuple(dict.fromkeys(found)),
     )
 
 
-def _changed_calls(
-    runs: Sequence[Profile], alignment: Alignment, times: Times
-) -> ChangedCalls | None:
-    if not times.are_known or not all(run.has("visits") for run in runs):
+def _changed_calls(times: Times, alignment: Alignment) -> ChangedCalls | None:
+    if not times.are_known or not all(run.has("visits") for run in times.runs):
         return None
-    sums = np.zeros((2, len(runs), len(alignment.tree.regions)))
-    for at, run in enumerate(runs):
+    tree, rows = alignment.tree, []
+    for run, places in zip(times.runs, alignment.places, strict=True):
         is_work = run.counted & (run.category == Category.WORK)
-        regions = alignment.tree.region[alignment.places[at][is_work]]
-        for kind, name in enumerate(("visits", "time")):
-            sums[kind, at] = np.bincount(regions, run.totals(name)[is_work], sums.shape[2])
-    visits, work_s = (
-        np.array([each.base, each.other]) for each in map(times.repeats.compare, sums)
-    )
-    base, other = runs[0].locations, runs[-1].locations
-    scales = (other.ranks / max(base.ranks, 1), times.other.workers / times.base.workers)
+        regions, values = tree.region[places[is_work]], map(run.totals, ("visits", "time"))
+        rows.append([np.bincount(regions, each[is_work], len(tree.regions)) for each in values])
+    sums, base, other = times.compare(rows), times.base, times.other
+    visits, work_s = np.stack([sums.base, sums.other], axis=1)
+    scales = other.locations.ranks / max(base.locations.ranks, 1), other.workers / base.workers
     return changed_calls(visits, work_s, scales)
 
 
@@ -214,12 +176,12 @@ def _doubts(times: Times, nodes: Nodes) -> Iterator[str]:
             "measured in the same way."
         )
     creates = nodes.category == Category.CREATION
-    base, other = times.categories.base, times.categories.other
-    for side, present, ours, theirs in (
-        (times.base, nodes.in_base, base, other),
-        (times.other, nodes.in_other, other, base),
+    creation = times.categories[Category.CREATION]
+    for side, present, own_s in (
+        (times.base, nodes.in_base, creation.base),
+        (times.other, nodes.in_other, creation.other),
     ):
-        if (creates & present).any() and ours[Category.CREATION] == 0 < theirs[Category.CREATION]:
+        if (creates & present).any() and own_s == 0 < creation.base + creation.other:
             yield (
                 f"{side.runs[0].path} has no times for task creation, as with OMPT, so there it "
                 "counts as work or waiting. Measure both sides in the same way."

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import product
+from operator import attrgetter, itemgetter
 from typing import TypeAlias
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{4,16}\b")
@@ -28,7 +29,7 @@ class Site:
         return not (self.callers and other.callers and self.callers.isdisjoint(other.callers))
 
 
-Pair: TypeAlias = tuple[Site, Site]
+Pairs: TypeAlias = list[tuple[Site, Site]]
 
 
 def site_of(name: str) -> Site | None:
@@ -43,26 +44,33 @@ def without_addresses(name: str) -> str:
     return _ADDRESS.sub("0x…", name)
 
 
-def pair_sites(first: Iterable[Site], second: Iterable[Site]) -> list[Pair]:
-    """The same pairs whichever run comes first. Edits move sites, but keep their order."""
-    ours, theirs = _by_file(first), _by_file(second)
+def pair_sites(first: Iterable[Site], second: Iterable[Site]) -> dict[Site, Site]:
+    """From the second run's to the first's. Edits move sites, but keep their order."""
+    ours, theirs = (
+        _grouped(sorted(each, key=_place), attrgetter("file")) for each in (first, second)
+    )
     files = [(ours[file], theirs[file]) for file in ours if file in theirs]
     gone, new = _unshared(ours, theirs), _unshared(theirs, ours)
     files += [(gone[kinds], new[kinds]) for kinds in gone if kinds in new]
-    pairs = []
+    same: dict[Site, Site] = {}
     for one, another in files:
-        if _places(one) <= _places(another):
-            pairs += _pair_in_file(one, another)
+        # Swapping the runs must give the same pairs.
+        if list(map(_place, one)) <= list(map(_place, another)):
+            same |= {their: our for our, their in _pair_in_file(one, another)}
         else:
-            pairs += [(left, right) for right, left in _pair_in_file(another, one)]
-    return pairs
+            same |= _pair_in_file(another, one)
+    return same
 
 
-def _by_file(sites: Iterable[Site]) -> dict[str, list[Site]]:
-    files = defaultdict(list)
-    for site in sorted(sites, key=lambda site: (site.position, site.what)):
-        files[site.file].append(site)
-    return files
+def _place(site: Site) -> tuple[int, str]:
+    return site.position, site.what
+
+
+def _grouped(sites: Iterable[Site], key: Callable[[Site], str]) -> dict[str, list[Site]]:
+    groups = defaultdict(list)
+    for site in sites:
+        groups[key(site)].append(site)
+    return groups
 
 
 def _unshared(
@@ -75,50 +83,37 @@ def _unshared(
     return {kinds: alike[0] for kinds, alike in found.items() if len(alike) == 1}
 
 
-def _places(sites: Sequence[Site]) -> list[tuple[int, str]]:
-    return [(site.position, site.what) for site in sites]
-
-
-def _pair_in_file(first: Sequence[Site], second: Sequence[Site]) -> list[Pair]:
-    if _places(first) == _places(second):
+def _pair_in_file(first: list[Site], second: list[Site]) -> Pairs:
+    if list(map(_place, first)) == list(map(_place, second)):
         return list(zip(first, second, strict=True))
-    kinds: dict[str, tuple[list[Site], list[Site]]] = defaultdict(lambda: ([], []))
-    for side, sites in enumerate((first, second)):
-        for site in sites:
-            kinds[site.what][side].append(site)
-    few = [(one, other) for one, other in kinds.values() if len(one) * len(other) <= _MOST_PAIRS]
-    many = [(one, other) for one, other in kinds.values() if len(one) * len(other) > _MOST_PAIRS]
+    ours, theirs = (_grouped(each, attrgetter("what")) for each in (first, second))
+    pairs, few = Pairs(), []
+    for one, other in ((ours[what], theirs[what]) for what in ours if what in theirs):
+        if len(one) * len(other) <= _MOST_PAIRS:
+            few.append((one, other))
+        elif len(one) == len(other):
+            pairs += zip(one, other, strict=True)
+        else:
+            unmoved = {site.position: site for site in other}
+            pairs += [(site, unmoved[site.position]) for site in one if site.position in unmoved]
     # Neighbours move together, so a shift is the likelier the more pairs would share it.
     shifts = Counter(b.position - a.position for sides in few for a, b in product(*sides))
-    pairs = [pair for one, other in few for pair in _most_pairs_in_order(one, other, shifts)]
-    return pairs + [pair for one, other in many for pair in _plain_pairs(one, other)]
+    return pairs + [pair for one, other in few for pair in _most_pairs_in_order(one, other, shifts)]
 
 
-def _most_pairs_in_order(first: list[Site], second: list[Site], shifts: Counter[int]) -> list[Pair]:
+def _most_pairs_in_order(first: list[Site], second: list[Site], shifts: Counter[int]) -> Pairs:
     """A longest common subsequence. Ties go to the common shifts, then to the short ones."""
-    best = [[(0, 0, 0)] * (len(second) + 1) for _ in range(len(first) + 1)]
-    for (i, one), (j, other) in product(enumerate(first), enumerate(second)):
-        best[i + 1][j + 1] = max(best[i][j + 1], best[i + 1][j])
-        if one.may_be(other):
-            count, support, closeness = best[i][j]
-            shift = other.position - one.position
-            paired = (count + 1, support + shifts[shift], closeness - abs(shift))
-            best[i + 1][j + 1] = max(best[i + 1][j + 1], paired)
-    pairs = []
-    i, j = len(first), len(second)
-    while i and j:
-        if best[i][j] == best[i - 1][j]:
-            i -= 1
-        elif best[i][j] == best[i][j - 1]:
-            j -= 1
-        else:
-            i, j = i - 1, j - 1
-            pairs.append((first[i], second[j]))
-    return pairs
-
-
-def _plain_pairs(first: list[Site], second: list[Site]) -> list[Pair]:
-    if len(first) == len(second):
-        return list(zip(first, second, strict=True))
-    unmoved = {site.position: site for site in second}
-    return [(site, unmoved[site.position]) for site in first if site.position in unmoved]
+    best = [((0, 0, 0), Pairs())] * (len(second) + 1)
+    for one in first:
+        before = best.copy()
+        for at, other in enumerate(second):
+            choices = [before[at + 1], best[at]]
+            if one.may_be(other):
+                ((count, support, closeness), pairs), shift = (
+                    before[at],
+                    other.position - one.position,
+                )
+                score = count + 1, support + shifts[shift], closeness - abs(shift)
+                choices.append((score, [*pairs, (one, other)]))
+            best[at + 1] = max(choices, key=itemgetter(0))
+    return best[-1][1]

@@ -1,20 +1,24 @@
+import re
 from collections.abc import Iterable
 from typing import Unpack
+
+import numpy as np
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.analysis.tree.result import Display, TreeResult
-from cubetools.analysis.tree.view import (
-    Numbers,
-    View,
-    choose_locations,
-    choose_metric,
-    choose_subtrees,
-)
+from cubetools.analysis.tree.view import View
+from cubetools.arrays import Ints, Mask
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrow
+from cubetools.profile.profile import Profile
+from cubetools.profile.subtrees import calls_named
 from cubetools.quantities import as_fraction
 from cubetools.workers import Scheduler
+
+Numbers = str | int | Iterable[int]
+
+_RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
 
 
 def tree(
@@ -47,31 +51,62 @@ def tree(
         raise InputError(f"The threshold is a fraction from 0 to 1, such as 5%, not {threshold:g}.")
     # The whole run stays, to give the root's share of it.
     root = narrow.pop("root", None)
-    names: list[str | None] = flattened([metric]) or [None]
+    names: list[str] = [] if metric is None else flattened([metric])
     profile = load(
-        run,
-        metrics=filter(None, names),
-        iterations=iterations,
-        jobs=jobs,
-        scheduler=scheduler,
-        **narrow,
+        run, metrics=names, iterations=iterations, jobs=jobs, scheduler=scheduler, **narrow
     )
-    chosen = choose_locations(profile, ranks, threads)
-    first, *others = dict.fromkeys(choose_metric(chosen, name) for name in names)
-    view = View(chosen, first, choose_subtrees(chosen, root), profile.category)
+    chosen = _chosen_locations(profile, ranks, threads)
+    if not names:
+        readable = filter(profile.has, profile.metrics)
+        names = ["time" if "time" in profile.metrics else next(readable, "time")]
+    first, *others = dict.fromkeys(map(chosen.metric, names))
+    view = View(chosen, first, _subtrees(chosen, root), profile.category)
     return TreeResult(
         profile=profile,
-        view=view,
-        others=list(map(view.of, others)),
-        display=Display(
-            exclusive=exclusive,
-            flat=flat,
-            hot_path=hot_path,
-            spread=spread,
-            by_rank=by_rank,
-            iterations=iterations,
-            threshold=threshold,
-        ),
+        views=[view, *map(view.of, others)],
+        display=Display(exclusive, flat, hot_path, spread, by_rank, iterations, threshold),
         narrowed=(profile.narrowing,),
         warnings=profile.warnings,
     )
+
+
+def _subtrees(profile: Profile, root: str | int | None) -> Mask:
+    """Everything below the call paths of that name, or below the one with that id."""
+    if root is None:
+        return np.ones(len(profile.tree), bool)
+    named = calls_named(profile, str(root))
+    # A stub has its task tree's name, but nothing to show.
+    shown = named & ~profile.tree.is_stub
+    return profile.tree.nearest(shown if shown.any() else named) >= 0
+
+
+def _chosen_locations(profile: Profile, ranks: Numbers | None, threads: Numbers | None) -> Profile:
+    if ranks is None and threads is None:
+        return profile
+    locations = profile.locations
+    if threads is not None and locations.are_aggregated:
+        raise InputError(
+            f"{profile.path} holds sums over threads, so none can be chosen. Measure again with "
+            "SCOREP_PROFILING_FORMAT=cube4."
+        )
+    chosen = _among(profile, "rank", ranks, locations.rank)
+    chosen &= _among(profile, "thread", threads, locations.thread)
+    if not chosen.any():
+        raise InputError(f"In {profile.path}, none of those ranks has one of those threads.")
+    return profile.only(np.flatnonzero(chosen))
+
+
+def _among(profile: Profile, noun: str, wanted: Numbers | None, own: Ints) -> Mask:
+    found = np.full(len(own), wanted is None)
+    parts = wanted.split(",") if isinstance(wanted, str) else () if wanted is None else wanted
+    for part in map(str, parts if isinstance(parts, Iterable) else [parts]):
+        if not (bounds := _RANGE.fullmatch(part)):
+            raise InputError(f"{part!r} names no {noun}s. Write them like 0,4-7.")
+        hit = (own >= int(bounds[1])) & (own <= int(bounds[2] or bounds[1]))
+        if not hit.any():
+            raise InputError(
+                f"{profile.path} has no {noun} {part.strip()}. "
+                f"Its {noun}s go from {own.min()} to {own.max()}."
+            )
+        found |= hit
+    return found

@@ -10,21 +10,15 @@ _SCREEN_ROWS = 30
 _SMALL = 0.01
 
 
-def weights(view: View, exclusive: bool) -> Floats:
-    """The largest value in each node's subtree. No node outweighs its parent."""
-    values = np.abs(view.exclusive if exclusive else view.inclusive)
-    return view.tree.accumulate(np.where(view.inside, np.nan_to_num(values), 0), np.maximum)
-
-
-def heavy_nodes(view: View, weight: Floats, threshold: float | None) -> Ints:
+def heavy_nodes(view: View, inclusive: bool, threshold: float | None) -> Ints:
     """Depth first with the heaviest child first. Without a threshold, they fill one screen."""
-    tree = view.tree
+    tree, sizes = view.tree, np.abs(np.nan_to_num(view.values(inclusive)))
+    # The largest value in each subtree, so that no node outweighs its parent.
+    weight = tree.accumulate(np.where(view.inside, sizes, 0), np.maximum)
     whole = np.fmax(abs(view.total), weight.max())
     least = whole * (_SMALL if threshold is None else threshold)
-    is_heavy = (weight >= least) & ((weight > 0) | (threshold == 0))
-    nodes = np.flatnonzero(view.inside & is_heavy)
-    if not len(nodes):
-        nodes = np.flatnonzero(view.is_top)
+    is_heavy = view.inside & (weight >= least) & ((weight > 0) | (threshold == 0))
+    nodes = np.flatnonzero(is_heavy if is_heavy.any() else view.is_top)
     # Among equals the parent comes first, so that any cut of this order is a tree.
     nodes = nodes[np.argsort(-weight[nodes], kind="stable")]
     if threshold is None:
@@ -63,19 +57,23 @@ def hot_path(view: View) -> Ints:
     """Follows the heaviest callee while it outweighs its caller's own value, and on into tasks."""
     tree = view.tree
     weight, own = np.abs(np.nan_to_num(view.inclusive)), np.abs(np.nan_to_num(view.exclusive))
-    most = np.zeros(len(tree) + 1)
-    np.maximum.at(most, tree.parent, weight)
-    heaviest = np.flatnonzero((weight == most[tree.parent]) & (weight > 0))
-    following = np.full(len(tree) + 1, len(tree))
-    np.minimum.at(following, tree.parent[heaviest], heaviest)
-    following[(following == len(tree)) | (most < np.append(own, 0))] = -1
-    for stub, task in tree.runs[::-1]:
+    callees = heaviest_of_each(tree.parent, weight)
+    callees = callees[(weight[callees] > 0) & (weight[callees] >= own[tree.parent[callees]])]
+    following = dict(zip(tree.parent[callees].tolist(), callees.tolist(), strict=True))
+    for stub, task in reversed(tree.runs):
         if view.inside[task] and not tree.in_task[stub]:
             following[stub] = task
-
     is_start = view.is_top & (tree.kind != NodeKind.TASK)
     starts = np.flatnonzero(is_start if is_start.any() else view.is_top)
     path = [int(starts[weight[starts].argmax()])]
-    while (node := int(following[path[-1]])) >= 0:
-        path.append(node)
+    while path[-1] in following:
+        path.append(following[path[-1]])
     return np.array(path, np.int64)
+
+
+def heaviest_of_each(group: Ints, weight: Floats) -> Ints:
+    """Among equals, the first. -1 is a group too."""
+    most = np.zeros(group.max(initial=0) + 2)
+    np.maximum.at(most, group, weight)
+    heaviest = np.flatnonzero(weight == most[group])
+    return heaviest[np.unique(group[heaviest], return_index=True)[1]]

@@ -1,67 +1,59 @@
 """The result of `tree`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cubetools import units
 from cubetools.analysis.tree import findings, folding, tables
-from cubetools.analysis.tree.flat import flatten
-from cubetools.analysis.tree.ranks import highest_ranks, ranks_table
-from cubetools.analysis.tree.spread import flat_spread, spread_of
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
 from cubetools.profile.metric import IDLE_THREADS
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.results.description import Description, Table
-from cubetools.results.result import Result
+from cubetools.results.explorer import Builder
+from cubetools.results.result import Frame, Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cubetools.results.explorer import Builder
 
-
-@dataclass(frozen=True, kw_only=True)
-class Display:
+class Display(NamedTuple):
     """What people see. Programs get everything."""
 
-    exclusive: bool | None = None
+    exclusive: bool | None
     """Which value ranks the rows. By default, inclusive in a tree and exclusive when flat."""
-    flat: bool = False
-    hot_path: bool = False
-    spread: bool = False
-    by_rank: bool = False
-    iterations: bool = False
-    threshold: float | None = None
+    flat: bool
+    hot_path: bool
+    spread: bool
+    by_rank: bool
+    iterations: bool
+    threshold: float | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TreeResult(Result):
     profile: Profile
     """The whole run, whatever was chosen of it."""
-    view: View
-    others: list[View]
-    """The metrics after the first."""
+    views: list[View]
+    """One for each metric."""
     display: Display
+    regions = Frame()
 
     @property
-    def nodes(self) -> pd.DataFrame:
+    def view(self) -> View:
+        return self.views[0]
+
+    @property
+    def nodes(self) -> "pd.DataFrame":
         """One row for each call path, depth first."""
         return self._measured_nodes().frame()
 
     @property
-    def regions(self) -> pd.DataFrame:
-        """The flat profile, largest first."""
-        return self.table("regions").frame()
-
-    @property
-    def by_rank(self) -> pd.DataFrame:
+    def by_rank(self) -> "pd.DataFrame":
         return self._ranks.frame()
 
     def table(self, key: str) -> Table:
@@ -83,6 +75,12 @@ class TreeResult(Result):
 
     def data(self) -> dict[str, Any]:
         profile, view = self.profile, self.view
+        totals = {each.metric.name: None if each.in_ticks else each.total for each in self.views}
+        categories = None
+        if view.is_time and not view.in_ticks:
+            categories = {each.key: view.category_totals[each] for each in Category}
+            categories[Category.IDLE.key] += self._idle_s
+            totals["time"] = view.total + self._idle_s
         return {
             "cnodes": profile.cnodes,
             "locations": len(profile.locations),
@@ -93,14 +91,14 @@ class TreeResult(Result):
             "total_visits": self.total_visits,
             "metric": view.metric.name,
             "unit": view.metric.unit,
-            "total": self._total(view),
-            "categories": self._categories(),
+            "total": totals[view.metric.name],
+            "categories": categories,
             "chosen_locations": len(view.profile.locations),
             "hot_path": view.tree.ids[self._hot_path].tolist(),
             "nodes": self._measured_nodes(),
             "regions": self.table("regions"),
             "metrics": self.table("metrics"),
-            "totals": {each.metric.name: self._total(each) for each in (view, *self.others)},
+            "totals": totals,
             "by_rank": self._ranks if self.display.by_rank else [],
         }
 
@@ -111,19 +109,15 @@ class TreeResult(Result):
 
     def describe(self) -> Description:
         view, display = self.view, self.display
-        by_inclusive = display.exclusive is False
-        flat = flatten(view, by_inclusive)
-        spread = flat_spread(view, not by_inclusive) if display.spread and display.flat else None
-        regions = tables.regions_table(
-            view, self.others, flat, by_inclusive, display.threshold, spread
-        )
+        inclusive, spread = display.exclusive is False, display.spread and display.flat
+        regions = tables.regions_table(self.views, display.threshold, inclusive, spread)
         return Description(
             title="Call tree",
             subject=self._subject(),
             findings=[
-                findings.where_it_went(view, flat),
-                *(findings.most_uneven(view) if display.spread else ()),
-                *(highest_ranks(view, self._ranks) if display.by_rank else ()),
+                findings.where_it_went(view),
+                *(findings.most_uneven(view) if display.spread and not view.is_ratio else ()),
+                *(findings.highest_ranks(view, self._ranks) if display.by_rank else ()),
                 *findings.file_calls(view),
                 *findings.unread_metrics(view),
             ],
@@ -133,7 +127,7 @@ class TreeResult(Result):
                 *([self._ranks] if display.by_rank else ()),
                 tables.metrics_table(self.profile),
             ],
-            figures=[tables.regions_figure(view, flat)] if view.adds_up and view.total else [],
+            figures=[tables.regions_figure(view)] if view.adds_up and view.total else [],
             main_table="ranks" if display.by_rank else "regions" if display.flat else "nodes",
         )
 
@@ -143,26 +137,16 @@ class TreeResult(Result):
 
     @cached_property
     def _ranks(self) -> Table:
-        return ranks_table(self.view, self.others)
-
-    def _total(self, view: View) -> float | None:
-        return None if view.in_ticks else view.total + (self._idle_s if view is self.view else 0)
+        return tables.ranks_table(self.views)
 
     @cached_property
     def _idle_s(self) -> float:
-        is_time = self.view.metric.name == "time"
-        return float(_idle(self.view.profile)[self.view.is_top].sum()) if is_time else 0.0
-
-    def _categories(self) -> dict[str, float] | None:
-        if self.view.metric.name != "time" or self.view.in_ticks:
-            return None
-        totals = {each.key: float(self.view.category_totals[each]) for each in Category}
-        return totals | {Category.IDLE.key: totals[Category.IDLE.key] + self._idle_s}
+        return float(_idle(self.view.profile)[self.view.is_top].sum()) if self.view.is_time else 0.0
 
     def _measured_nodes(self) -> Table:
         """With the values that Cube shows, which in a Scalasca summary hold idle threads."""
         table, view = self.table("nodes"), self.view
-        kept = {each.key: each for each in table.columns if each.key not in tables.FOR_PEOPLE}
+        kept = {each.key: each for each in table.columns if each.key not in ("label", "folded")}
         if self._idle_s:
             idle = _idle(view.profile)
             own = idle - view.tree.children_sum(idle)
@@ -172,16 +156,16 @@ class TreeResult(Result):
         return replace(table, columns=list(kept.values()))
 
     def _nodes_table(self) -> Table:
-        view, display, exclusive = self.view, self.display, bool(self.display.exclusive)
-        weight = folding.weights(view.ranking, exclusive)
+        view, display, inclusive = self.view, self.display, not self.display.exclusive
         if display.hot_path:
             shown = self._hot_path
         elif display.iterations and display.threshold is None:
             shown = folding.down_to_iterations(view)
         else:
-            shown = folding.heavy_nodes(view.ranking, weight, display.threshold)
-        spread = spread_of(view, exclusive) if display.spread and not display.flat else None
-        table = tables.nodes_table(view, self.others, shown, exclusive, spread)
+            shown = folding.heavy_nodes(view.ranking, inclusive, display.threshold)
+        table = tables.nodes_table(
+            self.views, shown, inclusive, display.spread and not display.flat
+        )
         notes = [f"Times are in {view.metric.unit}."] if view.in_ticks else []
         if view.tree.is_stub[shown].any():
             notes.append("A [stub] is where tasks ran; their own tree below has the detail.")

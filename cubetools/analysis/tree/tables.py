@@ -1,12 +1,12 @@
-"""The tables and figures of `tree`."""
+"""The tables and figures of `tree`. Of their views, the first orders the rows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cubetools.analysis.tree.flat import Flat, by_region
+from cubetools.analysis.tree import sums
 from cubetools.analysis.tree.folding import folded_counts
-from cubetools.analysis.tree.spread import Spread
 from cubetools.analysis.tree.view import View
 from cubetools.arrays import Floats, Ints
 from cubetools.profile.calltree import KIND_KEYS
@@ -14,85 +14,95 @@ from cubetools.profile.categories import CATEGORY_KEYS
 from cubetools.profile.counters import offered
 from cubetools.profile.profile import Profile
 from cubetools.results.description import Axis, Column, Figure, Series, Table
+from cubetools.results.records import columns_of, untitled
 from cubetools.units import Unit
 
-FOR_PEOPLE = ("label", "folded")
-"""The columns of `nodes` that say how it is shown, not what was measured."""
-
-_SCREEN_REGIONS = 20
-_BARS = 10
+_SCREEN_REGIONS, _SCREEN_RANKS, _BARS = 20, 32, 10
 
 
-def nodes_table(
-    view: View,
-    others: list[View],
-    shown: Ints,
-    exclusive: bool,
-    spread: Spread | None,
-) -> Table:
-    tree = view.tree
+def nodes_table(views: Sequence[View], shown: Ints, inclusive: bool, spread: bool) -> Table:
+    view, tree = views[0], views[0].tree
     label = tree.names.copy()
     label[tree.is_stub] += " [stub]"
-    share = view.share(view.exclusive if exclusive else view.inclusive)
     folded = folded_counts(view, shown)
-    columns = [
-        Column("id", "", Unit.INDEX, tree.ids),
-        Column("parent", "", Unit.INDEX, tree.parent_ids(view.is_top)),
-        Column("name", "", Unit.TEXT, tree.names),
-        Column("kind", "", Unit.TEXT, KIND_KEYS[tree.kind]),
-        Column("category", "", Unit.TEXT, CATEGORY_KEYS[view.category]),
-        Column("label", "Call path", Unit.TEXT, label),
-        *_value_columns(view, view.inclusive, view.exclusive, share, exclusive),
-        _visits_column(view, view.visits),
-        _if_known(
-            Column("folded", "Folded", Unit.COUNT, folded, optional=True, tells_of_folding=True)
+    measured = [
+        *_values(view, view.inclusive, view.exclusive, inclusive),
+        _visits_column(view, _visits(view)),
+        Column(
+            "folded", _if_known("Folded", folded), Unit.COUNT, folded, True, tells_of_folding=True
         ),
     ]
-    if spread:
-        columns = _with_spread(columns, "label", view, spread)
-    for other in others:
-        columns += other.beside(other.inclusive, other.exclusive, exclusive)
+    columns = [
+        *untitled(id=tree.ids, parent=tree.parent_ids(view.is_top), name=tree.names),
+        *untitled(kind=KIND_KEYS[tree.kind], category=CATEGORY_KEYS[view.category]),
+        Column("label", "Call path", Unit.TEXT, label),
+        *(_with_spread(measured, view, sums.node_spread(view, inclusive)) if spread else measured),
+        *_further_metrics(views, View.values, inclusive),
+    ]
     level = tree.level
     if not view.inside.all():
         level = (level - level[tree.nearest(view.is_top)])[view.inside]
-        columns = [replace(each, values=np.asarray(each.values)[view.inside]) for each in columns]
+        columns = _at_rows(columns, np.flatnonzero(view.inside))
         shown = np.cumsum(view.inside)[shown] - 1
-    form = f", {'exclusive' if exclusive else 'inclusive'}, by location" if spread else ""
+    form = f", {_form(inclusive)}, by location" if spread else ""
     title = f"Call tree of {view.metric.name}{form}"
     return Table("nodes", title, columns, shown=shown, levels=level)
 
 
 def regions_table(
-    view: View,
-    others: list[View],
-    flat: Flat,
-    by_inclusive: bool,
-    threshold: float | None,
-    spread: Spread | None,
+    views: Sequence[View], threshold: float | None, inclusive: bool, spread: bool
 ) -> Table:
-    regions = [view.tree.regions[at] for at in flat.region.tolist()]
-    ranked = flat.inclusive if by_inclusive else flat.exclusive
-    share = view.share(ranked)
-    columns = [
-        Column("name", "Region", Unit.TEXT, [region.name for region in regions]),
-        Column("file", "", Unit.TEXT, [region.file for region in regions]),
-        Column("line", "", Unit.INDEX, [region.line for region in regions]),
-        Column("category", "", Unit.TEXT, CATEGORY_KEYS[flat.category]),
-        *_value_columns(view, flat.inclusive, flat.exclusive, share, not by_inclusive),
-        _visits_column(view, flat.visits),
+    view, tree, ranking = views[0], views[0].tree, views[0].ranking
+    order = sums.largest_regions(view, inclusive)
+    # A stub's visits are starts and resumptions, which would count tasks twice.
+    is_call = ~tree.is_stub if view.inside.all() else view.inside
+    visits = np.bincount(tree.region[is_call], _visits(view)[is_call], len(tree.regions))
+    measured = [
+        *_values(view, sums.by_region(view, True), sums.by_region(view, False), inclusive),
+        _visits_column(view, visits.astype(np.float64)),
     ]
     if spread:
-        columns = _with_spread(columns, "name", view, spread[flat.region])
-    for other in others:
-        both = (by_region(other, way)[flat.region] for way in (True, False))
-        columns += other.beside(next(both), next(both), not by_inclusive)
-    if view.ranking is not view:
-        share = view.ranking.share(by_region(view.ranking, by_inclusive)[flat.region])
-    count = _SCREEN_REGIONS if threshold is None else int((~(share < threshold)).sum())
-    title = f"Regions by {'inclusive' if by_inclusive else 'exclusive'} {view.ranking.metric.name}"
-    title += f", with {view.metric.name}" * (view.ranking is not view)
-    title += ", by location" * bool(spread)
-    return Table("regions", title, columns, shown=range(min(count, len(regions))))
+        measured = _with_spread(measured, view, sums.region_spread(view, inclusive))
+    regions = [tree.regions[at] for at in order.tolist()]
+    columns = [
+        Column("name", "Region", Unit.TEXT, [region.name for region in regions]),
+        *columns_of(regions, "file line"),
+        *untitled(category=CATEGORY_KEYS[sums.region_categories(view)[order]]),
+        *_at_rows(measured + _further_metrics(views, sums.by_region, inclusive), order),
+    ]
+    count = min(_SCREEN_REGIONS, len(order))
+    if threshold is not None:
+        count = (
+            len(order)
+            - (ranking.share(sums.by_region(ranking, inclusive))[order] < threshold).sum()
+        )
+    title = f"Regions by {_form(inclusive)} {ranking.metric.name}"
+    title += "" if ranking is view else f", with {view.metric.name}"
+    return Table(
+        "regions", title + (", by location" if spread else ""), columns, shown=range(count)
+    )
+
+
+def ranks_table(views: Sequence[View]) -> Table:
+    view, profile = views[0], views[0].profile
+    ranks, first = np.unique(profile.locations.rank, return_index=True)
+    hosts = np.array(profile.system.hosts, object)[first] if profile.system else [None] * len(ranks)
+    inclusive, is_part = sums.by_rank(view, True), not view.inside.all()
+    columns = [
+        Column("rank", "Rank", Unit.INDEX, ranks),
+        Column("host", "Host" if any(hosts) else "", Unit.TEXT, hosts),
+        *_columns(
+            view,
+            ("inclusive", "Inclusive" if is_part else view.metric.name, inclusive),
+            ("exclusive", "Exclusive" if is_part else "", sums.by_rank(view, False)),
+        ),
+    ]
+    if profile.has("visits") and view.metric.name != "visits":
+        visits = sums.by_rank(view.of(profile.metric("visits")), False)
+        columns.append(Column("visits", "Visits" if is_part else "", Unit.COUNT, visits, True))
+    columns += _further_metrics(views, sums.by_rank, inclusive=True)
+    largest = np.argsort(-np.nan_to_num(inclusive), kind="stable")[:_SCREEN_RANKS]
+    return Table("ranks", f"{view.metric.name} by rank", columns, shown=np.sort(largest))
 
 
 def metrics_table(profile: Profile) -> Table:
@@ -108,18 +118,23 @@ def metrics_table(profile: Profile) -> Table:
     columns = [
         Column("name", "Metric", Unit.TEXT, [each.name for each in metrics]),
         Column("unit", "Unit", Unit.TEXT, [each.unit for each in metrics]),
-        Column("parent", "", Unit.TEXT, [each.parent for each in metrics]),
-        Column("level", "", Unit.INDEX, levels),
-        Column("formula", "", Unit.TEXT, [each and " ".join(each.split()) for each in formulas]),
+        *untitled(parent=[each.parent for each in metrics], level=levels),
+        *untitled(formula=[each and " ".join(each.split()) for each in formulas]),
         Column("title", "Title", Unit.TEXT, [each.title for each in metrics], True),
         Column("unreadable", "Not read", Unit.TEXT, [each.unreadable or None for each in metrics]),
     ]
     return Table("metrics", "Metrics", columns, levels=levels, detail=True)
 
 
-def regions_figure(view: View, flat: Flat) -> Figure:
-    top = np.argsort(-np.abs(flat.exclusive), kind="stable")[:_BARS]
-    names = [view.tree.regions[at].name for at in flat.region[top].tolist()]
+def regions_figure(view: View) -> Figure:
+    top = sums.largest_regions(view, False)[:_BARS]
+    regions = [view.tree.regions[at] for at in top.tolist()]
+    names = [each.name for each in regions]
+    # Bars of one name would hide each other.
+    names = [
+        f"{r.name} @{r.file}:{r.line}" if r.line and names.count(r.name) > 1 else r.name
+        for r in regions
+    ]
     unit = f" in {view.metric.unit}" if view.unit is Unit.NUMBER and view.metric.unit else ""
     label = f"exclusive {view.metric.name}{unit}"
     return Figure(
@@ -127,41 +142,77 @@ def regions_figure(view: View, flat: Flat) -> Figure:
         f"Where the {view.metric.name} went",
         Axis("region", Unit.TEXT),
         Axis(label, view.unit),
-        [Series(label, names, flat.exclusive[top], "bars")],
+        [Series(label, names, sums.by_region(view, False)[top], "bars")],
         caption="The regions with the most in their own code, over all call paths and locations.",
     )
 
 
-def _value_columns(
-    view: View, inclusive: Floats, exclusive: Floats, share: Floats, share_is_exclusive: bool
-) -> list[Column]:
+def _columns(view: View, *named: tuple[str, str, Floats]) -> list[Column]:
+    """From keys, titles and values. Ticks get keys of their own, lest they pass for seconds."""
+    if not view.in_ticks:
+        return [Column(key, title, view.unit, values) for key, title, values in named]
+    unknown = untitled(**{key: np.full(len(values), np.nan) for key, _, values in named})
+    return unknown + [Column(f"{key}_ticks", title, view.unit, own) for key, title, own in named]
+
+
+def _values(view: View, whole: Floats, own: Floats, inclusive: bool) -> list[Column]:
+    """The share stands after the value that it is of."""
     if view.metric.per_visit:
-        return view.columns(inclusive=("Per visit", inclusive), exclusive=("", exclusive))
-    columns = view.columns(inclusive=("Inclusive", inclusive), exclusive=("Exclusive", exclusive))
-    at = len(columns) - (not share_is_exclusive)
-    return [*columns[:at], _if_known(Column("share", "Share", Unit.FRACTION, share)), *columns[at:]]
+        return _columns(view, ("inclusive", "Per visit", whole), ("exclusive", "", own))
+    *columns, last = _columns(
+        view, ("inclusive", "Inclusive", whole), ("exclusive", "Exclusive", own)
+    )
+    shares = view.share(whole if inclusive else own)
+    share = Column("share", _if_known("Share", shares), Unit.FRACTION, shares)
+    return [*columns, share, last] if inclusive else [*columns, last, share]
 
 
-def _with_spread(columns: list[Column], label: str, view: View, spread: Spread) -> list[Column]:
-    locations = view.profile.locations
-    ranks, threads = locations.rank[spread.location], locations.thread[spread.location]
-    values = {"min": spread.least, "mean": spread.mean, "max": spread.most}
+def _further_metrics(
+    views: Sequence[View], values_of: Callable[[View, bool], Floats], inclusive: bool
+) -> list[Column]:
+    """Programs get both forms of each, and people one."""
+    columns = []
+    for view in views[1:]:
+        name = view.metric.name
+        columns += _columns(
+            view,
+            (f"{name}_inclusive", name if inclusive else "", values_of(view, True)),
+            (f"{name}_exclusive", "" if inclusive else name, values_of(view, False)),
+        )
+    return columns
+
+
+def _with_spread(columns: list[Column], view: View, spread: sums.Spread) -> list[Column]:
+    """People get it in place of the other columns."""
+    (least, mean, most, location), locations = spread, view.profile.locations
+    ranks, threads = locations.rank[location], locations.thread[location]
     return [
-        *(each if each.key == label else replace(each, title="") for each in columns),
-        *view.columns(**{key: (key.title(), each) for key, each in values.items()}),
-        Column("imbalance", "Max/mean", Unit.RATIO, spread.imbalance),
+        *(replace(each, title="") for each in columns),
+        *_columns(view, ("min", "Min", least), ("mean", "Mean", mean), ("max", "Max", most)),
+        Column("imbalance", "Max/mean", Unit.RATIO, most / np.where(mean > 0, mean, np.nan)),
         Column("max_rank", "Rank" if locations.ranks > 1 else "", Unit.INDEX, ranks, True),
         Column("max_thread", "Thread" if threads.any() else "", Unit.INDEX, threads, True),
     ]
 
 
+def _visits(view: View) -> Floats:
+    has_visits = view.profile.has("visits")
+    return view.profile.totals("visits") if has_visits else np.full(len(view.tree), np.nan)
+
+
 def _visits_column(view: View, visits: Floats) -> Column:
-    title = "" if view.metric.name == "visits" else "Visits"
-    if np.isnan(visits).any():
-        return Column("visits", "", Unit.COUNT, visits)
+    title = "" if view.metric.name == "visits" else _if_known("Visits", visits)
     whole = np.abs(visits).max(initial=0) < 2**63 and (visits == np.rint(visits)).all()
     return Column("visits", title, Unit.COUNT, visits.astype(np.int64) if whole else visits, True)
 
 
-def _if_known(column: Column) -> Column:
-    return replace(column, title="") if np.isnan(column.values).all() else column
+def _at_rows(columns: list[Column], rows: Ints) -> list[Column]:
+    return [replace(each, values=np.asarray(each.values)[rows]) for each in columns]
+
+
+def _if_known(title: str, values: Floats) -> str:
+    return "" if np.isnan(values).all() else title
+
+
+def _form(inclusive: bool) -> str:
+    return "inclusive" if inclusive else "exclusive"

@@ -1,121 +1,89 @@
-"""A table's rows for the renderers: the visible ones as text, or all of them in batches."""
+"""The rows and columns of a table that people see, as text."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 
 from cubetools.escapes import printable
-from cubetools.results.description import Column, Table
-from cubetools.results.renderers.names import CALLS, telling_places
-from cubetools.units import Unit, counted
+from cubetools.results.description import Column, Table, Values
+from cubetools.results.renderers.names import CALLS, CUT, telling_places
+from cubetools.units import counted
 
-GAP = "…"
 _MOST_INDENTS = 12
-_ROWS_AT_ONCE = 2_000
 
 
-@dataclass
+@dataclass(eq=False)
 class TextColumn:
     column: Column
     cells: list[str]
     levels: list[int]
 
-    @property
-    def is_text(self) -> bool:
-        return self.column.unit is Unit.TEXT
-
-    @property
-    def names_rows(self) -> bool:
-        """Whether it says what a row is about, and not how much was measured."""
-        return self.column.unit in (Unit.TEXT, Unit.INDEX)
-
     def indents(self, is_narrow: bool = False) -> list[str]:
-        known = {level: _indent(level, is_narrow) for level in set(self.levels)}
-        return [known[level] for level in self.levels]
-
-
-def batches(table: Table) -> Iterator[Table]:
-    """A few rows at a time. As Python objects, all at once would take ten times the memory."""
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        some = slice(start, start + _ROWS_AT_ONCE)
-        columns = [replace(each, values=each.values[some]) for each in table.columns]
-        yield Table(table.key, table.title, columns)
+        return [_indent(level, is_narrow) for level in self.levels]
 
 
 def text_columns(table: Table, complete: bool = False) -> list[TextColumn]:
-    """The titled columns. Where a flat table skips rows before another, an ellipsis says so."""
-    rows: list[int | None] = []
-    following = 0
-    marks_gaps = table.levels is None
-    for row in range(len(table)) if complete or table.shown is None else table.shown:
-        if marks_gaps and row > following:
-            rows.append(None)
-        rows.append(int(row))
-        following = row + 1
-
-    return columns_at(table, rows)
-
-
-def columns_at(table: Table, rows: Sequence[int | None]) -> list[TextColumn]:
-    """The titled columns, in these rows. None is a gap."""
-    titled = [column for column in table.columns if column.title]
-    columns = [
-        TextColumn(column, _cells(column, rows, "" if at else GAP), [0] * len(rows))
-        for at, column in enumerate(titled)
-    ]
-    if table.levels is not None:
-        names = next(column for column in columns if column.is_text)
-        names.levels = [int(table.levels[row or 0]) for row in rows]
-    else:
-        _tell_apart(table, rows, columns)
+    """Where a flat table skips rows before another, an ellipsis says so."""
+    rows = range(len(table)) if complete or table.shown is None else list(map(int, table.shown))
+    columns = columns_at(table, rows)
+    for at in reversed(range(len(rows))):
+        if table.levels is None and rows[at] > (rows[at - 1] + 1 if at else 0):
+            for each in columns:
+                each.cells.insert(at, CUT if each is columns[0] else "")
+                each.levels.append(0)
     return columns
 
 
-def _tell_apart(table: Table, rows: Sequence[int | None], columns: list[TextColumn]) -> None:
-    """Rows that would read the same get the caller, or else the file, in which they differ."""
+def columns_at(table: Table, rows: Sequence[int]) -> list[TextColumn]:
+    """The titled columns, in these rows."""
+    columns = []
+    for column in (each for each in table.columns if each.title):
+        cells = [printable(column.unit.show(column.values[row])) for row in rows]
+        columns.append(TextColumn(column, cells, [0] * len(rows)))
+    texts = [each for each in columns if each.column.is_text]
+    if table.levels is None:
+        _tell_apart(table, rows, {each.column.key: each.cells for each in texts})
+    else:
+        texts[0].levels = [int(table.levels[row]) for row in rows]
+    return columns
+
+
+def _tell_apart(table: Table, rows: Sequence[int], texts: dict[str, list[str]]) -> None:
+    """Rows that would read the same get the callers, or else the file, in which they differ."""
     hidden = {column.key: column.values for column in table.columns if not column.title}
-    texts = {each.column.key: each.cells for each in columns if each.is_text}
-    has_paths = "path" in hidden and "caller" in texts
-    if "name" not in texts or not (has_paths or "file" in hidden):
-        return
-    alike: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
-    names = (texts[key] for key in ("name", "caller") if key in texts)
-    for at, key in enumerate(zip(*names, strict=True)):
-        if (row := rows[at]) is not None:
-            alike[key][at] = row
+    names, callers = texts.get("name", []), texts.get("caller")
+    alike = defaultdict(list)
+    for at, name in enumerate(names):
+        alike[name, callers and callers[at]].append(at)
     for group in (group for group in alike.values() if len(group) > 1):
-        if has_paths:
+        if callers and "path" in hidden:
             from cubetools.profile.paths import SEPARATOR
 
-            above = [hidden["path"][row].split(SEPARATOR)[-3::-1] for row in group.values()]
-            for at, callers, steps in zip(group, above, telling_places(above), strict=True):
-                chain = [printable(callers[step]) for step in reversed(steps)]
-                texts["caller"][at] = CALLS.join([*chain, texts["caller"][at]])
-        else:
-            lines = hidden.get("line")
-            places = {
-                at: f" @{file}" + (f":{lines[row]}" if lines is not None and lines[row] else "")
-                for at, row in group.items()
-                if (file := hidden["file"][row])
-            }
-            if len(set(map(places.get, group))) > 1:
-                for at, place in places.items():
-                    texts["name"][at] += printable(place)
+            # From the caller's caller up to the root.
+            above = [hidden["path"][rows[at]].split(SEPARATOR)[-3::-1] for at in group]
+            for at, chain, steps in zip(group, above, telling_places(above), strict=True):
+                telling = [printable(chain[step]) for step in reversed(steps)]
+                callers[at] = CALLS.join([*telling, callers[at]])
+        elif "file" in hidden:
+            places = {at: _place(hidden, rows[at]) for at in group}
+            for at, place in places.items() if len(set(places.values())) > 1 else ():
+                names[at] += place
+
+
+def _place(columns: dict[str, Values], row: int) -> str:
+    file, line = columns["file"][row], "line" in columns and columns["line"][row]
+    return printable(f" @{file}:{line}" if line else f" @{file}") if file else ""
 
 
 def notes_under(table: Table, complete: bool = False) -> list[str]:
     """Its own note, and what was left out of it."""
     hidden = 0 if complete or table.shown is None else len(table) - len(table.shown)
-    if not hidden:
-        return [table.note]
-    more = f"{counted(hidden, 'more row')}: --table {table.key} shows all."
-    return [table.note, table.folding_note or more]
+    more = table.folding_note or f"{counted(hidden, 'more row')}: --table {table.key} shows all."
+    return [table.note, more] if hidden else [table.note]
 
 
-def _cells(column: Column, rows: Sequence[int | None], gap: str) -> list[str]:
-    return [gap if row is None else printable(column.unit.show(column.values[row])) for row in rows]
-
-
+@cache
 def _indent(level: int, is_narrow: bool) -> str:
     if level > _MOST_INDENTS:
         return f"{level}> ".rjust((1 if is_narrow else 2) * _MOST_INDENTS + 2)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from cubetools.escapes import csv_cell
-from cubetools.results.renderers.cells import batches
 from cubetools.results.result import Result
 
 
@@ -14,21 +13,16 @@ def render(result: Result, table: str | None = None) -> str:
     if not table and not description.tables:
         return ""
     chosen = result.table(table or description.main_table or description.tables[0].key)
-    parts = [_line(csv_cell(column.key) for column in chosen.columns)]
-    for batch in batches(chosen):
-        cells = (map(_cell, column.to_list()) for column in batch.columns)
-        parts.append("".join(map(_line, zip(*cells, strict=True))))
-    return "".join(parts)
+    batches = ("".join(_line(row.values()) for row in batch) for batch in chosen.batches())
+    return "".join([_line(column.key for column in chosen.columns), *batches])
 
 
-def _line(cells: Iterable[str]) -> str:
+def _line(values: Iterable[Any]) -> str:
     # Readers skip an empty line.
-    return (",".join(cells) or '""') + "\n"
+    return (",".join(map(_cell, values)) or '""') + "\n"
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
+    if isinstance(value, float | int):
         return str(value) if math.isfinite(value) else ""
-    if isinstance(value, int):
-        return str(value)
     return "" if value is None else csv_cell(str(value))

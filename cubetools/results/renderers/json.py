@@ -7,38 +7,31 @@ import orjson
 
 from cubetools.escapes import printable_json
 from cubetools.results.description import Table
-from cubetools.results.renderers.cells import batches
+from cubetools.results.records import record_of
 from cubetools.results.result import Result
 
-_FINDING_KEYS = ("headline", "reason", "action", "code", "stake_s", "cause", "places", "ranks")
+_FINDING_KEYS = "headline reason action code stake_s cause places ranks"
 
 
 def render(result: Result, table: str | None = None) -> Iterator[str]:
     """The text, a part at a time. A `Table` among the result's keys is a list of its rows."""
-    data = {table: result.table(table)} if table else result.data()
+    data: dict[str, Any] = {table: result.table(table)} if table else dict(result.data())
     if result.table_columns:
-        data = {**data, "table_columns": [each.data() for each in result.table_columns]}
+        data["table_columns"] = [each.data() for each in result.table_columns]
     if any(result.narrowed):
-        data = {**data, "narrowed": result.narrowed}
-    findings = [{key: getattr(each, key) for key in _FINDING_KEYS} for each in result.findings]
-    separator = "{\n"
-    for key, value in {**data, "findings": findings, "warnings": result.warnings}.items():
-        yield separator
+        data["narrowed"] = result.narrowed
+    data["findings"] = [record_of(each, _FINDING_KEYS) for each in result.findings]
+    data["warnings"] = result.warnings
+    for number, (key, value) in enumerate(data.items()):
+        yield ",\n" if number else "{\n"
         if isinstance(value, Table):
             yield f"  {_dumps(key)}: ["
-            yield from _rows(value)
+            for at, batch in enumerate(value.batches()):
+                yield ("," if at else "") + ",".join(f"\n    {_dumps(row)}" for row in batch)
             yield "\n  ]"
         else:
             yield _dumps({key: value}, orjson.OPT_INDENT_2)[len("{\n") : -len("\n}")]
-        separator = ",\n"
     yield "\n}\n"
-
-
-def _rows(table: Table) -> Iterator[str]:
-    """One on each line."""
-    separator = ",\n    "
-    for at, batch in enumerate(batches(table)):
-        yield (separator if at else separator[1:]) + separator.join(map(_dumps, batch.records()))
 
 
 def _dumps(value: Any, option: int = 0) -> str:

@@ -31,11 +31,8 @@ def _literal(text: str) -> str:
 
 
 def _finding(finding: Finding) -> str:
-    sentences = (
-        f"**{_literal(finding.headline)}**",
-        *map(_literal, (finding.reason, finding.action)),
-    )
-    prose = " ".join(sentence for sentence in sentences if sentence)
+    sentences = [_literal(text) for text in (finding.reason, finding.action) if text]
+    prose = " ".join([f"**{_literal(finding.headline)}**", *sentences])
     # Indented rather than fenced, so that no text inside can end the block.
     code = "\n".join(printable(line) for line in finding.code.split("\n"))
     return f"{prose}\n\n{textwrap.indent(code, '    ')}" if code else prose
@@ -45,16 +42,16 @@ def _table(table: Table, complete: bool = False) -> str:
     columns = text_columns(table, complete)
     cells = []
     for each in columns:
-        names = roomy_names(each.cells)
-        pairs = zip(each.indents(), each.cells, strict=True)
+        names = each.cells if complete else roomy_names(each.cells)
         cells.append(
-            [indent + _literal(cell if complete else names[cell]) for indent, cell in pairs]
+            [indent + _literal(name) for indent, name in zip(each.indents(), names, strict=True)]
         )
+    sides = ["left" if each.column.is_text else "right" for each in columns]
     grid = tabulate(
         list(zip(*cells, strict=True)),
         headers=[_literal(each.column.title) for each in columns],
         tablefmt="pipe",
-        colalign=["left" if each.is_text else "right" for each in columns] if cells[0] else None,
+        colalign=sides if cells[0] else None,
         disable_numparse=True,
     )
     parts = (f"### {_literal(table.title)}", grid, *map(_literal, notes_under(table, complete)))

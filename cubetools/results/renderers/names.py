@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cubetools.signatures import function_name
 
@@ -38,10 +38,7 @@ def short_names(rooms: Mapping[str, int], whole_up_to: int = 0) -> dict[str, str
     alike = defaultdict(list)
     for name in rooms:
         alike[_fitted(name, least)].append(name)
-    for text, names in alike.items():
-        if len(names) == 1 and rooms[names[0]] == least and not is_whole(names[0]):
-            texts[names[0]] = text
-            continue
+    for names in alike.values():
         words = [_words(name) if len(names) > 1 else [] for name in names]
         for name, own, places in zip(names, words, telling_places(words), strict=True):
             if not is_whole(name):
@@ -55,9 +52,10 @@ def fitting_names(rooms: Mapping[str, int]) -> dict[str, str]:
     return {name: name for name in rooms} if is_roomy else short_names(rooms)
 
 
-def roomy_names(names: Iterable[str]) -> dict[str, str]:
+def roomy_names(names: Sequence[str], whole_up_to: int = _LONG_SIGNATURE) -> list[str]:
     """For a page. Even where there is room, a long signature hides its function's name."""
-    return short_names(dict.fromkeys(names, LONGEST_TEXT), _LONG_SIGNATURE)
+    short = short_names(dict.fromkeys(names, LONGEST_TEXT), whole_up_to)
+    return [short[name] for name in names]
 
 
 def telling_places(sequences: Sequence[Sequence[str]]) -> list[list[int]]:
@@ -89,16 +87,13 @@ def _bare(name: str) -> str:
 
 def _calls(name: str) -> list[str]:
     """The names in `solve > norm`. Nested templates have ` > ` too."""
-    calls: list[list[str]] = []
+    calls: list[str] = []
     depth = 0
     for part in name.split(CALLS):
-        if depth > 0:
-            calls[-1].append(part)
-        else:
-            calls.append([part])
+        calls.append(calls.pop() + CALLS + part if depth > 0 else part)
         brackets = _ANGLE_OPERATOR.sub("", part)
         depth = max(depth - 1, 0) + brackets.count("<") - brackets.count(">")
-    return [CALLS.join(call) for call in calls]
+    return calls
 
 
 def _fitted(name: str, room: int) -> str:
@@ -143,6 +138,7 @@ def _words(name: str) -> list[str]:
 
 
 def _with_hint(name: str, room: int, words: list[str], places: list[int]) -> str:
+    """The fitted name and, in brackets, those of its words at `places` that it no longer shows."""
     text, hint = _fitted(name, room), ""
     most = min(room - min(len(text), _SHORTEST_STEM), max(room // 2 + 3, room - len(text))) - 3
     if not places or most < 1:
@@ -152,8 +148,7 @@ def _with_hint(name: str, room: int, words: list[str], places: list[int]) -> str
     for _ in range(2):
         visible = set(_WORD.findall(text))
         lost = (words[at] for at in places if at > end_of_name or words[at] not in visible)
-        telling = " ".join(filter(None, lost))
-        if telling:
+        if telling := " ".join(filter(None, lost)):
             hint = f" [{telling if len(telling) <= most else _last_words(telling, most)}]"
         if len(text) + len(hint) <= room:
             break

@@ -1,5 +1,6 @@
 """Plain text that fits the terminal: the answer first, then its evidence."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -7,11 +8,12 @@ import textwrap
 from cubetools.escapes import printable
 from cubetools.results.description import Finding, Table
 from cubetools.results.renderers.cells import notes_under, text_columns
-from cubetools.results.renderers.fitting import GUTTER, fitted
+from cubetools.results.renderers.fitting import fitted_lines
 from cubetools.results.result import Result
 
 _NARROW = 80
 _WIDEST_PROSE = 100
+_SPACE_BEFORE_UNIT = re.compile(" (?=%|[µmn]s)")
 
 
 def render(result: Result, table: str | None = None) -> str:
@@ -29,10 +31,8 @@ def render(result: Result, table: str | None = None) -> str:
 
 
 def wrap(text: str, width: int = _NARROW, indent: str = "") -> str:
-    # A no-break space keeps a number on one line with its unit.
-    glued = printable(text)
-    for unit in ("%", "µs", "ms", "ns"):
-        glued = glued.replace(f" {unit}", f"\0{unit}")
+    # A stand-in for the space keeps a number on one line with its unit.
+    glued = _SPACE_BEFORE_UNIT.sub("\0", printable(text))
     return textwrap.fill(
         glued,
         min(width, _WIDEST_PROSE),
@@ -51,7 +51,6 @@ def _finding(finding: Finding, width: int) -> str:
 
 
 def _table(table: Table, width: int, complete: bool = False) -> str:
-    rows = zip(*fitted(text_columns(table, complete), width), strict=True)
-    grid = "\n".join((" " * GUTTER).join(row).rstrip() for row in rows)
+    lines = fitted_lines(text_columns(table, complete), width)
     notes = [wrap(note, width) for note in notes_under(table, complete)]
-    return "\n".join(filter(None, (wrap(table.title, width), grid, *notes)))
+    return "\n".join(filter(None, (wrap(table.title, width), "\n".join(lines), *notes)))

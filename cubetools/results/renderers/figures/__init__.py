@@ -1,7 +1,6 @@
 """A result's figures, drawn with matplotlib. No screen is needed, and pyplot is left alone."""
 
 import io
-import math
 import re
 import textwrap
 import warnings
@@ -21,7 +20,7 @@ from cubetools.formats.output import output_file
 from cubetools.results.description import Figure
 from cubetools.results.renderers import MOST_FIGURES, picture_format
 from cubetools.results.renderers.figures.hover import drawn_values
-from cubetools.results.renderers.figures.panel import draw_panel, is_wide, panel_inches, readable
+from cubetools.results.renderers.figures.panel import Panel
 from cubetools.results.renderers.figures.style import SETTINGS
 
 # Without a date, the same result gives the same file.
@@ -58,7 +57,7 @@ def plot(figures: Sequence[Figure], file: StrPath | None, inputs: Iterable[Path]
             f"This result has {len(figures):,} figures, and a picture holds {MOST_FIGURES}. "
             f"Pick one, as in --figure {figures[0].key}."
         )
-    picture = draw(figures)
+    picture = draw(list(map(Panel, figures)))
     if file is not None:
         content = encode(picture, picture_format(file))
         with output_file(output_path(file), inputs) as output:
@@ -66,31 +65,25 @@ def plot(figures: Sequence[Figure], file: StrPath | None, inputs: Iterable[Path]
     return picture
 
 
-def draw(figures: Sequence[Figure], titled: bool = True) -> Picture:
-    """One panel for each figure."""
-    rows = _rows(list(map(readable, figures)))
-    sizes = [[panel_inches(figure) for figure in row] for row in rows]
-    width = max(sum(size[0] for size in row) for row in sizes)
-    heights = [max(size[1] for size in row) + 0.3 * titled for row in sizes]
+def draw(panels: Sequence[Panel], titled: bool = True) -> Picture:
+    """Wide panels stand alone, and below them the others in pairs or as one row of three."""
+    narrow = [each for each in panels if not each.is_wide]
+    across = 3 if len(narrow) == len(panels) == 3 else 2
+    rows = [[each] for each in panels if each.is_wide]
+    rows += [narrow[at : at + across] for at in range(0, len(narrow), across)]
+    width = max(sum(each.width for each in row) for row in rows)
+    heights = [max(each.height for each in row) + (0.3 if titled else 0) for row in rows]
     with _house_style():
         picture = Picture((width, sum(heights)), layout="constrained")
         grid = picture.add_gridspec(len(rows), max(map(len, rows)), height_ratios=heights)
         for level, row in enumerate(rows):
-            for at, figure in enumerate(row):
-                axes = picture.add_subplot(grid[level, :] if is_wide(figure) else grid[level, at])
-                draw_panel(axes, figure)
-                if titled:
-                    room = math.floor(sizes[level][at][0] * _TITLE_CHARACTERS_PER_INCH)
-                    axes.set_title(textwrap.fill(printable(figure.title), room), loc="left")
+            for at, panel in enumerate(row):
+                area = picture.add_subfigure(grid[level, :] if panel.is_wide else grid[level, at])
+                title = textwrap.fill(
+                    printable(panel.title), int(panel.width * _TITLE_CHARACTERS_PER_INCH)
+                )
+                panel.draw(area).set_title(title if titled else "", loc="left")
     return picture
-
-
-def _rows(figures: list[Figure]) -> list[list[Figure]]:
-    """Wide figures stand alone, and below them the others in pairs or as one row of three."""
-    narrow = [figure for figure in figures if not is_wide(figure)]
-    across = 3 if len(narrow) == len(figures) == 3 else 2
-    pairs = [narrow[at : at + across] for at in range(0, len(narrow), across)]
-    return [[figure] for figure in figures if is_wide(figure)] + pairs
 
 
 def encode(picture: matplotlib.figure.Figure, format: str, salt: str = "cubetools") -> bytes:
@@ -102,8 +95,9 @@ def encode(picture: matplotlib.figure.Figure, format: str, salt: str = "cubetool
 
 def inline_svg(figure: Figure, anchor: str) -> tuple[str, dict[str, Any]]:
     """An `svg` element whose ids clash with no other figure's on the page, and its values."""
-    picture = draw([figure], titled=False)
+    panel = Panel(figure)
+    picture = draw([panel], titled=False)
     document = encode(picture, "svg", anchor).decode()
     tag, end, rest = document[document.index("<svg") :].partition(">")
     svg = _NAMESPACES.sub("", tag) + end + _GROUP_ID.sub("<g", rest)
-    return svg, drawn_values(picture.axes[0], readable(figure))
+    return svg, drawn_values(picture.axes[0], panel)

@@ -6,44 +6,42 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cubetools.arrays import Floats, Ints
-from cubetools.results.description import Figure
-from cubetools.results.renderers.figures.bars import BAR_STYLES
-from cubetools.results.renderers.figures.panel import scales_of
+from cubetools.results.renderers.figures.panel import Panel
 
 _STRETCHES = 1000
 
 
-def drawn_values(axes: Axes, figure: Figure) -> dict[str, Any]:
+def drawn_values(axes: Axes, panel: Panel) -> dict[str, Any]:
     """Places are fractions of the picture, from its lower left corner."""
-    x, y = scales_of(figure)
     to_picture = axes.transData + axes.figure.transFigure.inverted()
-
-    def places(values: Floats, side: int) -> Floats:
-        points = np.ones((len(values), 2))
-        points[:, side] = values
-        return np.asarray(to_picture.transform(points)[:, side])
-
     series = []
-    for each in figure.series:
-        values = [x.positions(each.x), y.positions(each.y)]
-        kept = slice(None) if each.shade is not None else _extremes(values[not y.is_text])
-        band = (np.array(end, float)[kept] for end in (each.low, each.high) if end is not None)
+    for each in panel.series:
+        # A matrix has as many edges across as down.
+        points = np.column_stack([each.x, each.y])
+        kept = (
+            slice(None)
+            if each.shade is not None
+            else _extremes(points[:, 0 if panel.y.is_text else 1])
+        )
         drawn: dict[str, Any] = {
             "label": each.label,
-            "values": [own[kept] for own in values],
-            "places": [places(own[kept], side) for side, own in enumerate(values)],
-            "band": list(band),
+            "values": list(points[kept].T),
+            "places": list(to_picture.transform(points[kept]).T),
+            "band": [
+                np.array(end, float)[kept] for end in (each.low, each.high) if end is not None
+            ],
         }
         if each.shade is not None:
             drawn |= {"shade": np.ravel(each.shade), "shade_unit": each.shade_unit.value}
         series.append(drawn)
     return {
         "axes": [
-            {"label": each.axis.label, "unit": each.axis.unit.value, "names": [*each.categories]}
-            for each in (x, y)
+            {"label": s.label, "unit": s.unit.value, "names": [*s.names]}
+            for s in (panel.x, panel.y)
         ],
-        "along": int(y.is_text),
-        "has_bars": any(each.style in BAR_STYLES for each in figure.series),
+        "along": int(panel.y.is_text),
+        "has_bars": bool(panel.bars),
+        "is_wide": panel.is_wide,
         "series": series,
     }
 

@@ -1,10 +1,12 @@
 """Colours that colour-blind readers can tell apart, each with a shape that survives grey print."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from cubetools.escapes import printable
 from cubetools.results.renderers.names import fitting_names
+
+Look = TypeVar("Look")
 
 INK = "#1f2933"
 GREY = "#66727f"
@@ -43,6 +45,10 @@ SETTINGS: dict[Any, Any] = {
     "legend.fontsize": 8.5,
     "legend.columnspacing": 1.4,
 }
+
+
+def nth(looks: Sequence[Look], number: int) -> Look:
+    return looks[number % len(looks)]
 
 
 def label_texts(texts: Sequence[str], room: int = 60) -> list[str]:

@@ -1,7 +1,6 @@
 """One page that needs no network, and the same content as a notebook's output."""
 
 import re
-from functools import cache
 from importlib.resources import files
 
 import jinja2
@@ -9,9 +8,10 @@ from markupsafe import Markup, escape
 
 from cubetools import __version__
 from cubetools.escapes import printable
+from cubetools.results.renderers.html.packing import packed
 from cubetools.results.renderers.html.sections import sections_of
 from cubetools.results.result import Part, Result
-from cubetools.units import seconds
+from cubetools.units import count, seconds
 
 _PAGE_BYTES = 4_400_000
 _NOTEBOOK_BYTES = 400_000
@@ -33,10 +33,11 @@ def fragment(result: Result) -> str:
 
 
 def _fill(template: str, result: Result, table: str | None, room: int) -> str:
-    page, sections = result.description, sections_of(result, table, room)
-    script = Markup(_module("start.js", set()))
-    filled = _templates().get_template(template)
-    return filled.render(page=page, sections=sections, script=script, version=__version__)
+    sections, script = sections_of(result, table, room), Markup(_module("start.js", set()))
+    filled = _TEMPLATES.get_template(template)
+    return filled.render(
+        page=result.description, sections=sections, script=script, version=__version__
+    )
 
 
 def _module(name: str, done: set[str]) -> str:
@@ -45,20 +46,6 @@ def _module(name: str, done: set[str]) -> str:
     text = (files(__name__) / "script" / name).read_text(encoding="utf-8")
     imported = "".join(_module(each, done) for each in _IMPORT.findall(text) if each not in done)
     return imported + _EXPORT.sub("", _IMPORT.sub("", text))
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__),
-        autoescape=True,
-        finalize=_as_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"lines": _lines, "prose": _prose, "seconds": seconds}
-    return environment
 
 
 def _prose(text: str, part: Part | None = None) -> Markup:
@@ -82,3 +69,14 @@ def _lines(text: str) -> Markup:
 def _as_text(value: object) -> object:
     """Whatever a template prints passes through here."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__name__),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(lines=_lines, prose=_prose, packed=packed, seconds=seconds, whole=count)

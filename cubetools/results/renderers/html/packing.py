@@ -31,6 +31,7 @@ def packed(data: dict[str, Any]) -> str:
 
 
 def _narrowest(array: Any) -> Any:
+    """In the smallest type that holds it, of those that the script reads."""
     if array.dtype.kind == "f":
         return np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
     least, most = array.min(initial=0), array.max(initial=0)

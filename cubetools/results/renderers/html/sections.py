@@ -1,17 +1,15 @@
 """Lays a result, or each result of a report, out as a section with anchors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from markupsafe import Markup
-
-from cubetools.results.description import Description, Figure, Finding
+from cubetools.results.description import Description, Figure, Finding, Table
 from cubetools.results.explorer import Explorer
 from cubetools.results.renderers import MOST_FIGURES
 from cubetools.results.renderers.html.packing import packed
-from cubetools.results.renderers.html.tables import TableView, table_view
-from cubetools.results.renderers.names import LONGEST_TEXT, short_names, without_middle
+from cubetools.results.renderers.html.tables import table_data
+from cubetools.results.renderers.names import LONGEST_TEXT, roomy_names, without_middle
 from cubetools.results.result import Part, Result
 from cubetools.units import counted
 
@@ -22,112 +20,77 @@ _BYTES_PER_ROW = 2_000
 """Of the explorers' room. For so many, a table may keep one row."""
 
 
-@dataclass(frozen=True)
-class FigureView:
-    figure: Figure
-    anchor: str
-    svg: Markup
-    is_wide: bool
-    data: str
-
-
-@dataclass(frozen=True)
-class ExplorerView:
-    explorer: Explorer
-    data: str
-
-
-@dataclass(frozen=True)
 class Section:
-    anchor: str
-    about: Description
-    warnings: Sequence[str] = ()
-    explorers: Sequence[ExplorerView] = ()
-    figures: Sequence[FigureView] = ()
-    tables: Sequence[TableView] = ()
-    part: Part | None = None
+    def __init__(
+        self,
+        anchor: str,
+        about: Description,
+        warnings: Sequence[str],
+        room: int,
+        part: Part | None = None,
+    ) -> None:
+        self.anchor, self.about, self.part, self._room = anchor, about, part, room
+        self.explorers: list[tuple[Explorer, str]] = []
+        """Each with its data, packed."""
+        self.tables = [t for t in about.tables if len(t) and any(each.title for each in t.columns)]
+        self.figures, self.warnings = about.figures[:MOST_FIGURES], list(warnings)
+        if more := len(about.figures[MOST_FIGURES:]):
+            self.warnings.append(
+                f"{counted(more, 'more figure')} left out. Draw one with --figure."
+            )
+
+    def anchor_of(self, shown: Table | Figure) -> str:
+        return f"{self.anchor}-{'table' if isinstance(shown, Table) else 'figure'}-{shown.key}"
 
     def link(self, finding: Finding) -> str:
         """The anchor of the finding's evidence, or else the section's."""
-        anchors = {view.table.key: view.anchor for view in self.tables}
-        anchors |= {view.figure.key: view.anchor for view in self.figures}
-        return anchors.get(finding.evidence, self.anchor)
+        shown: list[Table | Figure] = [*self.tables, *self.figures]
+        return {each.key: self.anchor_of(each) for each in shown}.get(finding.evidence, self.anchor)
 
-    def clues(self, finding: Finding) -> str:
+    def clues(self, finding: Finding) -> dict[str, Any]:
         """What the script needs to select the finding's evidence in an explorer."""
         places = [vars(place) for place in finding.places[:1]]
         about = {"section": self.anchor, "evidence": finding.evidence, "places": places}
-        return packed(about | {"ranks": finding.ranks[:_MOST_RANKS]})
+        return about | {"ranks": finding.ranks[:_MOST_RANKS]}
+
+    def covers(self, table: Table) -> bool:
+        return any(table.key in explorer.covers for explorer, _ in self.explorers)
+
+    def rows_of(self, table: Table) -> dict[str, Any]:
+        return table_data(table, 0 if self.covers(table) else self._room // _BYTES_PER_ROW)
+
+    def drawn(self, figure: Figure) -> tuple[str, dict[str, Any]]:
+        from cubetools.results.renderers.figures import inline_svg
+
+        return inline_svg(figure, self.anchor_of(figure))
 
 
 def sections_of(result: Result, table: str | None, room: int) -> dict[str, Section]:
     """By anchor, which for a part is its key. The explorers share `room` bytes."""
-    page, rows = result.description, room // _BYTES_PER_ROW
+    page = result.description
     if table:
         alone = Description(page.title, page.subject, tables=[result.table(table)])
-        return {"result": _section(Section("result", alone, result.warnings), [], rows)}
-    results = {"result": result} | {part.key: part.result for part in page.parts}
-    explorers = _explorers(results, room)
-    if not page.parts:
-        return {
-            "result": _section(Section("result", page, result.warnings), explorers["result"], rows)
-        }
-    inputs = Description("What was measured", tables=page.tables)
-    sections = [_section(Section("measured", inputs, result.warnings), [], rows)]
-    if own := explorers["result"]:
-        sections.append(_section(Section("timeline", Description("Timeline")), own, rows))
+        return {"result": Section("result", alone, result.warnings, room)}
+    sections = {Section("result", page, result.warnings, room): result.explorers()}
+    if page.parts:
+        inputs = Description("What was measured", tables=page.tables)
+        sections = {Section("measured", inputs, result.warnings, room): ()}
+        if timelines := result.explorers():
+            sections[Section("timeline", Description("Timeline"), (), room)] = timelines
     for part in page.parts:
-        section = Section(part.key, part.description, part.result.warnings, part=part)
-        sections.append(_section(section, explorers[part.key], rows))
-    return {each.anchor: each for each in sections}
+        section = Section(part.key, part.description, part.result.warnings, room, part)
+        sections[section] = part.result.explorers()
 
-
-def _explorers(results: dict[str, Result], room: int) -> dict[str, list[ExplorerView]]:
-    """What one leaves of its share goes to the rest. The first, a report's timeline, is last."""
-    builders = [(key, build) for key, each in results.items() for build in each.explorers()]
-    views: dict[str, list[ExplorerView]] = {key: [] for key in results}
+    # What an explorer leaves of its share goes to the rest. A report's timeline is built last.
+    builders = [(section, build) for section, own in sections.items() for build in own]
     while builders:
-        key, build = builders.pop()
-        share = room // (len(builders) + 1)
+        share = room // len(builders)
+        section, build = builders.pop()
         explorer = build(share)
-        data = packed(_named(explorer.data))
+        names = explorer.data.get("names", [])
+        labels = roomy_names(names, _LONGEST_SIGNATURE)
+        tips = [without_middle(name, LONGEST_TEXT) for name in names]
+        data = packed(explorer.data | {"labels": labels, "names": tips})
         room -= min(len(data) * 3 // 4, share)
-        views[key].insert(0, ExplorerView(replace(explorer, data={}), data))
-    return views
-
-
-def _section(bare: Section, explorers: list[ExplorerView], rows: int) -> Section:
-    anchor, about, warnings = bare.anchor, bare.about, list(bare.warnings)
-    if more := about.figures[MOST_FIGURES:]:
-        warnings.append(f"{counted(len(more), 'more figure')} left out. Draw one with --figure.")
-    covered = {key for each in explorers for key in each.explorer.covers}
-    return replace(
-        bare,
-        warnings=warnings,
-        explorers=explorers,
-        figures=[_figure(each, anchor) for each in about.figures[:MOST_FIGURES]],
-        tables=[
-            table_view(table, f"{anchor}-table-{table.key}", rows, table.key in covered)
-            for table in about.tables
-            if len(table) and any(column.title for column in table.columns)
-        ],
-    )
-
-
-def _named(data: dict[str, Any]) -> dict[str, Any]:
-    """With a short label for each name."""
-    names = data.get("names", [])
-    labels = short_names(dict.fromkeys(names, LONGEST_TEXT), _LONGEST_SIGNATURE)
-    return data | {
-        "labels": [labels[name] for name in names],
-        "names": [without_middle(name, LONGEST_TEXT) for name in names],
-    }
-
-
-def _figure(figure: Figure, section: str) -> FigureView:
-    from cubetools.results.renderers.figures import inline_svg
-    from cubetools.results.renderers.figures.panel import is_wide
-
-    anchor = f"{section}-figure-{figure.key}"
-    svg, values = inline_svg(figure, anchor)
-    return FigureView(figure, anchor, Markup(svg), is_wide(figure), packed(values))
+        section.explorers.insert(0, (replace(explorer, data={}), data))
+    return {each.anchor: each for each in sections}
