@@ -1,6 +1,7 @@
 """Array types, and small operations that NumPy lacks."""
 
-from typing import TypeAlias
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,8 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
 Range: TypeAlias = tuple[int, int]
 """A start, and an end that is not included."""
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 _WIDE_ROW = 256
 
@@ -51,3 +54,11 @@ def running_total(values: ArrayLike) -> Floats:
     total = np.zeros((len(rows) + 1, *rows.shape[1:]))
     np.cumsum(rows, axis=0, dtype=np.float64, out=total[1:])
     return total
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Unlike `itertools.groupby`, it needs no sorting, and keeps the order of first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -33,6 +33,15 @@ def test_runs_with_other_steps_are_compared_per_step(tmp_path_factory, steps, fa
     assert series["losses"][0]["region"] == "MPI_Allreduce"
 
 
+def test_layouts_with_other_steps_are_compared_per_step(tmp_path):
+    solver(tmp_path / "scorep_app_4p2_sum", 2, 10, 0.4, 0)
+    solver(tmp_path / "scorep_app_4p8_sum", 8, 30, 0.1, 0)
+    solver(tmp_path / "scorep_app_8p8_sum", 8, 15, 0.125, 0)
+    finding = cubetools.scaling(tmp_path, weak=False).findings[-1]
+    assert "4 per node" in finding.headline
+    assert "8 per node it takes 1.25× as long" in finding.reason
+
+
 def test_a_check_in_every_fifth_step_does_not_hide_the_steps(tmp_path):
     for ranks, steps in (1, 27), (2, 34), (4, 48):
         check = Node("MPI_Allreduce", 0.01, -(-steps // 5), role="all2all", paradigm="mpi")

@@ -18,7 +18,7 @@ from tests.support.cube_writer import Node, write_cube
         ("x2.5y10", "", {"x": 2.5, "y": 10}, ""),
         ("scorep_bt_mz_4p16x8_sum", "bt_mz", {}, "4 per node"),
         ("scorep_fib_Ox8_trace_r03", "fib", {}, "traced"),
-        ("scorep_fib_16_c2_r1", "fib", {}, "configuration 2"),
+        ("scorep_fib_16_c2_r1", "fib", {}, ""),
         ("scorep-20270102_1015_123456", "", {}, ""),
         ("scorep-queens-cut3-8t-run12", "queens-cut3", {}, ""),
         ("mesh_400_16x8", "", {"mesh": 400}, ""),
@@ -36,7 +36,7 @@ def shape(tmp_path):
     def repeats(runs, **options):
         paths = [write_cube(tmp_path / name, Node("app", 8 / ranks), ranks) for name, ranks in runs]
         result = cubetools.scaling(paths, **options)
-        return {each.name: [len(point.repeats) for point in each.points] for each in result.series}
+        return {each.name: [len(run.repeats) for run in each.runs] for each in result.series}
 
     return repeats
 
@@ -48,6 +48,7 @@ def shape(tmp_path):
         ("app.n{p}.r{k}", {"app": [2, 2, 2]}),
         ("scorep_app_{p}_sum_r{k}", {"app": [2, 2, 2]}),
         ("scorep-20270102_1015_{p}{k}", {"app": [2, 2, 2]}),
+        ("scorep_app_{p}_c0{k}", {"app": [2, 2, 2]}),
         ("np{p}/try{k}", {"app": [2, 2, 2]}),
         ("rep{k}/{p}ranks", {"app": [2, 2, 2]}),
         ("job_77{p}{k}", {"app": [2, 2, 2]}),
@@ -75,6 +76,13 @@ def test_series_and_repeats(shape, pattern, expected):
 def test_words_tell_series_apart(shape, pattern):
     runs = [(pattern.format(name=name, p=p), p) for name in ("old", "new") for p in (1, 2)]
     assert shape(runs) == {"app new": [1, 1], "app old": [1, 1]}
+
+
+def test_the_traced_configuration_of_a_multi_run_is_no_repeat(shape, tmp_path):
+    (tmp_path / "scorep_app_1_multi-run_c3").mkdir()
+    (tmp_path / "scorep_app_1_multi-run_c3" / "traces.otf2").touch()
+    runs = [(f"scorep_app_1_multi-run_c{number}", 1) for number in (1, 2, 3)]
+    assert shape(runs) == {"app": [2], "app traced": [1]}
 
 
 def test_sizes_from_options(shape):

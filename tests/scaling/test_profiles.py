@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import cubetools
-from cubetools.analysis.runs import run_load
+from cubetools.analysis.runs import region_loads
 from tests.support.cube_writer import Node, omp, task_holder, write_cube
 from tests.support.paths import FIXTURES
 
@@ -14,6 +14,10 @@ RUNS = FIXTURES / "scaling"
 
 def mpi(name, time):
     return Node(name, time, paradigm="mpi")
+
+
+def team(call):
+    return omp("parallel", "a.c:1", children=[call])
 
 
 def only_run(path):
@@ -40,6 +44,7 @@ def test_the_serial_function_is_blamed():
     (series,) = result.series
     worst = series.losses[0]
     assert (worst.caller, worst.cause) == ("read_input", "serial")
+    assert result.findings[1].cause == "serial"
     assert worst.loss_s == pytest.approx(0.2 * 31 / 32, rel=0.01)
     assert sum(each.loss_s for each in series.losses) == pytest.approx(series.lost_s, rel=0.01)
     assert [each.key for each in result.description.figures] == ["speedup", "efficiencies", "load"]
@@ -103,7 +108,7 @@ def test_the_hybrid_hierarchy(tmp_path):
 
 def test_a_profile_read_in_slabs_gives_the_same(tmp_path, monkeypatch):
     whole = only_run(hybrid_run(tmp_path / "run"))
-    monkeypatch.setattr(run_load, "_MOST_VALUES_AT_ONCE", 16)
+    monkeypatch.setattr(region_loads, "_MOST_VALUES_AT_ONCE", 16)
     assert only_run(tmp_path / "run") == whole
 
 
@@ -114,6 +119,12 @@ def test_creating_tasks_is_not_useful(tmp_path):
     run = only_run(write_cube(tmp_path / "run", [main, tasks], threads=2))
     assert run["pop"]["parallel_efficiency"] == pytest.approx(0.3)
     assert run["categories"]["creation"] == 7
+
+
+def test_tasks_are_not_blamed_for_a_function_that_also_runs_outside_them():
+    findings = cubetools.scaling(FIXTURES / "holdups" / "serial").findings
+    (uneven,) = (each for each in findings if each.evidence == "imbalance")
+    assert "read_item" in uneven.action
 
 
 def test_losses_are_ranked_and_name_causes_not_victims(tmp_path):
@@ -134,13 +145,30 @@ def test_losses_are_ranked_and_name_causes_not_victims(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("call", "times", "ranks", "threads", "cause"),
+    [
+        (lambda times: Node("solve", times), [7, 3], 2, 1, "rank_imbalance"),
+        (lambda times: Node("solve", times), [9, 9], 2, 1, "more_work"),
+        (lambda times: mpi("MPI_Allreduce", times), [9, 9], 2, 1, None),
+        (lambda times: team(omp("for", "a.c:2", times)), [7, 3], 1, 2, "loop_imbalance"),
+        (lambda times: team(Node("solve", times)), [7, 3], 1, 2, None),
+    ],
+)
+def test_a_cause_is_given_where_a_profile_decides(tmp_path, call, times, ranks, threads, cause):
+    write_cube(tmp_path / "a", Node("main", children=[call(10)]))
+    write_cube(tmp_path / "b", Node("main", children=[call(times)]), ranks, threads)
+    finding = cubetools.scaling(tmp_path, weak=False).findings[1]
+    assert (finding.evidence, finding.cause) == ("losses", cause)
+
+
 def test_mpi_and_hybrid_builds_mix(tmp_path):
     write_cube(tmp_path / "a", Node("app_mpi", children=[Node("solve", 8), Node("io", 1)]), 2)
     loop = omp("parallel", "a.c:1", children=[omp("for", "a.c:2", 2)])
     calls = [Node("solve", children=[loop]), Node("io", [1, 0, 0, 0] * 2)]
     write_cube(tmp_path / "b", Node("app_hybrid", children=calls), 2, 4)
     (series,) = cubetools.scaling(tmp_path).series
-    assert [point.speedup for point in series.points] == [1, 3]
+    assert [series.speedup(run) for run in series.runs] == [1, 3]
     assert [(each.region, each.loss_s) for each in series.losses if each.loss_s] == [("io", 0.75)]
 
 
@@ -156,7 +184,7 @@ def test_a_table_can_name_the_folders(tmp_path):
     rows = [f"mine,{path}" for path in RUNS.glob("strong/*")]
     (table := tmp_path / "study.csv").write_text("\n".join(["series,folder", *rows]))
     (series,) = cubetools.scaling(table).series
-    assert (series.name, len(series.points)) == ("mine", 6)
+    assert (series.name, len(series.runs)) == ("mine", 6)
 
 
 def test_processes_give_what_one_job_gives_and_pass_on_errors(tmp_path):

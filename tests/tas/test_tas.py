@@ -121,8 +121,8 @@ def test_the_winner_depends_on_the_accuracy(tmp_path):
     loose, tight = (cubetools.tas(table, accuracy=each).comparisons[0] for each in (1e-3, 5e-5))
     assert (loose.first, tight.first) == ("low", "high")
     assert [each.time_s for each in tight.arrivals] == pytest.approx([1e-4 / math.sqrt(5e-5), 0.02])
-    assert [lead.method for lead in tight.leads] == ["low", "high"]
-    assert tight.leads[0].down_to_error == pytest.approx(1e-4, rel=0.05)
+    assert [lead["method"] for lead in tight.leads] == ["low", "high"]
+    assert tight.leads[0]["down_to_error"] == pytest.approx(1e-4, rel=0.05)
 
 
 def test_times_are_not_extrapolated():

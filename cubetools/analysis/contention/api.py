@@ -1,9 +1,10 @@
 from __future__ import annotations
 
+from cubetools.analysis.contention.findings import noise_warnings
 from cubetools.analysis.contention.penalties import compare_placements
 from cubetools.analysis.contention.plan import ContentionPlan, plan_study
 from cubetools.analysis.contention.resources import Architecture
-from cubetools.analysis.contention.result import ContentionResult, noise_warnings
+from cubetools.analysis.contention.result import ContentionResult
 from cubetools.analysis.runs.reading import load_runs
 from cubetools.errors import InputError
 from cubetools.formats.experiment import StrPath
@@ -41,15 +42,15 @@ def contention(
         raise InputError("--lscpu and --ranks belong to --plan. A table gives its own ranks.")
     runs, used, remarks = read_placements(table, columns)
     with Workers.open(jobs, scheduler) as workers:
-        loads = load_runs([run.folder for run in runs if run.folder], workers)
+        loads = load_runs(workers, {}, (run.folder for run in runs if run.folder))
     applications = tuple(compare_placements(used.path, runs, loads, architecture))
     of_profiles = (warning for load in loads.values() for warning in load.warnings)
     unfilled = [str(run.line) for run in runs if not (run.time_s or run.folder)]
     skipped = [f"{used.path} has no time on line {listed(unfilled)}."] if unfilled else []
-    warnings = (*remarks, *skipped, *of_profiles, *noise_warnings(applications))
+    of_noise = (warning for each in applications for warning in noise_warnings(each))
     return ContentionResult(
         applications=applications,
         architecture=architecture,
         table_columns=(used,),
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=tuple(dict.fromkeys((*remarks, *skipped, *of_profiles, *of_noise))),
     )

@@ -1,33 +1,51 @@
 """The result of `contention` on a table."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cubetools import units
 from cubetools.analysis.contention.findings import findings_of
-from cubetools.analysis.contention.penalties import Application, Pair, Penalty
+from cubetools.analysis.contention.penalties import Application, Pair
 from cubetools.analysis.contention.resources import CACHE, NODE, SOCKET, Architecture, hardware_name
+from cubetools.formats.placement import Placement
 from cubetools.results.description import Axis, Description, Figure, Series, Table
-from cubetools.results.records import Field, columns_of, listed
-from cubetools.results.result import Result
-from cubetools.units import Unit
+from cubetools.results.records import Field, columns_of, record_of
+from cubetools.results.result import Frame, Result
+from cubetools.units import Unit, counted
 
-if TYPE_CHECKING:
-    import pandas as pd
+Records = list[dict[str, Any]]
 
-_SHOWN_REGIONS = 3
-_NOISY_REPEATS = 0.1
-_APPLICATION = Field("application", "Application", Unit.TEXT)
-_RESOURCE = Field("resource", "Shared", Unit.TEXT)
-_PLACEMENT = (
+PLACEMENT_FIELDS = (
     Field("sockets", "Sockets", Unit.COUNT),
     Field("caches", "Caches", Unit.COUNT),
     Field("ranks_per_cache", "Ranks/cache", Unit.COUNT),
 )
+_SHOWN_REGIONS = 3
+_SHOWN_SHARE = 0.05
+"""Of the largest region's extra time."""
+_APPLICATION = Field("application", "Application", Unit.TEXT)
+_RESOURCE = (_APPLICATION, Field("resource", "Shared", Unit.TEXT))
 _TIMES = (Field("base_s", "Alone", Unit.SECONDS), Field("shared_s", "Sharing", Unit.SECONDS))
+_NOISE = Field("noise", "Noise ±", Unit.FRACTION)
+_RANGE = (Field("min", "From", Unit.FRACTION), Field("max", "To", Unit.FRACTION), _NOISE)
+_REGION = (
+    Field("region", "Region", Unit.TEXT),
+    "category",
+    *_TIMES,
+    Field("extra_s", "Extra", Unit.SECONDS),
+)
+_PAIR = (
+    Field("base", "From", Unit.TEXT),
+    Field("shared", "To", Unit.TEXT),
+    *_TIMES,
+    Field("penalty", "Penalty", Unit.FRACTION),
+    _NOISE,
+)
+_REPEATS = (
+    Field("time_s", "Median", Unit.SECONDS),
+    Field("repeats", "Repeats", Unit.COUNT),
+    Field("spread", "Spread", Unit.FRACTION),
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,179 +53,93 @@ class ContentionResult(Result):
     applications: tuple[Application, ...]
     architecture: Architecture | None
 
-    @property
-    def penalties(self) -> pd.DataFrame:
-        return self.tables["penalties"]
-
-    @property
-    def pairs(self) -> pd.DataFrame:
-        return self.tables["pairs"]
+    penalties = Frame()
+    pairs = Frame()
 
     def data(self) -> dict[str, Any]:
-        return {
-            "penalties": [
-                self._summary(each)
-                | {
-                    "pairs": [_pair(pair) for pair in each.pairs],
-                    "regions_of": _pair(each.regions_of) if each.regions_of else None,
-                    "regions": [vars(region) for region in each.regions],
-                }
-                for each in self._all()
-            ],
-            "placements": self._placements(),
-            "missing": self._missing(),
-        }
-
-    def describe(self) -> Description:
-        runs = sum(len(repeats) for each in self.applications for repeats in each.times.values())
-        return Description(
-            title="Contention",
-            subject=f"{units.counted(len(self.applications), 'application')}, "
-            f"{units.counted(runs, 'run')}. A placement is (sockets, caches, ranks per cache).",
-            findings=[
-                finding
-                for each in self.applications
-                for finding in findings_of(each, self.architecture)
-            ],
-            tables=[self._penalties(), self._regions(), self._pairs(), *self._inputs()],
-            figures=self._figures(),
-        )
-
-    def _all(self) -> list[Penalty]:
-        return [penalty for each in self.applications for penalty in each.penalties]
-
-    def _summary(self, penalty: Penalty) -> dict[str, Any]:
-        return {
-            "application": penalty.application,
-            "resource": penalty.resource,
-            "hardware": hardware_name(penalty.resource, self.architecture),
-            "min": penalty.min,
-            "max": penalty.max,
-            "noise": penalty.noise,
-        }
-
-    def _placements(self) -> list[dict[str, Any]]:
-        return [
+        penalties = [
+            record_of(penalty, "application resource")
+            | {"hardware": hardware_name(penalty.resource, self.architecture)}
+            | record_of(penalty, "min max noise")
+            | {"pairs": [_pair(pair) for pair in penalty.pairs]}
+            | {"regions_of": penalty.regions_of and _pair(penalty.regions_of)}
+            | {"regions": penalty.regions}
+            for each in self.applications
+            for penalty in each.penalties
+        ]
+        placements = [
             {"application": each.name, **placement._asdict()}
             | {"time_s": repeats.median_s, "repeats": len(repeats), "spread": repeats.spread}
             for each in self.applications
             for placement, repeats in each.times.items()
         ]
-
-    def _missing(self) -> list[dict[str, Any]]:
-        return [
+        missing = [
             {"application": each.name, **placement._asdict(), "resources": resources}
             for each in self.applications
             for placement, resources in each.missing.items()
         ]
+        return {"penalties": penalties, "placements": placements, "missing": missing}
 
-    def _penalties(self) -> Table:
-        columns = columns_of(
-            [self._summary(each) | {"pairs": len(each.pairs)} for each in self._all()],
-            _APPLICATION,
-            _RESOURCE,
-            Field("min", "From", Unit.FRACTION),
-            Field("max", "To", Unit.FRACTION),
-            Field("noise", "Noise ±", Unit.FRACTION),
-            Field("pairs", "Pairs", Unit.COUNT),
-            Field("hardware", "Hardware" if self.architecture else "", Unit.TEXT, optional=True),
+    def describe(self) -> Description:
+        applications = self.applications
+        runs = sum(len(repeats) for each in applications for repeats in each.times.values())
+        return Description(
+            title="Contention",
+            subject=f"{counted(len(applications), 'application')}, {counted(runs, 'run')}. "
+            "A placement is (sockets, caches, ranks per cache).",
+            findings=[one for each in applications for one in findings_of(each, self.architecture)],
+            tables=list(self._tables(**self.data())),
+            figures=self._figures(),
         )
-        notes = []
-        if not self.architecture:
-            notes = [
-                f"{name.title()}: the {hardware_name(name, None)}."
-                for name in (CACHE, SOCKET, NODE)
-            ]
+
+    def _tables(self, penalties: Records, placements: Records, missing: Records) -> Iterator[Table]:
+        rows = [each | {"pairs": len(each["pairs"])} for each in penalties]
+        hardware = Field("hardware", "Hardware" if self.architecture else "", Unit.TEXT, True)
+        pairs = Field("pairs", "Pairs", Unit.COUNT)
+        columns = columns_of(rows, *_RESOURCE, *_RANGE, pairs, hardware)
+        unnamed = () if self.architecture else (CACHE, SOCKET, NODE)
+        notes = [f"{name.title()}: the {hardware_name(name, None)}." for name in unnamed]
         if any(each.lattice.one_cache_per_socket for each in self.applications):
             notes.append("With one cache on each socket, that cache counts as part of the socket.")
-        return Table("penalties", "Penalty for sharing", columns, " ".join(notes))
+        yield Table("penalties", "Penalty for sharing", columns, " ".join(notes))
 
-    def _pairs(self) -> Table:
-        columns = columns_of(
-            [
-                vars(each) | vars(pair) | {"base": str(pair.base), "shared": str(pair.shared)}
-                for each in self._all()
-                for pair in each.pairs
-            ],
-            _APPLICATION,
-            _RESOURCE,
-            Field("base", "From", Unit.TEXT),
-            Field("shared", "To", Unit.TEXT),
-            *_TIMES,
-            Field("penalty", "Penalty", Unit.FRACTION),
-            Field("noise", "Noise ±", Unit.FRACTION),
-        )
-        return Table("pairs", "Each pair of placements", columns, detail=True)
-
-    def _regions(self) -> Table:
-        ranked = [
-            (each, at, region) for each in self._all() for at, region in enumerate(each.regions)
-        ]
-        columns = columns_of(
-            [vars(each) | vars(region) for each, _, region in ranked],
-            _APPLICATION,
-            _RESOURCE,
-            Field("region", "Region", Unit.TEXT),
-            Field("category", "", Unit.TEXT),
-            *_TIMES,
-            Field("extra_s", "Extra", Unit.SECONDS),
-        )
-        shown = [
-            row
-            for row, (each, at, region) in enumerate(ranked)
-            if at == 0 or (at < _SHOWN_REGIONS and region.extra_s > 0.05 * each.regions[0].extra_s)
-        ]
+        rows, shown = [], []
+        for each in penalties:
+            for at, region in enumerate(each["regions"]):
+                is_large = region["extra_s"] > _SHOWN_SHARE * each["regions"][0]["extra_s"]
+                if at == 0 or (at < _SHOWN_REGIONS and is_large):
+                    shown.append(len(rows))
+                rows.append(each | region)
         note = "Own time of the mean worker, in the pair with the highest penalty."
-        return Table("regions", "Regions that pay", columns, note, shown)
+        columns = columns_of(rows, *_RESOURCE, *_REGION)
+        yield Table("regions", "Regions that pay", columns, note, shown)
 
-    def _inputs(self) -> Iterator[Table]:
-        columns = columns_of(
-            self._placements(),
-            _APPLICATION,
-            *_PLACEMENT,
-            Field("time_s", "Median", Unit.SECONDS),
-            Field("repeats", "Repeats", Unit.COUNT),
-            Field("spread", "Spread", Unit.FRACTION),
-        )
+        rows = [
+            each | pair | {end: str(Placement(*pair[end])) for end in ("base", "shared")}
+            for each in penalties
+            for pair in each["pairs"]
+        ]
+        columns = columns_of(rows, *_RESOURCE, *_PAIR)
+        yield Table("pairs", "Each pair of placements", columns, detail=True)
+        columns = columns_of(placements, _APPLICATION, *PLACEMENT_FIELDS, *_REPEATS)
         yield Table("placements", "Each placement", columns, detail=True)
-        missing = [each | {"resources": " ".join(each["resources"])} for each in self._missing()]
-        columns = columns_of(
-            missing, _APPLICATION, *_PLACEMENT, Field("resources", "For", Unit.TEXT)
-        )
+        rows = [each | {"resources": " ".join(each["resources"])} for each in missing]
+        purpose = Field("resources", "For", Unit.TEXT)
+        columns = columns_of(rows, _APPLICATION, *PLACEMENT_FIELDS, purpose)
         yield Table("missing", "Runs still needed", columns, detail=True)
 
     def _figures(self) -> list[Figure]:
-        series = []
+        bars = []
         for application in self.applications:
             if known := [each for each in application.penalties if each.pairs]:
                 low, high = [each.min or 0.0 for each in known], [each.max or 0.0 for each in known]
                 middle = [(one + other) / 2 for one, other in zip(low, high, strict=True)]
                 resources = [each.resource for each in known]
-                series.append(Series(application.name, resources, middle, "bars", low, high))
-        figure = Figure(
-            "penalties",
-            "Penalty for sharing",
-            Axis("Shared resource", Unit.TEXT),
-            Axis("Extra time", Unit.FRACTION),
-            series,
-            caption="Each bar ends in the middle of the range over the pairs of placements.",
-        )
-        return [figure] if series else []
+                bars.append(Series(application.name, resources, middle, "bars", low, high))
+        x, y = Axis("Shared resource", Unit.TEXT), Axis("Extra time", Unit.FRACTION)
+        caption = "Each bar ends in the middle of the range over the pairs of placements."
+        return [Figure("penalties", "Penalty for sharing", x, y, bars, (), caption)] if bars else []
 
 
 def _pair(pair: Pair) -> dict[str, Any]:
     return vars(pair) | {"base": list(pair.base), "shared": list(pair.shared)}
-
-
-def noise_warnings(applications: Sequence[Application]) -> Iterator[str]:
-    for each in applications:
-        if single := [str(place) for place, repeats in each.times.items() if len(repeats) == 1]:
-            where = "each placement" if len(single) == len(each.times) else listed(single)
-            yield f"{each.name} ran {where} once, so its noise is unknown. Repeat each five times."
-        noisy = [str(at) for at, one in each.times.items() if (one.spread or 0) > _NOISY_REPEATS]
-        if noisy:
-            yield (
-                f"The repeats of {each.name} at {listed(noisy)} differ by more than "
-                f"{units.percent(_NOISY_REPEATS)}. If they are different programs or inputs, "
-                "tell them apart in the column 'application'."
-            )

@@ -156,7 +156,7 @@ class Plan:
         by_path = {run.path: run for run in runs}
         largest = []
         for series in all_series:
-            ends = [by_path[point.run.load.path] for point in series.fastest if point.run.load]
+            ends = [by_path[run.load.path] for run in series.fastest if run.load]
             if len(ends) > 1 and not series.weak and not series.looks_weak:
                 self._diff(ends[:1], ends[-1:])
             largest += ends[-1:]

@@ -131,7 +131,7 @@ def _answer(plan: Plan, part: Part) -> Iterator[Finding]:
         if result.times.base.workers == result.times.other.workers:
             yield from (_as_note(each) for each in findings if each.evidence == "totals")
     elif isinstance(result, ScalingResult):
-        if any(len(each.points) > 1 for each in result.series):
+        if any(len(each.runs) > 1 for each in result.series):
             yield _as_note(first)
     elif part.analysis == "phases":
         has_loop = any(each["kind"] == "periodic" for each in result.data()["phases"])

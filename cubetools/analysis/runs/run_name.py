@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from cubetools.analysis.runs.run import RunName
 from cubetools.formats.tables.numbers import read_size
 
 _SCALASCA = re.compile(
@@ -36,6 +36,19 @@ _LONGEST_NUMBER = 4
 _LONGEST_COUNT = 16
 
 
+@dataclass(frozen=True)
+class RunName:
+    stem: str = ""
+    """What is left of the name without counts of workers, repeats and dates."""
+    parameters: dict[str, float] = field(default_factory=dict)
+    variant: str = ""
+    """How the run was placed or measured, such as `4 per node`."""
+    folder: str = ""
+    """The stem of the folder that holds the run."""
+    number: int | None = None
+    """One without a word: a repeat in `app-2`, but a size in `app-24` beside `app-12`."""
+
+
 def read_run_name(path: Path, counts: Collection[int]) -> RunName:
     """`counts` are the run's ranks, threads and workers, which its name may repeat."""
     place = path.absolute().with_name(re.sub(r"(?i)\.gz$", "", path.absolute().name))
@@ -43,18 +56,16 @@ def read_run_name(path: Path, counts: Collection[int]) -> RunName:
         is_usual = place.stem in ("profile", "summary", "trace", "scout", "traces", "eztrace_log")
         place = place.parent if is_usual else place.with_suffix("")
     # Where Score-P named the run by its date, people name the folder above it.
-    if (
-        not _stem(place.name, ())
-        and place.name.startswith("scorep-")
-        and _pairs(place.parent.name)[1]
-    ):
+    is_dated = place.name.startswith("scorep-") and not _stem(place.name, ())
+    if is_dated and _pairs(place.parent.name)[1]:
         place = place.parent
     folder = "" if _SCALASCA.fullmatch(place.parent.name) else _stem(place.parent.name, counts)
     if (scalasca := _SCALASCA.fullmatch(place.name)) and _SCALASCA_ONLY.search(place.name):
+        # The configurations of a multi-run repeat one run with other counters, or with a trace.
+        is_traced = scalasca["configuration"] and (place / "traces.otf2").exists()
         variant = (
             scalasca["per_node"] and f"{scalasca['per_node']} per node",
-            "traced" if scalasca["kind"] == "_trace" else "",
-            scalasca["configuration"] and f"configuration {scalasca['configuration']}",
+            "traced" if is_traced or scalasca["kind"] == "_trace" else "",
         )
         return RunName(scalasca["program"], {}, ", ".join(filter(None, variant)), folder)
     prefix, parameters = _pairs(place.name)

@@ -2,21 +2,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
-from cubetools.analysis.inputs.profiles import Measurement, load
-from cubetools.analysis.runs.reading import load_runs
+from cubetools.analysis.inputs.profiles import Measurement
+from cubetools.analysis.runs.reading import add_transfer_efficiency, load_run, load_runs
 from cubetools.analysis.runs.repeats import Repeats
-from cubetools.analysis.runs.run import Run, RunName
-from cubetools.analysis.runs.run_load import RunLoad, run_load
-from cubetools.analysis.runs.run_name import read_run_name
-from cubetools.analysis.runs.transfer import with_transfer
+from cubetools.analysis.runs.run_load import RunLoad
+from cubetools.analysis.runs.run_name import RunName, read_run_name
+from cubetools.analysis.scaling.findings import warnings_of
 from cubetools.analysis.scaling.grouping import into_series
-from cubetools.analysis.scaling.result import ScalingResult, series_warnings
-from cubetools.analysis.scaling.series import analyse_series
+from cubetools.analysis.scaling.result import ScalingResult
+from cubetools.analysis.scaling.run import Run
+from cubetools.analysis.scaling.series import ScalingSeries
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath, crashed_runs, find_experiments
@@ -29,7 +29,6 @@ from cubetools.workers import Scheduler, Workers
 
 if TYPE_CHECKING:
     from cubetools.formats.tables.reader import TableColumns
-    from cubetools.formats.tables.scaling import TimedSetting
 
 
 def scaling(
@@ -53,102 +52,84 @@ def scaling(
     """
     efficiency, serial_time = as_fraction(efficiency), as_seconds(serial_time)
     sources: list[Measurement] = flattened(runs)
-    _check_options(len(sources), efficiency, serial_time, sizes)
-    warnings: list[str] = []
-    sized = [(source, sizes[at] if sizes else None) for at, source in enumerate(sources)]
-    with Workers.open(jobs, scheduler) as workers:
-        study, used = _read_study(sized, columns, workers, warnings, narrow)
-    groups = into_series(study, weak, size_parameter)
-    if serial_time and len(groups) > 1:
-        raise InputError(
-            f"A serial time belongs to one series, and there are {len(groups)}. Give one at a time."
-        )
-    series = tuple(analyse_series(group, serial_time) for group in groups)
-    warnings += [warning for run in study if run.load for warning in run.load.warnings]
-    warnings += series_warnings(series)
-    return ScalingResult(
-        series=series,
-        efficiency=efficiency,
-        narrowed=tuple(run.load.narrowing for run in study if run.load),
-        table_columns=tuple(used),
-        warnings=tuple(dict.fromkeys(warnings)),
-    )
-
-
-def _check_options(
-    sources: int, efficiency: float, serial_time: float | None, sizes: Sequence[float] | None
-) -> None:
     if not sources:
         raise InputError("Give the runs of a study, a folder of them, or a table of times.")
     if not 0 < efficiency <= 1:
         raise InputError(f"The efficiency is a fraction, such as 0.8, not {efficiency:g}.")
     if serial_time is not None and not 0 < serial_time < math.inf:
         raise InputError(f"The serial time is in seconds and above 0, not {serial_time:g}.")
-    if sizes and (len(sizes) != sources or not all(0 < size < math.inf for size in sizes)):
-        raise InputError(f"Give one size above 0 for each of the {sources} inputs, in their order.")
-
-
-def _read_study(
-    sources: list[tuple[Measurement, float | None]],
-    columns: Named | None,
-    workers: Workers,
-    warnings: list[str],
-    narrow: Narrow,
-) -> tuple[list[Run], list[TableColumns]]:
-    study: list[Run] = []
-    used = []
-    # A run that is named twice must not count as its own repeat.
-    profiles: dict[Path, tuple[Path, float | None]] = {}
-    for source, size in sources:
-        if isinstance(source, Profile | Trace):
-            profile = load(source, jobs=workers.jobs, scheduler=workers.cluster, **narrow)
-            study.append(_named(with_transfer(run_load(profile), workers), size))
-        elif is_table(source):
-            from cubetools.formats.tables.scaling import read_scaling_table
-
-            Narrowing.of(**narrow).refuse_table(source)
-            settings, use, remarks = read_scaling_table(source, columns)
-            study += _from_table(source, settings, size, workers)
-            used.append(use)
-            warnings += remarks
-        else:
-            profiles |= {path.resolve(): (path, size) for path in _profiles(source, warnings)}
-    if columns and not used:
-        raise InputError("--column names the columns of a table, and no input is one.")
-    loads = load_runs([path for path, _ in profiles.values()], workers, **narrow)
-    loads = {path: with_transfer(each, workers) for path, each in loads.items()}
-    return study + [_named(loads[path], size) for path, size in profiles.values()], used
-
-
-def _profiles(source: StrPath, warnings: list[str]) -> list[Path]:
-    found = find_experiments(source)
-    if found[0].path != user_path(source):
-        warnings += [f"{path} has no profile, and is left out." for path in crashed_runs(source)]
-    return [each.measurement for each in found]
-
-
-def _named(run: RunLoad, size: float | None) -> Run:
-    name = read_run_name(run.path, {run.ranks, run.threads, run.workers})
-    return replace(Run.of(run), name=name, size=size)
-
-
-def _from_table(
-    path: StrPath, rows: list[TimedSetting], size: float | None, workers: Workers
-) -> list[Run]:
-    loads = load_runs([row.folder for row in rows if row.folder], workers)
-    # Two tables may use the same names for different series.
-    table = str(Path(path).with_suffix(""))
-    runs = []
-    for row in rows:
-        time_s = Repeats(row.times_s).median_s if row.times_s else None
-        if row.folder:
-            run = Run.of(loads[row.folder])
-        else:
-            assert time_s
-            run = Run(time_s, row.workers or 1, row.ranks, row.threads, times_s=row.times_s)
-        name = RunName(folder=table, variant=f"{row.per_node:g} per node" if row.per_node else "")
-        time_s = time_s or run.time_s
-        runs.append(
-            replace(run, series=row.series, name=name, size=row.size or size, time_s=time_s)
+    if sizes and (len(sizes) != len(sources) or not all(0 < size < math.inf for size in sizes)):
+        raise InputError(
+            f"Give one size above 0 for each of the {len(sources)} inputs, in their order."
         )
-    return runs
+    with Workers.open(jobs, scheduler) as workers:
+        study = _Study(workers, narrow)
+        study.read(zip_longest(sources, sizes or ()), columns)
+    groups = into_series(study.runs, weak, size_parameter)
+    if serial_time and len(groups) > 1:
+        raise InputError(
+            f"A serial time belongs to one series, and there are {len(groups)}. Give one at a time."
+        )
+    series = tuple(ScalingSeries(group, efficiency, serial_time) for group in groups)
+    loads = [run.load for run in study.runs if run.load]
+    of_profiles = (warning for load in loads for warning in load.warnings)
+    return ScalingResult(
+        series=series,
+        efficiency=efficiency,
+        narrowed=tuple(load.narrowing for load in loads),
+        table_columns=tuple(study.table_columns),
+        warnings=tuple(dict.fromkeys((*study.warnings, *of_profiles, *warnings_of(series)))),
+    )
+
+
+class _Study:
+    def __init__(self, workers: Workers, narrow: Narrow) -> None:
+        self._workers, self._narrow = workers, narrow
+        self.runs: list[Run] = []
+        self.table_columns: list[TableColumns] = []
+        self.warnings: list[str] = []
+
+    def read(
+        self, sized: Iterable[tuple[Measurement, float | None]], columns: Named | None
+    ) -> None:
+        # A run that is named twice must not count as its own repeat.
+        files: dict[Path, tuple[Path, float | None]] = {}
+        for source, size in sized:
+            if isinstance(source, Profile | Trace):
+                self._add(load_run(self._workers, self._narrow, source), size)
+            elif is_table(source):
+                self._add_table(source, columns, size)
+            else:
+                found = find_experiments(source)
+                files |= {each.measurement.resolve(): (each.measurement, size) for each in found}
+                crashed = crashed_runs(source) if found[0].path != user_path(source) else []
+                self.warnings += [f"{path} has no profile, and is left out." for path in crashed]
+        if columns and not self.table_columns:
+            raise InputError("--column names the columns of a table, and no input is one.")
+        loads = load_runs(self._workers, self._narrow, (path for path, _ in files.values()))
+        for path, size in files.values():
+            self._add(loads[path], size)
+
+    def _add(self, load: RunLoad, size: float | None) -> None:
+        add_transfer_efficiency(load, self._workers)
+        layout = load.workers, load.ranks, load.threads
+        name = read_run_name(load.path, layout)
+        self.runs.append(Run(Repeats((load.time_s,)), *layout, name, size, load))
+
+    def _add_table(self, path: StrPath, columns: Named | None, size: float | None) -> None:
+        from cubetools.formats.tables.scaling import read_scaling_table
+
+        Narrowing.of(**self._narrow).refuse_table(path)
+        rows, used, remarks = read_scaling_table(path, columns)
+        self.table_columns.append(used)
+        self.warnings += remarks
+        loads = load_runs(self._workers, {}, (row.folder for row in rows if row.folder))
+        # Two tables may use the same names for different series.
+        table = str(Path(path).with_suffix(""))
+        for row in rows:
+            load = loads[row.folder] if row.folder else None
+            repeats = Repeats((load.time_s,) if load and not row.times_s else row.times_s)
+            layout = (load or row).workers or 1, (load or row).ranks, (load or row).threads
+            variant = f"{row.per_node:g} per node" if row.per_node else ""
+            name = RunName(folder=table, variant=variant)
+            self.runs.append(Run(repeats, *layout, name, row.size or size, load, row.series))

@@ -21,16 +21,16 @@ _POP_CURVES = {
 }
 
 
-def figures_of(study: Sequence[ScalingSeries], efficiency: float) -> Iterator[Figure]:
+def figures_of(study: Sequence[ScalingSeries]) -> Iterator[Figure]:
     if curves := [series for series in study if len(series.fastest) > 1]:
         yield _speedup(curves)
     if over_size := [series for series in study if series.parameter]:
         yield _growth(over_size)
-    for number, series in enumerate(study[:_MOST_SERIES_IN_DETAIL]):
-        suffix = f"_{number + 1}" if number else ""
-        if len(series.fastest) > 1 and all(point.pop for point in series.fastest):
-            yield _pop(series, efficiency, f"efficiencies{suffix}")
-        if (load := series.fastest[-1].run.load) and len(load.useful_s) > 1:
+    for number, series in enumerate(study[:_MOST_SERIES_IN_DETAIL], 1):
+        suffix = f"_{number}" if number > 1 else ""
+        if len(series.fastest) > 1 and all(map(series.pop, series.fastest)):
+            yield _pop(series, f"efficiencies{suffix}")
+        if (load := series.largest.load) and len(load.useful_s) > 1:
             yield _load(series.name, load, f"load{suffix}")
 
 
@@ -38,10 +38,10 @@ def _speedup(study: Sequence[ScalingSeries]) -> Figure:
     curves = []
     ideals: dict[int, int] = {}
     for series in study:
-        workers = [point.workers for point in series.fastest]
-        speedup = [point.speedup for point in series.fastest]
+        workers = [run.workers for run in series.fastest]
+        speedups = [series.speedup(run) for run in series.fastest]
         ideals[workers[0]] = max(workers[-1], ideals.get(workers[0], 0))
-        curves.append(Series(series.name, workers, speedup, "joined points"))
+        curves.append(Series(series.name, workers, speedups, "joined points"))
         if series.fit and series.fit.holds:
             smooth = np.geomspace(workers[0], workers[-1], 48)
             label = f"{series.fit.law.title()}, α = {series.fit.alpha:.3g}"
@@ -49,52 +49,32 @@ def _speedup(study: Sequence[ScalingSeries]) -> Figure:
     for first, last in ideals.items():
         label = "Ideal" if len(ideals) == 1 else f"Ideal from {first}"
         curves.append(Series(label, [first, last], [1, last / first], "reference"))
-    is_weak = all(series.weak for series in study)
-    return Figure(
-        "speedup",
-        "Scaled speedup" if is_weak else "Speedup",
-        _WORKERS,
-        Axis("Speedup over the smallest run", log=True),
-        curves,
-        caption="A law is drawn only where it fits.",
-    )
+    title = "Scaled speedup" if all(series.weak for series in study) else "Speedup"
+    y = Axis("Speedup over the smallest run", log=True)
+    caption = "A law is drawn only where it fits."
+    return Figure("speedup", title, _WORKERS, y, curves, caption=caption)
 
 
 def _growth(study: Sequence[ScalingSeries]) -> Figure:
+    curves = []
+    for series in study:
+        sizes, times_s = [run.size for run in series.runs], [run.time_s for run in series.runs]
+        curves.append(Series(series.name, sizes, times_s, "joined points"))
+    x, y = Axis(study[0].parameter, log=True), Axis("Time", Unit.SECONDS, log=True)
+    return Figure("growth", "Time by size", x, y, curves, caption="The slope is the exponent.")
+
+
+def _pop(series: ScalingSeries, key: str) -> Figure:
+    workers, pops = [run.workers for run in series.fastest], list(map(series.pop, series.fastest))
     curves = [
-        Series(
-            series.name,
-            [point.run.size for point in series.points],
-            [point.time_s for point in series.points],
-            "joined points",
-        )
-        for series in study
-    ]
-    size, time = Axis(study[0].parameter, log=True), Axis("Time", Unit.SECONDS, log=True)
-    return Figure(
-        "growth", "Time by size", size, time, curves, caption="The slope is the exponent."
-    )
-
-
-def _pop(series: ScalingSeries, efficiency: float, key: str) -> Figure:
-    workers = [point.workers for point in series.fastest]
-    values = {
-        label: [getattr(point.pop, name) for point in series.fastest]
+        Series(label, workers, values, "joined points")
         for name, label in _POP_CURVES.items()
-    }
-    return Figure(
-        key,
-        f"POP efficiencies of {series.name}",
-        _WORKERS,
-        Axis("Efficiency", Unit.FRACTION),
-        [
-            Series(label, workers, y, "joined points")
-            for label, y in values.items()
-            if None not in y
-        ],
-        marks=[Mark("Goal", efficiency, axis="y")],
-        caption="Global efficiency is the product of the others, so the lowest is to blame.",
-    )
+        if None not in (values := [pop[name] for pop in pops])
+    ]
+    title, y = f"POP efficiencies of {series.name}", Axis("Efficiency", Unit.FRACTION)
+    goal = Mark("Goal", series.target_efficiency, axis="y")
+    caption = "Global efficiency is the product of the others, so the lowest is to blame."
+    return Figure(key, title, _WORKERS, y, curves, [goal], caption)
 
 
 def _load(name: str, load: RunLoad, key: str) -> Figure:
@@ -105,15 +85,10 @@ def _load(name: str, load: RunLoad, key: str) -> Figure:
         if load.threads == 1 or not load.serial_s.any():
             parts = {"Useful time": load.useful_s}
         curves = [Series(label, where, times, "stacked bars") for label, times in parts.items()]
-    return Figure(
-        key,
-        f"Load of {name} on {counted(load.workers, 'worker')}",
-        Axis("Location, by rank and thread", Unit.INDEX),
-        Axis("Useful time", Unit.SECONDS),
-        curves,
-        marks=[
-            Mark("Mean", float(load.useful_s.mean()), axis="y"),
-            *([Mark("Run time", load.time_s, axis="y")] if load.knows_threads else []),
-        ],
-        caption="Waiting, MPI, file I/O and creating tasks are not useful time.",
-    )
+    title = f"Load of {name} on {counted(load.workers, 'worker')}"
+    x, y = Axis("Location, by rank and thread", Unit.INDEX), Axis("Useful time", Unit.SECONDS)
+    marks = [Mark("Mean", float(load.useful_s.mean()), axis="y")]
+    if load.knows_threads:
+        marks.append(Mark("Run time", load.time_s, axis="y"))
+    caption = "Waiting, MPI, file I/O and creating tasks are not useful time."
+    return Figure(key, title, x, y, curves, marks, caption)

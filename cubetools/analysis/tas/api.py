@@ -1,10 +1,13 @@
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 
 from cubetools.analysis.inputs.arguments import flattened
-from cubetools.analysis.tas.result import TasResult, analyse_tas
+from cubetools.analysis.tas.findings import warnings_of
+from cubetools.analysis.tas.race import Race, can_race
+from cubetools.analysis.tas.result import TasResult
+from cubetools.analysis.tas.series import named_series
+from cubetools.arrays import grouped
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
@@ -42,5 +45,14 @@ def tas(
             f"The accuracy is an error, and every level is below {accuracy:g}. "
             f"For {accuracy:g} digits, give {10**-accuracy:.3g}."
         )
-    result = analyse_tas(studies, dim, accuracy, [each for *_, said in files for each in said])
-    return replace(result, table_columns=tuple(each for _, used, _ in files for each in used))
+    series = tuple(named_series(studies, dim))
+    by_field = grouped(filter(can_race, series), lambda each: each.field).values()
+    rivals = [group for group in by_field if accuracy or len(group) > 1]
+    remarks = (remark for *_, said in files for remark in said)
+    return TasResult(
+        series=series,
+        comparisons=tuple(Race(group, accuracy) for group in rivals),
+        dim=dim,
+        table_columns=tuple(each for _, used, _ in files for each in used),
+        warnings=tuple(dict.fromkeys((*remarks, *warnings_of(series, rivals)))),
+    )

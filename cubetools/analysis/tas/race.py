@@ -1,15 +1,20 @@
 """Which method reaches an accuracy first."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
+from typing import Any
 
 from cubetools.analysis.tas.series import TasSeries
 
 _ROUNDING_DIGITS = 1e-9
 _SHORTEST_LEAD_DIGITS = 0.1
 _LEAD_STEPS = 400
+
+Front = list[tuple[float, float, float]]
+"""The digits of accuracy, seconds and size of levels, by rising accuracy."""
 
 
 @dataclass(frozen=True)
@@ -24,78 +29,64 @@ class Arrival:
     best_error: float
 
 
-@dataclass(frozen=True)
-class Lead:
-    method: str
-    down_to_error: float
-
-
-@dataclass(frozen=True)
 class Race:
-    field: int | str
-    error: float
-    first: str | None
-    arrivals: tuple[Arrival, ...]
-    """The fastest comes first."""
-    leads: tuple[Lead, ...]
-    """Who is fastest, as the accuracy rises."""
+    """Without an error to reach, it takes the smallest that every method reaches."""
+
+    def __init__(self, series: Sequence[TasSeries], error: float | None) -> None:
+        fronts = {each.method: _front(each) for each in series}
+        digits = -math.log10(error) if error else min(each[-1][0] for each in fronts.values())
+        arrivals = _ranked(fronts, digits)
+        self.field, self.error = series[0].field, error or 10**-digits
+        self.first = arrivals[0].method if arrivals[0].time_s else None
+        self.arrivals, self.leads = arrivals, _leads(fronts)
 
 
-@dataclass(frozen=True)
-class _Front:
-    """A method's levels that no other of its levels beats in both time and accuracy."""
-
-    method: str
-    levels: list[tuple[float, float, float]]
-
-    @classmethod
-    def of(cls, series: TasSeries) -> "_Front":
-        levels: list[tuple[float, float, float]] = []
-        for level in sorted(series.complete, key=lambda each: (-each[0], each[1])):
-            if not levels or level[1] < levels[-1][1]:
-                levels.append(level)
-        return cls(series.method, levels[::-1])
-
-    def arrival(self, digits: float) -> Arrival:
-        best_error = 10 ** -self.levels[-1][0]
-        for index, (doa, time_s, dofs) in enumerate(self.levels):
-            if doa < digits - _ROUNDING_DIGITS:
-                continue
-            if index == 0:
-                at_most = doa > digits + _ROUNDING_DIGITS
-                return Arrival(self.method, time_s, at_most, dofs, time_s, best_error)
-            below, earlier_s, _ = self.levels[index - 1]
-            between = earlier_s * (time_s / earlier_s) ** min(1, (digits - below) / (doa - below))
-            return Arrival(self.method, between, False, dofs, time_s, best_error)
-        return Arrival(self.method, None, False, None, None, best_error)
+def can_race(series: TasSeries) -> bool:
+    """Errors that give no slope are not trusted for a race either."""
+    is_trusted = series.convergence_slope is not None or len(series.points) == 1
+    return is_trusted and bool(_front(series))
 
 
-def race(series: Sequence[TasSeries], error: float | None) -> Race:
-    """Without an error to reach, takes the smallest that every method reaches."""
-    fronts = [_Front.of(each) for each in series]
-    digits = -math.log10(error) if error else min(front.levels[-1][0] for front in fronts)
-    arrivals = _ranked(fronts, digits)
-    first = arrivals[0].method if arrivals[0].time_s else None
-    return Race(series[0].field, error or 10**-digits, first, tuple(arrivals), _leads(fronts))
+def _front(series: TasSeries) -> Front:
+    """The levels that no other beats in both time and accuracy."""
+    levels = [(p.doa, p.time_s, p.dofs) for p in series.points if p.doa is not None and p.time_s]
+    front: Front = []
+    for level in sorted(levels, key=lambda each: (-each[0], each[1])):
+        if not front or level[1] < front[-1][1]:
+            front.append(level)
+    return front[::-1]
 
 
-def _ranked(fronts: list[_Front], digits: float) -> list[Arrival]:
-    arrivals = (front.arrival(digits) for front in fronts)
+def _arrival(method: str, front: Front, digits: float) -> Arrival:
+    best_error = 10 ** -front[-1][0]
+    at = bisect_left(front, digits - _ROUNDING_DIGITS, key=lambda level: level[0])
+    if at == len(front):
+        return Arrival(method, None, False, None, None, best_error)
+    doa, time_s, dofs = front[at]
+    if at == 0:
+        return Arrival(method, time_s, doa > digits + _ROUNDING_DIGITS, dofs, time_s, best_error)
+    below, earlier_s, _ = front[at - 1]
+    between_s = earlier_s * (time_s / earlier_s) ** min(1, (digits - below) / (doa - below))
+    return Arrival(method, between_s, False, dofs, time_s, best_error)
+
+
+def _ranked(fronts: dict[str, Front], digits: float) -> list[Arrival]:
+    arrivals = (_arrival(method, front, digits) for method, front in fronts.items())
     return sorted(arrivals, key=lambda each: (each.time_s or math.inf, each.best_error))
 
 
-def _leads(fronts: list[_Front]) -> tuple[Lead, ...]:
-    lowest = min(front.levels[0][0] for front in fronts)
-    highest = max(front.levels[-1][0] for front in fronts)
-    grid = [lowest + (highest - lowest) * step / _LEAD_STEPS for step in range(_LEAD_STEPS + 1)]
-    leaders = [(_ranked(fronts, digits)[0].method, digits) for digits in grid]
-    ends = [here for here, after in pairwise(leaders) if here[0] != after[0]] + leaders[-1:]
-    leads: list[Lead] = []
-    start = lowest
+def _leads(fronts: dict[str, Front]) -> list[dict[str, Any]]:
+    """Who is fastest, as the accuracy rises."""
+    start = min(front[0][0] for front in fronts.values())
+    end = max(front[-1][0] for front in fronts.values())
+    grid = [start + (end - start) * step / _LEAD_STEPS for step in range(_LEAD_STEPS + 1)]
+    leaders = groupby(grid, lambda digits: _ranked(fronts, digits)[0].method)
+    ends = [(method, max(stretch)) for method, stretch in leaders]
+    leads: list[dict[str, Any]] = []
     for method, digits in ends:
         if digits - start >= _SHORTEST_LEAD_DIGITS or len(ends) == 1:
-            if leads and leads[-1].method == method:
+            if leads and leads[-1]["method"] == method:
                 leads.pop()
-            leads.append(Lead(method, 10**-digits))
+            leads.append({"method": method, "down_to_error": 10**-digits})
         start = digits
-    return tuple(leads)
+    return leads
