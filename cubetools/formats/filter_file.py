@@ -22,8 +22,13 @@ def filter_text(notes: Iterable[str], excluded: Iterable[tuple[Region, str]], ea
     for region, note in excluded:
         form = "MANGLED" if region.mangled_name else "DEMANGLED"
         pattern = _SPECIAL.sub(r"\\\g<0>", region.mangled_name or region.name)
-        lines += [*_comment(note, "    "), f"    {form} {pattern}"]
+        lines += [*_comment(f"{region.name}: {note}", "    "), f"    {form} {pattern}"]
     return "\n".join([*lines, "SCOREP_REGION_NAMES_END", ""])
+
+
+def can_spell(name: str) -> bool:
+    # A backslash stands for a byte that was not UTF-8.
+    return bool(name) and name.isprintable() and "\\" not in name
 
 
 def _comment(text: str, indent: str = "") -> Iterator[str]:

@@ -52,7 +52,9 @@ def read_node(saved: StrPath | None) -> Node:
     sockets = _grouped(cores, "Socket")
     level = _shared_level(sockets)
     caches = [_grouped(socket, level) for socket in sockets]
-    layout = (tuple(tuple(numbered[e["CPU"]] for e in cache) for cache in own) for own in caches)
+    layout = (
+        tuple(tuple(numbered[core["CPU"]] for core in cache) for cache in own) for own in caches
+    )
     return Node(tuple(layout), level, numa_domains=len(_grouped(cores, "Node")))
 
 

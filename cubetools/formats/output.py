@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,11 +13,30 @@ from typing import BinaryIO
 
 from cubetools.errors import OutputError
 from cubetools.file_names import STANDARD_OUTPUT, is_open_as, is_standard_output
-from cubetools.formats.protected import is_measurement
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 _MOST_LINKS = 40
 _DRAFT = ".cubetools-"
+_MEASURED_ENDING = re.compile(
+    r"\.(cubex?|otf2|def|evt|prv|pcf|row|mpit)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE
+)
+_MEASURED_START = re.compile(
+    rb"""
+      .{257}ustar                        # A CUBE4 profile, or a tarred run
+    | <\?xml[^>]*>\s*<cube\b             # CUBE3
+    | \x03[\x42\x23]                     # Any file of OTF2: a chunk's mark and its byte order
+    | (\xef\xbb\xbf)?\#Paraver | DEFAULT_OPTIONS\s | LEVEL\ \w+\ SIZE\ \d
+    | Stage\ Name,Event\ Name, | size\ =\ \d+\s+LocalTimes  # PETSc's logs
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+# Outside a run's folder these names are free: users call their own filter scorep.filter.
+_RECORDS_OF_A_RUN = ("scorep.cfg", "scorep.filter", "scorep.log", "scout.log", "MANIFEST.md")
+_SIGNS_OF_A_RUN = ("scorep.cfg", "profile.cubex", "profile.cubex.gz", "traces.otf2")
+_START_BYTES = 4096
+OUR_NAME = "cubetools"
+"""It owns the members of the profiles that we write. They are outputs, and may be replaced."""
+_OWNER_AT = 265
 
 
 @contextmanager
@@ -48,6 +68,19 @@ def output_file(target: Path, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]
                 yield file
         else:
             yield from _replacing(Path(os.path.realpath(target)))
+
+
+def is_measurement(file: Path) -> bool:
+    """Of a regular file, by its name or its content."""
+    file = file.resolve()
+    if file.name in _RECORDS_OF_A_RUN:
+        return any(file.with_name(name).exists() for name in _SIGNS_OF_A_RUN)
+    with file.open("rb") as stream:
+        start = stream.read(_START_BYTES)
+    with suppress(zlib.error):
+        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _START_BYTES)
+    is_ours = start.startswith(f"{OUR_NAME}\0".encode(), _OWNER_AT)
+    return not is_ours and bool(_MEASURED_ENDING.search(file.name) or _MEASURED_START.match(start))
 
 
 def is_stream(target: Path) -> bool:

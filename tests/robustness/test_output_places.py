@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 import cubetools
-from cubetools.formats.output import output_folder
-from cubetools.formats.protected import is_measurement
+from cubetools.formats.output import is_measurement, output_folder
 from tests.support.paths import FIXTURES
 
 PROFILE = FIXTURES / "tasks/scorep-queens-2t"

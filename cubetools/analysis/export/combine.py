@@ -1,9 +1,8 @@
 """The mean of repeats, or one mean less another, as a profile whose values stay in the files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -33,19 +32,6 @@ def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
                 lost.append(user)
     if all(each.unreadable for each in metrics.values()):
         raise InputError(f"{runs[0].path} and {profiles[-1].path} have no metric in common.")
-
-    @cache
-    def rows(metric: Metric) -> Rows:
-        terms, is_present = [], np.zeros(len(tree) + 1, bool)
-        for run, place, own, weight in placed:
-            stored = run.metrics[metric.name]
-            for target, sign in _targets(run.tree, place, tree, stored, metric):
-                factor = sign * weight if metric.combines_by == "sum" else 1
-                terms.append(_Term(run.rows(stored), target, own, factor))
-                is_present[target[terms[-1].rows.is_present]] = True
-        shape = len(tree), len(locations)
-        return Rows(is_present[:-1], len(locations), partial(_sum, terms, metric, shape))
-
     off = np.zeros(len(locations))
     for run, _, own, weight in placed:
         off[own] += 0 if run.switched_off is None else weight * run.switched_off
@@ -55,7 +41,7 @@ def combined(runs: Sequence[Profile], minus: Sequence[Profile]) -> Profile:
         tree=tree,
         locations=locations,
         metrics=metrics,
-        rows=rows,
+        rows=cache(partial(_rows, placed, tree, len(locations))),
         cnodes=len(tree),
         attributes={**runs[0].attributes, **({DIFFERENCE: "yes"} if minus else {})},
         flaws=tuple(dict.fromkeys(flaw for run in profiles for flaw in run.flaws)),
@@ -118,39 +104,37 @@ def _with_regions(alignment: Alignment, trees: Sequence[CallTree]) -> CallTree:
     return replace(union, region=region, regions=kept, parameters=parameters)
 
 
-def _targets(
-    tree: CallTree, place: Ints, union: CallTree, stored: Metric, wanted: Metric
-) -> Iterator[tuple[Ints, int]]:
-    """For each node of a run, a row that it goes into or -1, and the sign with which it does."""
-    yield place, 1
-    if stored.stored_inclusive and stored.combines_by == "sum":
-        above, is_root = union.parent[place], tree.parent < 0
-        if not wanted.stored_inclusive:
-            yield np.where(is_root, -1, above), -1
-        elif (above[is_root] >= 0).any():
-            # The run has no node for the whole program, so its roots make one up.
-            yield np.where(is_root, above, -1), 1
+def _rows(
+    placed: list[tuple[Profile, Ints, Ints, float]], union: CallTree, width: int, metric: Metric
+) -> Rows:
+    """`placed` has each run, its nodes' and locations' places in the union, and its weight."""
+    terms, is_present = [], np.zeros(len(union) + 1, bool)
+    for run, place, columns, weight in placed:
+        own = run.metrics[metric.name]
+        # For each of its nodes, a row that it goes into or -1, and the factor with which it does.
+        targets = [(place, weight if metric.combines_by == "sum" else 1)]
+        if own.stored_inclusive and own.combines_by == "sum":
+            above, is_root = union.parent[place], run.tree.parent < 0
+            if not metric.stored_inclusive:
+                targets.append((np.where(is_root, -1, above), -weight))
+            else:  # Where a run has no node for the whole program, its roots make one up.
+                targets.append((np.where(is_root, above, -1), weight))
+        stored = run.rows(own)
+        for target, factor in targets:
+            terms.append((stored, target, columns, factor))
+            is_present[target[stored.is_present]] = True
 
+    def read(nodes: Ints) -> Floats:
+        sums, row_of = np.full((len(nodes), width), metric.neutral), np.full(len(union) + 1, -1)
+        row_of[nodes] = np.arange(len(nodes))
+        for stored, target, columns, factor in terms:
+            labels = row_of[target]
+            for present, block in stored.scan(np.flatnonzero(labels >= 0)):
+                rows = block * factor
+                if not np.array_equal(columns, np.arange(width)):
+                    narrow, rows = rows, np.full((len(present), width), metric.neutral)
+                    rows[:, columns] = narrow
+                combine_into(sums, labels[present], rows, metric.combine)
+        return sums
 
-class _Term(NamedTuple):
-    """One run's stored rows, and how they count towards the combined ones."""
-
-    rows: Rows
-    target: Ints
-    columns: Ints
-    factor: float
-
-
-def _sum(terms: Sequence[_Term], metric: Metric, shape: tuple[int, int], nodes: Ints) -> Floats:
-    height, width = shape
-    sums, row_of = np.full((len(nodes), width), metric.neutral), np.full(height + 1, -1)
-    row_of[nodes] = np.arange(len(nodes))
-    for stored, target, columns, factor in terms:
-        labels = row_of[target]
-        for present, block in stored.scan(np.flatnonzero(labels >= 0)):
-            rows = block * factor
-            if not np.array_equal(columns, np.arange(width)):
-                own, rows = rows, np.full((len(present), width), metric.neutral)
-                rows[:, columns] = own
-            combine_into(sums, labels[present], rows, metric.combine)
-    return sums
+    return Rows(is_present[:-1], width, read)

@@ -1,24 +1,17 @@
 import math
-from dataclasses import replace
-from pathlib import Path
 from typing import Unpack
 
-from cubetools import units
 from cubetools.analysis.filter.choice import Budget, Limits, choose
 from cubetools.analysis.filter.result import FilterResult
 from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.errors import InputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
-from cubetools.formats.filter_file import filter_text
 from cubetools.formats.output import output_file
-from cubetools.narrowing import Narrow, sentence
+from cubetools.narrowing import Narrow
 from cubetools.profile.overhead import overhead_warning
 from cubetools.quantities import as_bytes, as_fraction, as_seconds
 from cubetools.workers import Scheduler
-
-# Score-P keeps a copy of the filter that it applied.
-_APPLIED_FILTER = "scorep.filter"
 
 
 def filter(
@@ -54,6 +47,7 @@ def filter(
     if not all(each > 0 for each in budget):
         raise InputError("A size must be above 0.")
     profile = load(run, jobs=jobs, scheduler=scheduler, **narrow)
+    applied = profile.path.with_name("scorep.filter")  # Score-P keeps a copy of what it applied.
     result = FilterResult(
         subject=profile.subject,
         choice=choose(profile, limits, budget),
@@ -61,29 +55,11 @@ def filter(
         total_visits=profile.total_visits or 0,
         limits=limits,
         output=None if output is None else output_path(output),
+        earlier=applied.read_text("utf-8", "replace").strip("\n") if applied.is_file() else "",
         narrowed=(profile.narrowing,),
         warnings=tuple(each for each in profile.warnings if each not in overhead_warning(profile)),
     )
-    applied = profile.path.with_name(_APPLIED_FILTER)
-    text = _text(result, applied)
     if result.output:
         with output_file(result.output, [profile.path, applied]) as file:
-            file.write(text.encode())
-    return replace(result, text=text)
-
-
-def _text(result: FilterResult, applied: Path) -> str:
-    notes = [f"A Score-P filter for {result.subject}."]
-    notes += [sentence(result.narrowed)] if any(result.narrowed) else []
-    notes += [f"{each.headline} {each.reason}" for each in result.findings]
-    notes += ["Name this file in SCOREP_FILTERING_FILE, or in scorep --instrument-filter."]
-    excluded = [
-        (
-            each.region,
-            f"{each.region.name}: {units.counted(each.visits, 'visit')} of "
-            f"{units.seconds(each.time_s / each.visits)}",
-        )
-        for each in result.excluded
-    ]
-    earlier = applied.read_text("utf-8", "replace") if applied.is_file() else ""
-    return filter_text(notes, excluded, earlier.strip("\n"))
+            file.write(result.text.encode())
+    return result

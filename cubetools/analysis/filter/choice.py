@@ -3,7 +3,6 @@
 import math
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from cubetools.analysis.filter.cost import TRACE_BUFFER_BYTES, Cost, Costs
 from cubetools.analysis.filter.records import BYTES_PER_VISIT
 from cubetools.arrays import Floats, Mask
 from cubetools.errors import InputError
+from cubetools.formats.filter_file import can_spell
 from cubetools.profile.calltree import CallTree
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import UNKNOWN, Region
@@ -29,8 +29,7 @@ _NEGLIGIBLE = 0.1
 """The part of what is noticeable, and of the trace buffer, that rare functions may keep."""
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """All regions that one line of a filter file would match."""
 
     region: Region
@@ -57,8 +56,7 @@ class Budget(NamedTuple):
         return cost.total_trace_bytes <= self.size and cost.memory_bytes <= self.memory
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     functions: list[Function]
     """The most visited first."""
     visit_cost_s: float
@@ -83,15 +81,15 @@ def choose(profile: Profile, limits: Limits | None, budget: Budget) -> Choice:
         return np.bincount(named[nodes], minlength=len(numbers)) > 0
 
     is_tag, gives_context = anywhere(_tags(tree)), anywhere(_leads_to_libraries(tree))
-    # A backslash stands for a byte that was not UTF-8.
-    can_spell = np.array([e.isprintable() and "\\" not in e and e != "" for e in numbers])
+    is_spelled = np.array([can_spell(name) for name in numbers])
     reasons = {
         "it tags a depth or carries a parameter": is_tag,
         "it leads to parallel constructs or library calls": gives_context,
-        "a filter file cannot spell its name": ~can_spell,
+        "a filter file cannot spell its name": ~is_spelled,
     }
     is_plain = ~anywhere(~tree.where(_is_plain_user_code))
-    could_go = is_plain & can_spell & ~is_tag
+    could_go = is_plain & is_spelled & ~is_tag
+    # The callers of libraries go only to meet a budget.
     may_go = could_go & ~gives_context
     is_short = per_visit <= (limits.max_time if limits else _SHORT * costs.visit_s)
     floods = per_visit <= BYTES_PER_VISIT / _FLOODING_BYTES_PER_S

@@ -3,12 +3,15 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from cubetools import units
 from cubetools.analysis.filter.choice import DISTORTING, Budget, Choice, Function, Limits
 from cubetools.analysis.filter.cost import CHUNK_BYTES, MOST_BUFFER_BYTES, TRACE_BUFFER_BYTES, Cost
+from cubetools.formats.filter_file import filter_text
+from cubetools.narrowing import sentence
 from cubetools.results.description import Description, Finding, Table
 from cubetools.results.records import Field, columns_of, listed, record_of
 from cubetools.results.result import Frame, Result
@@ -33,11 +36,28 @@ class FilterResult(Result):
     total_visits: int
     limits: Limits | None
     budget: Budget
-    output: Path | None = None
-    text: str = ""
-    """The filter file."""
+    output: Path | None
+    earlier: str
+    """The filter that the run was measured with."""
     regions = Frame()
     """The excluded functions."""
+
+    @cached_property
+    def text(self) -> str:
+        """The filter file."""
+        notes = [f"A Score-P filter for {self.subject}."]
+        notes += [sentence(self.narrowed)] if any(self.narrowed) else []
+        notes += [f"{each.headline} {each.reason}" for each in self._findings()]
+        notes += ["Name this file in SCOREP_FILTERING_FILE, or in scorep --instrument-filter."]
+        excluded = [
+            (region, f"{units.counted(visits, 'visit')} of {units.seconds(time_s / visits)}")
+            for region, visits, time_s, _ in self.excluded
+        ]
+        return filter_text(notes, excluded, self.earlier)
+
+    @property
+    def kept(self) -> list[Function]:
+        return [each for each in self.choice.functions if each.kept_because]
 
     @property
     def excluded(self) -> list[Function]:
@@ -71,15 +91,14 @@ class FilterResult(Result):
         }
 
     def describe(self) -> Description:
-        kept = [each for each in self.choice.functions if each.kept_because]
         why = Field("kept_because", "Because", Unit.TEXT)
         return Description(
             title="Filter",
             subject=self.subject,
-            findings=[self._answer(), self._trace(), *self._exceptions(kept)],
+            findings=list(self._findings()),
             tables=[
                 self._table("regions", "Excluded functions", self.excluded),
-                self._table("kept", "Short and frequent, but kept", kept, why),
+                self._table("kept", "Short and frequent, but kept", self.kept, why),
             ],
             # Unless it went to a file, the filter itself is printed, ready to be redirected.
             verbatim=self.text if self.output is None else "",
@@ -123,12 +142,13 @@ class FilterResult(Result):
             tone="problem",
         )
 
-    def _exceptions(self, kept: list[Function]) -> Iterator[Finding]:
-        for reason in dict.fromkeys(each.kept_because for each in kept):
-            names = [function_name(f.region.name) for f in kept if f.kept_because == reason]
-            yield Finding(
-                f"Kept, since {reason}: {listed(list(dict.fromkeys(names)), 3)}.", evidence="kept"
-            )
+    def _findings(self) -> Iterator[Finding]:
+        yield self._answer()
+        yield self._trace()
+        for reason in dict.fromkeys(each.kept_because for each in self.kept):
+            kept = (each.region for each in self.kept if each.kept_because == reason)
+            names = list(dict.fromkeys(function_name(region.name) for region in kept))
+            yield Finding(f"Kept, since {reason}: {listed(names, 3)}.", evidence="kept")
 
     def _trace(self) -> Finding:
         before, after = self.choice.before, self.choice.after

@@ -17,7 +17,7 @@ from cubetools.escapes import printable_lines
 from cubetools.formats.cube.archive import ANCHOR
 from cubetools.formats.cube.normal_form import ALL_ROOTS
 from cubetools.formats.cube.notes import notes_of
-from cubetools.formats.protected import OUR_NAME
+from cubetools.formats.output import OUR_NAME
 from cubetools.profile.calltree import CallTree, parents_of
 from cubetools.profile.metric import IDLE_THREADS, Formula, Metric
 from cubetools.profile.profile import Profile

@@ -61,6 +61,7 @@ class _Reader:
             self._join_units()
         text = "" if wanted.type in TEXTS else "".join(column.cells)
         self.typed = {mark for mark in ".," if mark in text}
+        """The marks that occur in the column."""
         self.has_underscore = "_" in text
         decimals = (cell for cell in column.cells if "." in cell or "," in cell)
         self.marks: set[str] = set()
@@ -75,7 +76,9 @@ class _Reader:
             is_named = re.fullmatch("(time )?units?", " ".join(words(units.heading)))
             if is_named and {*map(fold, set(units.cells))} <= SECONDS_PER_UNIT.keys():
                 pairs = zip(self.column.cells, units.cells, strict=True)
-                self.column.cells = [f"{t} {unit}" if t[-1:].isdigit() else t for t, unit in pairs]
+                self.column.cells = [
+                    f"{time} {unit}" if time[-1:].isdigit() else time for time, unit in pairs
+                ]
 
     def read(self, marks: set[str]) -> None:
         wanted, cells = self.wanted, self.column.cells

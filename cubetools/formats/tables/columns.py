@@ -127,7 +127,7 @@ class InputTable:
     def offered(self, name: str) -> list[Column]:
         """The columns whose headings fit a wanted one, best first."""
         columns = [column for column in self.columns if column.role == name]
-        return sorted(columns, key=lambda c: (c.match is Match.LOOSE, c.alias, c.match))
+        return sorted(columns, key=lambda each: (each.match is Match.LOOSE, each.alias, each.match))
 
     def varies(self, name: str) -> bool:
         return name in self.used and self.used[name].varies

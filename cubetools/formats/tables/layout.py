@@ -90,7 +90,8 @@ def read_rows(table: InputTable, text: str, wanted: Sequence[Wanted]) -> None:
         table.warnings.append(f"{table.path}, line {lines[-1]} ({label}) is left out as a summary.")
         lines, cells = lines[:-1], cells[:-width]
     numeric = {each.name for each in wanted if each.type not in TEXTS}
-    first = [fold(cell) for e, cell in zip(table.columns, cells, strict=False) if e.role in numeric]
+    first_row = zip(table.columns, cells, strict=False)
+    first = [fold(cell) for column, cell in first_row if column.role in numeric]
     names_unit = any(cell in SECONDS_PER_UNIT or cell.startswith(("(", "[")) for cell in first)
     has_units = names_unit and not any(cell[:1].isdigit() for cell in first)
     for at, column in enumerate(table.columns):

@@ -27,8 +27,8 @@ _WITH_DECIMAL_MARK = {
 }
 _WITH_UNIT = re.compile(r"(.*[\d.]) ?([^\W\d]+)\.?")
 # As Slurm and GNU time print it. A bare 1:30 could be hours or minutes, and does not match.
-_CLOCK = re.compile(r"(?:(?:(\d+)-)?(\d+):|(?=.*[.,]))(\d+):([0-5]\d(?:[.,]\d+)?)")
-_SHELL_TIME = re.compile(r"(?:(\d+)d ?)?(?:(\d+)h ?)?(\d+)m(?:in)? ?(\d+(?:[.,]\d+)?) ?s")
+_CLOCK = re.compile(r"(?:(?:(\d+)-)?(\d+):|(?=.*\.))(\d+):([0-5]\d(?:\.\d+)?)")
+_SHELL_TIME = re.compile(r"(?:(\d+)d ?)?(?:(\d+)h ?)?(\d+)m(?:in)? ?(\d+(?:\.\d+)?) ?s")
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([kmg])|(\d{1,9})\^(\d)|\d{1,9}(?: ?[x×*] ?\d{1,9}){1,3}")
 _LONGEST_NUMBER = 60
 _AS_PYTHON = {
@@ -64,8 +64,9 @@ def read_duration(cell: str, mark: str, unit_s: float = 1.0) -> float:
     if not math.isnan(number := read_number(cell, mark)) or len(cell) > _LONGEST_NUMBER:
         return number * unit_s
     text = fold(cell)
-    if clock := _CLOCK.fullmatch(text) or _SHELL_TIME.fullmatch(text):
-        days, hours, minutes, seconds = (float(e.replace(",", ".")) for e in clock.groups("0"))
+    with_point = text.replace(",", ".")
+    if clock := _CLOCK.fullmatch(with_point) or _SHELL_TIME.fullmatch(with_point):
+        days, hours, minutes, seconds = map(float, clock.groups("0"))
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
     if (split := _WITH_UNIT.fullmatch(text)) and split[2] in SECONDS_PER_UNIT:
         return read_number(split[1], mark) * SECONDS_PER_UNIT[split[2]]

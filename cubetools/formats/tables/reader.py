@@ -123,8 +123,9 @@ def _choose(table: InputTable, wanted: Wanted) -> Column | None:
     offered, is_run_time = table.offered(wanted.name), wanted.type is ValueType.RUN_TIME
     if is_run_time:
         # A bare `Total` of whole numbers more likely counts workers.
-        totals = [e for e in offered if e.match is Match.LOOSE and words(e.heading) == ("total",)]
-        offered = [each for each in offered if not (each in totals and each.is_whole)]
+        for each in list(offered):
+            if each.match is Match.LOOSE and words(each.heading) == ("total",) and each.is_whole:
+                offered.remove(each)
     fitting = [each for each in offered if _holds(wanted.type, each, table.path)]
     if not fitting:
         # Its cells are then refused one by one, which says more than a missing column would.
@@ -143,7 +144,8 @@ def _choose(table: InputTable, wanted: Wanted) -> Column | None:
         # A median wins over the mean of the same time.
         own = {each: set(words(each.heading)) for each in fitting}
         medians = [each - {"median"} for each in own.values() if "median" in each]
-        fitting = [e for e in fitting if not (own[e] & MEANS and own[e] - MEANS in medians)]
+        means = {each for each in fitting if own[each] & MEANS and own[each] - MEANS in medians}
+        fitting = [each for each in fitting if each not in means]
     first, *others = fitting
     for other in others:
         if other.cells != first.cells:
@@ -165,7 +167,8 @@ def _holds(value_type: ValueType, column: Column, table: Path) -> bool:
         return bool(column.sample)
     read = read_duration if value_type in TIMES else read_size
     values = (read(cell, mark) for cell in column.sample for mark in ".,")
-    return any(e > 0 and (value_type is not ValueType.WHOLE or e.is_integer()) for e in values)
+    is_whole = value_type is ValueType.WHOLE
+    return any(value > 0 and (value.is_integer() or not is_whole) for value in values)
 
 
 def existing_path(table: Path, text: str) -> Path | None:
