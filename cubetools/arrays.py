@@ -25,9 +25,9 @@ def int_record(names: str) -> np.dtype[np.void]:
 
 
 def combine_into(target: Floats, labels: Ints, rows: Floats, combine: np.ufunc = np.add) -> None:
-    """Combines each row into the row of the C-contiguous `target` that its label names."""
+    """Combines each row into the row of `target` that its label names."""
     width = rows.shape[1]
-    if width < _WIDE_ROW:
+    if width < _WIDE_ROW and target.flags.c_contiguous:
         cells = labels[:, None] * width + np.arange(width)
         combine.at(target.reshape(-1), cells.ravel(), rows.ravel())
         return

@@ -2,23 +2,24 @@
 
 import re
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from cubetools.errors import InputError, cannot_read
 from cubetools.file_names import user_path
-from cubetools.formats.faults import packed, stand_in
-from cubetools.formats.unfinished import no_result
+from cubetools.formats.faults import no_result, packed, stand_in
 
 StrPath = str | PathLike[str]
 
-# Score-P's own profile is the measurement; Scalasca derives the others from it or from a trace.
-_PROFILE_NAMES = tuple(
-    f"{stem}.cubex{gz}" for stem in ("profile", "summary", "trace", "scout") for gz in ("", ".gz")
-)
 _PROFILE_ENDINGS = (".cubex", ".cubex.gz")
 _TRACE_ENDINGS = (".otf2", ".prv", ".prv.gz")
+_ENDINGS = _PROFILE_ENDINGS + _TRACE_ENDINGS
+# Score-P's own profile is the measurement; Scalasca derives the others from it or from a trace.
+_ANALYSIS_NAMES = [stem + end for stem in ("trace", "scout") for end in _PROFILE_ENDINGS]
+_PROFILE_NAMES = [stem + end for stem in ("profile", "summary") for end in _PROFILE_ENDINGS]
+_PROFILE_NAMES += _ANALYSIS_NAMES
 _START_OF_RUN_FILES = ("scorep.cfg", "MANIFEST.md")
 # What Score-P and Scalasca leave beside their results.
 _NOTE_OF_RUN = re.compile(
@@ -78,7 +79,7 @@ class Experiment:
         is_usual = self.path.is_dir() or self.path.name.startswith(("profile.", "summary."))
         if self.profiles and not is_usual:
             return self.profile
-        found = (each for each in self.whole_run().profiles if each.name in _PROFILE_NAMES[4:])
+        found = (each for each in self.whole_run().profiles if each.name in _ANALYSIS_NAMES)
         return max(found, default=None)
 
     @property
@@ -109,7 +110,7 @@ def find_experiment(path: StrPath) -> Experiment:
     """The one run at a path. A file that is not named like a trace counts as a profile."""
     found = find_experiments(path)
     if len(found) > 1:
-        names = _some(tuple(experiment.path for experiment in found))
+        names = _some([experiment.path for experiment in found])
         raise InputError(f"{path} holds {len(found)} runs. Name one: {names}.")
     return found[0]
 
@@ -138,10 +139,9 @@ def find_experiments(path: StrPath) -> list[Experiment]:
     if own.is_one_run:
         return [own]
     if not own.profiles and has_started(place):
-        raise _packed_in(place, _PROFILE_ENDINGS + _TRACE_ENDINGS) or no_result(place)
-    folders = [folder for folder in _visible(place) if folder.is_dir()]
+        raise _packed_in(place, _ENDINGS) or no_result(place)
     found = [Experiment(profile, profiles=(profile,)) for profile in own.profiles]
-    found += [inner for inner in map(_in_folder, folders) if inner.profiles or inner.traces]
+    found += [inner for inner in _subfolders(place) if inner.profiles or inner.traces]
     if found:
         return found
     if crashed := crashed_runs(place):
@@ -154,15 +154,12 @@ def find_experiments(path: StrPath) -> list[Experiment]:
 
 def crashed_runs(path: StrPath) -> list[Path]:
     """The runs in a folder of runs that left no result, and that `find_experiments` skips."""
-    place = user_path(path)
-    inner = (
-        [_in_folder(each) for each in _visible(place) if each.is_dir()] if place.is_dir() else []
-    )
+    inner = _subfolders(user_path(path))
     return [run.path for run in inner if not (run.profiles or run.traces) and has_started(run.path)]
 
 
 def is_named_like_measurement(path: Path) -> bool:
-    return path.name.lower().endswith(_PROFILE_ENDINGS + _TRACE_ENDINGS)
+    return path.name.lower().endswith(_ENDINGS)
 
 
 def is_named_like_trace(path: Path) -> bool:
@@ -197,15 +194,20 @@ def _run_of(trace: Path) -> Path:
 
 
 def _packed_in(folder: Path, endings: tuple[str, ...]) -> InputError | None:
-    listed = _visible(folder) if folder.is_dir() else []
-    return packed(each for each in listed if each.stem.lower().endswith(endings))
+    return packed(each for each in _visible(folder) if each.stem.lower().endswith(endings))
 
 
 def _visible(folder: Path) -> list[Path]:
+    """Nothing, for a file."""
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        paths = folder.iterdir() if folder.is_dir() else ()
+        return sorted(path for path in paths if not path.name.startswith("."))
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+
+
+def _subfolders(folder: Path) -> list[Experiment]:
+    return [_in_folder(each) for each in _visible(folder) if each.is_dir()]
 
 
 def _in_folder(folder: Path) -> Experiment:
@@ -220,5 +222,5 @@ def _in_folder(folder: Path) -> Experiment:
     )
 
 
-def _some(paths: tuple[Path, ...], most: int = 3) -> str:
+def _some(paths: Sequence[Path], most: int = 3) -> str:
     return ", ".join(path.name for path in paths[:most]) + (", ..." if len(paths) > most else "")

@@ -120,7 +120,7 @@ def _numbered(noun: str, numbers: Iterable[int]) -> str:
         parts.append(f"{rest:,} more")
     if len(parts) > 1:
         parts[-2:] = [" and ".join(parts[-2:])]
-    return f"{noun}{'s' * (len(ordered) > 1)} {', '.join(parts)}"
+    return f"{noun}{'s' if len(ordered) > 1 else ''} {', '.join(parts)}"
 
 
 def among(wanted: Numbers, own: Ints, noun: str, path: Path) -> Mask:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
+from cubetools.units import Unit
 
 TICKS = "ticks"
 IDLE_THREADS = "omp_idle_threads"
@@ -16,6 +17,8 @@ BLOCK_VALUES = 1 << 17
 """Few enough that a block is still in the cache when it is reduced."""
 # A minimum or maximum is NaN where there was no visit, and these two pass over NaN.
 _COMBINE: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
+_UNITS = {"sec": Unit.SECONDS, "bytes": Unit.BYTES, "occ": Unit.COUNT, "#": Unit.COUNT}
+_UNITS |= {"fraction": Unit.FRACTION, "Hz": Unit.HERTZ, "bytes/sec": Unit.BANDWIDTH}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,7 @@ class Rows:
     """By node, whether it has a row."""
     width: int
     read: Callable[[Ints], Floats]
-    """Gives the rows of some distinct nodes; the neutral value where none is stored."""
+    """Gives a new array with the rows of some distinct nodes, neutral where none is stored."""
     sums: Callable[[], Floats] | None = None
     """Gives the sum of every row, where there is a faster way than to read them."""
     position: Ints | None = None
@@ -45,7 +48,7 @@ class Rows:
         def read(nodes: Ints) -> Floats:
             # A block of few columns is too high to read with all of them.
             parts = in_blocks(nodes, self.width) or [nodes]
-            return np.concatenate([self.read(some)[:, columns] for some in parts])
+            return np.concatenate([self.read(some).take(columns, axis=1) for some in parts])
 
         return Rows(self.is_present, len(columns), read, position=self.position)
 
@@ -113,6 +116,11 @@ class Metric:
     @property
     def neutral(self) -> float:
         return 0.0 if self.combines_by == "sum" else np.nan
+
+
+def unit_of(metric: Metric) -> Unit:
+    """How its values are shown."""
+    return _UNITS.get(metric.unit, Unit.NUMBER)
 
 
 def sparse_rows(

@@ -32,17 +32,11 @@ class Category(IntEnum):
         return self.name.lower()
 
 
-CATEGORY_NAMES = {
-    Category.WORK: "work",
+CATEGORY_NAMES = {each: each.key for each in Category} | {
     Category.CREATION: "task creation",
-    Category.WAITING: "waiting",
-    Category.LOCKS: "locks",
     Category.MPI: "MPI",
-    Category.RUNTIME: "runtime",
     Category.IO: "file I/O",
     Category.STARTUP: "start-up",
-    Category.MEASUREMENT: "measurement",
-    Category.IDLE: "idle",
 }
 UNKNOWN = "unknown"
 OFF = "MEASUREMENT OFF"
@@ -72,21 +66,12 @@ _ROLES_BY_DIRECTIVE = {
 }
 _OPENMP_CATEGORIES = {
     "task create": Category.CREATION,
-    "barrier": Category.WAITING,
-    "implicit barrier": Category.WAITING,
-    "taskwait": Category.WAITING,
-    "taskgroup": Category.WAITING,
-    "critical": Category.LOCKS,
-    "atomic": Category.LOCKS,
-    "ordered": Category.LOCKS,
-    "flush": Category.LOCKS,
+    **dict.fromkeys(("barrier", "implicit barrier", "taskwait", "taskgroup"), Category.WAITING),
+    **dict.fromkeys(("critical", "atomic", "ordered", "flush"), Category.LOCKS),
 }
 _CATEGORIES_BY_NAME = {
-    "TRACE BUFFER FLUSH": Category.MEASUREMENT,
-    "BUFFER FLUSH": Category.MEASUREMENT,
-    OFF: Category.MEASUREMENT,
-    "COMPUTE IDLE": Category.IDLE,
-    "IDLE": Category.IDLE,
+    **dict.fromkeys(("TRACE BUFFER FLUSH", "BUFFER FLUSH", OFF), Category.MEASUREMENT),
+    **dict.fromkeys(("COMPUTE IDLE", "IDLE"), Category.IDLE),
     "WAIT FOR COMMAND QUEUE": Category.RUNTIME,
     # EZTrace gives its regions no roles.
     "EZTrace finalize": Category.STARTUP,

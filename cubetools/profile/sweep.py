@@ -40,19 +40,48 @@ def backwards(count: int, width: int) -> list[Ints]:
 def sweep(
     tree: CallTree, rows: Rows, metric: Metric, inclusive: bool
 ) -> Iterator[tuple[Ints, Floats]]:
-    stored_inclusive = metric.stored_inclusive and metric.combines_by == "sum"
+    """All rows in the form that is asked for, in blocks from the last."""
+    combine = metric.combine
+    # For each parent in a block still to come, its children's part so far.
     owed: dict[int, Floats] = {}
     for nodes in backwards(len(tree), rows.width):
-        block = rows.read(nodes)
-        if inclusive != stored_inclusive and not metric.per_visit:
-            _convert(tree, nodes, block, metric, inclusive, owed)
+        block, first, parent = rows.read(nodes), int(nodes[0]), tree.parent[nodes]
+        if _is_stored_as(metric, inclusive):
+            yield nodes, block
+            continue
+        apply, stored = (combine, block) if inclusive else (np.subtract, block.copy())
+        for node in [node for node in owed if node >= first]:
+            apply(block[node - first], owed.pop(node), out=block[node - first])
+
+        inside = np.flatnonzero(parent >= first)
+        # Inclusive values rise level by level, from the deepest.
+        for step in _by_falling_level(inside, tree.level[nodes]) if inclusive else [inside]:
+            combine_into(block, parent[step] - first, stored[step], apply)
+
+        outside = (parent >= 0) & (parent < first)
+        parents, labels = np.unique(parent[outside], return_inverse=True)
+        parts = np.full((len(parents), rows.width), metric.neutral)
+        combine_into(parts, labels, stored[outside], combine)
+        for node, part in zip(parents.tolist(), parts, strict=True):
+            owed[node] = combine(owed[node], part) if node in owed else part.copy()
         yield nodes, block
+
+
+def _by_falling_level(nodes: Ints, level: Ints) -> list[Ints]:
+    nodes = nodes[np.argsort(-level[nodes], kind="stable")]
+    return np.split(nodes, np.flatnonzero(np.diff(level[nodes])) + 1)
+
+
+def _is_stored_as(metric: Metric, inclusive: bool) -> bool:
+    return metric.per_visit or inclusive == (
+        metric.stored_inclusive and metric.combines_by == "sum"
+    )
 
 
 def read_as(tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, nodes: Ints) -> Floats:
     """The inclusive or exclusive rows of a few distinct nodes."""
-    block = np.array(rows.read(nodes))
-    if metric.per_visit or inclusive == (metric.stored_inclusive and metric.combines_by == "sum"):
+    block = rows.read(nodes)
+    if _is_stored_as(metric, inclusive):
         return block
     row = np.full(len(tree) + 1, -1)
     row[nodes] = np.arange(len(nodes))
@@ -66,36 +95,3 @@ def read_as(tree: CallTree, rows: Rows, metric: Metric, inclusive: bool, nodes: 
     for node in np.sort(nodes[above[nodes] >= 0])[::-1].tolist():
         metric.combine(block[above[node]], block[row[node]], out=block[above[node]])
     return block
-
-
-def _convert(
-    tree: CallTree,
-    nodes: Ints,
-    block: Floats,
-    metric: Metric,
-    to_inclusive: bool,
-    owed: dict[int, Floats],
-) -> None:
-    """`owed` holds, for each parent in a block still to come, its children's part so far."""
-    first, combine = int(nodes[0]), metric.combine
-    parent = tree.parent[nodes]
-    apply = combine if to_inclusive else np.subtract
-    stored = block if to_inclusive else block.copy()
-    for node in [node for node in owed if node >= first]:
-        apply(block[node - first], owed.pop(node), out=block[node - first])
-
-    inside = np.flatnonzero(parent >= first)
-    if to_inclusive:
-        inside = inside[np.argsort(-tree.level[nodes[inside]], kind="stable")]
-        steps = np.split(inside, np.flatnonzero(np.diff(tree.level[nodes[inside]])) + 1)
-    else:
-        steps = [inside]
-    for step in steps:
-        combine_into(block, parent[step] - first, stored[step], apply)
-
-    outside = (parent >= 0) & (parent < first)
-    parents, labels = np.unique(parent[outside], return_inverse=True)
-    parts = np.full((len(parents), block.shape[1]), metric.neutral)
-    combine_into(parts, labels, stored[outside], combine)
-    for node, part in zip(parents.tolist(), parts, strict=True):
-        owed[node] = combine(owed[node], part) if node in owed else part.copy()

@@ -98,6 +98,12 @@ def test_initialisation_loops_whose_rounds_may_depend_on_each_other(tmp_path, bo
     assert profile.totals("x").tolist() == expected
 
 
+def test_an_operand_that_only_some_blocks_need(tmp_path, monkeypatch):
+    monkeypatch.setattr("cubetools.profile.metric.BLOCK_VALUES", 2)
+    profile = load(tmp_path, derived("x", POST, f"({HERE} == 1) * metric::time()"))
+    assert profile.values("x", inclusive=True).tolist() == [[0, 0], [5, 11], [0, 0], [0, 0]]
+
+
 def test_a_maximum_over_locations_is_summed_over_call_paths(tmp_path):
     profile = load(tmp_path, derived("x", EXCLUSIVE, "metric::time()", aggr="max(arg1, arg2)"))
     assert profile.totals("x", inclusive=True).tolist() == [14, 11, 3, 1]

@@ -109,6 +109,13 @@ def test_old_system_tree(path):
     assert assert_as_planted(path).locations.thread.tolist() == [0, 1]
 
 
+def test_an_old_paradigm_survives_cubelibs_tools(path):
+    """Score-P 1.x names the adapter in the description, and CubeLib adds `unknown` beside it."""
+    old = b"<paradigm>unknown</paradigm><descr>compiler</descr>"
+    edit_anchor(path, (rb"<paradigm>\w+</paradigm>", old))
+    assert {each.paradigm for each in assert_as_planted(path).tree.regions} == {"compiler"}
+
+
 def test_columns_follow_ids_not_the_order_of_the_system_tree(tmp_path):
     path = write_cube(tmp_path / "run.cubex", program(), ranks=2)
     edit_anchor(path, (rb'<location Id="(\d)"', lambda m: b'<location Id="%d"' % (1 - int(m[1]))))

@@ -37,6 +37,10 @@ def test_planted_values_come_back(tmp_path_factory, roots, byte_order, compresse
             for inclusive, expected in ((False, own), (True, np.array(whole))):
                 assert (profile.values(metric, inclusive) == expected).all()
                 assert (profile.totals(metric, inclusive) == expected.sum(axis=1)).all()
+                some = profile.only([2, 0])
+                assert (some.values(metric, inclusive) == expected[:, [2, 0]]).all()
+                rows = some.read(some.metric(metric), np.arange(len(nodes)), inclusive)
+                assert (rows == expected[:, [2, 0]]).all()
             grouped = [own[labels == label].sum(axis=0) for label in (0, 1)]
             assert (profile.by_location(labels, 2, metric) == grouped).all()
 

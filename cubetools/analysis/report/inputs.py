@@ -21,9 +21,9 @@ from cubetools.formats.experiment import (
     find_experiments,
     has_started,
 )
+from cubetools.formats.faults import no_result
 from cubetools.formats.tables import Named, is_table
 from cubetools.formats.text import read_text
-from cubetools.formats.unfinished import no_result
 from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.profile.profile import Profile

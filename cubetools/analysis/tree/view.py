@@ -8,8 +8,7 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import CallTree
-from cubetools.profile.metric import Metric
-from cubetools.profile.metric_unit import unit_of
+from cubetools.profile.metric import Metric, unit_of
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.units import Unit

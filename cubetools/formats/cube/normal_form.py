@@ -61,13 +61,12 @@ def as_measured(stored: Profile, has_tasks_under_root: bool) -> Profile:
     tree, metrics = stored.tree, stored.metrics
     tasks = np.flatnonzero(tree.kind == NodeKind.TASK)
     # Scalasca's `square` books idle threads as time, and the visits and bytes of tasks to the root.
-    root_has_tasks = stored.has("visits") and metrics["visits"].stored_inclusive
-    root_has_tasks = root_has_tasks and len(tasks) > 0 and not tree.in_task[0]
-    if root_has_tasks:
+    root_has_tasks = False
+    if stored.has("visits") and metrics["visits"].stored_inclusive and len(tasks) and tasks[0]:
         root_has_tasks = stored.totals("visits")[0] > stored.totals("visits", True)[tasks].sum()
     # CubeLib makes times exclusive by taking `TASKS` from the root, whose time never had it.
-    root_lacks_tasks = has_tasks_under_root and stored.has("time")
-    root_lacks_tasks = root_lacks_tasks and not metrics["time"].stored_inclusive
+    is_exclusive = stored.has("time") and not metrics["time"].stored_inclusive
+    root_lacks_tasks = is_exclusive and has_tasks_under_root
 
     @cache
     def measured(metric: Metric) -> Rows:

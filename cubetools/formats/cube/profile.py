@@ -11,7 +11,7 @@ from cubetools.formats.cube import limits, markup, normal_form, notes
 from cubetools.formats.cube.archive import ANCHOR, Archive, open_archive
 from cubetools.formats.cube.metrics import TUPLE, StoredMetric, parse_metrics
 from cubetools.formats.cube.program import Program, parse_program, regions_as_written
-from cubetools.formats.cube.rows import open_rows
+from cubetools.formats.cube.rows import MetricFile
 from cubetools.formats.cube.system import parse_locations, parse_system_tree
 from cubetools.formats.faults import damaged
 from cubetools.profile.metric import Metric, Rows
@@ -49,7 +49,7 @@ def read_profile(path: Path) -> Profile:
         profile = notes.with_notes(profile)
     tuples = [name for name, each in stored.items() if each.data_type == TUPLE]
     if all(name in tuples for name in _NEVER_ALL_ZERO):
-        counts = open_rows(archive, stored["visits"], program, len(locations), field="n")
+        counts = MetricFile(archive, stored["visits"], program, len(locations), "n").rows()
         profile = normal_form.from_thread_tuples(profile, tuples, counts)
     else:
         has_tasks_under_root = program.stored.level[program.depth_first < 0].any()
@@ -97,7 +97,8 @@ class _Values:
 
     def __call__(self, metric: Metric) -> Rows:
         if (name := metric.name) not in self.opened:
-            self.opened[name] = open_rows(self.archive, self.stored[name], self.program, self.width)
+            file = MetricFile(self.archive, self.stored[name], self.program, self.width, "sum")
+            self.opened[name] = file.rows()
         return self.opened[name]
 
 

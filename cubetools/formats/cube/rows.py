@@ -35,19 +35,6 @@ _UNSET_VISIT_S = 1e8
 """Score-P's shortest visit starts at 2⁶⁴ ticks, and stays there on nodes that it makes up."""
 
 
-def open_rows(
-    archive: Archive, stored: StoredMetric, program: Program, width: int, field: str = "sum"
-) -> Rows:
-    """`field` says what is read of a tuple."""
-    node_of_row = program.by_family if stored.metric.stored_inclusive else program.depth_first
-    byte_order, listed = _read_index(archive, stored.stem, len(node_of_row))
-    # The spare entry takes the rows of nodes that the normal form lacks.
-    position = np.full(len(program.tree) + 1, -1)
-    position[node_of_row[listed]] = np.arange(len(listed))
-    data = _Data(archive, stored, byte_order, (len(listed), width), position, field)
-    return Rows(position[:-1] >= 0, width, data.read, position=position)
-
-
 def _read_index(archive: Archive, stem: str, cnodes: int) -> tuple[ByteOrder, Ints]:
     # pycubexr's parser rejects dense and empty indices, which CubeW writes.
     name, data = f"{stem}.index", f"{stem}.data"
@@ -71,20 +58,19 @@ def _read_index(archive: Archive, stem: str, cnodes: int) -> tuple[ByteOrder, In
     return order, rows
 
 
-class _Data:
-    """Rows that are stored plain, or compressed one by one. `position` has each node's, or -1."""
+class MetricFile:
+    """Its rows are stored plain, or compressed one by one. `field` is what is read of a tuple."""
 
     def __init__(
-        self,
-        archive: Archive,
-        stored: StoredMetric,
-        byte_order: ByteOrder,
-        shape: tuple[int, int],
-        position: Ints,
-        field: str,
+        self, archive: Archive, stored: StoredMetric, program: Program, width: int, field: str
     ) -> None:
         self._archive, self._stored, self._name = archive, stored, f"{stored.stem}.data"
-        (self._count, self._width), self._position, self._field = shape, position, field
+        node_of_row = program.by_family if stored.metric.stored_inclusive else program.depth_first
+        byte_order, listed = _read_index(archive, stored.stem, len(node_of_row))
+        self._count, self._width, self._field = len(listed), width, field
+        # By node, or -1. The spare entry takes the rows of nodes that the normal form lacks.
+        self._position = np.full(len(program.tree) + 1, -1)
+        self._position[node_of_row[listed]] = np.arange(len(listed))
         # A counter that ran backwards is stored as a huge unsigned number.
         declared = METRIC_FORMATS[stored.data_type]
         self._is_unsigned = declared is np.uint64
@@ -104,7 +90,10 @@ class _Data:
         elif (self._member.size - len(DATA_HEADER)) / self._row_bytes - self._count not in (0, 1):
             raise self._mismatch()
 
-    def read(self, nodes: Ints) -> Floats:
+    def rows(self) -> Rows:
+        return Rows(self._position[:-1] >= 0, self._width, self._read, position=self._position)
+
+    def _read(self, nodes: Ints) -> Floats:
         positions = self._position[nodes]
         if len(positions) and positions[0] >= 0 and (positions[1:] > positions[:-1]).all():
             return self._rows_at(positions)
@@ -153,7 +142,7 @@ class _Data:
         stored, packed = self._stored, self._packed
         block = self._plain(positions) if packed is None else self._inflated(packed[positions])
         block = block[self._field] if stored.data_type == TUPLE else block
-        numbers = block.astype(np.float64, copy=False)
+        numbers = np.ascontiguousarray(block, np.float64)
         # CubeLib, too, shows as 0 what a counter that ran backwards left.
         if self._is_unsigned and block.min() < 0:
             if stored.metric.name == "visits":

@@ -19,7 +19,7 @@ from cubetools.formats.cube.normal_form import ALL_ROOTS
 from cubetools.formats.cube.notes import notes_of
 from cubetools.formats.output import OUR_NAME
 from cubetools.profile.calltree import CallTree, parents_of
-from cubetools.profile.metric import IDLE_THREADS, Formula, Metric
+from cubetools.profile.metric import IDLE_THREADS, Formula, Metric, Rows
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Region
 from cubetools.profile.sweep import sweep
@@ -105,15 +105,10 @@ def _layout(tree: CallTree) -> _Layout:
 def _write_values(
     file: BinaryIO, number: int, profile: Profile, metric: Metric, layout: _Layout
 ) -> None:
-    parts = [profile.metrics[metric.name]]
-    # The reader takes the idle threads out of the time, where a file has both.
-    if metric.name == "time" and profile.has_idle_threads:
-        parts.append(profile.metrics[IDLE_THREADS])
-    tree, width = layout.tree, len(profile.locations)
+    tree, width, rows = layout.tree, len(profile.locations), _stored_rows(profile, metric.name)
     # A metric without any row would count as lost.
     has_row = np.arange(len(tree)) == 0
-    for part in parts:
-        has_row[layout.place[profile.rows(part).is_present]] = True
+    has_row[layout.place[rows.is_present]] = True
     order = np.arange(len(tree))
     if metric.stored_inclusive:
         has_row = tree.accumulate(has_row.astype(np.float64)) > 0
@@ -127,32 +122,34 @@ def _write_values(
     size = len(DATA_HEADER) + 8 * width * len(index)
     file.write(_header(f"{number}.data", size) + DATA_HEADER)
     start = file.tell()
-    for places, block in _blocks(profile, parts, metric.stored_inclusive, layout):
-        rows = np.flatnonzero(position[places] >= 0)
-        rows = rows[position[places[rows]].argsort()]
-        breaks = np.flatnonzero(np.diff(position[places[rows]]) > 1) + 1
-        for run in np.split(rows, breaks) if len(rows) else ():
-            file.seek(start + 8 * width * position.item(places[run[0]]))
+
+    def write(places: Ints, block: Floats) -> None:
+        """Rows that are neighbours in the file go at once."""
+        at = position[places]
+        kept = at.argsort()[np.count_nonzero(at < 0) :]
+        for run in np.split(kept, np.flatnonzero(np.diff(at[kept]) > 1) + 1) if len(kept) else ():
+            file.seek(start + 8 * width * at.item(run[0]))
             file.write(block[run].data)
+
+    # Unlike `profile.blocks`, this keeps flawed values, so that they are found again.
+    blocks = sweep(profile.tree, rows, profile.metrics[metric.name], metric.stored_inclusive)
+    sums = np.zeros((len(layout.added), width))
+    for nodes, block in blocks:
+        write(layout.place[nodes], block if metric.combines_by == "sum" else np.nan_to_num(block))
+        for row, is_child in zip(sums, layout.added.values(), strict=True):
+            row += block[is_child[nodes]].sum(axis=0) if metric.stored_inclusive else 0
+    write(np.array(list(layout.added), np.int64), sums)
     file.seek(start + 8 * width * len(index))
     file.write(bytes(-size % tarfile.BLOCKSIZE))
 
 
-def _blocks(
-    profile: Profile, parts: Sequence[Metric], inclusive: bool, layout: _Layout
-) -> Iterator[tuple[Ints, Floats]]:
-    """The sum of the parts, by place. Flawed values stay, so that they are found again."""
-    tree, width = profile.tree, len(profile.locations)
-    sums = np.zeros((len(layout.added), width))
-    sweeps = [sweep(tree, profile.rows(part), part, inclusive) for part in parts]
-    for (nodes, block), *others in zip(*sweeps, strict=True):
-        block = sum((other for _, other in others), block)
-        if parts[0].combines_by != "sum":
-            block = np.nan_to_num(block)
-        for row, is_child in zip(sums, layout.added.values(), strict=True) if inclusive else ():
-            row += block[is_child[nodes]].sum(axis=0)
-        yield layout.place[nodes], block
-    yield np.array(list(layout.added), np.int64), sums
+def _stored_rows(profile: Profile, name: str) -> Rows:
+    """The reader takes the idle threads out of the time, where a file has both."""
+    own = profile.rows(profile.metrics[name])
+    if name != "time" or not profile.has_idle_threads:
+        return own
+    idle = profile.rows(profile.metrics[IDLE_THREADS])
+    return Rows(own.is_present | idle.is_present, own.width, lambda n: own.read(n) + idle.read(n))
 
 
 def _write_member(file: BinaryIO, name: str, content: bytes) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from cubetools.escapes import printable_lines
 from cubetools.formats.export.columns import Selection
 from cubetools.profile.calltree import NodeKind
-from cubetools.profile.metric_unit import unit_of
+from cubetools.profile.metric import unit_of
 from cubetools.units import percent
 
 _GRAPHML_TYPES = {"O": "string", "i": "long", "f": "double", "b": "boolean"}
