@@ -8,8 +8,7 @@ from cubetools.analysis.diff.align import Alignment
 from cubetools.analysis.diff.times import Change, Times
 from cubetools.arrays import Floats, Ints
 from cubetools.errors import InputError
-from cubetools.profile.metric import Metric
-from cubetools.profile.metric_unit import unit_of
+from cubetools.profile.metric import Metric, unit_of
 from cubetools.profile.profile import Profile
 
 
