@@ -143,12 +143,11 @@ class _Reader:
     def _with_mark(self, mark: str) -> Floats:
         cells, scale = self.column.cells, self._scale()
         if mark == "." and not self.has_underscore:  # Python would read 2_4 as 24.
-            with suppress(ValueError):  # The common case, ten times faster.
+            with suppress(ValueError):  # Most columns are as Python writes them.
                 if np.isfinite(values := np.fromiter(map(float, cells), float)).all():
                     return np.asarray(values * scale)
         parse = partial(numbers.read_duration, unit_s=scale) if scale != 1 else self.parse
-        known = {cell: parse(cell, mark) for cell in set(cells)}
-        return np.array([known[cell] for cell in cells])
+        return np.array([parse(cell, mark) for cell in cells])
 
     def _scale(self) -> float:
         heading, unit = self.column.heading, fold(self.column.unit).strip("()[]. ")

@@ -103,7 +103,7 @@ def read_rows(table: InputTable, text: str, wanted: Sequence[Wanted]) -> None:
 def _plain_rows(table: InputTable, body: str, line: int) -> tuple[Sequence[int], list[str]] | None:
     """Several times faster, where each line has just a word or a number for each heading."""
     separator, width = table.separator, len(table.columns)
-    cell = "[0-9A-Za-z][0-9A-Za-z.,_+-]*+".replace(separator, "")
+    cell = "[0-9A-Za-z][0-9A-Za-z.,_:/+-]*+".replace(separator, "")
     row = re.escape(separator).join([cell] * width)
     repeats_header = separator.join(table.headings) in body
     if repeats_header or not all(table.headings) or not re.fullmatch(f"(?:{row}\n)*+{row}", body):

@@ -43,8 +43,11 @@ def fold(text: str) -> str:
 
 
 def read_number(cell: str, mark: str) -> float:
-    text = fold(cell)
-    if len(text) > _LONGEST_NUMBER or not _WITH_DECIMAL_MARK[mark].fullmatch(text):
+    if len(cell) > _LONGEST_NUMBER:
+        return math.nan
+    if cell.replace(mark, "", 1).isdecimal():  # The common case needs no pattern.
+        return float(cell.replace(mark, "."))
+    if not _WITH_DECIMAL_MARK[mark].fullmatch(text := fold(cell)):
         return math.nan
     value = float(text.translate(_AS_PYTHON[mark]))
     return value if math.isfinite(value) else math.nan
