@@ -1,7 +1,7 @@
 """Array types, and small operations that NumPy lacks."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,16 @@ _WIDE_ROW = 256
 def int_record(names: str) -> np.dtype[np.void]:
     """A record of 64-bit fields, in which a kernel keeps its state."""
     return np.dtype([(name, "i8") for name in names.split()])
+
+
+def with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
+    """The array, or a longer one with its `used` rows. Room that is never used is never touched."""
+    if used + more <= len(array):
+        return array
+    larger = np.empty((4 * used + more, *array.shape[1:]), array.dtype)
+    # Records are slow to copy field by field.
+    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return larger
 
 
 def combine_into(target: Floats, labels: Ints, rows: Floats, combine: np.ufunc = np.add) -> None:

@@ -11,11 +11,12 @@ events of each part into something small, and merges the folds:
 A part owns whole locations, so call stacks and running tasks never cross from one to another.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -182,49 +183,32 @@ class Batch(NamedTuple):
         """A collective's OTF2_CollectiveOp: 0 is a barrier, 1 a broadcast."""
         return self.details[TAG, :]
 
-
-class Columns(NamedTuple):
-    """The memory that a reader fills again and again."""
-
-    time: NDArray[np.int64]
-    kind: NDArray[np.uint8]
-    ref: NDArray[np.int32]
-    number: NDArray[np.int32]
-    value: NDArray[np.int64]
-    details: NDArray[np.int64]
-
     @classmethod
-    def empty(cls, rows: int) -> "Columns":
-        types = (np.int64, np.uint8, np.int32, np.int32, np.int64)
-        return cls._make(
-            [*(np.empty(rows, dtype) for dtype in types), np.empty((RECEIVER + 1, rows), np.int64)]
-        )
+    def empty(cls, rows: int) -> "Batch":
+        """The memory that a reader fills again and again."""
+        time, value = np.empty(rows, np.int64), np.empty(rows, np.int64)
+        ref, index = np.empty(rows, np.int32), np.empty(rows, np.int32)
+        details = np.empty((RECEIVER + 1, rows), np.int64)
+        return cls(0, time, np.empty(rows, np.uint8), ref, index, value, 0, details)
 
-    def batch(self, location: int, rows: int, records: int) -> Batch:
-        time, kind, ref, index, value, details = self
-        return Batch(
-            location,
-            time[:rows],
-            kind[:rows],
-            ref[:rows],
-            index[:rows],
-            value[:rows],
-            records,
-            details[:, :rows],
-        )
+    def filled(self, location: int, rows: int, records: int) -> "Batch":
+        """Its first rows."""
+        columns: list[Any] = [column[:rows] for column in self[1:6]]
+        return Batch._make([location, *columns, records, self.details[:, :rows]])
 
 
-class Part(Protocol):
+@dataclass(frozen=True, eq=False)
+class Part(ABC):
     """Some locations of a trace. It pickles, and can be read any number of times."""
 
-    @property
-    def locations(self) -> range:
-        """Indexes into `Trace.locations`. The parts' ranges follow one another."""
+    path: Path
+    """Like `Trace.path`, but absolute."""
+    locations: range
+    """Indexes into `Trace.locations`. The parts' ranges follow one another."""
+    bytes_to_read: int
+    """What one pass over its batches reads, for the progress bar."""
 
-    @property
-    def bytes_to_read(self) -> int:
-        """What one pass over its batches reads, for the progress bar."""
-
+    @abstractmethod
     def batches(self, finished: Container[int] = ()) -> Iterator[Batch]:
         """Each location's batches come in time order, and an empty location has none.
 
@@ -233,15 +217,9 @@ class Part(Protocol):
         the locations of which it needs no more.
         """
 
-
-class Source(Protocol):
-    """A reader's way to the events."""
-
-    @property
-    def path(self) -> Path:
-        """Like `Trace.path`, but absolute."""
-
-    def parts(self, workers: int) -> Sequence[Part]: ...
+    @abstractmethod
+    def parts(self, workers: int) -> Sequence["Part"]:
+        """Cuts the part that has all locations: see `Trace.parts`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,11 +236,11 @@ class Location:
     """Its number in the file."""
 
 
-def number_locations(rows: Iterable[tuple[str, int, LocationType, int]]) -> tuple[Location, ...]:
-    """Gives each name, rank, type and id its thread number."""
+def number_locations(rows: Iterable[tuple[int, LocationType, int, str]]) -> tuple[Location, ...]:
+    """Gives each rank, type, id and name its thread number."""
     last: dict[tuple[int, str], int] = {}
     locations = []
-    for name, rank, type, id in rows:
+    for rank, type, id, name in rows:
         thread = last[rank, type] = last.get((rank, type), -1) + 1
         locations.append(Location(name, rank, thread, type, id))
     return tuple(locations)
@@ -308,7 +286,8 @@ class Trace:
     """The bytes that all of its files take."""
     locations: tuple[Location, ...] = field(repr=False)
     regions: tuple[Region, ...] = field(repr=False)
-    source: Source = field(repr=False)
+    source: Part = field(repr=False)
+    """The part that has all locations."""
     metrics: tuple[Counter, ...] = field(default=(), repr=False)
     communicators: tuple[Communicator, ...] = field(default=(), repr=False)
     parameters: tuple[str, ...] = field(default=(), repr=False)

@@ -72,7 +72,7 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compiles on first call, runs without the GIL, and is cached on disk.
 
     Indexes are not checked (set NUMBA_BOUNDSCHECK=1 and a NUMBA_CACHE_DIR of its own to test
@@ -80,11 +80,16 @@ def kernel(function: Function) -> Function:
     kernel's own file only: after editing a kernel or constant that another file's kernels use,
     delete that file's `__pycache__`.
     """
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Where neither the package nor the home folder is writable, each run compiles anew.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that, like an `inlined` helper, creates no arrays and counts no references."""
+    return kernel(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

@@ -29,7 +29,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from cubetools.arrays import Ints
+from cubetools.arrays import Ints, with_room
 from cubetools.runtime.kernels import inlined
 
 
@@ -53,13 +53,11 @@ class Stack(NamedTuple):
         )
 
     def with_room(self, calls: int) -> "Stack":
-        """The same stack, able to take so many more. Room that is never used is never touched."""
+        """The same stack, able to take so many more."""
         used = int(self.depth[0]) + 1
         if used + calls <= len(self.regions):
             return self
-        regions = np.empty(2 * used + calls, np.int32)
-        frames = np.empty((len(regions), *self.frames.shape[1:]), self.frames.dtype)
-        regions[:used], frames[:used] = self.regions[:used], self.frames[:used]
+        regions, frames = with_room(self.regions, used, calls), with_room(self.frames, used, calls)
         return self._replace(regions=regions, frames=frames)
 
 
@@ -89,3 +87,13 @@ def leave(stack: Stack, depth: int, region: int) -> int:
         while stack.regions[depth] != region:
             depth -= 1
     return depth - 1
+
+
+@inlined
+def remove(stack: Stack, depth: int, region: int) -> int:
+    """Like `leave`, but the calls inside stay open, and move one level outwards."""
+    remaining = leave(stack, depth, region)
+    for inner in range(remaining + 2, depth + 1):
+        remaining = enter(stack, remaining, stack.regions[inner])
+        stack.frames[remaining] = stack.frames[inner]
+    return remaining

@@ -14,7 +14,7 @@ import numpy as np
 import otf2
 from otf2.enums import GroupType, Paradigm, RegionRole
 
-from cubetools.model.trace import Columns, Communicator, Kind, Location, Trace
+from cubetools.model.trace import Batch, Communicator, Kind, Location, Trace
 from cubetools.profile.region import Region
 
 WAIT = "taskwait"
@@ -172,10 +172,10 @@ class _InMemory:
         for location, events in enumerate(self.events):
             for low in range(0, len(events), self.rows):
                 some = np.array(events[low : low + self.rows], np.int64)
-                columns = Columns.empty(len(some))
-                for column, values in zip(columns[:-1], some.T, strict=True):
+                columns = Batch.empty(len(some))
+                for column, values in zip(columns[1:6], some.T, strict=True):
                     column[:] = values
-                yield columns.batch(location, len(some), len(some))
+                yield columns.filled(location, len(some), len(some))
 
 
 def as_trace(events, rows=4096):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from cubetools import load_trace
 from cubetools.formats.otf2 import decoder
-from cubetools.formats.otf2.layout import id_table, look_up
+from cubetools.formats.otf2.layout import id_table
 from cubetools.model.trace import Kind
 from tests.support.paths import FIXTURES, SHARED
 from tests.support.traces import calls
@@ -96,7 +96,15 @@ IDS = st.integers(0, 12) | st.integers(0, 2**32 - 1)
 
 @given(st.dictionaries(IDS, st.integers(-1, 2**31 - 1)), st.lists(IDS | st.integers(-1, 2**62)))
 def test_a_table_of_ids_acts_like_a_dictionary(known, others):
-    table, ids = id_table(list(known), list(known.values())), [*known, *others]
+    table, ids = id_table(list(known.items())), [*known, *others]
     expected = [known.get(id, -1) for id in ids]
-    assert look_up(table, ids).tolist() == expected
     assert [decoder._look_up.py_func(table, id) for id in ids] == expected
+
+
+def test_a_window_leaves_a_call_that_outlasts_its_team():
+    # EZTrace ends a team just before it leaves the parallel region.
+    whole = library_calls(HYBRID)[0]
+    leave = next(time for time, call in whole if call == "-OpenMP Parallel")
+    trace = load_trace(HYBRID)
+    window = calls(load_trace(trace, to=trace.seconds(leave - 1)))
+    assert window[-2:] == [(leave - 1, "-OpenMP Parallel"), (leave - 1, "-Working")]

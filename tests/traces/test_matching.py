@@ -9,7 +9,7 @@ from otf2 import events as e
 from otf2.enums import CollectiveOp
 
 from cubetools import load_trace
-from cubetools.model.trace import REQUEST, TAG, Columns, Communicator, Kind, Location
+from cubetools.model.trace import REQUEST, TAG, Batch, Communicator, Kind, Location
 from cubetools.trace.matching import OperationLog, match
 from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES, SHARED
@@ -129,11 +129,11 @@ def in_batches(events, rows):
         own = sorted(own, key=lambda event: event[0])
         for low in range(0, len(own), rows):
             some = np.array(own[low : low + rows]).T
-            columns = Columns.empty(some.shape[1])
-            targets = (*columns[:-1], columns.details[TAG], columns.details[REQUEST])
+            columns = Batch.empty(some.shape[1])
+            targets = (*columns[1:6], columns.details[TAG], columns.details[REQUEST])
             for column, values in zip(targets, some, strict=True):
                 column[:] = values
-            yield columns.batch(location, some.shape[1], some.shape[1])
+            yield columns.filled(location, some.shape[1], some.shape[1])
 
 
 def test_just_what_lies_in_a_window_is_matched():

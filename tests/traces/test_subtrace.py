@@ -11,7 +11,7 @@ from otf2.enums import CollectiveOp
 
 from benchmarks.trace_inputs import write_otf2
 from cubetools import InputError, OutputError, load_trace
-from cubetools.formats.otf2.files import split_definitions
+from cubetools.formats.otf2.layout import split_definitions
 from cubetools.model.trace import Kind
 from cubetools.writers.subtrace import write_subtrace
 from tests.support.paths import FIXTURES
@@ -240,7 +240,7 @@ def test_messages_over_an_intercommunicator(tmp_path):
             t.ranks[1].mpi_recv(time + 5, 0, bridge, 0, time)
     # The package's writer cannot define one, so turn the last communicator into it.
     path, a = tmp_path / "run/traces.def", Assembler("little")
-    *others, _ = split_definitions(path.read_bytes(), SMALLEST_CHUNK, path)
+    *others, _ = split_definitions(path.read_bytes(), SMALLEST_CHUNK)
     intercommunicator = a.framed(43, a.numbers(3, 0, 2, 3, 0, 0))
     path.write_bytes(a.file([*(a.framed(*each[:2]) for each in others), intercommunicator]))
     trace = load_trace(tmp_path / "run")

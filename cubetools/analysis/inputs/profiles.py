@@ -96,10 +96,10 @@ def _from_trace(
 
 def with_system_tree(profile: Profile, opened: Trace) -> Profile:
     if opened.format == "paraver":
-        from cubetools.formats.paraver import hosts
+        from cubetools.formats.paraver import reader
 
         return replace(
-            profile, read_system=partial(hosts.read_system_tree, opened.path, profile.locations)
+            profile, read_system=partial(reader.read_system_tree, opened.path, profile.locations)
         )
     from cubetools.formats.otf2.system_tree import read_system_tree
 

@@ -12,24 +12,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-_KINDS = (
-    "ClockProperties",
-    "String",
-    "LocationGroup",
-    "Location",
-    "Region",
-    "Group",
-    "Comm",
-    "InterComm",
-    "MetricMember",
-    "MetricClass",
-    "MetricInstance",
-    "CallingContext",
-    "Parameter",
-)
 
-
-def dump(anchor: str, more_kinds: list[str]) -> dict[str, Any]:
+def dump(anchor: str, kinds: list[str]) -> dict[str, Any]:
     import _otf2
 
     # Latin-1 carries any bytes across, and names need not be valid UTF-8.
@@ -47,7 +31,7 @@ def dump(anchor: str, more_kinds: list[str]) -> dict[str, Any]:
     _otf2.Reader_SetSerialCollectiveCallbacks(reader)
     definitions = _otf2.Reader_GetGlobalDefReader(reader)
     callbacks = _otf2.GlobalDefReaderCallbacks_New()
-    collectors = {kind: _collector(found.setdefault(kind, [])) for kind in (*_KINDS, *more_kinds)}
+    collectors = {kind: _collector(found.setdefault(kind, [])) for kind in kinds}
     for kind, collect in collectors.items():
         getattr(_otf2, f"GlobalDefReaderCallbacks_Set{kind}Callback")(callbacks, collect)
     _otf2.Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, None)

@@ -6,29 +6,31 @@ from typing import Any
 import numpy as np
 
 from cubetools.formats.faults import damaged
-from cubetools.formats.otf2.definitions import Dump, communicators_of, dump_of, strings_of
-from cubetools.formats.otf2.files import global_definitions
+from cubetools.formats.otf2.definitions import Dump, communicators_of, dump_of
 from cubetools.model.trace import Trace
 from cubetools.profile.system_tree import Dimension, SystemNode, SystemTree, Topology
 
-_KINDS = ("SystemTreeNode", "CartDimension", "CartTopology", "CartCoordinate")
-_TYPES = {"cpu": "thread", "gpu": "gpu", "metric": "metric"}
-
 
 def read_system_tree(trace: Trace) -> SystemTree:
-    dump = dump_of(trace.source.path, *_KINDS)
+    dump = dump_of(
+        trace.source.path,
+        SystemTreeNode="id name type parent",
+        CartDimension="id name size periodic",
+        CartTopology="id name communicator dimensions",
+        CartCoordinate="topology rank coordinates",
+    )
     try:
-        return _system_tree(trace, dump, defaultdict(str, strings_of(dump)))
+        return _system_tree(trace, dump, defaultdict(str, dump["String"]))
     except (LookupError, ValueError) as error:
         cause = "its hosts or topologies are not whole"
-        raise damaged(global_definitions(trace.path), cause) from error
+        raise damaged(trace.path.with_suffix(".def"), cause) from error
 
 
 def _system_tree(trace: Trace, dump: Dump, strings: dict[int, str]) -> SystemTree:
-    hosts = {row[0]: row for row in dump["SystemTreeNode"]}
-    host_of = {row[0]: row[3] for row in dump["LocationGroup"]}
-    group_of = {row[0]: row[4] for row in dump["Location"]}
-    names = {row[0]: strings[row[1]] for row in dump["LocationGroup"]}
+    hosts = {each.id: each for each in dump["SystemTreeNode"]}
+    host_of = {each.id: each.host for each in dump["LocationGroup"]}
+    group_of = {each.id: each.group for each in dump["Location"]}
+    names = {each.id: strings[each.name] for each in dump["LocationGroup"]}
     # Each node has its path as key, and sorting those puts them depth first.
     found: dict[tuple[tuple[int, int], ...], tuple[Any, ...]] = {}
     paths = []
@@ -36,7 +38,7 @@ def _system_tree(trace: Trace, dump: Dump, strings: dict[int, str]) -> SystemTre
         # A process's devices and counters follow its first thread, and stay in its group.
         if not at or location.rank != trace.locations[at - 1].rank:
             group, chain = group_of[location.id], list[int]()
-            while (host := hosts[chain[-1]][3] if chain else host_of.get(group, -1)) in hosts:
+            while (host := hosts[chain[-1]].parent if chain else host_of.get(group, -1)) in hosts:
                 if host in chain:
                     raise ValueError
                 chain.append(host)
@@ -47,7 +49,8 @@ def _system_tree(trace: Trace, dump: Dump, strings: dict[int, str]) -> SystemTre
             path += ((0, location.rank),)
             found[path] = "locationgroup", names.get(group, ""), "process", location.rank
         paths.append((*path, (0, at)))
-        found[paths[-1]] = "location", location.name, _TYPES[location.type], location.thread
+        type = "thread" if location.type == "cpu" else location.type
+        found[paths[-1]] = "location", location.name, type, location.thread
     number = {path: at for at, path in enumerate(sorted(found))}
     nodes = [
         SystemNode(element, name, type, number.get(path[:-1], -1), rank, "", {})
@@ -55,7 +58,7 @@ def _system_tree(trace: Trace, dump: Dump, strings: dict[int, str]) -> SystemTre
     ]
     columns = np.array([number[path] for path in paths])
 
-    communicators = communicators_of(dump, strings, trace.locations)
+    communicators = communicators_of(dump, trace.locations)
     dimensions = {
         ref: Dimension(strings[name], size, periodic == "TRUE")
         for ref, name, size, periodic in dump["CartDimension"]

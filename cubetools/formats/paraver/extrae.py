@@ -8,9 +8,8 @@ from cubetools.model.trace import COLLECTIVE_OPERATIONS, SCHEDULING_STATE, Count
 from cubetools.profile.region import Region
 
 IDLE, RUNNING, NOT_CREATED, IO, TRACING_DISABLED = 0, 1, 2, 12, 14
-APPLICATION, FLUSH = EventType(40000001), EventType(40000003)
-COLLECTIVE_CALL = EventType(50000002)
-COLLECTIVE_DETAILS = tuple(map(EventType, range(50100001, 50100005)))
+APPLICATION, FLUSH, COLLECTIVE_CALL = 40000001, 40000003, 50000002
+COLLECTIVE_DETAILS = tuple(range(50100001, 50100005))
 """They come with a collective's entry: bytes sent and received, being root, and communicator."""
 DEVICE_ROWS = ("CUDA", "GPU", "OpenCL-")
 
@@ -64,7 +63,7 @@ STATES = {
 _NAMED_CALLS = {
     EventType(40000004): Region("I/O call", "none", "file io"),
     EventType(50000001): Region("MPI point-to-point", "mpi", "point2point"),
-    COLLECTIVE_CALL: Region("MPI collective", "mpi", "other collective"),
+    EventType(COLLECTIVE_CALL): Region("MPI collective", "mpi", "other collective"),
     EventType(50000003): Region("MPI other", "mpi", "function"),
     EventType(50000004): Region("MPI one-sided", "mpi", "rma"),
     EventType(50000005): Region("MPI I/O", "mpi", "file io"),

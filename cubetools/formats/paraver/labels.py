@@ -2,12 +2,11 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubetools.arrays import Ints, Mask
 from cubetools.formats.paraver import extrae
 from cubetools.formats.paraver.layout import EventType
 from cubetools.model.trace import Counter
@@ -17,49 +16,37 @@ _LABEL = re.compile(r"\s*(\d{1,18})\s+(.*\S)")
 _SHORTENED = re.compile(r"\S*\.\..* \[(.+)\]")
 
 
-@dataclass
-class Labels:
-    states: dict[int, str] = field(default_factory=dict)
-    types: dict[int, str] = field(default_factory=dict)
-    values: defaultdict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
+class Labels(NamedTuple):
+    states: dict[int, str]
+    types: dict[int, str]
+    values: dict[int, dict[int, str]]
 
 
 class Meanings(NamedTuple):
-    """For the kernels. Entry k of the first five is about the k-th known type of event."""
+    """For the kernels. Entry k of the first six is about the k-th known type of event."""
 
-    nests: NDArray[np.bool_]
-    is_mark: NDArray[np.bool_]
-    counter: NDArray[np.int32]
+    types: Ints
+    """Their numbers, sorted."""
+    nests: Mask
+    is_mark: Mask
+    counter: Ints
     """Its index among the counters, or -1."""
-    unnamed: NDArray[np.int32]
+    unnamed: Ints
     """The region for a value that is not listed, or -1. The last entry is for states."""
-    first: NDArray[np.int32]
+    first: Ints
     """Where its sorted values start in the next two."""
-    values: NDArray[np.int64]
-    regions: NDArray[np.int32]
-    is_work: NDArray[np.bool_]
+    values: Ints
+    regions: Ints
+    is_work: Mask
     """By region."""
-    operation: NDArray[np.int32]
+    operation: Ints
     """By region, for a collective. Otherwise -1."""
-    communicators: NDArray[np.int64]
+    communicators: Ints
     """Their numbers in the file."""
-    flush: int
-    collective: int
-    first_detail: int
-    """The places of those types."""
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    types: tuple[EventType, ...]
-    """Sorted by number."""
-    regions: tuple[Region, ...]
-    counters: tuple[Counter, ...]
-    meanings: Meanings
 
 
 def parse_pcf(text: str) -> Labels:
-    labels, section, types = Labels(), "", list[int]()
+    labels, section, types = Labels({}, {}, defaultdict(dict)), "", list[int]()
     for line in text.splitlines():
         if not (label := _LABEL.match(line)):
             if line[:1].isalpha():
@@ -83,12 +70,13 @@ def parse_row(text: str, level: str = "THREAD") -> list[str]:
     return names[1].splitlines() if names else []
 
 
-def build_vocabulary(labels: Labels, communicators: list[int]) -> Vocabulary:
+def interpret(
+    labels: Labels, communicators: list[int]
+) -> tuple[Meanings, tuple[Region, ...], tuple[Counter, ...]]:
     counters = extrae.counters(labels.types)
     calls = extrae.call_tables(labels.types, labels.values)
-    readings = (EventType(number, is_counter=True) for number in counters)
-    others = extrae.APPLICATION, extrae.FLUSH, *extrae.COLLECTIVE_DETAILS
-    types = sorted([*others, *readings, *calls])
+    others = extrae.APPLICATION, extrae.FLUSH, *extrae.COLLECTIVE_DETAILS, *counters
+    types = sorted([*map(EventType, others), *calls])
     # In Paraver, only the state Running is useful.
     states = {state: extrae.runtime(name) for state, name in labels.states.items()}
     tables = [calls.get(type, ({}, None)) for type in types]
@@ -98,20 +86,19 @@ def build_vocabulary(labels: Labels, communicators: list[int]) -> Vocabulary:
     named = [item for table, _ in tables for item in sorted(table.items())]
     regions = [index.setdefault(region, len(index)) for _, region in named]
     unnamed = [index.setdefault(region, len(index)) if region else -1 for _, region in tables]
-    is_counter = np.array([type.is_counter for type in types])
+    numbers, nests, is_mark = map(np.array, zip(*types, strict=True))
+    is_counter = np.isin(numbers, list(counters))
     meanings = Meanings(
-        nests=np.array([type.nests for type in types]),
-        is_mark=np.array([type.is_mark for type in types]),
-        counter=np.where(is_counter, is_counter.cumsum() - 1, -1).astype(np.int32),
-        unnamed=np.array(unnamed, np.int32),
-        first=np.cumsum([0, *(len(table) for table, _ in tables)], dtype=np.int32),
-        values=np.array([value for value, _ in named], np.int64),
-        regions=np.array(regions, np.int32),
+        numbers,
+        nests,
+        is_mark,
+        counter=np.where(is_counter, is_counter.cumsum() - 1, -1),
+        unnamed=np.array(unnamed),
+        first=np.cumsum([0, *(len(table) for table, _ in tables)]),
+        values=np.array([value for value, _ in named]),
+        regions=np.array(regions),
         is_work=np.array([region.category == Category.WORK for region in index]),
-        operation=np.array([extrae.collective_operation(region) for region in index], np.int32),
+        operation=np.array([extrae.collective_operation(region) for region in index]),
         communicators=np.array(communicators, np.int64),
-        flush=types.index(extrae.FLUSH),
-        collective=types.index(extrae.COLLECTIVE_CALL),
-        first_detail=types.index(extrae.COLLECTIVE_DETAILS[0]),
     )
-    return Vocabulary(tuple(types), tuple(index), tuple(counters.values()), meanings)
+    return meanings, tuple(index), tuple(counters.values())

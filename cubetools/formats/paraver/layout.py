@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cubetools.profile.region import Region
 
@@ -20,22 +19,23 @@ class EventType(NamedTuple):
     number: int
     nests: bool = False
     """Whether a value that follows another is inside it, or takes its place."""
-    is_counter: bool = False
     is_mark: bool = False
 
 
-class Tokens(NamedTuple):
-    """A row for each record, followed by one for each of its events of a known type."""
-
-    what: NDArray[np.int32]
-    """STATE, EVENTS or MESSAGE for a record; for an event, an index into the known types."""
-    location: NDArray[np.int32]
-    time: NDArray[np.int64]
-    value: NDArray[np.int64]
-    """The state, the event's value, or the message's bytes."""
-    extra: NDArray[np.int64]
-    """The state's end, or the receiver's rank."""
-    line: NDArray[np.int32]
-    """Where its line starts in the block of text."""
-    message: NDArray[np.int64]
-    """For a message: its tag, the receiver's location, and the logical and physical receive."""
+TOKEN = np.dtype(
+    [
+        # STATE, EVENTS or MESSAGE for a record; for an event, an index into the known types.
+        ("what", "i4"),
+        ("location", "i4"),
+        # Where its line starts in the block of text.
+        ("line", "i4"),
+        ("receiver", "i4"),
+        ("time", "i8"),
+        # The state, the event's value, or the message's bytes.
+        ("value", "i8"),
+        # The state's end, or the message's physical receive.
+        ("end", "i8"),
+        *((name, "i8") for name in ("posted", "tag", "receiver_rank")),
+    ]
+)
+"""One for each record, followed by one for each of its events of a known type."""

@@ -10,38 +10,37 @@ import numpy as np
 
 from cubetools.arrays import Int32s, Ints
 from cubetools.errors import InputError
-from cubetools.formats.paraver.events import ParaverSource, empty_tokens
+from cubetools.formats.paraver.events import ParaverPart
 from cubetools.formats.paraver.extrae import DEVICE_ROWS
-from cubetools.formats.paraver.labels import build_vocabulary, parse_pcf, parse_row
-from cubetools.formats.paraver.layout import STATE
-from cubetools.formats.paraver.text import Head, is_gzipped, opened, read_head, read_tail
-from cubetools.model.trace import Communicator, Location, LocationType, Trace, number_locations
+from cubetools.formats.paraver.labels import interpret, parse_pcf, parse_row
+from cubetools.formats.paraver.layout import STATE, TOKEN
+from cubetools.formats.paraver.text import (
+    Head,
+    companions,
+    is_gzipped,
+    opened,
+    read_head,
+    read_tail,
+)
+from cubetools.formats.paraver.tokenizer import BYTES_A_TOKEN
+from cubetools.model.trace import Communicator, Location, Trace, number_locations
+from cubetools.profile.locations import Locations
+from cubetools.profile.system_tree import SystemTree
 
 _NEARLY_ALL = 0.999
 _COMMUNICATOR = re.compile(rb"^c:(\d{1,9}):(\d{1,9}):\d+((?::\d{1,9})*)\s*$", re.MULTILINE)
 
 
 def read_paraver(path: Path) -> Trace:
-    head = read_head(path)
-    plain = path.with_suffix("") if is_gzipped(path) else path
-    pcf, row = plain.with_suffix(".pcf"), plain.with_suffix(".row")
-    companions = tuple(each.absolute() for each in (pcf, row) if each.is_file())
+    head, (pcf, row) = read_head(path), companions(path)
     pcf_text = _read_text(pcf)
     labels = parse_pcf(pcf_text)
     tasks = np.array([0, *accumulate(map(len, head.threads))], np.int32)
     threads = np.array([0, *accumulate(chain(*head.threads))], np.int32)
     communicators = _communicators(head, tasks, threads)
-    source = ParaverSource(
-        path=path.absolute(),
-        head=head.text,
-        companions=companions,
-        size=path.stat().st_size,
-        end=head.duration,
-        last_line_is_whole=True,
-        tasks=tasks,
-        threads=threads,
-        vocabulary=build_vocabulary(labels, [number for number, _ in communicators]),
-    )
+    meanings, regions, counters = interpret(labels, [number for number, _ in communicators])
+    whole = path.absolute(), range(threads[-1]), path.stat().st_size
+    source = ParaverPart(*whole, head.text, head.duration, tasks, threads, meanings)
     warnings = []
     if not labels.types and not labels.states:
         warnings.append(
@@ -66,14 +65,21 @@ def read_paraver(path: Path) -> Trace:
         ticks_per_second=head.ticks_per_second,
         start=0,
         end=source.end,
-        size=source.size + sum(each.stat().st_size for each in companions),
+        size=sum(each.stat().st_size for each in (path, pcf, row) if each.is_file()),
         locations=_locations(head, parse_row(_read_text(row))),
-        regions=source.vocabulary.regions,
+        regions=regions,
         source=source,
-        metrics=source.vocabulary.counters,
+        metrics=counters,
         communicators=tuple(each for _, each in communicators),
         warnings=tuple(warnings),
     )
+
+
+def read_system_tree(path: Path, locations: Locations) -> SystemTree:
+    """The header numbers each task's host, and the .row names them."""
+    names = dict(enumerate(parse_row(_read_text(companions(path)[1]), "NODE"), 1))
+    hosts = (names.get(node, "") for node in read_head(path).nodes)
+    return SystemTree.plain(locations, dict(enumerate(hosts)))
 
 
 def _read_text(path: Path) -> str:
@@ -83,7 +89,7 @@ def _read_text(path: Path) -> str:
         return file.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def _last_time_if_cut(source: ParaverSource) -> int | None:
+def _last_time_if_cut(source: ParaverPart) -> int | None:
     """A whole trace has a record that reaches the end that its header gives."""
     tail = bytearray(read_tail(source.path, len(source.head)))
     whole = tail.rfind(b"\n") + 1
@@ -102,9 +108,9 @@ def _last_time_if_cut(source: ParaverSource) -> int | None:
     return None if is_whole else min(reach, source.end)
 
 
-def _record_times(source: ParaverSource, text: bytearray) -> tuple[Ints, Ints]:
-    tokens = source.tokens(text, len(text), range(source.threads[-1]), empty_tokens(len(text)))
-    return tokens.time, np.where(tokens.what == STATE, tokens.extra, tokens.time)
+def _record_times(source: ParaverPart, text: bytearray) -> tuple[Ints, Ints]:
+    tokens = source.tokens(text, len(text), np.empty(len(text) // BYTES_A_TOKEN + 1, TOKEN))
+    return tokens["time"], np.where(tokens["what"] == STATE, tokens["end"], tokens["time"])
 
 
 def _locations(head: Head, names: list[str]) -> tuple[Location, ...]:
@@ -116,9 +122,9 @@ def _locations(head: Head, names: list[str]) -> tuple[Location, ...]:
     ]
     if len(names) != len(threads):
         names = [name for name, _ in threads]
-    types: list[LocationType] = ["gpu" if name.startswith(DEVICE_ROWS) else "cpu" for name in names]
     return number_locations(
-        zip(names, (rank for _, rank in threads), types, range(len(names)), strict=True)
+        (rank, "gpu" if name.startswith(DEVICE_ROWS) else "cpu", id, name)
+        for id, (name, (_, rank)) in enumerate(zip(names, threads, strict=True))
     )
 
 

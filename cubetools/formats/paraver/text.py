@@ -6,9 +6,9 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
+from typing import NamedTuple
 
 from cubetools.errors import InputError, cannot_read
 from cubetools.workers.progress import has_read
@@ -24,21 +24,28 @@ _HEADER = re.compile(
     rb":\d+(?:\([\d,]*\))?:(\d{1,9}):"
 )
 _APPLICATION = re.compile(rb"(\d{1,9})\(([\d:,]*)\)")
-_TASK = re.compile(rb"(\d{1,9}):\d+")
+_TASK = re.compile(rb"(\d{1,9}):(\d{1,9})")
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     text: bytes
     """All that comes before the first record."""
     duration: int
     ticks_per_second: int
     threads: list[list[int]]
     """For each application and task, the number of threads."""
+    nodes: list[int]
+    """For each task, the number of its host."""
 
 
 def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+def companions(path: Path) -> tuple[Path, Path]:
+    """The .pcf and the .row, which may be missing."""
+    plain = path.with_suffix("") if is_gzipped(path) else path
+    return plain.with_suffix(".pcf"), plain.with_suffix(".row")
 
 
 @contextmanager
@@ -73,7 +80,8 @@ def read_head(path: Path) -> Head:
                     f"{_MOST_HEAD_BYTES >> 20} MiB before its first record."
                 )
     applications = _APPLICATION.findall(first, header.end())
-    threads = [[int(count) for count in _TASK.findall(tasks)] for _, tasks in applications]
+    threads = [[int(count) for count, _ in _TASK.findall(tasks)] for _, tasks in applications]
+    nodes = [int(node) for _, tasks in applications for _, node in _TASK.findall(tasks)]
     locations = sum(map(sum, threads))
     if (
         len(threads) != int(header[3])
@@ -85,7 +93,7 @@ def read_head(path: Path) -> Head:
         raise InputError(f"{path} has {locations:,} threads; the limit is {MOST_LOCATIONS:,}.")
     if not line:
         raise InputError(f"{path} holds no records. Merge the trace again.")
-    return Head(bytes(text), int(header[1]), _TICKS_PER_SECOND[header[2]], threads)
+    return Head(bytes(text), int(header[1]), _TICKS_PER_SECOND[header[2]], threads, nodes)
 
 
 def read_tail(path: Path, head_bytes: int) -> bytes:

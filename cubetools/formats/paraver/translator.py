@@ -3,17 +3,17 @@
 Calls form the stack. The state is shown as one more region on top of it, where it says something
 that the calls do not: when no call is open, or when a thread that seems to work is not running.
 Extrae does not write the state Idle, so a gap between two states is that.
+A call ends by its type of event, so types stand on the stack, with regions as their frames.
 """
 
-from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from cubetools.arrays import Int32s, Ints
-from cubetools.formats.paraver.extrae import IDLE, IO, NOT_CREATED, RUNNING, TRACING_DISABLED
+from cubetools.arrays import Ints, int_record
+from cubetools.formats.paraver import extrae
 from cubetools.formats.paraver.labels import Meanings
-from cubetools.formats.paraver.layout import MESSAGE, STATE, Tokens
-from cubetools.formats.paraver.tokenizer import find_sorted
+from cubetools.formats.paraver.layout import MESSAGE, STATE
 from cubetools.model.trace import (
     POSTED,
     RECEIVED,
@@ -21,194 +21,166 @@ from cubetools.model.trace import (
     REQUEST,
     ROOT_IS_SELF,
     TAG,
-    Columns,
+    Batch,
     Kind,
 )
-from cubetools.runtime.kernels import inlined, kernel
-from cubetools.trace.stack import Stack, enter, leave, outermost_call
+from cubetools.runtime.kernels import inlined, lean_kernel
+from cubetools.trace.paths import Records
+from cubetools.trace.rows import find_sorted, put_row
+from cubetools.trace.stack import Stack, enter, leave, outermost_call, remove
 
 _SPARE_ROWS = 14
-
-
-class Stop(IntEnum):
-    DONE = 0
-    FULL = 1
-    """The columns need more room."""
-    UNSORTED = 2
-    LATE = 3
-
-
-# A location's memory is a row of these numbers.
-MEMORY = range(10)
-NOW, STATE_REGION, STATE_END, STATE_NUMBER, IS_SHOWN, IS_FLUSHING = MEMORY[:6]
-DETAILS = BYTES_SENT, BYTES_RECEIVED, IS_ROOT, COMMUNICATOR = tuple(MEMORY[6:])
+_COUNTS = int_record("now state state_region state_end is_shown is_flushing rows records")
+THREAD = np.dtype([*_COUNTS.descr, ("collective", "i8", len(extrae.COLLECTIVE_DETAILS))])
+"""What a location keeps from block to block. `rows` and `records` count those of one batch."""
 
 
 @inlined
-def _emit(columns: Columns, row: int, time: int, kind: Kind, ref: int, value: int) -> int:
-    place = np.uint64(row)
-    columns.time[place], columns.kind[place], columns.ref[place] = time, kind.value, ref
-    columns.number[place], columns.value[place] = 0, value
-    return row + 1
+def _emit(thread: Any, out: Batch, time: int, kind: int, ref: int, value: int) -> int:
+    """Returns the row."""
+    put_row(out, thread.rows, time, kind, ref, 0, value)
+    thread.rows += 1
+    return int(thread.rows - 1)
 
 
 @inlined
 def _region(meanings: Meanings, type: int, value: int) -> int:
-    found = find_sorted(meanings.values, meanings.first[type], meanings.first[type + 1], value)
-    return int(meanings.regions[found] if found >= 0 else meanings.unnamed[type])
+    first = meanings.first[type]
+    found = find_sorted(meanings.values[first : meanings.first[type + 1]], value)
+    return int(meanings.regions[first + found] if found >= 0 else meanings.unnamed[type])
 
 
 @inlined
-def _hide_state(memory: Ints, time: int, columns: Columns, row: int) -> int:
-    if memory[IS_SHOWN]:
-        memory[IS_SHOWN] = False
-        row = _emit(columns, row, time, Kind.LEAVE, memory[STATE_REGION], 0)
-        if memory[STATE_NUMBER] == TRACING_DISABLED:
-            row = _emit(columns, row, time, Kind.MEASUREMENT_ON, -1, 0)
-    return row
+def _hide_state(thread: Any, out: Batch, time: int) -> None:
+    if thread.is_shown:
+        thread.is_shown = False
+        _emit(thread, out, time, Kind.LEAVE, thread.state_region, 0)
+        if thread.state == extrae.TRACING_DISABLED:
+            _emit(thread, out, time, Kind.MEASUREMENT_ON, -1, 0)
 
 
 @inlined
 def _advance(
-    memory: Ints, stack: Stack, time: int, meanings: Meanings, columns: Columns, row: int
-) -> int:
+    thread: Any, stack: Stack, meanings: Meanings, out: Batch, time: int, is_last: bool
+) -> None:
     """Only when time moves on is it known what all the records of the last instant add up to."""
-    now, depth, state = memory[NOW], stack.depth[0], memory[STATE_NUMBER]
-    if memory[IS_FLUSHING]:
-        row = _emit(columns, row, now, Kind.FLUSH, -1, time)
-    if (
-        not memory[IS_SHOWN]
-        and memory[STATE_END] > now
-        and (depth == 0 or (state != RUNNING and meanings.is_work[stack.frames[depth]]))
+    now, depth, state = thread.now, stack.depth[0], thread.state
+    seems_to_work = not depth or meanings.is_work[stack.frames[depth]]
+    is_news = seems_to_work and not (depth and state == extrae.RUNNING)
+    if thread.is_flushing:
+        _emit(thread, out, now, Kind.FLUSH, -1, time)
         # A flush has the state of the program's own I/O.
-        and not (memory[IS_FLUSHING] and state == IO)
-    ):
-        memory[IS_SHOWN] = True
-        if state == TRACING_DISABLED:
-            row = _emit(columns, row, now, Kind.MEASUREMENT_OFF, -1, 0)
-        row = _emit(columns, row, now, Kind.ENTER, memory[STATE_REGION], 0)
-    if memory[STATE_END] <= time:
-        row = _hide_state(memory, memory[STATE_END], columns, row)
-    memory[NOW] = time
-    return row
+        is_news = is_news and state != extrae.IO
+    if is_news and not thread.is_shown and thread.state_end > now:
+        thread.is_shown = True
+        if state == extrae.TRACING_DISABLED:
+            _emit(thread, out, now, Kind.MEASUREMENT_OFF, -1, 0)
+        _emit(thread, out, now, Kind.ENTER, thread.state_region, 0)
+    if thread.state_end <= time:
+        _hide_state(thread, out, thread.state_end)
+    if 0 < thread.state_end < time and seems_to_work and not is_last:
+        idle = _region(meanings, len(meanings.types), extrae.IDLE)
+        _emit(thread, out, max(now, thread.state_end), Kind.ENTER, idle, 0)
+        _emit(thread, out, time, Kind.LEAVE, idle, 0)
+    thread.now = time
 
 
 @inlined
-def _idle(
-    memory: Ints, stack: Stack, since: int, meanings: Meanings, columns: Columns, row: int
-) -> int:
-    if stack.depth[0] and not meanings.is_work[stack.frames[stack.depth[0]]]:
-        return row
-    idle = _region(meanings, len(meanings.nests), IDLE)
-    row = _emit(columns, row, since, Kind.ENTER, idle, 0)
-    return _emit(columns, row, memory[NOW], Kind.LEAVE, idle, 0)
-
-
-@inlined
-def _close(memory: Ints, stack: Stack, type: int, columns: Columns, row: int) -> int:
-    """Leaves the innermost call of a type. Any calls inside it are left and entered again."""
-    top = stack.depth[0]
-    depth = leave(stack, top, type)
-    for level in range(top, depth, -1):
-        row = _emit(columns, row, memory[NOW], Kind.LEAVE, stack.frames[level], 0)
-    for inner in range(depth + 2, top + 1):
-        depth = enter(stack, depth, stack.regions[inner])
-        stack.frames[depth] = stack.frames[inner]
-        row = _emit(columns, row, memory[NOW], Kind.ENTER, stack.frames[depth], 0)
-    stack.depth[0] = depth
-    return row
-
-
-@inlined
-def _end_collective(
-    memory: Ints, region: int, meanings: Meanings, columns: Columns, row: int
-) -> int:
+def _end_collective(thread: Any, meanings: Meanings, out: Batch, region: int) -> None:
     if meanings.operation[region] >= 0:
-        known = meanings.communicators
-        communicator = find_sorted(known, 0, len(known), memory[COMMUNICATOR])
-        row = _emit(columns, row, memory[NOW], Kind.COLLECTIVE, communicator, memory[BYTES_SENT])
-        columns.number[row - 1] = ROOT_IS_SELF if memory[IS_ROOT] else -1
-        columns.details[TAG, row - 1] = meanings.operation[region]
-        columns.details[REQUEST, row - 1] = -1
-        columns.details[RECEIVED, row - 1] = memory[BYTES_RECEIVED]
-    for detail in DETAILS:
-        memory[detail] = 0
-    return row
+        sent, received, is_root, number = thread.collective
+        communicator = find_sorted(meanings.communicators, number)
+        row = _emit(thread, out, thread.now, Kind.COLLECTIVE, communicator, sent)
+        out.index[row], out.details[REQUEST, row] = ROOT_IS_SELF if is_root else -1, -1
+        out.details[TAG, row], out.details[RECEIVED, row] = meanings.operation[region], received
+    thread.collective[:] = 0
 
 
-@kernel
+@inlined
+def _call(thread: Any, stack: Stack, meanings: Meanings, out: Batch, type: int, value: int) -> None:
+    """Ends the innermost call of a type, begins one, or both."""
+    now, depth, frames = thread.now, stack.depth[0], stack.frames
+    region = _region(meanings, type, value) if value else -1
+    is_collective = meanings.types[type] == extrae.COLLECTIVE_CALL
+    if (region < 0 or not meanings.nests[type]) and outermost_call(stack, depth, type):
+        below = leave(stack, depth, type)
+        if is_collective:
+            _end_collective(thread, meanings, out, frames[below + 1])
+        _hide_state(thread, out, now)
+        # Any calls inside it are left and entered again.
+        for level in range(depth, below, -1):
+            _emit(thread, out, now, Kind.LEAVE, frames[level], 0)
+        depth = remove(stack, depth, type)
+        for level in range(below + 1, depth + 1):
+            _emit(thread, out, now, Kind.ENTER, frames[level], 0)
+    if region >= 0:
+        _hide_state(thread, out, now)
+        _emit(thread, out, now, Kind.ENTER, region, 0)
+        depth = enter(stack, depth, type)
+        frames[depth] = region
+        if is_collective and meanings.operation[region] >= 0:
+            out.details[REQUEST, _emit(thread, out, now, Kind.COLLECTIVE_BEGIN, -1, 0)] = -1
+    stack.depth[0] = depth
+
+
+@inlined
+def _event(
+    thread: Any, stack: Stack, meanings: Meanings, out: Batch, type: int, value: int
+) -> None:
+    number = meanings.types[type]
+    if number == extrae.FLUSH:
+        thread.is_flushing = value != 0
+    elif extrae.COLLECTIVE_DETAILS[0] <= number <= extrae.COLLECTIVE_DETAILS[-1]:
+        thread.collective[number - extrae.COLLECTIVE_DETAILS[0]] = value
+    elif meanings.counter[type] >= 0:
+        reading = np.float64(value).view(np.int64)
+        _emit(thread, out, thread.now, Kind.METRIC, meanings.counter[type], int(reading))
+    elif not meanings.is_mark[type]:
+        _call(thread, stack, meanings, out, type, value)
+    elif value:
+        _emit(thread, out, thread.now, Kind.MARK, _region(meanings, type, value), 0)
+
+
+@lean_kernel
 def translate(
-    tokens: Tokens,
-    order: Int32s,
+    tokens: Records,
+    order: Ints,
     end: int,
-    is_last: bool,
     meanings: Meanings,
-    memory: Ints,
+    thread: Any,
     stack: Stack,
-    columns: Columns,
-) -> tuple[int, int, int, int]:
-    """Takes the tokens in `order`. Returns a Stop, and the tokens, rows and records done.
+    out: Batch,
+) -> tuple[int, bool]:
+    """Takes the tokens in `order`, while `out` has room. None at all stand for the trace's end.
 
-    A call ends by its type of event, so types stand on the stack, with regions as their frames.
+    Returns how many it took, and whether the next has an impossible time.
     """
-    readings = columns.value.view(np.float64)
-    row, records = 0, 0
-    # An unsigned index spares the test for a negative one.
-    for done, token in enumerate(order.view(np.uint32)):
-        if row + 2 * stack.depth[0] + _SPARE_ROWS > len(readings):
-            return Stop.FULL.value, done, row, records
-        what, time, value = tokens.what[token], tokens.time[token], tokens.value[token]
-        if time > end:
-            return Stop.LATE.value, done, row, records
-        records += what < 0
+    thread.rows = thread.records = 0
+    for done, row in enumerate(order):
+        token = tokens[np.uint64(row)]
+        what, time, value = token.what, token.time, token.value
+        if thread.rows + 2 * stack.depth[0] + _SPARE_ROWS > len(out.time):
+            return done, False
         # A message may be sorted by its physical send time, which is later than its logical one.
-        if time < memory[NOW] and what != MESSAGE:
-            return Stop.UNSORTED.value, done, row, records
-        if time > memory[NOW]:
-            now = memory[NOW]
-            row = _advance(memory, stack, time, meanings, columns, row)
-            if 0 < memory[STATE_END] < time:
-                row = _idle(memory, stack, max(now, memory[STATE_END]), meanings, columns, row)
-        if what == STATE:
-            # Until a thread is created it has no events, as in OTF2.
-            if tokens.extra[token] > time and (value != NOT_CREATED or memory[STATE_END]):
-                row = _hide_state(memory, time, columns, row)
-                memory[STATE_REGION] = _region(meanings, len(meanings.nests), value)
-                memory[STATE_END] = min(tokens.extra[token], end)
-                memory[STATE_NUMBER] = value
+        if time > end or (time < thread.now and what != MESSAGE):
+            return done, True
+        if time > thread.now:
+            _advance(thread, stack, meanings, out, time, False)
+        thread.records += what < 0
+        if what >= 0:
+            _event(thread, stack, meanings, out, what, value)
         elif what == MESSAGE:
-            row = _emit(columns, row, memory[NOW], Kind.SEND, -1, value)
-            columns.number[row - 1], columns.details[REQUEST, row - 1] = tokens.extra[token], -1
-            for field, detail in enumerate((TAG, RECEIVER, POSTED, RECEIVED)):
-                columns.details[detail, row - 1] = tokens.message[token, field]
-        elif what < 0:
-            continue
-        elif what == meanings.flush:
-            memory[IS_FLUSHING] = value != 0
-        elif 0 <= what - meanings.first_detail < len(DETAILS):
-            memory[BYTES_SENT + what - meanings.first_detail] = value
-        elif meanings.counter[what] >= 0:
-            row = _emit(columns, row, time, Kind.METRIC, meanings.counter[what], 0)
-            readings[row - 1] = value
-        elif meanings.is_mark[what]:
-            if value:
-                row = _emit(columns, row, time, Kind.MARK, _region(meanings, what, value), 0)
-        else:
-            region = _region(meanings, what, value) if value else -1
-            ends_one = region < 0 or not meanings.nests[what]
-            if ends_one and outermost_call(stack, stack.depth[0], what):
-                if what == meanings.collective:
-                    ended = stack.frames[outermost_call(stack, stack.depth[0], what)]
-                    row = _end_collective(memory, ended, meanings, columns, row)
-                row = _close(memory, stack, what, columns, _hide_state(memory, time, columns, row))
-            if region >= 0:
-                row = _hide_state(memory, time, columns, row)
-                row = _emit(columns, row, time, Kind.ENTER, region, 0)
-                stack.depth[0] = enter(stack, stack.depth[0], what)
-                stack.frames[stack.depth[0]] = region
-                if what == meanings.collective and meanings.operation[region] >= 0:
-                    row = _emit(columns, row, time, Kind.COLLECTIVE_BEGIN, -1, 0)
-                    columns.details[REQUEST, row - 1] = -1
-    if is_last and memory[NOW] < end:
-        row = _advance(memory, stack, end, meanings, columns, row)
-    return Stop.DONE.value, len(order), row, records
+            at = _emit(thread, out, thread.now, Kind.SEND, -1, value)
+            out.index[at], out.details[RECEIVER, at] = token.receiver_rank, token.receiver
+            out.details[TAG, at], out.details[REQUEST, at] = token.tag, -1
+            out.details[POSTED, at], out.details[RECEIVED, at] = token.posted, token.end
+        # Until a thread is created it has no events, as in OTF2.
+        elif (
+            what == STATE and token.end > time and (value != extrae.NOT_CREATED or thread.state_end)
+        ):
+            _hide_state(thread, out, time)
+            thread.state, thread.state_end = value, min(token.end, end)
+            thread.state_region = _region(meanings, len(meanings.types), value)
+    if not len(order) and thread.now < end:
+        _advance(thread, stack, meanings, out, end, True)
+    return len(order), False

@@ -12,9 +12,7 @@ from typing import cast
 import numpy as np
 
 from cubetools.formats.otf2.events import EventReader, Otf2Part
-from cubetools.formats.otf2.files import global_definitions, reading, split_definitions
-from cubetools.formats.otf2.layout import CLOCK_OFFSET, Record, Stored, number_at
-from cubetools.formats.otf2.reader import Otf2Source
+from cubetools.formats.otf2.layout import Record, Stored, number_at, reading, split_definitions
 from cubetools.formats.otf2.writer.encoding import (
     EventFile,
     definition_chunks,
@@ -31,18 +29,19 @@ _CLOCK_PROPERTIES, _LOCATION = 5, 14
 
 def write_otf2(trace: Trace, window: Window, directory: Path, workers: Workers) -> int:
     """Returns the number of events."""
-    source, anchor = cast(Otf2Source, trace.source), directory / trace.path.name
+    source, anchor = cast(Otf2Part, trace.source), directory / trace.path.name
     anchor.with_suffix("").mkdir()
     parts = source.parts(workers.count)
     planned = list(zip(parts, plan_window(trace, window, parts, workers), strict=True))
     write = partial(_write_part, window, anchor.with_suffix(""))
     events = dict(chain.from_iterable(workers.map(write, planned, "Writing the window")))
-    path, chunk_bytes = global_definitions(source.path), source.folder.definition_chunk_bytes
+    path, chunk_bytes = source.path.with_suffix(".def"), source.folder.definition_chunk_bytes
     with reading(source.path):
-        definitions = split_definitions(path.read_bytes(), chunk_bytes, path)
         old_anchor = source.path.read_bytes()
-    definitions = [_updated(each, window, events) for each in definitions]
-    global_definitions(anchor).write_bytes(b"".join(definition_chunks(definitions, chunk_bytes)))
+    with reading(path):
+        stored = split_definitions(path.read_bytes(), chunk_bytes)
+        definitions = [_updated(each, window, events) for each in stored]
+    anchor.with_suffix(".def").write_bytes(b"".join(definition_chunks(definitions, chunk_bytes)))
     anchor.write_bytes(new_anchor(old_anchor))
     return sum(events.values())
 
@@ -52,9 +51,9 @@ def _write_part(
 ) -> list[tuple[int, int]]:
     """Returns each location's id and number of events."""
     part, plans = planned
-    reader, counts = EventReader(part, keeps_bounds=True), []
-    for (id, _), plan in zip(part.surveys, plans, strict=True):
-        own = [each for each in part.folder.definitions(id)[0] if each.type != CLOCK_OFFSET]
+    reader, counts = EventReader(part), []
+    for (id, *_), plan in zip(part.surveys, plans, strict=True):
+        _, own, _ = part.folder.definitions(id)
         chunks = definition_chunks(own, part.folder.definition_chunk_bytes)
         (folder / f"{id}.def").write_bytes(b"".join(chunks))
         with (folder / f"{id}.evt").open("wb") as file:

@@ -15,7 +15,6 @@ from cubetools.formats.otf2.layout import (
     ByteOrder,
     Record,
     Stored,
-    record_at,
 )
 from cubetools.runtime.kernels import kernel
 
@@ -30,17 +29,6 @@ def short_number(number: int, order: ByteOrder) -> bytes:
     number %= 2**64
     size = (number.bit_length() + 7) // 8
     return bytes([size]) + number.to_bytes(size, order)
-
-
-def event_in(stored: bytes, order: ByteOrder) -> Stored:
-    """Leaves out the timestamp and the attributes that may come before it."""
-    position = 0
-    while stored[position] in (Record.TIMESTAMP, Record.ATTRIBUTES):
-        is_time = stored[position] == Record.TIMESTAMP
-        position = position + 9 if is_time else record_at(stored, position, order)[1]
-    if stored[position] in BARE:
-        return Stored(stored[position], stored[position + 1 :], order)
-    return record_at(stored, position, order)[0]
 
 
 def _with_length(type: int, body: bytes, order: ByteOrder) -> bytes:

@@ -118,7 +118,7 @@ def plan_window(
 
 
 def _scan_part(trace: Trace, window: Window, part: Otf2Part) -> list[_Scan]:
-    reader = EventReader(part, keeps_bounds=True)
+    reader = EventReader(part)
     return [_scan(trace, window, reader, location) for location in part.locations]
 
 
