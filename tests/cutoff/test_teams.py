@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import cubetools
-from cubetools.analysis.tasks.cutoff.advise import choose
-from cubetools.analysis.tasks.cutoff.predict import predict_depths
+from cubetools.analysis.tasks.advice.choice import Setup
+from cubetools.analysis.tasks.advice.predict import predict_depths
 from cubetools.analysis.tasks.recursions import Levels
 from tests.support.paths import FIXTURES
 
@@ -30,7 +30,7 @@ def choice(program, threads):
     tasks, *times = (rows[key].to_numpy(float) for key in rows.columns[1:-1])
     levels = Levels(np.arange(len(rows)), tasks, np.append(tasks[1:], 0), *times, waits=False)
     cost_s = 2 * rows.creation_s.iloc[0]
-    return choose(predict_depths(levels, cost_s, threads), levels, cost_s, threads, 0.05)
+    return predict_depths(Setup(levels, cost_s, threads, 0.05))
 
 
 @pytest.mark.parametrize(("program", "threads"), list(SWEEPS.groups))

@@ -48,7 +48,7 @@ def test_nothing_runs_without_advice(tmp_path):
     ],
 )
 def test_timings_are_judged_with_their_noise(at_one, at_three, verdict):
-    choice = cubetools.cutoff(QUEENS).recommendations[0].advice.choice
+    choice = cubetools.cutoff(QUEENS).recommendations[0].choice
     timings = {1: at_one, 2: [1.0, 1.02, 1.1][: len(at_one)], 3: at_three}
     assert verdict in Verification(choice, timings).finding().headline
 

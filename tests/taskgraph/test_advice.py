@@ -120,13 +120,13 @@ def test_page_faults_all_over_the_tree_are_no_work():
     body = _with_long_tasks(tree(12, 0.5), lambda number, _: number in FAULTS)
     (advice,) = cubetools.cutoff(planted([body, []])).recommendations
     # They add 12 ms to 2 ms of work. Those that strike side by side stay.
-    assert advice.advice.replayed.work_s < 4e-3
+    assert advice.work_s < 4e-3
 
 
 def test_rare_long_leaves_are_work():
     body = _with_long_tasks(tree(12, 0.5), lambda number, body: len(body) == 1 and number % 16 == 0)
     (advice,) = cubetools.cutoff(planted([body, []], creation=0.1)).recommendations
-    assert advice.advice.replayed.work_s > 256 * 60e-6
+    assert advice.work_s > 256 * 60e-6
 
 
 def test_long_leaves_in_one_corner_are_work_even_among_page_faults():

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 
 import cubetools
 from cubetools.analysis.tasks.graph.fold import TaskFold
-from cubetools.analysis.tasks.graph.replay import Replayer, Setting, TaskTimes, Treatment
-from cubetools.analysis.tasks.inputs import task_statistics
+from cubetools.analysis.tasks.graph.link import link
+from cubetools.analysis.tasks.graph.replay import Replayer, Setting, Treatment
 from cubetools.model.trace import Kind
-from cubetools.workers import Workers
 from tests.support.planted_tasks import (
     LINES,
     TICKS,
@@ -61,11 +60,10 @@ def _inventory(steps, depth, found):
 
 
 def _replayed(trace, threads, **setting):
-    graph = task_statistics(trace, Workers()).traced.graph
-    times = TaskTimes.as_measured(len(graph.tasks))
-    every_interval = np.ones(len(graph.intervals.rank), bool)
-    replayer = Replayer(graph, times, np.full(len(LINES), Treatment.KEPT), every_interval)
-    return replayer.run(Setting(threads, **setting)) / US
+    graph = link(trace, TaskFold(trace).follow(*trace.parts()))
+    every_interval = np.ones(len(graph.rank), bool)
+    replayer = Replayer(graph, np.full(len(LINES), Treatment.KEPT), every_interval)
+    return replayer.run(Setting(threads, **setting))[0] / US
 
 
 @given(programs, st.sampled_from([1, 7, 4096]))
@@ -197,7 +195,7 @@ def test_each_rank_has_its_own_graph(tmp_path):
     assert advice["speedup"][-1]["without_cutoff"] == pytest.approx(9, 0.01)
 
     trace = cubetools.load_trace(folder)
-    fold, part = pickle.loads(pickle.dumps((TaskFold.of(trace).follow, trace.parts()[0])))
+    fold, part = pickle.loads(pickle.dumps((TaskFold(trace).follow, trace.parts()[0])))
     assert pickle.loads(pickle.dumps(fold(part)))[0].location == 0
 
 

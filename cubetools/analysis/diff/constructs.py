@@ -57,11 +57,11 @@ def _constructs(run: Profile, labels: Ints) -> dict[tuple[int, int], Construct]:
     roots = np.flatnonzero(run.tree.kind == NodeKind.TASK).tolist()
     label_of = {run.tree.region_of(root): int(labels[root]) for root in roots}
     stats = profile_statistics(run)
-    flaws = {number: each.flaw for each in find_recursions(stats) for number in each.constructs}
+    flaws = {member: each.flaw for each in find_recursions(stats) for member in each.constructs}
     found, namesakes = {}, Counter[int]()
-    for number, each in enumerate(stats.constructs):
+    for each in stats.constructs:
         namesakes[label := label_of[each.region]] += 1
-        found[label, namesakes[label]] = replace(each, flaw=flaws.get(number) or each.flaw)
+        found[label, namesakes[label]] = replace(each, flaw=flaws.get(each) or each.flaw)
     return found
 
 

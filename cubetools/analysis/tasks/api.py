@@ -1,11 +1,10 @@
-from __future__ import annotations
-
-from dataclasses import replace
 from typing import Unpack
 
+from cubetools.analysis.inputs.profiles import Measurement
+from cubetools.analysis.tasks.assessment import Assessment
 from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
-from cubetools.analysis.tasks.inputs import Measurement, task_statistics
-from cubetools.analysis.tasks.result import TasksResult, analyse_tasks
+from cubetools.analysis.tasks.inputs import task_statistics
+from cubetools.analysis.tasks.result import TasksResult, withheld
 from cubetools.analysis.tasks.statistics import DEPTH
 from cubetools.narrowing import Narrow
 from cubetools.quantities import as_fraction, as_seconds
@@ -20,7 +19,7 @@ def tasks(
     target: float | str = DEFAULT_TARGET,
     creation_cost: float | str | None = None,
     jobs: int | None = None,
-    scheduler: Scheduler | None = None,
+    scheduler: "Scheduler | None" = None,
     **narrow: Unpack[Narrow],
 ) -> TasksResult:
     """Says which OpenMP task constructs are too small or too few, from a profile or a trace.
@@ -32,4 +31,8 @@ def tasks(
     by = by.strip().casefold()
     with Workers.open(jobs, scheduler) as workers:
         stats = task_statistics(run, workers, by, **narrow)
-    return replace(analyse_tasks(stats, goal, by), narrowed=(stats.narrowing,))
+    judged = Assessment(stats, goal)
+    warnings = stats.warnings + [each.warning for each in withheld(judged)]
+    warnings += [each.cost.caveat for each in judged.judgements.values() if each.verdict]
+    distinct = tuple(dict.fromkeys(filter(None, warnings)))
+    return TasksResult(assessment=judged, by=by, warnings=distinct, narrowed=(stats.narrowing,))

@@ -1,160 +1,108 @@
 """Which nodes of a call tree belong to which task construct, and how they hang together."""
 
-from collections.abc import Container, Iterable, Mapping
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
 from cubetools.analysis.tasks.directives import (
-    construct_key,
+    construct_numbers,
     in_source_order,
     is_depend_wait,
-    is_taskloop,
+    is_lock,
 )
-from cubetools.analysis.tasks.reachability import (
-    components,
-    origins_first,
-    reachable_from_each,
-    sharing,
-)
-from cubetools.arrays import Ints, Mask
+from cubetools.analysis.tasks.statistics import Construct
+from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
-from cubetools.profile.region import Category, Region
+from cubetools.profile.region import Category
 
 _ONE_THREAD_ROLES = ("single sblock", "master", "section")
 
 
-class _Callers(NamedTuple):
-    """What a node and its callers, as far as the parallel region, have in common."""
-
-    in_parallel: bool = False
-    on_one_thread: bool = False
-    most_visits: float = 0.0
-    """Of the topmost caller, and of the waits that stand in any of them."""
-    most_rounds: float = 0.0
-    """The same, for one thread."""
-
-
 class ConstructNodes:
-    """Constructs are numbered in source order. An array has one for each node, or -1."""
+    """Arrays are by node. `owner`, `created` and `stub` have a construct's number, or -1."""
 
     def __init__(self, profile: Profile) -> None:
         tree, visits, category = profile.tree, profile.totals("visits"), profile.category
-        self._tree, self._visits, self._team = tree, visits, profile.locations.threads_per_rank
-        ran = np.unique(tree.region[(tree.kind == NodeKind.TASK) & (visits > 0)])
-        self.regions = in_source_order(tree.regions[at] for at in ran.tolist())
-        numbers = {construct_key(region): at for at, region in enumerate(self.regions)}
-        named = np.array([numbers.get(construct_key(region), -1) for region in tree.regions])
-        self.owner: Ints = np.where(tree.in_task, named[tree.region[tree.root]], -1)
-        self.created: Ints = np.where(category == Category.CREATION, named[tree.region], -1)
-        self.stub: Ints = np.where(tree.kind == NodeKind.STUB, named[tree.region], -1)
+        self.profile, self.tree, self.visits = profile, tree, visits
+        self.scale = 1.0 if profile.in_seconds else np.nan
+        self.time_s = profile.totals("time") * self.scale
+        self.inclusive_s = profile.totals("time", inclusive=True) * self.scale
+        self.is_task = tree.kind == NodeKind.TASK
+        ran = np.unique(tree.region[self.is_task & (visits > 0)])
+        regions = in_source_order(tree.regions[at] for at in ran.tolist())
+        self.constructs = [Construct(at, region) for at, region in enumerate(regions)]
+        named = construct_numbers(regions, tree.regions)[tree.region]
+        self.owner = np.where(tree.in_task, named[tree.root], -1)
+        self.created = np.where(category == Category.CREATION, named, -1)
+        self.stub = np.where(tree.is_stub, named, -1)
         self.is_waiting = category == Category.WAITING
-        self._callers: dict[int, _Callers] = {}
+        is_managing = self.is_waiting | (category == Category.CREATION)
+        self.is_own = ~(is_managing | tree.where(is_lock) | tree.is_stub)
 
-    def sites(self, construct: int) -> Ints:
+        # What a node's callers do matters only as far up as its parallel region.
+        self._caller = np.where(tree.is_parallel, -1, tree.parent)
+        is_top, is_single = self._caller < 0, tree.where(lambda e: e.role in _ONE_THREAD_ROLES)
+        self._on_one_thread = tree.nearest(is_single) >= tree.nearest(is_top)
+        self._ends_round = self.is_waiting & ~tree.where(is_depend_wait) & (tree.parent >= 0)
+        waits = np.where(is_top, visits, 0)
+        np.maximum.at(waits, tree.parent[self._ends_round], visits[self._ends_round])
+        team = np.where(
+            tree.in_parallel & ~self._on_one_thread, profile.locations.threads_per_rank, 1
+        )
+        self._most_waits = np.where(tree.in_task, waits, waits / team)
+        """The most visits of the top caller, or of any caller's wait. Outside tasks, by thread."""
+        for level in tree.by_level:
+            inner = level[~is_top[level]]
+            np.maximum.at(self._most_waits, inner, self._most_waits[tree.parent[inner]])
+
+    def by_thread(self, labels: Ints, groups: int, metric: str = "time") -> Floats:
+        sums = self.profile.by_location(labels, groups, metric)[:, self.profile.locations.is_cpu]
+        return np.maximum(sums, 0) * self.scale if metric == "time" else sums
+
+    def extremes_s(self, metric: str) -> Floats:
+        # Where Score-P sums a process's threads, it sums their minima and maxima too.
+        if not self.profile.has(metric) or self.profile.locations.are_aggregated:
+            return np.full(len(self.tree), np.nan)
+        seconds = self.profile.totals(metric) * self.scale
+        return np.where(seconds >= 0, seconds, np.nan)
+
+    def sites(self, construct: Construct) -> Ints:
         """The nodes that create a construct from outside its own tasks."""
-        return np.flatnonzero((self.created == construct) & (self.owner != construct))
+        return np.flatnonzero((self.created == construct.number) & (self.owner != construct.number))
 
-    def taskloop(self, construct: int) -> Region | None:
-        """The region that stands for a construct, if that is a taskloop."""
-        parents = (self._tree.region_of(self._tree.parent[at]) for at in self.sites(construct))
-        return next((each for each in parents if is_taskloop(self.regions[construct], each)), None)
-
-    def creating_code(self, constructs: Iterable[int]) -> tuple[Mask, bool]:
+    def creating_code(self, constructs: Iterable[Construct]) -> tuple[Mask, bool]:
         """The nodes of parallel regions that create them, and whether one thread runs those."""
-        tree, inside, is_alone = self._tree, np.zeros(len(self._tree), np.bool_), True
-        for site in (at for each in constructs for at in self.sites(each).tolist()):
-            if not tree.in_task[site] and self._callers_from(site).in_parallel:
-                callers = self._new_callers(site, ())
-                top = next((at for at in callers if self._callers[at].on_one_thread), callers[0])
-                inside[top : tree.end[top]] = True
-                is_alone &= self._callers[top].on_one_thread
-        return inside, is_alone
+        tree, inside = self.tree, np.zeros(len(self.tree), np.bool_)
+        sites = np.concatenate([self.sites(each) for each in constructs])
+        sites = sites[(tree.in_parallel & ~tree.in_task)[sites]]
+        for top in np.unique(
+            tree.nearest(tree.is_parallel | tree.tops(self._on_one_thread))[sites]
+        ):
+            inside[top : tree.end[top]] = True
+        return inside, bool(self._on_one_thread[sites].all())
 
-    def rounds(self, construct: int) -> float:
-        """How often its creators waited before they went on, over all ranks."""
-        return self._rounds[construct]
-
-    @cached_property
-    def _rounds(self) -> dict[int, float]:
-        descendants = reachable_from_each(len(self.regions), self._edges)
-        rounds: dict[int, float] = {}
-        for construct in origins_first(descendants):
-            by_parent = {
-                int(self._tree.parent[site]): min(
-                    self._site_rounds(site, rounds), self._visits[site]
-                )
-                for site in self.sites(construct).tolist()
-                if self.owner[site] not in descendants[construct]
-            }
-            rounds[construct] = float(sum(by_parent.values()))
-        return rounds
-
-    def thread_times(self) -> list[tuple[tuple[int, ...], Ints]]:
-        """The constructs that share scheduling points, with the waiting nodes of those points."""
-        count = len(self.regions)
-        waits = [self._waits(construct) for construct in range(count)]
-        return [
-            (group, np.array(sorted(set().union(*(waits[at] for at in group))), np.int64))
-            for group in components(count, [*sharing(waits), *self._edges])
-        ]
-
-    @cached_property
-    def _edges(self) -> set[tuple[int, int]]:
-        inside = (self.created >= 0) & (self.owner >= 0)
-        return set(zip(self.owner[inside].tolist(), self.created[inside].tolist(), strict=True))
-
-    def _site_rounds(self, site: int, rounds: Mapping[int, float]) -> float:
-        if (caller := self._caller(site)) < 0:
-            return 1.0
-        callers, owner = self._callers_from(caller), int(self.owner[site])
-        if owner < 0:
-            return callers.most_rounds
-        waits_per_task = callers.most_visits / self._visits[self._tree.root[site]]
-        return float(max(rounds[owner], 1.0) * waits_per_task)
-
-    def _caller(self, node: int) -> int:
-        """The parent, or -1 at a parallel region."""
-        return -1 if self._tree.region_of(node).is_parallel else int(self._tree.parent[node])
-
-    def _new_callers(self, node: int, known: Container[int]) -> list[int]:
-        """The node and its callers, from the top, short of the first that is known."""
-        found = []
-        while node >= 0 and node not in known:
-            found.append(node)
-            node = self._caller(node)
-        return found[::-1]
-
-    def _callers_from(self, node: int) -> _Callers:
-        for at in self._new_callers(node, self._callers):
-            role, above = self._tree.region_of(at).role, self._callers.get(self._caller(at))
-            counted = [*self._waits_under.get(at, ()), *([] if above else [at])]
-            visits, above = float(self._visits[counted].max(initial=0)), above or _Callers()
-            in_parallel = above.in_parallel or role == "parallel"
-            on_one_thread = above.on_one_thread or role in _ONE_THREAD_ROLES
-            visitors = self._team if in_parallel and not on_one_thread else 1
-            self._callers[at] = _Callers(
-                in_parallel,
-                on_one_thread,
-                max(above.most_visits, visits),
-                max(above.most_rounds, visits / visitors),
-            )
-        return self._callers[node]
-
-    @cached_property
-    def _waits_under(self) -> dict[int, list[int]]:
-        under: dict[int, list[int]] = {}
-        for wait in np.flatnonzero(self.is_waiting & ~self._tree.where(is_depend_wait)).tolist():
-            under.setdefault(int(self._tree.parent[wait]), []).append(wait)
-        return under
-
-    def _waits(self, construct: int) -> set[int]:
-        hosts = self._tree.parent[self.stub == construct]
-        found = set(np.flatnonzero(self.is_waiting & (self.owner == construct)).tolist())
-        found.update(hosts[self.is_waiting[hosts]].tolist())
-        callers: set[int] = set()
+    def rounds(self, construct: Construct) -> float:
+        """How often its creators waited before they went on. Their own rounds must be known."""
+        by_caller = {}
         for site in self.sites(construct).tolist():
-            callers.update(self._new_callers(self._caller(site), callers))
-        return found.union(*(self._waits_under.get(caller, ()) for caller in callers))
+            caller, rounds = self.tree.parent[site], self._most_waits[self.tree.parent[site]]
+            if self.owner[site] >= 0:
+                creator = self.constructs[self.owner[site]]
+                if creator in construct.descendants:
+                    continue
+                rounds = max(creator.rounds, 1) * (rounds / self.visits[self.tree.root[site]])
+            by_caller[caller] = min(rounds, self.visits[site])
+        return float(sum(by_caller.values()))
+
+    def waits(self, construct: Construct) -> list[int]:
+        """The nodes in which its tasks wait, are run, or are waited for."""
+        callers: set[int] = set()
+        for node in self.sites(construct).tolist():
+            while (node := int(self._caller[node])) >= 0 and node not in callers:
+                callers.add(node)
+        is_related = self._ends_round & np.isin(self.tree.parent, list(callers))
+        is_related |= self.owner == construct.number
+        is_related[self.tree.parent[self.stub == construct.number]] = True
+        waits: list[int] = np.flatnonzero(self.is_waiting & is_related).tolist()
+        return waits

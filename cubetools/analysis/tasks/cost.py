@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.statistics import TaskStatistics, ThreadTimes
+from cubetools.analysis.tasks.statistics import Construct, TaskStatistics
 from cubetools.arrays import Floats
 
 # With fewer creations than this, the mean is mostly the first ones' cold caches and page faults.
 _WARM_CREATIONS = 1000
 _MEAN_OVER_FASTEST = 3.0
-# No OpenMP runtime takes this long to dispatch a task, so waiting beyond it is idling.
-_SLOWEST_DISPATCH_S = 5e-6
 _USUAL_COST_S = 5e-7
 # Where every recorded interval is longer than this, none of them shows the timer's own cost.
 _SLOWEST_TIMER_S = 2e-7
@@ -25,6 +23,10 @@ _MEAN_OVER_SHORTEST_INTERVAL = 2.0
 # Work that drowns in the timer's cost is still there. It was 0.2 to 12 % of the reading.
 _UNRESOLVED_SHARE = 0.06
 LEAST_UNRESOLVED_SHARE = 0.002
+_ESTIMATES = {
+    "estimated": "from the time spent at scheduling points",
+    "assumed": "from common runtimes, since the threads mostly idled at scheduling points",
+}
 
 
 @dataclass(frozen=True)
@@ -35,58 +37,38 @@ class Cost:
     source: Literal["measured", "given", "estimated", "assumed"]
 
     @property
-    def is_estimate(self) -> bool:
-        return self.source in ("estimated", "assumed")
-
-    @property
     def in_words(self) -> str:
-        return ("an estimated " if self.is_estimate else "") + units.seconds(self.seconds)
+        return ("an estimated " if self.source in _ESTIMATES else "") + units.seconds(self.seconds)
+
+    def over(self, mean_s: Floats) -> Floats:
+        """The overhead of tasks of these sizes."""
+        with np.errstate(divide="ignore"):
+            return self.seconds / mean_s
 
     @property
     def caveat(self) -> str:
-        basis = {
-            "estimated": "from the time spent at scheduling points",
-            "assumed": "from common runtimes, since the threads mostly idled at scheduling points",
-        }
+        if self.source not in _ESTIMATES:
+            return ""
         return (
             "No creation time was recorded, as is usual with OMPT. The cost of "
-            f"{units.seconds(self.seconds)} a task is an estimate {basis[self.source]}; "
+            f"{units.seconds(self.seconds)} a task is an estimate {_ESTIMATES[self.source]}; "
             "--creation-cost replaces it."
-            if self.is_estimate
-            else ""
         )
 
 
-def creation_cost(
-    stats: TaskStatistics, constructs: Sequence[int], given: float | None = None
-) -> Cost:
+def creation_cost(stats: TaskStatistics, members: Sequence[Construct], given: float | None) -> Cost:
     if given is not None:
         return Cost(given, "given")
-    members = [stats.constructs[at] for at in constructs]
-    timed = [member for member in members if member.creation_s > 0]
+    timed = [each for each in members if each.creation_s > 0]
     if not timed:
-        dispatch = dispatch_cost(stats.thread_times_of(constructs[0]))
-        return Cost(dispatch, "estimated") if dispatch > 0 else Cost(_USUAL_COST_S, "assumed")
-    tasks = sum(member.tasks for member in timed)
-    mean = sum(member.creation_s for member in timed) / tasks
-    fastest = np.fmin.reduce([member.fastest_creation_s for member in timed])
-    if tasks < _WARM_CREATIONS and fastest > 0:
-        mean = min(mean, _MEAN_OVER_FASTEST * float(fastest))
-    return Cost(mean, "measured")
-
-
-def dispatch_cost(times: ThreadTimes) -> float:
-    """Waiting per task on the thread that idled least, or NaN if that too must be idling."""
-    ran_enough = times.tasks >= 0.1 * times.tasks.max()
-    least = float((times.waiting_s[ran_enough] / times.tasks[ran_enough]).min())
-    return least if least <= _SLOWEST_DISPATCH_S else np.nan
-
-
-def idle_share(times: ThreadTimes) -> float:
-    """The share of its threads' time in which they had no task to run."""
-    dispatching = 2 * np.nan_to_num(dispatch_cost(times)) * times.tasks
-    whole = (times.busy_s + times.waiting_s).sum()
-    return float(np.maximum(times.waiting_s - dispatching, 0).sum() / whole) if whole > 0 else 0.0
+        dispatch_s = stats.times_of(members[0]).dispatch_s
+        return Cost(dispatch_s, "estimated") if dispatch_s > 0 else Cost(_USUAL_COST_S, "assumed")
+    tasks = sum(each.tasks for each in timed)
+    mean_s = sum(each.creation_s for each in timed) / tasks
+    fastest_s = float(np.fmin.reduce([each.fastest_creation_s for each in timed]))
+    if tasks < _WARM_CREATIONS and fastest_s > 0:
+        mean_s = min(mean_s, _MEAN_OVER_FASTEST * fastest_s)
+    return Cost(mean_s, "measured")
 
 
 def timer_cost(shortest_interval_s: float, creation_s: float = 0.0) -> float:
@@ -97,8 +79,8 @@ def timer_cost(shortest_interval_s: float, creation_s: float = 0.0) -> float:
 
 
 def uninstrumented_work(
-    time_s: Floats, segments: Floats, timer_s: float, share: float = _UNRESOLVED_SHARE
-) -> Floats:
-    """An estimate of what own times would be in the program without instrumentation."""
+    time_s: Any, segments: Any, timer_s: float, share: float = _UNRESOLVED_SHARE
+) -> Any:
+    """An estimate of what an own time, or an array of them, would be without instrumentation."""
     inflation = _MEAN_OVER_SHORTEST_INTERVAL * timer_s * segments
     return np.maximum(time_s - inflation, share * time_s)

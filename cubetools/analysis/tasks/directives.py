@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
+import numpy as np
+
+from cubetools.arrays import Ints
 from cubetools.profile.region import Category, Region
 from cubetools.signatures import function_name
 
@@ -22,6 +25,12 @@ def in_source_order(regions: Iterable[Region]) -> list[Region]:
     """One task region for each construct."""
     by_key = {construct_key(region): region for region in regions}
     return sorted(by_key.values(), key=lambda region: (region.file, region.line or 0, region.name))
+
+
+def construct_numbers(constructs: Iterable[Region], regions: Iterable[Region]) -> Ints:
+    """For each region, the position of the construct that it runs or creates, or -1."""
+    numbers = {construct_key(region): at for at, region in enumerate(constructs)}
+    return np.array([numbers.get(construct_key(each), -1) for each in regions], np.int64)
 
 
 def place_of(region: Region) -> str:

@@ -1,7 +1,7 @@
 """The task statistics of a profile."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from cubetools.analysis.tasks.construct_nodes import ConstructNodes
 from cubetools.analysis.tasks.cost import timer_cost
 from cubetools.analysis.tasks.directives import (
     function_around,
-    is_lock,
     is_taskgroup,
+    is_taskloop,
     is_taskwait,
     place_of,
 )
@@ -19,42 +19,42 @@ from cubetools.analysis.tasks.sizing import size_classes
 from cubetools.analysis.tasks.statistics import (
     DEPTH,
     QUEUED_PER_THREAD,
-    SIZE,
     Construct,
     Flaw,
     TagStatistics,
     TaskStatistics,
     ThreadTimes,
+    creators_first,
+    linked_groups,
 )
-from cubetools.analysis.tasks.tags import depth_tags, task_tags
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Mask
 from cubetools.errors import InputError, suggest
-from cubetools.profile.calltree import NodeKind, Parameter
+from cubetools.profile.calltree import CallTree, Parameter
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.overhead import overhead_warning
 from cubetools.profile.profile import Profile
-from cubetools.profile.region import Category
 
 _USUAL_LEVELS = 20
+_NAMED_VALUE = re.compile(r"(\w[\w ]*?)\s*=\s*(.+)")
+_DEPTH_KEY = r"(?:(?:task|recursion|rec)[ _]?)?(?:depth|level)"
+_NAMED_DEPTH = re.compile(rf"({_DEPTH_KEY})[ _:]*(\d+)", re.IGNORECASE)
+_WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}")
 
 
 def profile_statistics(profile: Profile, by: str = DEPTH) -> TaskStatistics:
     locations = profile.locations
-    blank = TaskStatistics(profile.path, profile.subject, locations.threads_per_rank)
-    if not (profile.tree.kind == NodeKind.TASK).any():
-        return replace(blank, unrecorded=_unrecorded(profile))
+    stats = TaskStatistics(
+        profile.path, profile.subject, locations.threads_per_rank, locations.ranks
+    )
+    if not profile.tree.in_task.any():
+        stats.unrecorded = _unrecorded(profile)
+        return stats
     if not locations.is_cpu.any():
         raise InputError(f"{profile.path} has tasks but no CPU thread. Copy it or measure again.")
-    collector = _Collector(profile, by)
-    stats = replace(
-        blank,
-        constructs=collector.constructs(),
-        ranks=locations.ranks,
-        warnings=tuple(overhead_warning(profile)),
-        timer_s=collector.timer_s(),
-        has_threads=not locations.are_aggregated,
-    )
-    return replace(stats, thread_times=collector.thread_times(stats))
+    stats.has_threads = not locations.are_aggregated
+    stats.warnings += overhead_warning(profile)
+    _ProfiledRun(profile, by).measure(stats)
+    return stats
 
 
 def _unrecorded(profile: Profile) -> tuple[str, str] | None:
@@ -67,146 +67,136 @@ def _unrecorded(profile: Profile) -> tuple[str, str] | None:
     return (block.readings, block.action) if (block := hiding_block(profile)) else None
 
 
-class _Collector:
-    def __init__(self, profile: Profile, by: str) -> None:
-        self._profile, self._tree = profile, profile.tree
-        tree = profile.tree
-        self._visits = profile.totals("visits")
-        self._nodes = ConstructNodes(profile)
-        self._scale = 1.0 if profile.in_seconds else np.nan
-        self._time = profile.totals("time") * self._scale
-        self._shortest, self._longest = (self._extremes(name) for name in ("min_time", "max_time"))
-        managing = np.isin(profile.category, (Category.CREATION, Category.WAITING))
-        self._is_own = ~managing & ~tree.where(is_lock) & (tree.kind != NodeKind.STUB)
-        self._is_taskwait = tree.where(is_taskwait)
-        # A node's time is cut once by its own enter, and again by each call that it makes.
-        self._segments = self._visits + tree.children_sum(self._visits)
+def _tags(tree: CallTree) -> dict[str, dict[int, Parameter]]:
+    """By key in lower case, the tagged nodes of task trees and their values.
 
-        tags = task_tags(tree)
-        self._depths = depth_tags(tags)
-        self._sizes = {at: n for at, n in tags.get(SIZE, {}).items() if isinstance(n, int)}
+    A tag is a Score-P parameter, or a user region that is named after its value, as `depth=3`.
+    """
+    tags: dict[str, dict[int, Parameter]] = {}
+    for node in np.flatnonzero(tree.in_task).tolist():
+        found = dict(tree.parameters.get(node, {}))
+        region = tree.region_of(node)
+        if region.paradigm in ("user", "unknown"):
+            name = region.name.strip()
+            if match := _NAMED_VALUE.fullmatch(name) or _NAMED_DEPTH.fullmatch(name):
+                found[match[1]] = match[2]
+        for key, value in found.items():
+            is_whole = isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value.strip())
+            tags.setdefault(key.strip().casefold(), {})[node] = int(value) if is_whole else value
+    return tags
+
+
+class _ProfiledRun(ConstructNodes):
+    def __init__(self, profile: Profile, by: str) -> None:
+        super().__init__(profile)
+        self._min_s, self._max_s = self.extremes_s("min_time"), self.extremes_s("max_time")
+        self._is_taskwait = self.tree.where(is_taskwait)
+        # A node's time is cut once by its own enter, and again by each call that it makes.
+        self._segments = self.visits + self.tree.children_sum(self.visits)
+        tags = _tags(self.tree)
         if by != DEPTH and by not in tags:
             raise InputError(f"{profile.path}: no task has the tag {by!r}. {suggest(by, tags)}")
+        keys = [DEPTH] if DEPTH in tags else [key for key in tags if re.fullmatch(_DEPTH_KEY, key)]
+        self._depths = {at: n for key in keys for at, n in tags[key].items() if isinstance(n, int)}
+        self._sizes = {at: n for at, n in tags.get("size", {}).items() if isinstance(n, int)}
         self._chosen = {} if by == DEPTH else tags[by]
 
-    def timer_s(self) -> float:
-        seen = self._shortest[self._tree.in_task]
-        creating = self._tree.in_task & (self._nodes.created >= 0)
-        creation_s = np.nansum(self._time[creating]) / max(self._visits[creating].sum(), 1)
-        return timer_cost(float(seen[seen > 0].min(initial=np.inf)), float(creation_s))
+    def measure(self, stats: TaskStatistics) -> None:
+        constructs = stats.constructs = self.constructs
+        own_s = self.by_thread(np.where(self.is_own, self.owner, -1), len(constructs))
+        created = self.by_thread(self.created, len(constructs), "visits")
+        for each in constructs:
+            self._measure(each, own_s[each.number])
+            each.created_by_thread = created[each.number]
+        for each in creators_first(constructs):
+            each.rounds = self.rounds(each)
+        seen_s, creating = self._min_s[self.tree.in_task], self.tree.in_task & (self.created >= 0)
+        creation_s = np.nansum(self.time_s[creating]) / max(self.visits[creating].sum(), 1)
+        stats.timer_s = timer_cost(float(seen_s[seen_s > 0].min(initial=np.inf)), float(creation_s))
 
-    def constructs(self) -> list[Construct]:
-        nodes = self._nodes
-        count = len(nodes.regions)
-        own = self._by_thread(np.where(self._is_own, nodes.owner, -1), count, "time")
-        created = self._by_thread(nodes.created, count, "visits")
-        return [self._construct(at, own[at], created[at]) for at in range(count)]
+        # Constructs that share a scheduling point share their threads' waiting.
+        waits = {each: self.waits(each) for each in constructs}
+        groups = linked_groups({each: [*waits[each], *each.creates] for each in constructs})
+        group_of, waiting = np.full(len(constructs) + 1, -1), np.full(len(self.tree), -1)
+        for at, group in enumerate(groups):
+            for each in group:
+                group_of[each.number] = waiting[waits[each]] = at
+        running = group_of[self.owner]
+        busy_s = self.by_thread(np.where(waiting < 0, running, -1), len(groups))
+        waited_s = self.by_thread(waiting, len(groups))
+        tasks = self.by_thread(np.where(self.is_task, running, -1), len(groups), "visits")
+        stats.thread_times = list(map(ThreadTimes, groups, busy_s, waited_s, tasks))
+        for at, times in enumerate(stats.thread_times):
+            if not any(each.flaw for each in times.constructs):
+                LossFinder(self, stats, times, waiting == at).find()
 
-    def thread_times(self, stats: TaskStatistics) -> list[ThreadTimes]:
-        found = self._nodes.thread_times()
-        thread_times_of = np.full(len(self._nodes.regions) + 1, -1)
-        waiting = np.full(len(self._tree), -1)
-        for times, (constructs, waits) in enumerate(found):
-            thread_times_of[list(constructs)] = waiting[waits] = times
-        running = thread_times_of[self._nodes.owner]
-        busy = self._by_thread(np.where(waiting < 0, running, -1), len(found), "time")
-        waited = self._by_thread(waiting, len(found), "time")
-        starts = np.where(self._tree.kind == NodeKind.TASK, running, -1)
-        tasks = self._by_thread(starts, len(found), "visits")
-        finder = LossFinder(self._profile, self._nodes, stats, self._is_own)
-        return [
-            finder.with_losses(ThreadTimes(constructs, busy[at], waited[at], tasks[at]), waits)
-            for at, (constructs, waits) in enumerate(found)
-        ]
+    def _measure(self, construct: Construct, own_by_thread_s: Floats) -> None:
+        tree, visits, time_s = self.tree, self.visits, self.time_s
+        inside, creating = self.owner == construct.number, self.created == construct.number
+        roots, own = inside & self.is_task, inside & self.is_own
+        construct.sites = tree.parent[self.sites(construct)].tolist()
+        callers = map(tree.region_of, construct.sites)
+        construct.taskloop = next((e for e in callers if is_taskloop(construct.region, e)), None)
+        construct.function = function_around(construct.taskloop or construct.region, tree.regions)
+        children = {self.constructs[at] for at in self.created[inside].tolist() if at >= 0}
+        construct.creates = {
+            each: round(visits[inside & (self.created == each.number)].sum())
+            for each in children
+            if not (construct.taskloop and each is construct)
+        }
+        construct.taskwaits = float(visits[inside & self._is_taskwait].sum())
+        construct.creation_s = float(np.maximum(time_s[creating].sum(), 0)) or np.nan
+        construct.fastest_creation_s = np.fmin.reduce(self._min_s[creating], initial=np.nan)
 
-    def _construct(self, number: int, own_by_thread: Floats, created: Floats) -> Construct:
-        nodes, tree = self._nodes, self._tree
-        inside, creating = nodes.owner == number, nodes.created == number
-        roots = inside & (tree.kind == NodeKind.TASK)
-        starts, creations = self._visits[roots].sum(), self._visits[creating].sum()
+        starts, creations = round(visits[roots].sum()), round(visits[creating].sum())
         # An untied task is entered anew after each scheduling point, so its visits count parts.
-        counts_parts = nodes.regions[number].role == "untied task" and 0 < creations < starts
-        flaw = None
-        if counts_parts or self._profile.times.impossible[inside].any():
-            flaw = Flaw.UNTIED
-        elif not self._profile.in_seconds:
-            flaw = Flaw.TICKS
-        elif not self._time[inside & self._is_own].sum() > 0:
-            flaw = Flaw.NO_TIME
-        known = np.nan if flaw else 1.0
-        creation_s = float(self._time[creating].sum())
-        total = self._profile.totals("time", inclusive=True)
-        is_followed, taskloop = flaw is not Flaw.UNTIED, nodes.taskloop(number)
-        taskwaits = float(self._visits[inside & self._is_taskwait].sum())
-        depths = self._groups(inside, self._depths) if is_followed else None
-        return Construct(
-            region=nodes.regions[number],
-            tasks=round(creations if counts_parts else starts),
-            time_s=float(self._time[inside & self._is_own].sum() * known),
-            total_s=float(
-                total[roots if is_followed else nodes.stub == number].sum() * self._scale
-            ),
-            waiting_s=float(self._time[inside & nodes.is_waiting].sum() * known),
-            min_s=float(np.fmin.reduce(self._shortest[roots]) * known),
-            max_s=float(np.fmax.reduce(self._longest[roots]) * known),
-            segments=float(self._segments[inside & self._is_own].sum()),
-            creation_s=creation_s if creation_s > 0 else np.nan,
-            fastest_creation_s=float(np.fmin.reduce(self._shortest[creating], initial=np.nan)),
-            creates={
-                target: round(self._visits[inside & (nodes.created == target)].sum())
-                for target in self._targets(inside)
-                if not (taskloop and target == number)
-            },
-            sites=frozenset(tree.parent[nodes.sites(number)].tolist()),
-            rounds=nodes.rounds(number),
-            time_by_thread=own_by_thread * known,
-            created_by_thread=created,
-            depths=depths,
-            sizes=self._groups(inside, self._sizes) if is_followed else None,
-            groups=self._groups(inside, self._chosen) if is_followed else None,
-            flaw=flaw,
-            taskwaits=taskwaits,
-            undeferred=self._undeferred(number, taskwaits, depths) if creation_s > 0 else 0.0,
-            taskloop=taskloop,
-            function=function_around(taskloop or nodes.regions[number], tree.regions),
-            is_mixed=not flaw and self._is_mixed(number, roots),
+        counts_parts = construct.region.role == "untied task" and 0 < creations < starts
+        construct.tasks = creations if counts_parts else starts
+        if counts_parts or self.profile.times.impossible[inside].any():
+            construct.flaw = Flaw.UNTIED
+            construct.total_s = float(self.inclusive_s[self.stub == construct.number].sum())
+            return
+        construct.total_s = float(self.inclusive_s[roots].sum())
+        construct.depths, construct.sizes, construct.groups = (
+            self._by_tag(construct, tags) for tags in (self._depths, self._sizes, self._chosen)
         )
+        if not time_s[own].sum() > 0:
+            construct.flaw = Flaw.NO_TIME if self.profile.in_seconds else Flaw.TICKS
+            return
+        construct.time_s, construct.time_by_thread = float(time_s[own].sum()), own_by_thread_s
+        construct.waiting_s = float(time_s[inside & self.is_waiting].sum())
+        construct.min_s = float(np.fmin.reduce(self._min_s[roots]))
+        construct.max_s = float(np.fmax.reduce(self._max_s[roots]))
+        construct.segments = float(self._segments[own].sum())
+        construct.is_mixed = self._is_mixed(construct, roots)
 
-    def _undeferred(self, number: int, taskwaits: float, depths: TagStatistics | None) -> float:
-        """OPARI2 resumes a task after each child that ran at once, and once after a taskwait."""
-        nodes, visits = self._nodes, self._visits
-        inside = nodes.owner == number
-        fan_out = visits[inside & (nodes.created >= 0)].sum() / max(taskwaits, 1)
-        levels = len(depths.values) if depths else _USUAL_LEVELS
-        if fan_out <= 1 or (fan_out - 1) * levels >= QUEUED_PER_THREAD:
-            return 0.0
-        starts = visits[inside & (self._tree.kind == NodeKind.TASK)].sum()
-        resumed = visits[nodes.stub == number].sum() - starts
-        return float(max(resumed - taskwaits, 0) * fan_out / (fan_out - 1))
+        # OPARI2 resumes a task after each child that ran at once, and once after a taskwait.
+        fan_out = visits[inside & (self.created >= 0)].sum() / max(construct.taskwaits, 1)
+        levels = len(construct.depths.values) if construct.depths else _USUAL_LEVELS
+        if construct.creation_s > 0 and 0 < (fan_out - 1) * levels < QUEUED_PER_THREAD:
+            resumed = visits[self.stub == construct.number].sum() - starts - construct.taskwaits
+            construct.undeferred = float(max(resumed, 0) * fan_out / (fan_out - 1))
 
-    def _is_mixed(self, number: int, roots: Mask) -> bool:
+    def _is_mixed(self, construct: Construct, roots: Mask) -> bool:
         """Whether its tasks differ in size by their parallel region, or by what they call."""
-        tree, nodes = self._tree, self._nodes
-        total = self._profile.totals("time", inclusive=True)
-        stubs = np.flatnonzero(nodes.stub == number)
-        regions = tree.region[tree.nearest(tree.where(lambda each: each.is_parallel))[stubs]]
-        visits, time_s = (np.bincount(regions, each[stubs]) for each in (self._visits, total))
+        tree, stubs = self.tree, self.stub == construct.number
+        regions = tree.region[tree.nearest(tree.is_parallel)[stubs]]
+        visits, time_s = (np.bincount(regions, e[stubs]) for e in (self.visits, self.inclusive_s))
         if len(size_classes(time_s / np.maximum(visits, 1), visits)) > 1:
             return True
-        creates = tree.accumulate((nodes.created == number).astype(np.float64)) > 0
+        creates = tree.accumulate((self.created == construct.number).astype(np.float64)) > 0
         is_function = tree.where(lambda each: each.paradigm == "compiler")
         callees = np.append(roots, False)[tree.parent] & creates & is_function
-        visits = self._visits[callees]
-        own_s = tree.accumulate(self._time * self._is_own)[callees]
-        is_one_each = visits.sum() <= self._visits[roots].sum()
+        visits = self.visits[callees]
+        own_s = tree.accumulate(np.where(self.is_own, self.time_s, 0))[callees]
+        is_one_each = visits.sum() <= construct.tasks
         return bool(is_one_each) and len(size_classes(own_s / np.maximum(visits, 1), visits)) > 1
 
-    def _groups(self, inside: Mask, tags: Mapping[int, Parameter]) -> TagStatistics | None:
-        tree, nodes = self._tree, self._nodes
+    def _by_tag(self, construct: Construct, tags: Mapping[int, Parameter]) -> TagStatistics | None:
         # A task's tag is its outermost one; calls that it makes inline may be tagged again.
-        outermost: list[int] = []
-        for node in sorted(node for node in tags if inside[node] and self._visits[node]):
-            if not outermost or node >= tree.end[outermost[-1]]:
+        tree, outermost = self.tree, list[int]()
+        for node in sorted(at for at in tags if self.owner[at] == construct.number):
+            if self.visits[node] and (not outermost or node >= tree.end[outermost[-1]]):
                 outermost.append(node)
         if not outermost:
             return None
@@ -225,30 +215,11 @@ class _Collector:
 
         return TagStatistics(
             values=values,
-            tasks=combined(self._visits, is_tag),
-            time_s=combined(self._time, self._is_own),
-            waiting_s=combined(self._time, nodes.is_waiting) * self._scale,
-            min_s=combined(self._shortest, is_tag, np.fmin),
-            max_s=combined(self._longest, is_tag, np.fmax),
-            segments=combined(self._segments, self._is_own),
-            created={
-                target: combined(self._visits, nodes.created == target)
-                for target in self._targets(inside)
-            },
+            tasks=combined(self.visits, is_tag),
+            time_s=combined(self.time_s, self.is_own),
+            waiting_s=combined(self.time_s, self.is_waiting) * self.scale,
+            segments=combined(self._segments, self.is_own),
+            min_s=combined(self._min_s, is_tag, np.fmin),
+            max_s=combined(self._max_s, is_tag, np.fmax),
+            created={e: combined(self.visits, self.created == e.number) for e in construct.creates},
         )
-
-    def _targets(self, inside: Mask) -> list[int]:
-        created = self._nodes.created[inside]
-        targets: list[int] = np.unique(created[created >= 0]).tolist()
-        return targets
-
-    def _extremes(self, name: str) -> Floats:
-        # Where Score-P sums a process's threads, it sums their minima and maxima too.
-        if self._profile.has(name) and not self._profile.locations.are_aggregated:
-            seconds = self._profile.totals(name) * self._scale
-            return np.where(seconds >= 0, seconds, np.nan)
-        return np.full(len(self._tree), np.nan)
-
-    def _by_thread(self, labels: Ints, groups: int, name: str) -> Floats:
-        sums = self._profile.by_location(labels, groups, name)[:, self._profile.locations.is_cpu]
-        return np.maximum(sums, 0) * self._scale if name == "time" else sums

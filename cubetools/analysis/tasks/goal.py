@@ -1,6 +1,5 @@
 """The team, the target and the cost of a task that advice is for."""
 
-import math
 from dataclasses import dataclass
 
 from cubetools.errors import InputError
@@ -26,7 +25,7 @@ class Goal:
                 f"The target is a fraction, such as 0.05 for 5 %, not {self.target:g}."
             )
         cost = self.creation_cost
-        if cost is not None and not (math.isfinite(cost) and 0 < cost < _SLOWEST_CREATION_S):
+        if cost is not None and not 0 < cost < _SLOWEST_CREATION_S:
             raise InputError(
                 f"The creation cost is in seconds, such as 0.85e-6 for 0.85 µs; {cost:g} cannot be."
             )

@@ -1,24 +1,25 @@
 """Judges each construct by the size and the number of its tasks."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cubetools import units
 from cubetools.analysis.tasks.balance import SAMPLES, makespan
-from cubetools.analysis.tasks.cost import Cost, creation_cost, idle_share, uninstrumented_work
+from cubetools.analysis.tasks.cost import Cost, creation_cost, uninstrumented_work
 from cubetools.analysis.tasks.goal import Goal
-from cubetools.analysis.tasks.reachability import components, sharing
 from cubetools.analysis.tasks.recursions import Recursion
+from cubetools.analysis.tasks.sizing import longest_unpreempted_s
 from cubetools.analysis.tasks.statistics import (
     QUEUED_PER_THREAD,
     TOLERATED_IDLING,
     Construct,
     TaskStatistics,
+    Verdict,
+    linked_groups,
+    most_rounds,
 )
 from cubetools.results.description import Cause
 
@@ -30,18 +31,24 @@ _UNDEFERRED_CALL_S = 2e-7
 _NEGLIGIBLE = 0.01
 _FAR_MORE = 4
 _MOSTLY_UNDEFERRED = 0.85
-_BRANCH = (
-    "Put the clause's condition in an `if` statement before the directives, which calls a copy "
-    "of the function without tasks and taskwaits."
-)
+_MOST_CREATIONS = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Judgement:
-    verdict: Literal["too small", "too few", "ok"] | None
-    reason: str
+    """Of one construct's tasks, for a team of `threads`."""
+
+    construct: Construct
+    stats: TaskStatistics
+    threads: int
+    target: float
     cost: Cost
+    recursion: Recursion | None
+    pool: tuple[Construct, ...] = ()
+    """The constructs whose tasks are ready at the same time, but for those that only start some."""
     overhead: float = math.nan
+    verdict: Verdict | None = None
+    reason: str = ""
     cause: Cause | None = None
     action: str = ""
     stake_s: float | None = None
@@ -50,108 +57,89 @@ class Judgement:
     split: int | None = None
     """Into how many parts to split the longest task."""
 
-
-@dataclass(frozen=True, eq=False)
-class Granularity:
-    stats: TaskStatistics
-    goal: Goal
-    threads: int
-    recursions: Sequence[Recursion]
-
-    def judge(self, number: int) -> Judgement:
-        construct = self.stats.constructs[number]
-        cost = creation_cost(self.stats, [number], self.goal.creation_cost)
+    def judge(self) -> None:
+        construct = self.construct
         if construct.flaw:
-            return Judgement(None, f"The measurement has {construct.flaw.value}.", cost)
-        overhead = cost.seconds / construct.mean_s if construct.mean_s > 0 else math.inf
-        if self._only_starts_others(number):
-            started = units.counted(sum(construct.creates.values()), "other task")
-            return Judgement("ok", f"It only starts {started}.", cost, overhead)
-        reason = (
-            f"Creating one takes {cost.in_words}, {units.percent(overhead)} of its own "
+            self.reason = f"The measurement has {construct.flaw.value}."
+            return
+        self.verdict = "ok"
+        self.overhead = self.cost.seconds / construct.mean_s if construct.mean_s > 0 else math.inf
+        self.reason = (
+            f"Creating one takes {self.cost.in_words}, {units.percent(self.overhead)} of its own "
             f"{units.seconds(construct.mean_s)}"
         )
-        judged = Judgement("ok", reason, cost, overhead)
-        if clause := self._cut_by_clause(number, judged):
-            return clause
-        if overhead > self.goal.target:
-            return self._too_small(number, judged)
-        if construct.is_mixed:
-            reason = "Different callers give it tasks of very different sizes."
-            action = "Trace a small input, which keeps their tasks apart."
-            return replace(judged, verdict=None, reason=reason, action=action)
-        if (idling := self._idling(number)) > TOLERATED_IDLING:
-            return self.too_few(number, judged, idling)
-        enough = f"{units.counted(construct.tasks, 'task')} are enough for {self.threads} threads"
-        return replace(judged, reason=f"{reason}, and {enough}.")
-
-    def _is_recursive(self, number: int) -> bool:
-        return any(number in each.constructs for each in self.recursions)
-
-    def _cut_by_clause(self, number: int, judged: Judgement) -> Judgement | None:
-        """A false `if` hides a task but not its taskwait. Under OPARI2, `final` hides neither."""
-        pool = self.pools[number]
-        tasks, waits = sum(each.tasks for each in pool), sum(each.taskwaits for each in pool)
-        undeferred, time_s = sum(each.undeferred for each in pool), sum(e.time_s for e in pool)
-        share = (
-            self.stats.constructs[number].tasks / tasks / (self.stats.ranks * self.stats.threads)
-        )
-        if waits > _FAR_MORE * tasks and waits * _UNDEFERRED_CALL_S > self.goal.target * time_s:
-            reason = f"They pass {units.counted(waits, 'taskwait')} for {tasks:,} deferred tasks."
-            stake_s = min(waits * _UNDEFERRED_CALL_S, time_s) * share
-        elif (
-            undeferred > _MOSTLY_UNDEFERRED * tasks
-            and self._is_recursive(number)
-            and judged.overhead > self.goal.target
-        ):
-            reason = f"Most of the {tasks:,} run at once, inside their creation."
-            stake_s = judged.cost.seconds * tasks * share
+        if construct not in self.pool:
+            started = units.counted(sum(construct.creates.values()), "other task")
+            self.reason = f"It only starts {started}."
+        elif clause := self._undeferred_calls():
+            self._cut_by_clause(*clause)
+        elif self.overhead > self.target:
+            self._too_small()
+        elif construct.is_mixed:
+            self.verdict = None
+            self.reason = "Different callers give it tasks of very different sizes."
+            self.action = "Trace a small input, which keeps their tasks apart."
+        elif (idling := self._idling()) > TOLERATED_IDLING:
+            self.too_few(idling)
         else:
-            return None
-        reason += " Below the cut-off, every call still goes through the runtime."
-        return Judgement(
-            "too small", reason, judged.cost, judged.overhead, "clause_cutoff", _BRANCH, stake_s
-        )
+            tasks = units.counted(construct.tasks, "task")
+            self.reason += f", and {tasks} are enough for {self.threads} threads."
 
-    def _only_starts_others(self, number: int) -> bool:
-        construct = self.stats.constructs[number]
-        if self._is_recursive(number) or not construct.creates:
+    def only_starts_others(self) -> bool:
+        construct = self.construct
+        is_few = not self.recursion and 2 * construct.tasks <= sum(construct.creates.values())
+        busy_s = self.stats.times_of(construct).busy_s.sum()
+        return is_few and construct.total_s * self.threads <= busy_s
+
+    def has_one_creator(self) -> bool:
+        construct, stats = self.construct, self.stats
+        if construct.creates or construct.taskloop:
             return False
-        times = self.stats.thread_times_of(number)
-        is_few = 2 * construct.tasks <= sum(construct.creates.values())
-        return is_few and construct.total_s * self.threads <= times.busy_s.sum()
+        if creators := sum(each.tasks for each in stats.constructs if construct in each.creates):
+            return creators <= max(construct.rounds, 1)
+        # On one thread, or with threads summed, the counts cannot tell one creator from many.
+        by_busiest = np.sort(construct.created_by_thread)[-stats.ranks :].sum()
+        can_tell = stats.has_threads and stats.threads > 1
+        return can_tell and by_busiest >= _MOST_CREATIONS * construct.tasks
 
-    @cached_property
-    def pools(self) -> dict[int, list[Construct]]:
-        """For each construct, those whose tasks are ready at the same time as its own."""
-        constructs, pools = self.stats.constructs, dict[int, list[Construct]]()
-        times_of = {at: times for times in self.stats.thread_times for at in times.constructs}
-        sites = (
-            [(times_of[at], site) for site in each.sites] for at, each in enumerate(constructs)
+    def _round(self) -> tuple[float, float, float]:
+        """The rounds of the pool, and the tasks and the time of one."""
+        rounds = most_rounds(self.pool)
+        tasks = max(1.0, sum(each.tasks for each in self.pool) / rounds)
+        return rounds, tasks, sum(each.total_s for each in self.pool) / rounds
+
+    def _undeferred_calls(self) -> tuple[str, float] | None:
+        """The sign of a cut-off by a clause, and what the pool's undeferred calls cost.
+
+        A false `if` hides a task but not its taskwait. Under OPARI2, `final` hides neither.
+        """
+        tasks, waits = sum(e.tasks for e in self.pool), sum(e.taskwaits for e in self.pool)
+        time_s = sum(each.time_s for each in self.pool)
+        if waits > _FAR_MORE * tasks and waits * _UNDEFERRED_CALL_S > self.target * time_s:
+            sign = f"They pass {units.counted(waits, 'taskwait')} for {tasks:,} deferred tasks."
+            return sign, min(waits * _UNDEFERRED_CALL_S, time_s) / tasks
+        is_mostly = sum(each.undeferred for each in self.pool) > _MOSTLY_UNDEFERRED * tasks
+        if is_mostly and self.recursion and self.overhead > self.target:
+            return f"Most of the {tasks:,} run at once, inside their creation.", self.cost.seconds
+        return None
+
+    def _cut_by_clause(self, sign: str, per_task_s: float) -> None:
+        self.verdict, self.cause = "too small", "clause_cutoff"
+        self.reason = f"{sign} Below the cut-off, every call still goes through the runtime."
+        self.action = (
+            "Put the clause's condition in an `if` statement before the directives, which calls a "
+            "copy of the function without tasks and taskwaits."
         )
-        for group in components(len(constructs), [*sharing(sites), *self.stats.edges]):
-            working = (constructs[at] for at in group if not self._only_starts_others(at))
-            pool = [each for each in working if not each.flaw]
-            pools |= dict.fromkeys(group, pool)
-        return pools
+        self.stake_s = per_task_s * self.construct.tasks / (self.stats.ranks * self.stats.threads)
 
-    def round_of(self, number: int) -> tuple[float, float, float]:
-        """The rounds of a construct's pool, and the tasks and the time of one."""
-        pool = self.pools[number]
-        rounds = max(1.0, *(member.rounds for member in pool))
-        tasks = max(1.0, sum(member.tasks for member in pool) / rounds)
-        return rounds, tasks, sum(member.total_s for member in pool) / rounds
-
-    def _idling(self, number: int) -> float:
+    def _idling(self) -> float:
         """The share of thread time that the number and sizes of these tasks leave unused."""
-        construct = self.stats.constructs[number]
-        rounds, tasks, time_s = self.round_of(number)
-        mean = construct.total_s / construct.tasks / time_s
+        construct, (rounds, tasks, time_s) = self.construct, self._round()
+        longest = mean = construct.total_s / construct.tasks / time_s
         # In a profile, a task's longest time includes waiting for its children.
-        is_known = self.stats.is_trace or not construct.creates
-        longest = min(
-            1.0, float(np.fmax(construct.longest_unpreempted_s * is_known / time_s, mean))
-        )
+        if self.stats.is_trace or not construct.creates:
+            longest = float(np.fmax(longest_unpreempted_s(construct) / time_s, mean))
+        longest = min(longest, 1.0)
         if longest <= _NEARLY_EQUAL / tasks:
             expected = math.ceil(round(tasks, 1) / self.threads) / tasks
         else:
@@ -164,36 +152,30 @@ class Granularity:
             expected = usual + (makespan(sizes, self.threads) - usual) / rounds
         idling = 1 - 1 / (expected * self.threads)
         if self.threads == self.stats.threads:
-            return min(idling, idle_share(self.stats.thread_times_of(number)))
+            return min(idling, self.stats.times_of(construct).idle_share)
         return idling
 
-    def _too_small(self, number: int, judged: Judgement) -> Judgement:
-        construct, cost_s = self.stats.constructs[number], judged.cost.seconds
-        judged = replace(
-            judged,
-            verdict="too small",
-            reason=f"{judged.reason}; the target is {units.percent(self.goal.target)}.",
-            cause="tasks_too_small",
-            stake_s=cost_s * construct.tasks / (self.stats.ranks * self.stats.threads),
-        )
-        all_s = np.nansum([each.time_s for each in self.stats.constructs])
-        if cost_s * sum(each.tasks for each in self.pools[number]) < _NEGLIGIBLE * all_s:
-            action = "They cost too little in all to be worth a change."
-            return replace(judged, cause=None, action=action, stake_s=None)
-        if cost_s * self.threads > construct.mean_s and self.stats.has_one_creator(number):
-            bottleneck = " One thread creates them all, and is the bottleneck."
-            judged = replace(judged, reason=judged.reason + bottleneck)
-        if self._is_recursive(number):
-            return replace(
-                judged,
-                action="Cut the recursion off. A trace or depth tags tell where.",
-            )
-        _, tasks, _ = self.round_of(number)
-        least = math.ceil(min(judged.overhead / self.goal.target, construct.tasks))
-        if tasks < least * self.threads:
-            action = "Each round has too little work to share: run it without tasks."
-            return replace(judged, action=action)
+    def _too_small(self) -> None:
+        construct, stats, cost_s = self.construct, self.stats, self.cost.seconds
+        self.verdict = "too small"
+        self.reason += f"; the target is {units.percent(self.target)}."
+        all_s = np.nansum([each.time_s for each in stats.constructs])
+        if cost_s * sum(each.tasks for each in self.pool) < _NEGLIGIBLE * all_s:
+            self.action = "They cost too little in all to be worth a change."
+            return
+        self.cause = "tasks_too_small"
+        self.stake_s = cost_s * construct.tasks / (stats.ranks * stats.threads)
+        if cost_s * self.threads > construct.mean_s and self.has_one_creator():
+            self.reason += " One thread creates them all, and is the bottleneck."
+        self.action, self.batch = self._how_to_enlarge()
 
+    def _how_to_enlarge(self) -> tuple[str, int | None]:
+        if self.recursion:
+            return "Cut the recursion off. A trace or depth tags tell where.", None
+        construct, (_, tasks, _) = self.construct, self._round()
+        least = math.ceil(min(self.overhead / self.target, construct.tasks))
+        if tasks < least * self.threads:
+            return "Each round has too little work to share: run it without tasks.", None
         most = max(int(tasks / self.threads / _TASKS_PER_THREAD), least)
         grain = max(_round_number(most), least)
         limit = (
@@ -201,11 +183,9 @@ class Granularity:
             "runs a taskloop on one thread."
         )
         if construct.taskloop:
-            action = f"Make the taskloop's grainsize about {grain:,} times larger. {limit}"
-            return replace(judged, action=action, batch=grain)
-        own, segments = np.array([construct.time_s]), np.array([construct.segments])
-        work_s = float(uninstrumented_work(own, segments, self.stats.timer_s)[0]) / construct.tasks
-        needed = cost_s / self.goal.target / work_s if work_s > 0 else math.inf
+            return f"Make the taskloop's grainsize about {grain:,} times larger. {limit}", grain
+        work_s = uninstrumented_work(construct.time_s, construct.segments, self.stats.timer_s)
+        needed = self.cost.seconds * construct.tasks / self.target / work_s if work_s else math.inf
         # Measuring inflates small tasks, so go well past the least where balance allows it.
         factor = max(least, _round_number(min(most, max(needed, math.sqrt(least * most)))))
         tiles = (
@@ -213,46 +193,61 @@ class Granularity:
             f"the edge, or {units.number(factor ** (1 / 3))} times for matrix products."
         )
         # Several constructs side by side are no loop over like items, and mostly use `depend`.
-        if len(self.pools[number]) > 1:
-            return replace(judged, action=f"Give each task {tiles}", batch=factor)
-        action = (
+        if len(self.pool) > 1:
+            return f"Give each task {tiles}", factor
+        return (
             f"Batch about {grain:,} of them into one task. In a counted loop without `depend`, "
             f"`taskloop grainsize({grain})` does that. {limit} If they are tiles, give each {tiles}"
-        )
-        return replace(judged, action=action, batch=grain)
+        ), grain
 
-    def too_few(self, number: int, judged: Judgement, idling: float) -> Judgement:
-        construct = self.stats.constructs[number]
-        rounds, tasks, time_s = self.round_of(number)
+    def too_few(self, idling: float) -> None:
+        construct, (rounds, tasks, time_s) = self.construct, self._round()
         longest_s = float(np.fmax(construct.max_s, construct.mean_s))
         at_once = " at a time" if rounds > 1 else ""
-        reason = (
+        self.verdict, self.cause = "too few", "too_few_tasks"
+        self.reason = (
             f"With {units.counted(tasks, 'task')}{at_once} of up to {units.seconds(longest_s)}, "
             f"{self.threads} threads idle for {units.percent(idling)} of their time."
         )
-        ranks = self.stats.ranks
-        stake_s = rounds * time_s / ranks / self.threads * idling / (1 - idling)
-        judged = replace(
-            judged, verdict="too few", reason=reason, cause="too_few_tasks", stake_s=stake_s
-        )
-        if self._is_recursive(number):
-            return replace(judged, action="Create tasks further down, or split the last ones.")
-        if round(tasks) == 1 and rounds >= 2 * ranks:
-            action = "Each is waited for before the next is created. Wait once, after all of them."
-            return replace(judged, cause="ordering", action=action)
-        least_s = judged.cost.seconds / self.goal.target
-        split = max(
-            2, math.ceil(longest_s / max(time_s / self.threads / _TASKS_PER_THREAD, least_s))
-        )
-        action = (
-            f"Make the taskloop's grainsize about {split:,} times smaller."
-            if construct.taskloop
-            else f"Split them into tasks of about {units.seconds(longest_s / split)}: "
-            f"the longest into {split:,}."
-        )
-        if rounds >= 2 * ranks:
-            action += " Or, if the rounds need nothing of each other, wait only after the last."
-        return replace(judged, action=action, split=split)
+        self.stake_s = rounds * time_s / self.stats.ranks / self.threads * idling / (1 - idling)
+        has_rounds = rounds >= 2 * self.stats.ranks
+        if self.recursion:
+            self.action = "Create tasks further down, or split the last ones."
+        elif round(tasks) == 1 and has_rounds:
+            self.cause = "ordering"
+            self.action = (
+                "Each is waited for before the next is created. Wait once, after all of them."
+            )
+        else:
+            part_s = max(time_s / self.threads / _TASKS_PER_THREAD, self.cost.seconds / self.target)
+            self.split = max(2, math.ceil(longest_s / part_s))
+            self.action = (
+                f"Make the taskloop's grainsize about {self.split:,} times smaller."
+                if construct.taskloop
+                else f"Split them into tasks of about {units.seconds(longest_s / self.split)}: "
+                f"the longest into {self.split:,}."
+            )
+            if has_rounds:
+                self.action += (
+                    " Or, if the rounds need nothing of each other, wait only after the last."
+                )
+
+
+def judge_constructs(
+    stats: TaskStatistics, goal: Goal, threads: int, recursions: Sequence[Recursion]
+) -> Mapping[Construct, Judgement]:
+    recursion_of = {each: recursion for recursion in recursions for each in recursion.constructs}
+    found, links = {}, {}
+    for each in stats.constructs:
+        cost, times = creation_cost(stats, [each], goal.creation_cost), stats.times_of(each)
+        found[each] = Judgement(each, stats, threads, goal.target, cost, recursion_of.get(each))
+        links[each] = [*((times, site) for site in each.sites), *each.creates]
+    for group in linked_groups(links):
+        pool = tuple(e for e in group if not e.flaw and not found[e].only_starts_others())
+        for each in group:
+            found[each].pool = pool
+            found[each].judge()
+    return found
 
 
 def _round_number(value: float) -> int:

@@ -1,7 +1,7 @@
 """Which of the things that kept threads from tasks matter on a team, and what to do about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from cubetools.analysis.tasks.directives import place_of
 from cubetools.analysis.tasks.granularity import Judgement
 from cubetools.analysis.tasks.statistics import (
     TOLERATED_IDLING,
+    Construct,
     Holdup,
     Loss,
     TaskStatistics,
     ThreadTimes,
-    source_of,
+    places,
 )
 from cubetools.profile.region import Region
-from cubetools.results.description import Cause, Finding
+from cubetools.results.description import Cause, Finding, Place
 from cubetools.signatures import function_name
 
 # Which thread waits where is a race, and so some of this idling comes and goes.
@@ -26,7 +27,7 @@ _BY_CHANCE = (Holdup.TASKWAIT, Holdup.UNKNOWN, Holdup.ABSENCE)
 # Threads that contend for tiny tasks wait this long for each, with nothing else amiss.
 _CONTENDED_DISPATCH_S = 5e-6
 _NEGLIGIBLE = 0.02
-_MOST_A_GROUP = 2
+_MOST_A_GROUP, _MOST_SOURCES = 2, 8
 _PARALLELISE = "Split that work into tasks too, as a parallel merge or partition does."
 _MEASURE_AGAIN = "Measure again on a quiet machine, with OMP_PROC_BIND=true."
 
@@ -109,22 +110,27 @@ _WORDS: dict[Holdup, tuple[Cause | None, str, str, str]] = {
 
 @dataclass(frozen=True)
 class HeldUp:
-    constructs: tuple[int, ...]
-    loss: Loss
+    constructs: Sequence[Construct]
+    holdup: Holdup
     share: float
     """Of the team's time."""
     finding: Finding
 
 
+def sources(constructs: Sequence[Construct]) -> tuple[Place, ...]:
+    return tuple(_source(each.taskloop or each.region) for each in constructs[:_MOST_SOURCES])
+
+
+def _source(region: Region) -> Place:
+    return Place(region.name, region.file if region.line else None, region.line or None)
+
+
 def held_up(
-    stats: TaskStatistics, times: ThreadTimes, threads: int, judgements: Sequence[Judgement]
+    stats: TaskStatistics, times: ThreadTimes, threads: int, members: Sequence[Judgement]
 ) -> list[HeldUp]:
     """For a team of so many threads, the worst first."""
-    members = {at: stats.constructs[at] for at in times.constructs}
-    tiny = sum(
-        e.tasks + e.taskwaits for at, e in members.items() if judgements[at].verdict == "too small"
-    )
-    dispatching_s = _CONTENDED_DISPATCH_S * tiny / stats.ranks
+    tiny = [each.construct for each in members if each.verdict == "too small"]
+    dispatching_s = _CONTENDED_DISPATCH_S * sum(e.tasks + e.taskwaits for e in tiny) / stats.ranks
     losses = [
         loss
         for loss in times.losses
@@ -138,14 +144,11 @@ def held_up(
         # On the measured team the losses add up. On another, each is a bound of its own.
         share = each_s / (times.work_s + (sum(lost_s) if threads == stats.threads else each_s))
         if share > tolerated and each_s > _NEGLIGIBLE * all_work_s:
-            finding = _finding(stats, times, loss, threads, share)
-            found.append(
-                HeldUp(times.constructs, loss, share, replace(finding, stake_s=each_s / threads))
-            )
+            finding = _finding(stats, times, loss, threads, share, each_s / threads)
+            found.append(HeldUp(times.constructs, loss.holdup, share, finding))
     found.sort(key=lambda each: -each.share)
-    if not any(each.loss.holdup == Holdup.PRODUCER for each in found):
-        creating = (_creating(stats, at, threads, judgements[at]) for at in members)
-        found += filter(None, creating)
+    if not any(each.holdup == Holdup.PRODUCER for each in found):
+        found += filter(None, (_creating(each) for each in members if each.verdict == "ok"))
     return found[: _MOST_A_GROUP if threads == stats.threads else 1]
 
 
@@ -153,53 +156,58 @@ def _lost_s(loss: Loss, work_s: float, measured: int, threads: int) -> float:
     """Wherever the measured threads were idle, further ones would be too."""
     if threads == measured:
         return loss.idle_s
-    is_certain = loss.holdup != Holdup.DEPENDENCES or loss.idle_s > TOLERATED_IDLING * work_s
-    stays = is_certain and loss.holdup not in (*_BY_CHANCE, Holdup.PREEMPTION, Holdup.LONG_TASKS)
-    idle_s = loss.idle_s + (threads - measured) * loss.stalled_s * stays
+    idle_s = loss.idle_s
+    is_certain = loss.holdup != Holdup.DEPENDENCES or idle_s > TOLERATED_IDLING * work_s
+    if is_certain and loss.holdup not in (*_BY_CHANCE, Holdup.PREEMPTION, Holdup.LONG_TASKS):
+        idle_s += (threads - measured) * loss.stalled_s
     return max(idle_s, threads * loss.serial_s - work_s, 0)
 
 
 def _finding(
-    stats: TaskStatistics, times: ThreadTimes, loss: Loss, threads: int, share: float
+    stats: TaskStatistics,
+    times: ThreadTimes,
+    loss: Loss,
+    threads: int,
+    share: float,
+    stake_s: float,
 ) -> Finding:
     cause, headline, evidence, action = _WORDS[loss.holdup]
-    members = [stats.constructs[at] for at in times.constructs]
-    is_libgomp = not stats.traced or not stats.traced.graph.waits_take_any_task
-    is_nested = any(each.creates for each in members)
+    members, graph = times.constructs, stats.graph
+    is_libgomp = not graph or not graph.waits_take_any_task
     words = {
-        "place": stats.places(times.constructs),
+        "place": places(members),
         "where": _of_lock(loss.where),
         "inside": f", mostly in {function_name(loss.where.name)}" if loss.where else "",
         "longest": units.seconds(max(each.max_s for each in members)),
         "taskwait": "In a taskwait, GCC's libgomp runs only the waiter's own children."
         if is_libgomp
         else "In a taskwait, the runtime runs only the waiting task's descendants.",
-        "other_runtime": " Otherwise build with Clang, for LLVM's runtime." * is_libgomp,
+        "other_runtime": " Otherwise build with Clang, for LLVM's runtime." if is_libgomp else "",
         "readings": "No task may be ready, `depend` clauses may hold them back, or the threads "
         "may have been preempted."
-        if is_nested and not stats.traced
+        if not graph and any(each.creates for each in members)
         else "Either `depend` clauses hold tasks back, or the threads were preempted.",
         "measure": "Trace a longer input on a quiet machine."
-        if stats.traced
+        if graph
         else "Trace a small input with SCOREP_ENABLE_TRACING=true, which tells these apart.",
     }
-    sources, where = stats.sources(times.constructs), [source_of(loss.where)] if loss.where else []
     lose = "lose" if threads == stats.threads else "would lose at least"
     reason = f"{threads} threads {lose} {units.percent(share)} of their time. {evidence}"
-    if cause and 0 < (most := times.work_s / loss.serial_s if loss.serial_s else 0) < threads:
-        reason += f" No speedup can pass {units.ratio(max(most, 1))}."
+    if cause and 0 < times.work_s < threads * loss.serial_s:
+        reason += f" No speedup can pass {units.ratio(max(times.work_s / loss.serial_s, 1))}."
+    where = list(sources(members))
+    if loss.where:
+        is_first = loss.holdup == Holdup.LOCK and loss.where.line
+        where.insert(0 if is_first else len(where), _source(loss.where))
     return Finding(
         headline.format_map(words),
         reason.format_map(words),
         action.format_map(words),
-        evidence="critical_path"
-        if cause == "ordering" and loss.serial_s and stats.traced
-        else "threads",
+        stake_s=stake_s,
+        evidence="critical_path" if cause == "ordering" and loss.serial_s and graph else "threads",
         tone="problem" if cause or loss.holdup == Holdup.UNKNOWN else "note",
         cause=cause,
-        places=(*where, *sources)
-        if loss.holdup == Holdup.LOCK and where and where[0].line
-        else (*sources, *where),
+        places=tuple(where),
     )
 
 
@@ -209,23 +217,21 @@ def _of_lock(region: Region | None) -> str:
     return f"in {function_name(region.name)}" if region else "that they take"
 
 
-def _creating(stats: TaskStatistics, number: int, threads: int, judged: Judgement) -> HeldUp | None:
+def _creating(judged: Judgement) -> HeldUp | None:
     """One thread takes longer just to create the tasks than all threads need to run them."""
-    construct, cost = stats.constructs[number], judged.cost
-    if judged.verdict != "ok":
-        return None
+    construct, cost, threads = judged.construct, judged.cost, judged.threads
     share = 1 - construct.mean_s / (cost.seconds * threads)
-    if share <= TOLERATED_IDLING or not stats.has_one_creator(number):
+    if share <= TOLERATED_IDLING or not judged.has_one_creator():
         return None
     finding = Finding(
-        _WORDS[Holdup.PRODUCER][1].format(place=stats.places([number])),
+        _WORDS[Holdup.PRODUCER][1].format(place=places([construct])),
         f"It makes a task every {cost.in_words}, while {threads} threads could finish one every "
         f"{units.seconds(construct.mean_s / threads)}. More threads will not help.",
         "Make the tasks larger, or let several threads create them.",
-        stake_s=construct.tasks * cost.seconds * share / stats.ranks,
+        stake_s=construct.tasks * cost.seconds * share / judged.stats.ranks,
         evidence="constructs",
         tone="problem",
         cause="slow_producer",
-        places=stats.sources([number]),
+        places=sources([construct]),
     )
-    return HeldUp((number,), Loss(Holdup.PRODUCER), share, finding)
+    return HeldUp([construct], Holdup.PRODUCER, share, finding)

@@ -1,9 +1,8 @@
 """Gets from whatever a user passed to its task statistics."""
 
-from dataclasses import replace
 from typing import Unpack
 
-from cubetools.analysis.inputs.profiles import load
+from cubetools.analysis.inputs.profiles import Measurement, load
 from cubetools.analysis.inputs.traces import load_trace
 from cubetools.analysis.tasks.directives import construct_key
 from cubetools.analysis.tasks.from_profile import profile_statistics
@@ -14,12 +13,9 @@ from cubetools.formats.experiment import StrPath, find_experiment
 from cubetools.formats.traces import open_for
 from cubetools.model.trace import Trace
 from cubetools.narrowing import Narrow, Narrowing
-from cubetools.profile.calltree import NodeKind
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.workers import Workers
-
-Measurement = StrPath | Profile | Trace
 
 
 def task_statistics(
@@ -43,7 +39,8 @@ def task_statistics(
             f"Narrowed to {run.narrowing}, {run.path} has tasks that are created or run partly "
             "outside, or that are untied. Choose a part that holds whole parallel regions."
         )
-    return replace(stats, narrowing=run.narrowing)
+    stats.narrowing = run.narrowing
+    return stats
 
 
 def _lacks_task_trees(profile: Profile) -> bool:
@@ -51,7 +48,7 @@ def _lacks_task_trees(profile: Profile) -> bool:
     is_seen = tree.where(lambda region: region.is_task) | (profile.category == Category.CREATION)
     seen, whole = (
         {construct_key(tree.regions[at]) for at in set(tree.region[nodes].tolist())}
-        for nodes in (is_seen, tree.kind == NodeKind.TASK)
+        for nodes in (is_seen, tree.in_task & (tree.parent < 0))
     )
     return not seen <= whole
 
@@ -73,11 +70,12 @@ def _statistics(run: Measurement, workers: Workers, by: str) -> TaskStatistics:
     except InputError as error:
         cause = str(error)
     else:
-        if traced.traced:
+        if traced.graph:
             return traced
         flaw = traced.constructs[0].flaw if traced.constructs else None
         cause = f"{traced.path} has {flaw.value if flaw else 'no tasks'}."
-    return replace(stats, warnings=(*stats.warnings, f"Only the profile was used. {cause}"))
+    stats.warnings.append(f"Only the profile was used. {cause}")
+    return stats
 
 
 def _lacks_depths(stats: TaskStatistics) -> bool:

@@ -1,15 +1,19 @@
 """What the threads of a profiled run lost, and to what, as far as sums can tell."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from cubetools.analysis.tasks.construct_nodes import ConstructNodes
-from cubetools.analysis.tasks.cost import idle_share
 from cubetools.analysis.tasks.directives import is_lock, is_taskwait, lock_place
-from cubetools.analysis.tasks.statistics import Construct, Holdup, Loss, TaskStatistics, ThreadTimes
-from cubetools.arrays import Ints, Mask
-from cubetools.profile.profile import Profile
+from cubetools.analysis.tasks.sizing import longest_unpreempted_s
+from cubetools.analysis.tasks.statistics import (
+    Holdup,
+    Loss,
+    TaskStatistics,
+    ThreadTimes,
+    most_rounds,
+)
+from cubetools.arrays import Mask
+from cubetools.profile.region import Region
 
 _UNCONTENDED_LOCK_S = 1e-6
 # Threads start and wake late, so idling must pass what long tasks explain by this much.
@@ -20,127 +24,111 @@ _PLENTY_PER_THREAD = 10
 _FIRST_CALL_OVER_OTHERS = 10.0
 
 
-@dataclass(frozen=True, eq=False)
 class LossFinder:
-    profile: Profile
-    nodes: ConstructNodes
-    stats: TaskStatistics
-    is_own: Mask
+    """For one group of constructs. `waits` are the nodes in which their threads waited."""
 
-    def with_losses(self, times: ThreadTimes, waits: Ints) -> ThreadTimes:
-        """`waits` are the nodes in which the threads waited."""
-        members = [self.stats.constructs[at] for at in times.constructs]
-        if any(each.flaw for each in members):
-            return times
-        whole_s = float((times.busy_s + times.waiting_s).sum()) / self.stats.ranks
-        idle_s = idle_share(times) * whole_s
-        lock, (serial, outside_s) = self._lock(times), self._serial(times, members, idle_s)
-        rest = self._rest(times, members, waits, idle_s - serial.idle_s)
-        work_s = whole_s - idle_s - lock.idle_s + outside_s
+    def __init__(
+        self, nodes: ConstructNodes, stats: TaskStatistics, times: ThreadTimes, waits: Mask
+    ) -> None:
+        self.nodes, self.times, self.waits, self.members = nodes, times, waits, times.constructs
+        self.threads, self.ranks = stats.threads, stats.ranks
+        self.starters = [e for e in self.members if e.creates and e.tasks <= e.rounds]
+        """Those whose one task a round only starts the others."""
+        self.is_nested = any(e.creates and e not in self.starters for e in self.members)
+
+    def find(self) -> None:
+        """Fills in the group's work and losses."""
+        whole_s = self.times.total_s / self.ranks
+        idle_s = self.times.idle_share * whole_s
+        lock, (serial, outside_s) = self._lock(), self._serial(idle_s)
+        rest = self._rest(idle_s - serial.idle_s)
+        self.times.work_s = whole_s - idle_s - lock.idle_s + outside_s
+        self.times.losses = [lock, serial, rest]
         # So much idling needs times in which no thread did anything.
-        if idle_s > _CLEARLY_MORE * (self.stats.threads - 1) * work_s:
-            rest = replace(rest, holdup=Holdup.ABSENCE)
-        return replace(times, work_s=work_s, losses=[lock, serial, rest])
+        if idle_s > _CLEARLY_MORE * (self.threads - 1) * self.times.work_s:
+            rest.holdup = Holdup.ABSENCE
 
-    def _lock(self, times: ThreadTimes) -> Loss:
-        tree, own_s = self.profile.tree, self.profile.totals("time")
-        locks = np.flatnonzero(tree.where(is_lock) & np.isin(self.nodes.owner, times.constructs))
-        if not len(locks):
+    def _loss(
+        self, holdup: Holdup, idle_s: float, serial_s: float = 0.0, where: Region | None = None
+    ) -> Loss:
+        return Loss(holdup, idle_s, idle_s / max(self.threads - 1, 1), serial_s, where)
+
+    def _lock(self) -> Loss:
+        nodes, tree = self.nodes, self.nodes.tree
+        locks = tree.where(is_lock) & np.isin(nodes.owner, [each.number for each in self.members])
+        if not locks.any():
             return Loss(Holdup.LOCK)
-        contended_s = own_s - _UNCONTENDED_LOCK_S * self.profile.totals("visits")
-        inside_s = self.profile.totals("time", inclusive=True) - own_s
+        contended_s = nodes.time_s - _UNCONTENDED_LOCK_S * nodes.visits
         waited_s, held_s = (
-            np.bincount(tree.region[locks], np.maximum(each[locks], 0)) / self.stats.ranks
-            for each in (contended_s, inside_s)
+            np.bincount(tree.region[locks], np.maximum(each[locks], 0)) / self.ranks
+            for each in (contended_s, nodes.inclusive_s - nodes.time_s)
         )
         worst = int((waited_s + held_s).argmax())
-        idle_s = float(waited_s.sum())
-        stalled_s = idle_s / max(self.stats.threads - 1, 1)
-        node = int((own_s * (tree.region == worst)).argmax())
+        node = np.where(tree.region == worst, nodes.time_s, 0).argmax()
         where = lock_place(tree.regions[worst], tree.region_of(tree.parent[node]))
-        return Loss(Holdup.LOCK, idle_s, stalled_s, held_s[worst], where)
+        return self._loss(Holdup.LOCK, float(waited_s.sum()), held_s[worst], where)
 
-    def _serial(
-        self, times: ThreadTimes, members: list[Construct], idle_s: float
-    ) -> tuple[Loss, float]:
+    def _serial(self, idle_s: float) -> tuple[Loss, float]:
         """The work of the one thread that creates the tasks. Also gives all work outside tasks."""
-        profile, ranks, others = self.profile, self.stats.ranks, self.stats.threads - 1
-        code, is_alone = self.nodes.creating_code(times.constructs)
-        labels = np.where(code & self.is_own, 0, -1)
-        outside_s = profile.by_location(labels, 1, "time")[0, profile.locations.is_cpu]
-        starting_s = sum(each.time_by_thread for each in members if self._only_starts(each))
-        creating_s = outside_s + starting_s
-        creators = np.argsort(creating_s)[-ranks:]
-        serial_s = float(creating_s.sum()) / ranks
-        if not is_alone:
-            rest_s = np.delete(creating_s, creators)
-            serial_s = float(creating_s[creators].mean() - rest_s.mean()) if len(rest_s) else 0.0
+        nodes, ranks = self.nodes, self.ranks
+        code, is_alone = nodes.creating_code(self.members)
+        code &= nodes.is_own
+        (outside_s,) = nodes.by_thread(np.where(code, 0, -1), 1)
+        starting_s = sum(each.time_by_thread for each in self.starters)
+        rest_s, creators_s = np.split(np.sort(outside_s + starting_s), [-ranks])
+        if is_alone:
+            serial_s = float(creators_s.sum() + rest_s.sum()) / ranks
+        else:
+            serial_s = float(creators_s.mean() - rest_s.mean()) if len(rest_s) else 0.0
 
-        holdup, explained_s = Holdup.SERIAL, others * serial_s
-        tasks_s = float((times.busy_s - starting_s).sum()) / ranks
-        if self._is_nested(members):
-            chain_s, narrow_s = self._upper_levels(members)
-            if serial_s < _FIRST_CALL_OVER_OTHERS * chain_s:
-                holdup, explained_s = Holdup.UPPER_LEVELS, explained_s + narrow_s
+        holdup, explained_s = Holdup.SERIAL, (self.threads - 1) * serial_s
+        tasks_s = float((self.times.busy_s - starting_s).sum()) / ranks
+        if self.is_nested:
+            chain_s, narrow_s = self._upper_levels()
+            if serial_s < _FIRST_CALL_OVER_OTHERS * chain_s / ranks:
+                holdup, explained_s = Holdup.UPPER_LEVELS, explained_s + narrow_s / ranks
         # Before or after all creating, the others would have had no task at all meanwhile.
         elif idle_s < explained_s - min(tasks_s, explained_s) / 2:
             holdup = Holdup.PRODUCER
-        lost_s = min(idle_s, explained_s)
-        worst = profile.tree.region_of(int((profile.totals("time") * (labels == 0)).argmax()))
+        worst = nodes.tree.region_of(int(np.where(code, nodes.time_s, 0).argmax()))
         where = worst if worst.paradigm in ("compiler", "user") else None
-        loss = Loss(holdup, lost_s, lost_s / max(others, 1), serial_s, where)
+        loss = self._loss(holdup, min(idle_s, explained_s), serial_s, where)
         return loss, float(outside_s.sum()) / ranks
 
-    def _only_starts(self, construct: Construct) -> bool:
-        return bool(construct.creates) and construct.tasks <= construct.rounds
-
-    def _is_nested(self, members: list[Construct]) -> bool:
-        return any(each.creates and not self._only_starts(each) for each in members)
-
-    def _upper_levels(self, members: list[Construct]) -> tuple[float, float]:
+    def _upper_levels(self) -> tuple[float, float]:
         """One call's work on each level but the last, and the idling beside narrow levels."""
-        tagged = [each.depths for each in members if each.depths]
+        tagged = [each.depths for each in self.members if each.depths]
         if not tagged:
             return 0.0, 0.0
         _, level = np.unique([v for each in tagged for v in each.values], return_inverse=True)
         tasks = np.bincount(level, np.concatenate([each.tasks for each in tagged]))[:-1]
         time_s = np.bincount(level, np.concatenate([each.time_s for each in tagged]))[:-1]
-        at_once = tasks / max(1.0, *(each.rounds for each in members))
-        idle_s = time_s * np.maximum(self.stats.threads / at_once - 1, 0)
-        return float((time_s / at_once).sum()) / self.stats.ranks, float(
-            idle_s.sum()
-        ) / self.stats.ranks
+        at_once = tasks / most_rounds(self.members)
+        idle_s = time_s * np.maximum(self.threads / at_once - 1, 0)
+        return float((time_s / at_once).sum()), float(idle_s.sum())
 
-    def _rest(
-        self, times: ThreadTimes, members: list[Construct], waits: Ints, idle_s: float
-    ) -> Loss:
-        threads = self.stats.threads
-        loss = Loss(Holdup.UNKNOWN, idle_s, idle_s / max(threads - 1, 1))
-        rounds = max(1.0, *(each.rounds for each in members))
-        if self._is_nested(members):
-            is_plenty = times.tasks.sum() >= _PLENTY_PER_THREAD * threads * rounds
-            is_withheld = is_plenty and self._is_in_taskwaits(members, waits, True)
-            return replace(loss, holdup=Holdup.TASKWAIT) if is_withheld else loss
-        working = [each for each in members if not self._only_starts(each)] or members
+    def _rest(self, idle_s: float) -> Loss:
+        rounds = most_rounds(self.members)
+        if self.is_nested:
+            is_plenty = self.times.tasks.sum() >= _PLENTY_PER_THREAD * self.threads * rounds
+            is_withheld = is_plenty and self._mostly_taskwaits(self.waits)
+            return self._loss(Holdup.TASKWAIT if is_withheld else Holdup.UNKNOWN, idle_s)
+        working = [each for each in self.members if each not in self.starters] or self.members
         longest = max(working, key=lambda each: each.max_s)
-        is_outlier = longest.longest_unpreempted_s < longest.max_s
-        # With any task to start, no thread idles for longer than the last task of a round takes.
-        if idle_s > _CLEARLY_MORE * rounds / self.stats.ranks * (threads - 1) * longest.max_s:
-            # A waiter gets its own children, but not those of a task that it started.
-            is_outside = self.nodes.owner < 0
-            if any(map(self._only_starts, members)) and self._is_in_taskwaits(
-                members, waits, is_outside
-            ):
-                return replace(loss, holdup=Holdup.TASKWAIT)
-            return loss if is_outlier else replace(loss, holdup=Holdup.DEPENDENCES)
+        is_outlier = longest_unpreempted_s(longest) < longest.max_s
         if np.isnan(longest.max_s):
-            return loss
-        holdup = Holdup.PREEMPTION if is_outlier else Holdup.LONG_TASKS
-        return replace(loss, holdup=holdup, serial_s=longest.max_s)
+            return self._loss(Holdup.UNKNOWN, idle_s)
+        # With any task to start, no thread idles for longer than the last task of a round takes.
+        if idle_s <= _CLEARLY_MORE * rounds / self.ranks * (self.threads - 1) * longest.max_s:
+            holdup = Holdup.PREEMPTION if is_outlier else Holdup.LONG_TASKS
+            return self._loss(holdup, idle_s, longest.max_s)
+        # A waiter gets its own children, but not those of a task that it started.
+        if self.starters and self._mostly_taskwaits(self.waits & (self.nodes.owner < 0)):
+            return self._loss(Holdup.TASKWAIT, idle_s)
+        return self._loss(Holdup.UNKNOWN if is_outlier else Holdup.DEPENDENCES, idle_s)
 
-    def _is_in_taskwaits(self, members: list[Construct], waits: Ints, among: Mask | bool) -> bool:
-        """Whether most waiting is in libgomp's. OMPT, with no creation times, is not that."""
-        waited_s = self.profile.totals("time")[waits]
-        in_taskwaits_s = waited_s[(self.profile.tree.where(is_taskwait) & among)[waits]].sum()
-        is_mostly = in_taskwaits_s > _MOSTLY * waited_s.sum()
-        return bool(is_mostly) and any(each.creation_s > 0 for each in members)
+    def _mostly_taskwaits(self, among: Mask) -> bool:
+        """Whether libgomp's taskwaits among these have most waiting. OMPT is not libgomp."""
+        time_s, taskwaits = self.nodes.time_s, among & self.nodes.tree.where(is_taskwait)
+        is_mostly = time_s[taskwaits].sum() > _MOSTLY * time_s[self.waits].sum()
+        return bool(is_mostly) and any(each.creation_s > 0 for each in self.members)

@@ -1,15 +1,21 @@
 """Groups constructs into recursions, and checks that their depths and sizes can be true."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from operator import attrgetter
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from cubetools.analysis.tasks.cost import LEAST_UNRESOLVED_SHARE, uninstrumented_work
-from cubetools.analysis.tasks.reachability import components, sharing
-from cubetools.analysis.tasks.statistics import Construct, Flaw, TagStatistics, TaskStatistics
+from cubetools.analysis.tasks.statistics import (
+    Construct,
+    Flaw,
+    TagStatistics,
+    TaskStatistics,
+    linked_groups,
+    most_rounds,
+    places,
+)
 from cubetools.arrays import Floats, Ints
 
 # Tasks that return before their tag are leaves, and a recursion has up to this share of those.
@@ -17,9 +23,7 @@ _MOST_UNTAGGED = 0.05
 # The last tasks of a recursion that is cut at a depth hold more than those above, by this factor.
 _ABSORBING = 1.5
 
-_Tag: TypeAlias = Callable[[Construct], TagStatistics | None]
-_DEPTHS: _Tag = attrgetter("depths")
-_SIZES: _Tag = attrgetter("sizes")
+_Tag: TypeAlias = Literal["depths", "sizes"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,137 +75,132 @@ class Levels:
         return np.concatenate([self.values[:1], self.values[:-1] + step, past])
 
 
-@dataclass(frozen=True, eq=False)
 class Recursion:
-    constructs: tuple[int, ...]
-    levels: Levels | None
-    """None where the depths are missing or wrong. With times in ticks, only counts are known."""
-    flaw: Flaw | None = None
-    """Sound sizes make up for depths."""
-    evidence: str = ""
-    sizes: Levels | None = None
+    """Its `depths` and `sizes` are None where missing or wrong. Either makes up for the other."""
+
+    def __init__(self, stats: TaskStatistics, constructs: Sequence[Construct]) -> None:
+        self.stats, self.constructs, self.place = stats, constructs, places(constructs)
+        self.times = stats.times_of(constructs[0])
+        self.depths: Levels | None = None
+        self.sizes: Levels | None = None
+        self.flaw = next((each.flaw for each in constructs if each.flaw), None)
+        self.evidence = ""
+        if stats.is_trace:
+            self.depths = self._levels("depths")
+            return
+        has_sizes, flaw, evidence = any(each.sizes for each in constructs), Flaw.NO_DEPTHS, ""
+        if has_sizes and not self._untagged("sizes"):
+            sizes = self._levels("sizes", -1)
+            # A task may create others of its own class of size.
+            if not self._contradiction(sizes, np.append(sizes.created[1:], 0)):
+                self.sizes = sizes
+        if any(each.depths for each in constructs):
+            rising, falling = self._levels("depths"), self._levels("depths", -1)
+            wrong = [self._contradiction(each, each.created) for each in (rising, falling)]
+            if all(wrong):
+                flaw, evidence = Flaw.WRONG_DEPTHS, wrong[0]
+            elif evidence := self._untagged("depths"):
+                flaw = Flaw.SOME_DEPTHS
+            else:
+                self.depths = falling if wrong[0] else rising
+        if not (self.depths or self.sizes):
+            self.flaw, self.evidence = self.flaw or flaw, evidence
+            if has_sizes and not evidence:
+                self.evidence = (
+                    "Its size tags are missing from some tasks, or do not fall from task to child."
+                )
+
+    @property
+    def levels(self) -> Levels:
+        """Of a recursion without a flaw."""
+        levels = self.depths or self.sizes
+        assert levels
+        return levels
+
+    def _levels(self, tag: _Tag, direction: int = 1) -> Levels:
+        members, timer_s = self.constructs, self.stats.timer_s
+        tagged: list[TagStatistics] = [getattr(e, tag) for e in members if getattr(e, tag)]
+        values = np.concatenate([np.array(each.values, np.int64) for each in tagged])
+        values, position = np.unique(direction * values, return_inverse=True)
+
+        def summed(parts: Iterable[Floats]) -> Floats:
+            return np.bincount(position, np.concatenate(list(parts))).astype(np.float64)
+
+        tasks, time_s = summed(e.tasks for e in tagged), summed(e.time_s for e in tagged)
+        segments = summed(each.segments for each in tagged)
+        created = summed(
+            sum((n for to, n in each.created.items() if to in members), np.zeros_like(each.tasks))
+            for each in tagged
+        )
+        max_s = np.full(len(values), np.nan)
+        np.fmax.at(max_s, position, np.concatenate([each.max_s for each in tagged]))
+        from_outside = tasks.sum() - created.sum()
+        outermost = from_outside if tag == "sizes" else tasks[0]
+        return Levels(
+            values=direction * values,
+            tasks=tasks,
+            created=created,
+            time_s=time_s,
+            work_s=uninstrumented_work(time_s, segments, timer_s),
+            resolved_s=uninstrumented_work(time_s, segments, timer_s, LEAST_UNRESOLVED_SHARE),
+            max_s=max_s,
+            rounds=float(max(min(most_rounds(members), outermost), 1)),
+            keeps_a_share=not self.stats.is_trace and from_outside >= tasks[:2].sum() > tasks[0],
+            waits=any(each.waiting_s > 0 for each in members),
+        )
+
+    def _untagged(self, tag: _Tag) -> str:
+        for each in self.constructs:
+            tagged = getattr(each, tag)
+            missing = each.tasks - (round(tagged.tasks.sum()) if tagged else 0)
+            if missing > _MOST_UNTAGGED * each.tasks:
+                return f"{missing:,} of the {each.tasks:,} tasks at {each.place} have no depth."
+        return ""
+
+    def _contradiction(self, levels: Levels, created: Floats) -> str:
+        """A task creates only deeper ones, so those down to a depth need a creator above it."""
+        tagged, tasks = round(levels.tasks.sum()), sum(each.tasks for each in self.constructs)
+        if tagged > tasks:
+            return f"There are {tagged:,} depth tags on {tasks:,} tasks."
+        creations = sum(each.created_by_thread.sum() or each.tasks for each in self.constructs)
+        seen, possible = np.cumsum(levels.tasks), creations - sums_to_end(created)
+        if (seen <= possible).all():
+            return ""
+        at = int((seen > possible).argmax())
+        return (
+            f"{seen[at]:,.0f} tasks are booked at depth {levels.values[at]} or less, but only "
+            f"{possible[at]:,.0f} were created above it."
+        )
 
 
 def find_recursions(stats: TaskStatistics) -> list[Recursion]:
     if stats.is_trace:
-        return _nested_recursions(stats)
-    constructs, below = stats.constructs, stats.descendants
-    links = [
-        (a, b)
-        for a, b in stats.edges
-        if a in below[b] or _continues(constructs[a], constructs[b], b in below[b])
-    ]
-    # A run that is cut off after one level shows only that its constructs start together.
-    links += sharing(each.sites if each.depths and not each.creates else () for each in constructs)
+        # A cut by nesting ends a cycle of constructs, and all that its tasks create.
+        inside = {to for each in stats.constructs if each.is_recursive for to in each.descendants}
+        groups = linked_groups({each: each.creates for each in stats.constructs if each in inside})
+        return [Recursion(stats, group) for group in groups]
+    links = {}
+    for each in stats.constructs:
+        # A run that is cut off after one level shows only that its constructs start together.
+        sites = each.sites if each.depths and not each.creates else ()
+        links[each] = [*sites, *(child for child in each.creates if _continues(each, child))]
     return [
-        _recursion(stats, group)
-        for group in components(len(constructs), links)
-        if any(at in below[at] or constructs[at].depths for at in group)
+        Recursion(stats, group)
+        for group in linked_groups(links)
+        if any(each.is_recursive or each.depths for each in group)
     ]
 
 
-def _nested_recursions(stats: TaskStatistics) -> list[Recursion]:
-    """A cut by nesting ends a cycle of constructs, and all that its tasks create."""
-    inside = {to for at, below in enumerate(stats.descendants) if at in below for to in below}
-    groups = components(len(stats.constructs), [(a, b) for a, b in stats.edges if a in inside])
-    return [
-        Recursion(group, replace(_levels(stats, group, _DEPTHS), keeps_a_share=False))
-        for group in groups
-        if group[0] in inside
-    ]
+def _continues(creator: Construct, child: Construct) -> bool:
+    """Whether the child counts on from its creator's depth, or starts its own."""
+    if creator in child.descendants:
+        return True
+    if not creator.depths or not child.depths:
+        return bool(creator.sizes and child.sizes and not child.is_recursive)
+    own, below = np.array(creator.depths.values), np.array(child.depths.values)
+    return not child.is_recursive or below[0] > own[0] or below[-1] == own[-1] - 1 == own[0] - 1
 
 
-def _continues(creator: Construct, created: Construct, is_cyclic: bool) -> bool:
-    """Whether the created construct counts on from its creator's depth, or starts its own."""
-    if not creator.depths or not created.depths:
-        return bool(creator.sizes and created.sizes and not is_cyclic)
-    own, below = (np.array(each.values) for each in (creator.depths, created.depths))
-    return bool(not is_cyclic or below[0] > own[0] or below[-1] == own[-1] - 1 == own[0] - 1)
-
-
-def _recursion(stats: TaskStatistics, group: tuple[int, ...]) -> Recursion:
-    members = [stats.constructs[at] for at in group]
-    flawed = next((member.flaw for member in members if member.flaw), None)
-    flaw, evidence, levels, sizes = Flaw.NO_DEPTHS, "", None, None
-    if any(member.sizes for member in members) and not _untagged(members, _SIZES):
-        sizes = _levels(stats, group, _SIZES, falling=True)
-        # A task may create others of its own class of size.
-        sizes = None if _contradiction(members, sizes, np.append(sizes.created[1:], 0)) else sizes
-    if any(member.depths for member in members):
-        rising, falling = (_levels(stats, group, _DEPTHS, falling) for falling in (False, True))
-        wrong = [_contradiction(members, each, each.created) for each in (rising, falling)]
-        if all(wrong):
-            flaw, evidence = Flaw.WRONG_DEPTHS, wrong[0]
-        elif evidence := _untagged(members, _DEPTHS):
-            flaw = Flaw.SOME_DEPTHS
-        else:
-            levels = falling if wrong[0] else rising
-    if levels or sizes:
-        return Recursion(group, levels, flawed, sizes=sizes)
-    if not evidence and any(member.sizes for member in members):
-        evidence = "Its size tags are missing from some tasks, or do not fall from task to child."
-    return Recursion(group, None, flawed or flaw, evidence)
-
-
-def _levels(
-    stats: TaskStatistics, group: tuple[int, ...], tag: _Tag, falling: bool = False
-) -> Levels:
-    members = [stats.constructs[at] for at in group]
-    tagged = [each for each in map(tag, members) if each]
-    sign = -1 if falling else 1
-    values = np.concatenate([np.array(each.values, np.int64) for each in tagged])
-    values, position = np.unique(sign * values, return_inverse=True)
-
-    def summed(parts: Sequence[Floats]) -> Floats:
-        return np.bincount(position, np.concatenate(parts)).astype(np.float64)
-
-    tasks, time_s = summed([g.tasks for g in tagged]), summed([g.time_s for g in tagged])
-    created = summed([_created(g, group) for g in tagged])
-    segments = summed([g.segments for g in tagged])
-    longest = np.full(len(values), np.nan)
-    np.fmax.at(longest, position, np.concatenate([g.max_s for g in tagged]))
-    from_outside = tasks.sum() - created.sum()
-    rounds = max(member.rounds for member in members)
-    return Levels(
-        values=sign * values,
-        tasks=tasks,
-        created=created,
-        time_s=time_s,
-        work_s=uninstrumented_work(time_s, segments, stats.timer_s),
-        resolved_s=uninstrumented_work(time_s, segments, stats.timer_s, LEAST_UNRESOLVED_SHARE),
-        max_s=longest,
-        rounds=float(max(min(rounds, from_outside if tag is _SIZES else tasks[0]), 1)),
-        keeps_a_share=bool(from_outside >= tasks[:2].sum() > tasks[0]),
-        waits=any(member.waiting_s > 0 for member in members),
-    )
-
-
-def _created(groups: TagStatistics, constructs: Sequence[int]) -> Floats:
-    counts = (groups.created[at] for at in constructs if at in groups.created)
-    return sum(counts, np.zeros_like(groups.tasks))
-
-
-def _untagged(members: Sequence[Construct], tag: _Tag) -> str:
-    for member in members:
-        tagged = tag(member)
-        missing = member.tasks - (round(tagged.tasks.sum()) if tagged else 0)
-        if missing > _MOST_UNTAGGED * member.tasks:
-            return f"{missing:,} of the {member.tasks:,} tasks at {member.place} have no depth."
-    return ""
-
-
-def _contradiction(members: Sequence[Construct], levels: Levels, created: Floats) -> str:
-    """A task creates only deeper ones, so those down to a depth need a creator above it."""
-    tagged, tasks = round(levels.tasks.sum()), sum(member.tasks for member in members)
-    if tagged > tasks:
-        return f"There are {tagged:,} depth tags on {tasks:,} tasks."
-    seen = np.cumsum(levels.tasks)
-    creations = sum(member.created_by_thread.sum() or member.tasks for member in members)
-    possible = creations - np.cumsum(created[::-1])[::-1]
-    if (seen <= possible).all():
-        return ""
-    at = int((seen > possible).argmax())
-    return (
-        f"{seen[at]:,.0f} tasks are booked at depth {levels.values[at]} or less, but only "
-        f"{possible[at]:,.0f} were created above it."
-    )
+def sums_to_end(values: Floats) -> Floats:
+    """For each entry, its sum with all after it."""
+    return np.cumsum(values[::-1])[::-1]

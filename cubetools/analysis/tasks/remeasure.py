@@ -1,5 +1,7 @@
 """What to tell a user whose measurement cannot carry advice."""
 
+from dataclasses import dataclass
+
 from cubetools.analysis.tasks.statistics import Flaw
 from cubetools.results.description import Finding
 
@@ -90,14 +92,20 @@ _ADVICE = {
 }
 
 
-def remeasure(flaw: Flaw, withheld: str, evidence: str = "") -> Finding:
-    """`withheld` says what cannot be given: `No cut-off for queens.c:33`."""
-    cause, reason, action, code, _ = _ADVICE[flaw]
-    return Finding(
-        f"{withheld}: {cause}.", f"{evidence} {reason}".strip(), action, code, tone="problem"
-    )
+@dataclass(frozen=True)
+class Withheld:
+    what: str
+    """What cannot be given: `No cut-off for queens.c:33`."""
+    flaw: Flaw
+    evidence: str = ""
 
+    @property
+    def finding(self) -> Finding:
+        cause, reason, action, code, _ = _ADVICE[self.flaw]
+        reason = f"{self.evidence} {reason}".strip()
+        return Finding(f"{self.what}: {cause}.", reason, action, code, tone="problem")
 
-def as_warning(finding: Finding, flaw: Flaw) -> str:
-    """The same in one sentence or two, for scripts that read only warnings."""
-    return f"{finding.headline} {_ADVICE[flaw][-1]}"
+    @property
+    def warning(self) -> str:
+        """The same in short, for scripts that read only warnings."""
+        return f"{self.finding.headline} {_ADVICE[self.flaw][-1]}"

@@ -3,105 +3,38 @@
 Times are seconds, summed over all threads and ranks, and NaN where they are unknown.
 """
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from cubetools.analysis.tasks.directives import place_of
-from cubetools.analysis.tasks.graph.model import PERCENTILES, Indexes, TaskGraph
-from cubetools.analysis.tasks.reachability import reachable_from_each
-from cubetools.analysis.tasks.sizing import (
-    LEAST_TASKS_TO_COMPARE,
-    LONGEST_PREEMPTION_S,
-    preempted_from_s,
-)
+from cubetools.analysis.tasks.task_graph import TaskGraph
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import Parameter
 from cubetools.profile.region import Region
-from cubetools.results.description import Place
 from cubetools.results.records import listed
 
 DEPTH = "depth"
-SIZE = "size"
+PERCENTILES = {"p10_s": 10, "median_s": 50, "p90_s": 90, "p99_s": 99}
+SIZE_EDGES_S = np.append(0, np.outer(10.0 ** np.arange(-8, 3), (1, 3)))
+"""Where each class of task size begins: 0, 10 ns, 30 ns, 100 ns and so on."""
 QUEUED_PER_THREAD = 64
 """With more tasks than this waiting, libgomp runs a new one at once, and so a whole taskloop."""
 TOLERATED_IDLING = 0.1
 """The share of their time that threads may lose to one cause."""
-_MOST_CREATIONS = 0.9
-_MOST_SOURCES = 8
+SLOWEST_DISPATCH_S = 5e-6
+"""No OpenMP runtime takes longer to dispatch a task, so waiting beyond it is idling."""
 
-
-def source_of(region: Region) -> Place:
-    return Place(region.name, region.file if region.line else None, region.line or None)
-
-
-@dataclass(frozen=True, eq=False)
-class CriticalPath:
-    """Of the barrier intervals with tasks. Each rank that has tasks has its own graph."""
-
-    ranks: Ints
-    own_by_rank_s: Floats
-    library_by_rank_s: Floats
-    """The part of own time in MPI, file and runtime calls. It is no work, but holds a thread."""
-    span_by_rank_s: Floats
-    path_s: Floats
-    path_tasks: Ints
-    """Both are by construct, and last for the code outside tasks, over all ranks' paths."""
-    source: Literal["graph", "locks", "starts"] = "graph"
-    """What gives the span. The graph lacks held locks, and what tasks waited for to start."""
-
-    @property
-    def work_by_rank_s(self) -> Floats:
-        return np.maximum(self.own_by_rank_s - self.library_by_rank_s, 0)
-
-    @property
-    def work_s(self) -> float:
-        return float(self.work_by_rank_s.sum())
-
-    @property
-    def span_s(self) -> float:
-        return float(self.span_by_rank_s.max())
-
-    @property
-    def parallelism(self) -> float:
-        return float(self.own_by_rank_s.sum()) / self.span_s
-
-    @property
-    def parallelism_per_rank(self) -> float:
-        """How many threads each rank can use before the longest span ends the gain."""
-        return float(self.own_by_rank_s.max()) / self.span_s
-
-
-@dataclass(frozen=True, eq=False)
-class TraceStatistics:
-    graph: TaskGraph
-    span: CriticalPath | None
-    """None where teams with tasks are nested, no time passed, or the run is not explained."""
-    size_tasks: Ints
-    size_time_s: Floats
-    """Both are by construct and class of size."""
-    interval_constructs: Indexes
-    """Pairs of a barrier interval and a construct that ran in it."""
-    keeps_a_share: Mask
-    """By construct, whether its creators keep a part of their work and split that again."""
-    wall_s: float
-    """What the barrier intervals with tasks took, on the slowest rank."""
-    replayed_s: float = np.nan
-    """What a replay with the measured times and threads takes for them."""
-    is_explained: bool = True
-    """Whether that replay, or what the threads were seen to wait for, accounts for the run."""
-
-    def intervals_with(self, constructs: tuple[int, ...]) -> Mask:
-        interval, construct = self.interval_constructs.T
-        chosen = np.zeros(len(self.graph.intervals.rank), np.bool_)
-        chosen[interval[np.isin(construct, constructs)]] = True
-        return chosen
+Verdict: TypeAlias = Literal["too small", "too few", "ok"]
 
 
 class Flaw(Enum):
@@ -116,10 +49,6 @@ class Flaw(Enum):
     SOME_DEPTHS = "missing depths"
     WRONG_DEPTHS = "wrong depths"
 
-    @property
-    def invalidates_times(self) -> bool:
-        return self in (Flaw.TICKS, Flaw.NO_TIME, Flaw.UNTIED, Flaw.MIGRATED, Flaw.INCOMPLETE)
-
 
 @dataclass(frozen=True, eq=False)
 class TagStatistics:
@@ -128,22 +57,22 @@ class TagStatistics:
     values: Sequence[Parameter]
     tasks: Floats
     time_s: Floats
-    """Own time: without creating tasks and waiting."""
     waiting_s: Floats
+    segments: Floats
     min_s: Floats
     max_s: Floats
-    segments: Floats
-    """Into how many pieces the measurement's own events cut that time."""
-    created: Mapping[int, Floats] = field(default_factory=dict)
-    """The tasks that these created, by construct."""
-    percentiles: Floats | None = None
-    """From a trace, a row of own times for each value. Min and max are then own times too."""
+    created: Mapping[Construct, Floats] = field(default_factory=dict)
+    percentiles: Mapping[str, Floats] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Construct:
+    """The tasks of one directive. It is filled in while the measurement is read."""
+
+    number: int
+    """Its position among all, which are in source order."""
     region: Region
-    tasks: int
+    tasks: int = 0
     flaw: Flaw | None = None
     time_s: float = np.nan
     """Own time: without creating tasks and waiting."""
@@ -151,66 +80,77 @@ class Construct:
     waiting_s: float = np.nan
     min_s: float = np.nan
     max_s: float = np.nan
+    """Both are own times in a trace, and total times in a profile."""
     segments: float = np.nan
+    """Into how many pieces the measurement's own events cut the own time."""
     creation_s: float = np.nan
-    """What it took to create these tasks, wherever that happened. NaN if it was not recorded."""
+    """What it took to create these tasks, wherever that happened."""
     fastest_creation_s: float = np.nan
-    creates: Mapping[int, int] = field(default_factory=dict)
-    """The tasks that these created, by construct."""
-    sites: frozenset[int] = frozenset()
+    creates: dict[Construct, int] = field(default_factory=dict, repr=False)
+    """How many tasks these created."""
+    sites: Sequence[int] = ()
     """The places outside its own tasks that create it. Constructs that share one run together."""
     rounds: float = 1.0
     """How often, over all ranks, a fresh set of its tasks was started and waited for."""
     time_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
     created_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
-    depths: TagStatistics | None = None
-    sizes: TagStatistics | None = None
-    """By the whole number that a profile's tasks were tagged with as their size."""
-    groups: TagStatistics | None = None
-    """By the tag that the user asked for, unless that is the depth."""
-    percentiles: tuple[float, ...] = (np.nan,) * len(PERCENTILES)
-    critical_s: float = np.nan
-    """Its own time on the critical paths. Like the percentiles, it takes a trace."""
-    library_s: float = np.nan
-    """From a trace, its own time in MPI, file and runtime calls."""
     taskwaits: float = 0.0
-    """How many its tasks passed."""
     undeferred: float = 0.0
     """So many of its tasks ran at once, inside their creation, though the queue had room."""
     taskloop: Region | None = None
     """If the construct is a taskloop, the region that stands for it in the program."""
     function: str = ""
+    depths: TagStatistics | None = None
+
+    # Only a profile gives these.
+    sizes: TagStatistics | None = None
+    groups: TagStatistics | None = None
+    """By the tag that the user asked for, unless that is the depth."""
+    is_mixed: bool = False
+    """Whether different callers give it tasks of very different sizes."""
+
+    # Only a trace gives these.
     origin: str = ""
     """Which caller's tasks these are, where a directive serves several."""
-    preempted: int = 0
-    """How many of its tasks took so much longer than the others that they may have been."""
-    is_mixed: bool = False
-    """Whether a profile shows tasks of very different sizes from different callers."""
-
-    @property
-    def name(self) -> str:
-        return self.region.name
+    percentiles: dict[str, float] = field(default_factory=dict)
+    library_s: float = np.nan
+    """Own time in MPI, file and runtime calls."""
+    preempted_s: float = np.inf
+    """The shortest time for which one of its tasks seems to have been preempted."""
+    keeps_a_share: bool = False
+    """Whether its creators keep a part of their work and split that again."""
+    tasks_by_size: Ints = field(init=False, repr=False)
+    time_by_size_s: Floats = field(init=False, repr=False)
+    tasks_by_bulk: Ints = field(init=False, repr=False)
+    """A row for the children of its tasks of each bulk, and one for those tasks themselves."""
+    intervals: Mask = field(init=False, repr=False)
+    """The barrier intervals in which it ran."""
 
     @property
     def place(self) -> str:
         """`queens.c:33`."""
-        return place_of(self.taskloop or self.region) + f" under {self.origin}" * bool(self.origin)
+        place = place_of(self.taskloop or self.region)
+        return f"{place} under {self.origin}" if self.origin else place
 
     @property
     def mean_s(self) -> float:
         return self.time_s / self.tasks
 
+    @cached_property
+    def descendants(self) -> set[Construct]:
+        """Whose tasks it creates, directly or not."""
+        found: set[Construct] = set()
+        frontier = {self}
+        while frontier := {child for each in frontier for child in each.creates} - found:
+            found |= frontier
+        return found
+
     @property
-    def longest_unpreempted_s(self) -> float:
-        """A trace has counted the preempted tasks. A profile shows only the longest."""
-        is_outlier = preempted_from_s(self.mean_s) < self.max_s < LONGEST_PREEMPTION_S
-        is_profile = np.isnan(self.percentiles[0])
-        if is_outlier and is_profile and self.tasks >= LEAST_TASKS_TO_COMPARE:
-            return self.mean_s
-        return self.percentiles[PERCENTILES.index(90)] if self.preempted else self.max_s
+    def is_recursive(self) -> bool:
+        return self in self.descendants
 
 
-class Holdup(Enum):
+class Holdup(IntEnum):
     """What keeps threads from running tasks."""
 
     LOCK = auto()
@@ -236,7 +176,7 @@ class Holdup(Enum):
     """The evidence fits several of the others."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loss:
     """Times are those of the mean rank."""
 
@@ -251,11 +191,11 @@ class Loss:
     """The function or the critical section."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ThreadTimes:
     """Constructs that share their threads' waiting. Each array has an entry for each thread."""
 
-    constructs: tuple[int, ...]
+    constructs: Sequence[Construct]
     busy_s: Floats
     waiting_s: Floats
     """At their scheduling points, inside tasks and outside. It holds dispatching and idling."""
@@ -264,68 +204,128 @@ class ThreadTimes:
     """What the mean rank's threads did meanwhile, in tasks and outside, without lock waiting."""
     losses: Sequence[Loss] = ()
 
+    @property
+    def total_s(self) -> float:
+        return float((self.busy_s + self.waiting_s).sum())
 
-@dataclass(frozen=True, eq=False)
+    @property
+    def dispatch_s(self) -> float:
+        """Waiting per task on the thread that idled least, or 0 if that too must be idling."""
+        ran_enough = self.tasks >= 0.1 * self.tasks.max()
+        least_s = float((self.waiting_s[ran_enough] / self.tasks[ran_enough]).min())
+        return least_s if least_s <= SLOWEST_DISPATCH_S else 0.0
+
+    @property
+    def idle_share(self) -> float:
+        """The share of the threads' time in which they had no task to run."""
+        idle_s = np.maximum(self.waiting_s - 2 * self.dispatch_s * self.tasks, 0).sum()
+        return float(idle_s / self.total_s) if self.total_s > 0 else 0.0
+
+
+@dataclass(eq=False)
+class CriticalPath:
+    """Of the barrier intervals with tasks. Each rank that has tasks has its own graph."""
+
+    ranks: Ints
+    own_by_rank_s: Floats
+    library_by_rank_s: Floats
+    """The part of own time in MPI, file and runtime calls. It is no work, but holds a thread."""
+    span_by_rank_s: Floats
+    path_s: Floats
+    path_tasks: Ints
+    """Both are by construct, and last for the code outside tasks, over all ranks' paths."""
+    span_source: Literal["graph", "locks", "starts"] = "graph"
+    """The graph lacks held locks, and what tasks waited for to start."""
+
+    @property
+    def work_by_rank_s(self) -> Floats:
+        return np.maximum(self.own_by_rank_s - self.library_by_rank_s, 0)
+
+    @property
+    def work_s(self) -> float:
+        return float(self.work_by_rank_s.sum())
+
+    @property
+    def span_s(self) -> float:
+        return float(self.span_by_rank_s.max())
+
+    @property
+    def parallelism(self) -> float:
+        return float(self.own_by_rank_s.sum()) / self.span_s
+
+
+@dataclass(eq=False)
 class TaskStatistics:
     path: Path
     subject: str
     threads: int
     """Per process."""
+    ranks: int
     constructs: Sequence[Construct] = ()
     thread_times: Sequence[ThreadTimes] = ()
-    ranks: int = 1
     timer_s: float = np.nan
     """The shortest interval that the measurement can show: the cost of one of its events."""
     has_threads: bool = True
     """Whether the arrays by thread really tell threads apart."""
-    warnings: tuple[str, ...] = ()
-    is_trace: bool = False
-    """If so, every task has a depth, which counts the tasks that it is nested in."""
-    traced: TraceStatistics | None = None
-    """None for a profile, and for a trace whose tasks cannot be followed."""
+    warnings: list[str] = field(default_factory=list)
     unrecorded: tuple[str, str] | None = None
     """Without constructs, what suggests that the run had tasks all the same, and what to do."""
     narrowing: Narrowing = field(default_factory=Narrowing)
+    is_trace: bool = False
+    """If so, a task's depth counts the tasks that it is nested in."""
 
-    @cached_property
-    def edges(self) -> set[tuple[int, int]]:
-        """From each construct to those whose tasks it creates."""
-        return {(at, to) for at, each in enumerate(self.constructs) for to in each.creates}
+    # Only a trace whose tasks can be followed gives these.
+    graph: TaskGraph | None = None
+    span: CriticalPath | None = None
+    """None also where teams with tasks are nested, no time passed, or the run is not explained."""
+    traced_s: float = np.nan
+    """What the barrier intervals with tasks took, on the slowest rank."""
+    replayed_s: float = np.nan
+    """What a replay with the measured times and threads takes for them."""
+    is_explained: bool = True
+    """Whether that replay, or what the threads were seen to wait for, accounts for the run."""
 
-    @cached_property
-    def descendants(self) -> list[set[int]]:
-        return reachable_from_each(len(self.constructs), self.edges)
-
-    def places(self, constructs: Sequence[int]) -> str:
-        """Names up to three constructs, or two and how many more, and their function."""
-        members = [self.constructs[at] for at in constructs]
-        if len({(each.function, each.origin) for each in members}) > 1:
-            names, suffix = [self.places([at]) for at in constructs], ""
-        else:
-            names = [place_of(each.taskloop or each.region) for each in members]
-            function, origin = members[0].function, members[0].origin
-            suffix = f" in {function}" * bool(function) + f" under {origin}" * bool(origin)
-        return listed(names, most=3 if len(names) <= 3 else 2) + suffix
-
-    def sources(self, constructs: Sequence[int]) -> tuple[Place, ...]:
-        regions = [self.constructs[at].taskloop or self.constructs[at].region for at in constructs]
-        return tuple(map(source_of, regions[:_MOST_SOURCES]))
-
-    def thread_times_of(self, construct: int) -> ThreadTimes:
+    def times_of(self, construct: Construct) -> ThreadTimes:
         return next(times for times in self.thread_times if construct in times.constructs)
 
-    def has_one_creator(self, number: int) -> bool:
-        construct = self.constructs[number]
-        if construct.creates or construct.taskloop:
-            return False
-        if creators := sum(each.tasks for each in self.constructs if number in each.creates):
-            return creators <= max(construct.rounds, 1)
-        # On one thread, or with threads summed, the counts cannot tell one creator from many.
-        by_busiest = np.sort(construct.created_by_thread)[-self.ranks :].sum()
-        can_tell = self.has_threads and self.threads > 1
-        return can_tell and by_busiest >= _MOST_CREATIONS * construct.tasks
 
-    def imbalance(self, construct: int) -> float:
-        """The busiest thread's share of a construct's time over the mean thread's."""
-        times = self.constructs[construct].time_by_thread
-        return float(times.max() / times.mean()) if self.has_threads and times.sum() > 0 else np.nan
+def places(constructs: Sequence[Construct]) -> str:
+    """Names up to three constructs, or two and how many more, and their function."""
+    most = 3 if len(constructs) <= 3 else 2
+    if len({(each.function, each.origin) for each in constructs}) != 1:
+        return listed([places([each]) for each in constructs], most)
+    names = listed([place_of(each.taskloop or each.region) for each in constructs], most)
+    if function := constructs[0].function:
+        names += f" in {function}"
+    return f"{names} under {constructs[0].origin}" if constructs[0].origin else names
+
+
+def most_rounds(constructs: Iterable[Construct]) -> float:
+    return max(1.0, *(each.rounds for each in constructs))
+
+
+def intervals_of(constructs: Iterable[Construct]) -> Mask:
+    return np.asarray(np.any([each.intervals for each in constructs], axis=0))
+
+
+def creators_first(constructs: Iterable[Construct]) -> list[Construct]:
+    """Each after all that lead to its creation, but for those in a recursion with it."""
+    return sorted(constructs, key=lambda each: -len(each.descendants | {each}))
+
+
+def linked_groups(links: Mapping[Construct, Iterable[Hashable]]) -> list[list[Construct]]:
+    """Joins those that link to one another, or to the same thing. networkx is slow to load."""
+    leaders: dict[Hashable, Hashable] = {}
+
+    def leader(key: Hashable) -> Hashable:
+        while leaders.setdefault(key, key) != key:
+            key = leaders[key]
+        return key
+
+    for construct, keys in links.items():
+        for key in keys:
+            leaders[leader(construct)] = leader(key)
+    groups = defaultdict(list)
+    for construct in links:
+        groups[leader(construct)].append(construct)
+    return list(groups.values())

@@ -1,217 +1,275 @@
 """The tables and figures of `tasks`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.assessment import MOST_IN_DETAIL, Assessment
-from cubetools.analysis.tasks.bands import overheads, rows_to_show
-from cubetools.analysis.tasks.graph.model import PERCENTILE_KEYS
-from cubetools.analysis.tasks.statistics import DEPTH, TagStatistics
-from cubetools.results.description import Axis, Figure, Mark, Series, Table
-from cubetools.results.records import Field, columns_of
+from cubetools import units
+from cubetools.analysis.tasks.assessment import Assessment
+from cubetools.analysis.tasks.granularity import Judgement
+from cubetools.analysis.tasks.statistics import (
+    DEPTH,
+    PERCENTILES,
+    SIZE_EDGES_S,
+    Construct,
+    CriticalPath,
+    TaskStatistics,
+)
+from cubetools.results.description import Axis, Column, Figure, Mark, Series, Table
+from cubetools.results.records import Field, columns_of, record_of
 from cubetools.units import Unit
 
-_CONSTRUCT_FIELDS: Sequence[Field] = (
-    Field("name", "", Unit.TEXT),
-    Field("place", "construct", Unit.TEXT),
-    Field("function", "", Unit.TEXT),
-    Field("file", "", Unit.TEXT),
-    Field("line", "", Unit.INDEX),
+_MOST_IN_DETAIL, _MOST_SHOWN = 4, 12
+_MOST_ROWS, _FIRST_ROWS = 16, 4
+_OUTSIDE_TASKS = "outside tasks"
+_PLACE = Field("place", "construct", Unit.TEXT)
+_SUMS = (
     Field("tasks", "tasks", Unit.COUNT),
     Field("time_s", "own time", Unit.SECONDS),
     Field("mean_s", "mean", Unit.SECONDS),
-    Field("min_s", "", Unit.SECONDS),
-    Field("max_s", "", Unit.SECONDS),
-    *(Field(key, "", Unit.SECONDS) for key in PERCENTILE_KEYS),
-    Field("creation_s", "creation", Unit.SECONDS, optional=True),
-    Field("waiting_s", "", Unit.SECONDS),
-    Field("total_s", "", Unit.SECONDS),
-    Field("creation_cost_s", "", Unit.SECONDS),
-    Field("creation_cost_source", "", Unit.TEXT),
-    Field("overhead", "overhead", Unit.FRACTION),
-    Field("imbalance", "", Unit.RATIO),
-    Field("verdict", "verdict", Unit.TEXT),
-    Field("cause", "", Unit.TEXT),
-    Field("reason", "", Unit.TEXT),
-    Field("batch", "", Unit.COUNT),
-    Field("split", "", Unit.COUNT),
 )
-_NO_TAG = "no tag"
 _MIDDLE = (Field("median_s", "median", Unit.SECONDS), Field("p90_s", "90 %", Unit.SECONDS, True))
+_OVERHEAD = Field("overhead", "overhead", Unit.FRACTION)
 
 
-def construct_record(assessment: Assessment, number: int) -> dict[str, Any]:
-    stats, judgement = assessment.stats, assessment.judgements[number]
-    construct = stats.constructs[number]
-    by_thread = construct.time_by_thread if stats.has_threads else np.array([np.nan])
+def rows_to_show(count: int, notable: Iterable[int]) -> list[int]:
+    """All rows of a short table; of a long one, its two ends and the notable ones."""
+    if count <= _MOST_ROWS:
+        return list(range(count))
+    rows = {*range(_FIRST_ROWS), count - 1, *(row for row in notable if 0 <= row < count)}
+    # A fold that hides a single row saves nothing.
+    return sorted(rows | {row + 1 for row in rows if row + 2 in rows})
+
+
+def replay_note(traced_s: float, replayed_s: float) -> str:
+    if np.isnan(replayed_s):
+        return ""
+    return (
+        f"The traced run took {units.seconds(traced_s)}, and its replay with the measured "
+        f"times takes {units.seconds(replayed_s)}."
+    )
+
+
+def construct_record(judged: Judgement) -> dict[str, Any]:
+    construct = judged.construct
+    by_thread_s = construct.time_by_thread if judged.stats.has_threads else np.array([np.nan])
     return {
-        "name": construct.name,
+        "name": construct.region.name,
         "place": construct.place,
         "function": construct.function or None,
-        "file": construct.region.file,
-        "line": construct.region.line,
-        "tasks": construct.tasks,
-        "time_s": construct.time_s,
-        "mean_s": construct.mean_s,
-        "min_s": construct.min_s,
-        "max_s": construct.max_s,
-        **dict(zip(PERCENTILE_KEYS, construct.percentiles, strict=True)),
-        "creation_s": construct.creation_s,
-        "waiting_s": construct.waiting_s,
-        "total_s": construct.total_s,
-        "creation_cost_s": np.nan if construct.flaw else judgement.cost.seconds,
-        "creation_cost_source": None if construct.flaw else judgement.cost.source,
-        "overhead": judgement.overhead,
-        "least_thread_s": float(by_thread.min()),
-        "most_thread_s": float(by_thread.max()),
-        "imbalance": stats.imbalance(number),
-        "verdict": judgement.verdict,
-        "cause": judgement.cause,
-        "reason": judgement.reason,
-        "batch": judgement.batch,
-        "split": judgement.split,
+        **record_of(construct.region, "file line"),
+        **record_of(construct, "tasks time_s mean_s min_s max_s"),
+        **{key: construct.percentiles.get(key, np.nan) for key in PERCENTILES},
+        **record_of(construct, "creation_s waiting_s total_s"),
+        "creation_cost_s": np.nan if construct.flaw else judged.cost.seconds,
+        "creation_cost_source": None if construct.flaw else judged.cost.source,
+        "overhead": judged.overhead,
+        "least_thread_s": float(by_thread_s.min()),
+        "most_thread_s": float(by_thread_s.max()),
+        "imbalance": float(by_thread_s.max() / (by_thread_s.mean() or np.nan)),
+        **record_of(judged, "verdict cause reason batch split"),
     }
 
 
-def _sound_groups(assessment: Assessment, number: int, by: str) -> TagStatistics | None:
-    construct, recursion = assessment.stats.constructs[number], assessment.recursion_of(number)
-    if by != DEPTH:
-        return construct.groups
-    is_sound = assessment.stats.is_trace or (recursion and recursion.levels)
-    return construct.depths if is_sound else None
-
-
-def group_records(assessment: Assessment, number: int, by: str) -> list[dict[str, Any]]:
-    groups = _sound_groups(assessment, number, by)
-    if groups is None:
+def group_records(judged: Judgement, by: str) -> list[dict[str, Any]]:
+    """A construct's tasks by the value of a tag, if that is sound."""
+    construct = judged.construct
+    has_depths = judged.stats.is_trace or (judged.recursion and judged.recursion.depths)
+    groups = construct.depths if by == DEPTH else construct.groups
+    if not groups or (by == DEPTH and not has_depths):
         return []
-    construct = assessment.stats.constructs[number]
     mean_s = groups.time_s / groups.tasks
     columns = {
         DEPTH if by == DEPTH else "value": np.array(groups.values, object),
         "tasks": groups.tasks.astype(np.int64),
         "time_s": groups.time_s,
         "mean_s": mean_s,
-        "min_s": groups.min_s,
-        "max_s": groups.max_s,
+        **record_of(groups, "min_s max_s"),
         "creation_s": groups.tasks * construct.creation_s / construct.tasks,
         "waiting_s": groups.waiting_s,
-        "overhead": overheads(assessment.judgements[number].cost.seconds, mean_s),
+        "overhead": judged.cost.over(mean_s),
+        **groups.percentiles,
     }
-    if groups.percentiles is not None:
-        columns |= dict(zip(PERCENTILE_KEYS, groups.percentiles.T, strict=True))
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def untagged_time_s(assessment: Assessment, number: int, by: str) -> float:
-    groups = _sound_groups(assessment, number, by)
-    own_s = assessment.stats.constructs[number].time_s
-    return float(np.maximum(own_s - groups.time_s.sum(), 0)) if groups else np.nan
+def untagged_time_s(construct: Construct, rows: Sequence[dict[str, Any]]) -> float:
+    tagged_s = np.sum([row["time_s"] for row in rows] or np.nan)
+    return float(np.maximum(construct.time_s - tagged_s, 0))
 
 
-def tables(assessment: Assessment, by: str) -> Iterator[Table]:
-    constructs = assessment.stats.constructs
-    records = [construct_record(assessment, at) for at in range(len(constructs))]
-    yield Table(
-        "constructs",
-        "Task constructs",
-        columns_of(records, *_CONSTRUCT_FIELDS),
-        "Own time leaves out creating and waiting. Overhead is one creation over the mean.",
-        shown=assessment.notable,
+def _notable(run: Assessment) -> list[Construct]:
+    """All of a few constructs. Of many, those with the most at stake or the most time."""
+    weights = {
+        each: (judged.stake_s or 0, np.nan_to_num(each.time_s))
+        for each, judged in run.judgements.items()
+    }
+    if len(weights) <= _MOST_IN_DETAIL:
+        return list(weights)
+    return sorted(weights, key=weights.__getitem__, reverse=True)[:_MOST_SHOWN]
+
+
+def tables(run: Assessment, by: str) -> Iterator[Table]:
+    records, notable = list(map(construct_record, run.judgements.values())), _notable(run)
+    shown, stats = [each.number for each in notable], run.stats
+    columns = columns_of(
+        records,
+        "name",
+        _PLACE,
+        "function file line",
+        *_SUMS,
+        "min_s max_s p10_s median_s p90_s p99_s",
+        Field("creation_s", "creation", Unit.SECONDS, optional=True),
+        "waiting_s total_s creation_cost_s creation_cost_source",
+        _OVERHEAD,
+        "imbalance",
+        Field("verdict", "verdict", Unit.TEXT),
+        "cause reason batch split",
     )
-    is_trace = assessment.stats.is_trace
-    spread = [
-        Field("place", "construct", Unit.TEXT),
+    note = "Own time leaves out creating and waiting. Overhead is one creation over the mean."
+    yield Table("constructs", "Task constructs", columns, note, shown)
+    columns = columns_of(
+        records,
+        _PLACE,
         Field("min_s", "shortest", Unit.SECONDS),
-        *_MIDDLE * is_trace,
+        *(_MIDDLE if stats.is_trace else ()),
         Field("max_s", "longest", Unit.SECONDS),
-        Field("waiting_s", "waiting", Unit.SECONDS, optional=is_trace),
-        Field("least_thread_s", "" if is_trace else "least", Unit.SECONDS, optional=True),
-        Field("most_thread_s", "" if is_trace else "most", Unit.SECONDS, optional=True),
+        Field("waiting_s", "waiting", Unit.SECONDS, optional=stats.is_trace),
+        Field("least_thread_s", "" if stats.is_trace else "least", Unit.SECONDS, optional=True),
+        Field("most_thread_s", "" if stats.is_trace else "most", Unit.SECONDS, optional=True),
         Field("imbalance", "imbalance", Unit.RATIO),
-    ]
-    yield Table(
-        "threads",
-        "Spread over tasks and threads",
-        columns_of(records, *spread),
-        "A task's own time. Imbalance is the busiest thread's own time over the mean thread's."
-        if is_trace
-        else "Shortest and longest include a task's creating and waiting. Least and most are own "
-        "time on one thread, and imbalance is the most over the mean.",
-        shown=assessment.notable,
     )
-    yield _group_table(assessment, by)
+    note = (
+        "A task's own time. Imbalance is the busiest thread's own time over the mean thread's."
+        if stats.is_trace
+        else "Shortest and longest include a task's creating and waiting. Least and most are own "
+        "time on one thread, and imbalance is the most over the mean."
+    )
+    yield Table("threads", "Spread over tasks and threads", columns, note, shown)
+    yield _group_table(run, by, notable[:_MOST_IN_DETAIL])
+    if stats.graph:
+        yield _size_table(stats.constructs, shown[:_MOST_IN_DETAIL])
+    if stats.span:
+        yield from _span_tables(stats, stats.span, shown)
 
 
-def _group_table(assessment: Assessment, by: str) -> Table:
-    key, is_trace = DEPTH if by == DEPTH else "value", assessment.stats.is_trace
+def _group_table(run: Assessment, by: str, in_detail: Sequence[Construct]) -> Table:
+    key, is_trace = DEPTH if by == DEPTH else "value", run.stats.is_trace
     records: list[dict[str, Any]] = []
     shown: list[int] = []
-    for number, construct in enumerate(assessment.stats.constructs):
-        if not (rows := group_records(assessment, number, by)):
+    for each, judged in run.judgements.items():
+        if not (rows := group_records(judged, by)):
             continue
-        notable = [int(np.argmax([row[name] for row in rows])) for name in ("tasks", "time_s")]
-        if is_shown := number in assessment.notable[:MOST_IN_DETAIL]:
-            shown += [len(records) + row for row in rows_to_show(len(rows), notable)]
+        largest = [int(np.argmax([row[name] for row in rows])) for name in ("tasks", "time_s")]
+        chosen = rows_to_show(len(rows), largest)
         if not is_trace:
-            shown += [len(records) + len(rows)] * is_shown
-            untagged = {key: _NO_TAG, "time_s": untagged_time_s(assessment, number, by)}
+            chosen.append(len(rows))
+            untagged = {key: "no tag", "time_s": untagged_time_s(each, rows)}
             rows.append(dict.fromkeys(rows[0]) | untagged)
-        records += [{"name": construct.name, "place": construct.place, **row} for row in rows]
+        if each in in_detail:
+            shown += [len(records) + row for row in chosen]
+        records += [{"name": each.region.name, "place": each.place, **row} for row in rows]
     places = {record["place"] for record in records}
-    fields: list[Field] = [
-        Field("name", "", Unit.TEXT),
-        Field("place", "construct" if len(places) > 1 else "", Unit.TEXT),
+    columns = columns_of(
+        records,
+        "name",
+        _PLACE if len(places) > 1 else "place",
         Field(key, by, Unit.INDEX if by == DEPTH else Unit.TEXT),
-        Field("tasks", "tasks", Unit.COUNT),
-        Field("time_s", "own time", Unit.SECONDS),
-        Field("mean_s", "mean", Unit.SECONDS),
+        *_SUMS,
         Field("min_s", "" if is_trace else "min", Unit.SECONDS, optional=True),
-        *[Field("p10_s", "", Unit.SECONDS), *_MIDDLE, Field("p99_s", "", Unit.SECONDS)] * is_trace,
+        *(("p10_s", *_MIDDLE, "p99_s") if is_trace else ()),
         Field("max_s", "max", Unit.SECONDS, optional=True),
-        Field("creation_s", "", Unit.SECONDS),
+        "creation_s",
         Field("waiting_s", "" if is_trace else "waiting", Unit.SECONDS, optional=True),
-        Field("overhead", "overhead", Unit.FRACTION),
-    ]
-    return Table(
-        "depths" if by == DEPTH else "groups",
-        f"Tasks by {by}" + (f" at {places.pop()}" if len(places) == 1 else ""),
-        columns_of(records, *fields),
+        _OVERHEAD,
+    )
+    note = (
         "Depth is the nesting of tasks: 0 for a task that no other task created."
         if is_trace
         else "Min and max include creating and waiting. "
-        "The time under no tag is mostly the tag's own.",
-        shown=shown,
+        "The time under no tag is mostly the tag's own."
     )
+    title = f"Tasks by {by}" + (f" at {places.pop()}" if len(places) == 1 else "")
+    return Table("depths" if by == DEPTH else "groups", title, columns, note, shown)
 
 
-def figures(assessment: Assessment) -> Iterator[Figure]:
-    constructs = assessment.stats.constructs
-    by_depth = {
-        constructs[at].place: rows
-        for at in assessment.notable
-        if assessment.recursion_of(at)
-        and not constructs[at].flaw
-        and (rows := group_records(assessment, at, DEPTH))
-    }
+def _size_table(constructs: Sequence[Construct], in_detail: Sequence[int]) -> Table:
+    tasks, time_s = np.stack([(e.tasks_by_size, e.time_by_size_s) for e in constructs], axis=1)
+    number, size = np.nonzero(tasks)
+    members = [constructs[at] for at in number.tolist()]
+    tasks, time_s = tasks[number, size].astype(np.int64), time_s[number, size]
+    columns = [
+        Column("name", "", Unit.TEXT, [each.region.name for each in members]),
+        *columns_of(members, _PLACE if len(constructs) > 1 else "place"),
+        Column("from_s", "from", Unit.SECONDS, SIZE_EDGES_S[size]),
+        Column("to_s", "under", Unit.SECONDS, np.append(SIZE_EDGES_S[1:], np.nan)[size]),
+        Column("tasks", "tasks", Unit.COUNT, tasks),
+        Column("task_share", "share", Unit.FRACTION, tasks / [e.tasks for e in members]),
+        Column("time_s", "own time", Unit.SECONDS, time_s),
+        Column("time_share", "share", Unit.FRACTION, time_s / [e.time_s or 1 for e in members]),
+    ]
+    shown = np.flatnonzero(np.isin(number, in_detail))
+    return Table("sizes", "Tasks by own time", columns, shown=shown)
+
+
+def _span_tables(stats: TaskStatistics, span: CriticalPath, shown: list[int]) -> Iterator[Table]:
+    constructs = stats.constructs
+    if span.span_source == "graph":
+        work_s = [max(each.time_s - each.library_s, 0) for each in constructs]
+        columns = [
+            Column("name", "", Unit.TEXT, [*(e.region.name for e in constructs), _OUTSIDE_TASKS]),
+            Column(
+                "place", "construct", Unit.TEXT, [*(e.place for e in constructs), _OUTSIDE_TASKS]
+            ),
+            Column("work_s", "work", Unit.SECONDS, [*work_s, max(span.work_s - sum(work_s), 0)]),
+            Column("tasks", "tasks on path", Unit.COUNT, [*span.path_tasks[:-1].tolist(), None]),
+            Column("time_s", "time on path", Unit.SECONDS, span.path_s),
+            Column("share", "share", Unit.FRACTION, span.path_s / span.path_s.sum()),
+        ]
+        note = "Of the stretches between barriers that have tasks. "
+        note += "Ranks are summed. " if len(span.ranks) > 1 else ""
+        note += replay_note(stats.traced_s, stats.replayed_s)
+        yield Table("critical_path", "Critical path", columns, note, [*shown, len(constructs)])
+    with np.errstate(invalid="ignore"):
+        columns = [
+            Column("rank", "rank", Unit.INDEX, span.ranks),
+            Column("work_s", "work", Unit.SECONDS, span.work_by_rank_s),
+            Column("span_s", "span", Unit.SECONDS, span.span_by_rank_s),
+            Column(
+                "parallelism", "parallelism", Unit.NUMBER, span.own_by_rank_s / span.span_by_rank_s
+            ),
+        ]
+    yield Table("ranks", "Work and span by rank", columns, detail=True)
+
+
+def figures(run: Assessment) -> Iterator[Figure]:
+    sound = [run.judgements[each] for each in _notable(run) if not each.flaw]
+    by_depth = {e.construct.place: group_records(e, DEPTH) for e in sound if e.recursion}
 
     def lines(key: str) -> list[Series]:
         return [
             Series(place, [row[DEPTH] for row in rows], [row[key] for row in rows], "joined points")
             for place, rows in by_depth.items()
+            if rows
         ]
 
     depth, overhead = Axis("depth", Unit.INDEX), Axis("overhead", Unit.FRACTION, log=True)
-    aim = [Mark("target", assessment.goal.target, axis="y")]
-    if by_depth:
+    aim = [Mark("target", run.goal.target, axis="y")]
+    if any(by_depth.values()):
         mean = Axis("mean own time", Unit.SECONDS, log=True)
         yield Figure("task_time", "Task time by depth", depth, mean, lines("mean_s"))
         yield Figure("overhead", "Overhead by depth", depth, overhead, lines("overhead"), aim)
-    elif sound := [at for at in assessment.notable if not constructs[at].flaw]:
-        shares = [assessment.judgements[at].overhead for at in sound]
-        points = Series("overhead", [constructs[at].place for at in sound], shares, "points")
-        construct_axis = Axis("construct", Unit.TEXT)
-        yield Figure("overhead", "Overhead by construct", construct_axis, overhead, [points], aim)
+    elif sound:
+        names, shares = [e.construct.place for e in sound], [e.overhead for e in sound]
+        points, x = Series("overhead", names, shares, "points"), Axis("construct", Unit.TEXT)
+        yield Figure("overhead", "Overhead by construct", x, overhead, [points], aim)
+    if run.stats.graph:
+        middles_s = np.maximum(SIZE_EDGES_S, SIZE_EDGES_S[1] / 3) * np.sqrt(3)
+        series = [
+            Series(place, middles_s[tasks > 0], tasks[tasks > 0], "joined points")
+            for place, tasks in ((e.construct.place, e.construct.tasks_by_size) for e in sound)
+        ]
+        size, count = Axis("own time", Unit.SECONDS, log=True), Axis("tasks", Unit.COUNT, log=True)
+        yield Figure("sizes", "Tasks by own time", size, count, series)

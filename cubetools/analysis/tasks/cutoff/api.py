@@ -6,10 +6,12 @@ from os import PathLike
 from typing import Unpack
 
 from cubetools.analysis.inputs.arguments import flattened
+from cubetools.analysis.inputs.profiles import Measurement
+from cubetools.analysis.tasks.advice.choice import Advice
 from cubetools.analysis.tasks.cutoff.result import CutoffResult, analyse_runs, analyse_table
 from cubetools.analysis.tasks.cutoff.verify import Verification, depths_to_time, sizes_to_time
 from cubetools.analysis.tasks.goal import DEFAULT_TARGET, Goal
-from cubetools.analysis.tasks.inputs import Measurement, task_statistics
+from cubetools.analysis.tasks.inputs import task_statistics
 from cubetools.errors import InputError
 from cubetools.formats.experiment import crashed_runs, find_experiments
 from cubetools.formats.tables import Named, is_table
@@ -53,12 +55,7 @@ def cutoff(
         runs += [experiment.path for path in paths for experiment in find_experiments(path)]
         with Workers.open(jobs, scheduler) as workers:
             all_stats = [task_statistics(run, workers, **narrow) for run in runs]
-        result = analyse_runs(all_stats, goal)
-        lost = [
-            f"{run} has no result, and is left out." for path in paths for run in crashed_runs(path)
-        ]
-        narrowed = tuple(stats.narrowing for stats in all_stats)
-        result = replace(result, warnings=(*result.warnings, *lost), narrowed=narrowed)
+        result = analyse_runs(all_stats, goal, [run for at in paths for run in crashed_runs(at)])
     else:
         raise InputError("Give a run, or a table of tasks by depth.")
     return result if verify is None else _verified(result, verify, repeats)
@@ -74,9 +71,18 @@ def _verified(result: CutoffResult, command: str, repeats: int) -> CutoffResult:
         )
     if repeats < 1:
         raise InputError(f"repeats must be 1 or more, not {repeats}.")
-    if not result.recommendations or not (advice := result.recommendations[0].advice):
-        return replace(result, warnings=(*result.warnings, "There is no cut-off to verify."))
-    first, warnings = result.recommendations[0], list(result.warnings)
+    first, warnings = next(iter(result.recommendations), None), list(result.warnings)
+    if not isinstance(first, Advice):
+        return replace(result, warnings=(*warnings, "There is no cut-off to verify."))
+    is_depth = _DEPTH in command
+    if not (choice := first.by_depth if is_depth else first.by_size):
+        tag, other = ("DEPTH", _SIZE) if is_depth else ("SIZE", _DEPTH)
+        raise InputError(
+            f"The run has no {tag.lower()}s to fill in. Profile it with CUBETOOLS_{tag} "
+            f"(`cubetools header`), or verify {other}."
+        )
+    if not is_depth and not choice.chosen:
+        return replace(result, warnings=(*warnings, "There is no threshold to verify."))
     if len(result.recommendations) > 1:
         warnings.append(f"Only the cut-off at {first.place} was verified.")
     if first.threads > usable_cores():
@@ -84,22 +90,7 @@ def _verified(result: CutoffResult, command: str, repeats: int) -> CutoffResult:
             f"The command was given {first.threads} threads, more than the {usable_cores()} cores "
             "here. Unless it runs elsewhere, its timings do not show the larger machine."
         )
-    if _DEPTH in command and advice.by_depth:
-        timings = time_command(
-            command, _DEPTH, depths_to_time(advice.by_depth), repeats, first.threads
-        )
-        verification = Verification(advice.by_depth, timings)
-    elif _SIZE in command and advice.by_size and advice.by_size.chosen:
-        timings = time_command(
-            command, _SIZE, sizes_to_time(advice.by_size), repeats, first.threads
-        )
-        verification = Verification(advice.by_size, timings, "threshold")
-    elif _SIZE in command and advice.by_size:
-        return replace(result, warnings=(*result.warnings, "There is no threshold to verify."))
-    else:
-        tag, other = ("DEPTH", _SIZE) if _DEPTH in command else ("SIZE", _DEPTH)
-        raise InputError(
-            f"The run has no {tag.lower()}s to fill in. Profile it with CUBETOOLS_{tag} "
-            f"(`cubetools header`), or verify {other}."
-        )
+    values = depths_to_time(choice) if is_depth else sizes_to_time(choice)
+    timings = time_command(command, _DEPTH if is_depth else _SIZE, values, repeats, first.threads)
+    verification = Verification(choice, timings, "depth" if is_depth else "threshold")
     return replace(result, verification=verification, warnings=tuple(warnings))

@@ -1,6 +1,6 @@
 import click
 
-from cubetools.analysis.tasks.options import goal_options
+from cubetools.analysis.tasks.command import goal_options
 from cubetools.commands.narrowing import narrowing_options
 from cubetools.commands.options import jobs_option, prints_result, scheduler_option
 from cubetools.commands.table_options import column_option

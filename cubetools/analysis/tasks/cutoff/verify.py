@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.cutoff.advise import Choice
+from cubetools.analysis.tasks.advice.choice import Choice
 from cubetools.results.description import Column, Finding, Table
 from cubetools.units import Unit
 
@@ -19,14 +19,14 @@ _LEAST_REPEATS = 3
 
 
 def depths_to_time(choice: Choice) -> list[int]:
-    first, second = choice.prediction.cutoffs[:2]
+    first, second = choice.cutoffs[:2]
     depths = choice.cutoff + _STEPS
     return [int(each) for each in depths if (each - first) * (second - first) >= 0]
 
 
 def sizes_to_time(choice: Choice) -> list[int]:
-    tasks, sizes = choice.prediction.tasks[1:], choice.prediction.cutoffs[1:]
-    wanted = max(choice.tasks, 1) * _TASKS_A_STEP ** _STEPS[:, None]
+    tasks, sizes = choice.tasks[1:], choice.cutoffs[1:]
+    wanted = max(choice.tasks[choice.chosen], 1) * _TASKS_A_STEP ** _STEPS[:, None]
     nearest = sizes[np.abs(np.log(tasks / wanted)).argmin(axis=1)]
     return sorted({choice.cutoff, *nearest.tolist()})
 
@@ -46,11 +46,11 @@ class Verification:
         return (
             len(self.timings[one]) >= _LEAST_REPEATS
             and max(self.timings[one]) < min(self.timings[other])
-            and self._median(other) > (1 + self.choice.target) * self._median(one)
+            and self._median(other) > (1 + self.choice.setup.target) * self._median(one)
         )
 
     def finding(self) -> Finding:
-        advised, noun, target = self.choice.cutoff, self.noun, self.choice.target
+        advised, noun, target = self.choice.cutoff, self.noun, self.choice.setup.target
         better = [each for each in self.timings if self._beats(each, advised)]
         fastest = min(better or self.timings, key=self._median)
         loss = self._median(advised) / self._median(fastest) - 1
@@ -90,9 +90,8 @@ class Verification:
         cutoffs = sorted(self.timings)
         medians = np.array([self._median(cutoff) for cutoff in cutoffs])
         # Past the deepest task, a cut-off changes nothing.
-        prediction = self.choice.prediction
-        entries = np.abs(prediction.cutoffs - np.array(cutoffs)[:, None]).argmin(axis=1)
-        predicted = prediction.relative_time[entries]
+        entries = np.abs(self.choice.cutoffs - np.array(cutoffs)[:, None]).argmin(axis=1)
+        predicted = self.choice.relative_time[entries]
         repeats = units.counted(len(self.timings[cutoffs[0]]), "run")
         return Table(
             "verified",

@@ -1,1 +1,1 @@
-"""Rebuilds the task graph of a trace, and replays it. All but `model` load Numba."""
+"""Rebuilds the task graph of a trace, measures it and replays it. All of this loads Numba."""

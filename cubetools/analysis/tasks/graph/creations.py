@@ -1,107 +1,99 @@
-"""Counts who creates whom in a task graph."""
+"""Counts who creates whom in a task graph.
 
-from typing import Any, NamedTuple
+A batch is what one task creates between two of its waits.
+"""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph.model import (
-    END,
-    IMPLICIT,
-    TASKWAIT,
-    Indexes,
-    TaskGraph,
-)
-from cubetools.arrays import Floats, Ints
+from cubetools.analysis.tasks.statistics import Construct, creators_first
+from cubetools.analysis.tasks.task_graph import END, IMPLICIT, TASKWAIT, Records, TaskGraph
+from cubetools.arrays import Floats, Mask, int_record
 from cubetools.runtime.kernels import kernel
 
+# A recursion that keeps a part waits once more for nearly every other task that it creates.
+_LEAST_REPEATED_WAITS = 0.1
 
-class CreationCounts(NamedTuple):
-    """Matrices go from a creator's construct, or from implicit tasks (last), to a child's.
+_COUNTS = int_record("waits repeated_waits rounds last_batch own_rounds most_rounds")
+"""By construct. `repeated_waits` are its creator's, with nothing created in between.
 
-    A batch is what one task creates between two of its waits.
-    """
-
-    created: Ints
-    batches: Ints
-    together: Ints
-    """From the construct that opens a batch to those in it."""
-    implicit_rounds: Ints
-    """By construct, summed over barrier intervals, the most batches of one implicit task."""
-    repeated_waits: Ints
-    """By construct, how often its creator waited again with nothing created in between."""
-    waits: Ints
-    """By construct, and last for implicit tasks, the taskwaits that they passed."""
-    created_by_thread: Floats
-    interval_own_s: Floats
-    interval_constructs: Indexes
-    """Pairs of an interval and a construct that ran in it."""
+`rounds` sums, over barrier intervals, the most batches in which one implicit task created it.
+"""
+_PAIR = int_record("created batches opened")
+"""By two constructs: the tasks and batches of the second that the first created, and the batches
+with the second that a task of the first opened.
+"""
 
 
-def count_creations(graph: TaskGraph, constructs: int, first_tasks: Ints) -> CreationCounts:
-    matrices = np.zeros((3, constructs + 1, constructs), np.int64)
-    counts = CreationCounts(
-        created=matrices[0],
-        batches=matrices[1],
-        together=matrices[2],
-        implicit_rounds=np.zeros(constructs, np.int64),
-        repeated_waits=np.zeros(constructs, np.int64),
-        waits=np.zeros(constructs + 1, np.int64),
-        created_by_thread=np.zeros((constructs, len(first_tasks) - 1)),
-        interval_own_s=np.zeros(len(graph.intervals.rank)),
-        interval_constructs=np.empty((len(graph.tasks), 2), np.int32),
-    )
-    seen = np.full((5, constructs), -1)
-    arrays = (graph.order, graph.tasks, graph.steps, graph.intervals.bounds, first_tasks)
-    pairs = _count_creations(arrays, tuple(counts), seen)
-    return counts._replace(interval_constructs=counts.interval_constructs[:pairs].copy())
+def count_creations(graph: TaskGraph, constructs: Sequence[Construct], is_cpu: Mask) -> Floats:
+    """Fills in how the constructs hang together, and gives each barrier interval's own time."""
+    count = len(constructs)
+    # The last rows are for implicit tasks.
+    counts, pairs = np.zeros(count + 1, _COUNTS), np.zeros((count + 1, count), _PAIR)
+    ran, own_s = np.zeros((count, len(graph.rank)), np.bool_), np.zeros(len(graph.rank))
+    by_thread = np.zeros((count, len(is_cpu)))
+    arrays = (graph.order, graph.tasks, graph.steps, graph.implicits, graph.bounds)
+    _count(arrays, counts, pairs, ran, by_thread, own_s)
+
+    cost_s = np.nan_to_num([each.creation_s / each.tasks for each in constructs])
+    for at, each in enumerate(constructs):
+        created = pairs["created"][at]
+        each.total_s = each.time_s + each.waiting_s + float(created @ cost_s)
+        each.creates = {constructs[to]: int(created[to]) for to in np.flatnonzero(created).tolist()}
+        if each.taskloop:
+            each.creates.pop(each, None)
+        each.sites = np.flatnonzero(pairs["opened"][:, at]).tolist()
+        each.taskwaits, each.rounds = float(counts["waits"][at]), float(counts["rounds"][at])
+        each.keeps_a_share = counts["repeated_waits"][at] > _LEAST_REPEATED_WAITS * each.tasks
+        each.intervals, each.created_by_thread = ran[at], by_thread[at, is_cpu]
+    for creator in creators_first(constructs):
+        for child in creator.creates:
+            if creator not in child.descendants:
+                batches = int(pairs["batches"][creator.number, child.number])
+                child.rounds += max(creator.rounds, 1) * max(batches / creator.tasks, 1)
+    return own_s
 
 
 @kernel
-def _count_creations(arrays: Any, counts: Any, seen: Ints) -> int:
-    order, tasks, steps, bounds, first_tasks = arrays
-    created, batches, together, rounds, repeated_waits, waits, by_thread, own_s, pairs = counts
-    # By construct: where it was last seen, its batches in this implicit task, and their maximum.
-    last_batch, last_implicit, last_interval, own_rounds, most_rounds = 0, 1, 2, 3, 4
-    implicit, interval, batch, thread, paired = -1, -1, 0, 0, 0
+def _count(
+    arrays: Any, counts: Records, pairs: Records, ran: Mask, by_thread: Floats, own_s: Floats
+) -> None:
+    order, tasks, steps, implicits, bounds = arrays
+    implicit, interval, batch = -1, -1, 0
     for number in order:
         creator = tasks[number].construct
         if creator == IMPLICIT:
             implicit += 1
-            interval += implicit == bounds[interval + 1]
+            counts["own_rounds"][:] = 0
+            if implicit == bounds[interval + 1]:
+                interval += 1
+                counts["most_rounds"][:] = 0
         own_s[interval] += tasks[number].own_s
-        while number < first_tasks[thread]:
-            thread -= 1
-        while number >= first_tasks[thread + 1]:
-            thread += 1
         at, opener, child = tasks[number].first_step, -1, -1
-        while steps[at].then != END:
+        while steps[at].then > END:
             then = steps[at].then
             at += 1
             if then < 0:
-                waits[creator] += then == TASKWAIT
+                counts[creator].waits += then == TASKWAIT
                 if opener < 0 <= child and then == steps[at - 2].then == TASKWAIT:
-                    repeated_waits[child] += 1
+                    counts[child].repeated_waits += 1
                 opener = -1
                 continue
             child = tasks[then].construct
-            created[creator, child] += 1
-            by_thread[child, thread] += 1
+            pairs[creator, child].created += 1
+            by_thread[child, implicits[implicit].location] += 1
             if opener < 0:
                 opener, batch = child, batch + 1
-            if seen[last_batch, child] == batch:
+            of_child = counts[child]
+            if of_child.last_batch == batch:
                 continue
-            seen[last_batch, child] = batch
-            batches[creator, child] += 1
-            together[opener, child] += 1
-            if seen[last_interval, child] != interval:
-                seen[last_interval, child], seen[most_rounds, child] = interval, 0
-                pairs[paired, 0], pairs[paired, 1] = interval, child
-                paired += 1
+            of_child.last_batch, ran[child, interval] = batch, True
+            pairs[creator, child].batches += 1
+            pairs[opener, child].opened += 1
             if creator == IMPLICIT:
-                if seen[last_implicit, child] != implicit:
-                    seen[last_implicit, child], seen[own_rounds, child] = implicit, 0
-                seen[own_rounds, child] += 1
-                if seen[own_rounds, child] > seen[most_rounds, child]:
-                    seen[most_rounds, child] += 1
-                    rounds[child] += 1
-    return paired
+                of_child.own_rounds += 1
+                if of_child.own_rounds > of_child.most_rounds:
+                    of_child.most_rounds += 1
+                    of_child.rounds += 1

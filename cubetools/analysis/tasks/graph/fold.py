@@ -1,14 +1,13 @@
 """Folds each thread's events into its tasks. Parts are independent, and everything pickles."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from cubetools.analysis.tasks.directives import (
-    construct_key,
+    construct_numbers,
     in_source_order,
     is_depend_wait,
     is_lock,
@@ -17,8 +16,8 @@ from cubetools.analysis.tasks.directives import (
 )
 from cubetools.analysis.tasks.graph import fold_kernel as kernels
 from cubetools.analysis.tasks.graph.fold_kernel import Role, Status
-from cubetools.analysis.tasks.graph.model import STEP, Indexes, Records
-from cubetools.arrays import Ints
+from cubetools.analysis.tasks.task_graph import STEP, TASK, Records
+from cubetools.arrays import Floats, with_room
 from cubetools.errors import InputError
 from cubetools.model.trace import Batch, Kind, Part, Trace
 from cubetools.profile.region import Category, Region
@@ -32,102 +31,69 @@ _LEAST_SNAPSHOTS, _MOST_SNAPSHOTS = 2**9, 2**15
 _LIBRARIES = (Category.MPI, Category.IO, Category.RUNTIME, Category.STARTUP)
 
 
-@dataclass(eq=False)
-class ThreadTasks:
-    """The tasks that ended on one thread. Their steps create generation numbers, not tasks."""
-
-    location: int
-    status: Status
-    totals: np.void
-    """A `fold_kernel.THREAD`."""
-    steps: list[Records]
-    tasks: list[Records]
-    waiting_s: list[Records]
-    """These three come in blocks."""
-    implicits: Records
-    by_construct: Records
-    snapshots: Records
-    origins: Records
-    paths: Indexes
-    """For each path of the origins, its regions from the innermost on, and then -1."""
-
-
-@dataclass(frozen=True, eq=False)
 class TaskFold:
-    constructs: list[Region]
-    """All that the trace defines, whether they ran or not."""
-    roles: Ints
-    construct_of: Ints
-    """Like `roles`, by region."""
-    teams: int
-    tick_s: float
-    instants: range
-    """The ticks at which every thread's snapshots are taken."""
-
-    @classmethod
-    def of(cls, trace: Trace) -> "TaskFold":
-        constructs = in_source_order(filter(_is_construct, trace.regions))
-        if len(constructs) > MOST_CONSTRUCTS:
+    def __init__(self, trace: Trace) -> None:
+        self.directives = in_source_order(filter(_is_construct, trace.regions))
+        """All that the trace defines, whether they ran or not."""
+        if len(self.directives) > MOST_CONSTRUCTS:
             raise InputError(
-                f"{trace.path} has {len(constructs):,} task constructs, and the limit is "
+                f"{trace.path} has {len(self.directives):,} task constructs, and the limit is "
                 f"{MOST_CONSTRUCTS:,}. Instrument a part of the program."
             )
-        numbers = {construct_key(region): at for at, region in enumerate(constructs)}
+        self.roles = np.array([_role(each) for each in trace.regions], np.int64)
+        self.directive_of = construct_numbers(self.directives, trace.regions)
+        self.teams, self.tick_s = len(trace.communicators), 1 / trace.ticks_per_second
         snapshots = _SNAPSHOTS_OF_ALL_THREADS // len(trace.locations)
         snapshots = min(max(snapshots, _LEAST_SNAPSHOTS), _MOST_SNAPSHOTS)
         between = (trace.end - trace.start) // snapshots + 1
-        return cls(
-            constructs,
-            np.array([_role(region) for region in trace.regions], np.int64),
-            np.array([numbers.get(construct_key(each), -1) for each in trace.regions], np.int64),
-            len(trace.communicators),
-            1 / trace.ticks_per_second,
-            range(trace.start + between // 2, trace.end, between),
-        )
+        self.instants = range(trace.start + between // 2, trace.end, between)
+        """The ticks at which every thread's snapshots are taken."""
 
-    def follow(self, part: Part) -> list[ThreadTasks]:
+    def follow(self, part: Part) -> list["ThreadTasks"]:
         # An OTF2 part gives one location after another.
         by_location = groupby(part.batches(), lambda batch: batch.location)
-        return [self._follow(location, batches) for location, batches in by_location]
+        return [ThreadTasks(self, location, batches) for location, batches in by_location]
 
-    def count_visits(self, part: Part) -> Ints:
-        visits = np.zeros(len(self.roles), np.int64)
+    def count(self, part: Part) -> Floats:
+        """The creations and starts of each directive, for tasks that cannot be followed."""
+        visits = np.zeros(len(self.roles))
         for batch in part.batches():
             visits += np.bincount(batch.ref[batch.kind == Kind.ENTER], minlength=len(visits))
-        return visits
+        by_role = np.zeros((len(Role), len(self.directives) + 1))
+        np.add.at(by_role, (self.roles, self.directive_of), visits)
+        return by_role[[Role.CREATION, Role.TASK], :-1]
 
-    def count_tasks(self, visits: Ints) -> list[int]:
-        """By construct. It is all that can be said of tasks that cannot be followed."""
-        created, started = (
-            np.bincount(self.construct_of + 1, visits * (self.roles == role))[1:]
-            for role in (Role.CREATION, Role.TASK)
-        )
-        # An untied task may be entered more than once.
-        return [int(count) for count in np.where(created > 0, created, started)]
 
-    def _follow(self, location: int, batches: Iterable[Batch]) -> ThreadTasks:
-        totals, status = np.zeros(1, kernels.THREAD), Status.OK.value
-        thread, by_construct = totals[0], np.zeros(len(self.constructs), kernels.CONSTRUCT)
-        totals["shortest"] = by_construct["fastest_creation"] = kernels.NEVER
-        totals["lock"] = by_construct["created_in"] = -1
-        totals["next_snapshot"], totals["snapshot_ticks"] = self.instants.start, self.instants.step
-        intervals, regions = np.zeros(self.teams + 1, np.int64), (self.roles, self.construct_of)
-        stack = Stack.empty(len(self.roles) + 1, kernels.FRAME)
-        open_steps, implicits = np.empty(0, STEP), np.empty(0, kernels.IMPLICIT_TASK)
-        snapshots = np.zeros(len(self.instants), kernels.SNAPSHOT)
-        origins = np.empty(0, kernels.ORIGIN)
-        paths = np.empty((kernels.MOST_PATHS + 1, kernels.PATH_LENGTH), np.int32)
-        steps, tasks, waiting_s = map(_Blocks, (STEP, kernels.UNLINKED_TASK, np.dtype("f4")))
+class ThreadTasks:
+    """The tasks that ended on one thread. Their steps create generation numbers, not tasks.
+
+    `steps`, `tasks` and each task's `waiting_s` are lists of blocks. `fold_kernel` has the records.
+    """
+
+    def __init__(self, fold: TaskFold, location: int, batches: Iterable[Batch]) -> None:
+        self.location, self.status = location, Status.OK.value
+        totals = np.zeros(1, kernels.THREAD)
+        self.totals = thread = totals[0]
+        self.by_construct = np.zeros(len(fold.directives), kernels.CONSTRUCT)
+        self.snapshots = np.zeros(len(fold.instants), kernels.SNAPSHOT)
+        thread["shortest"] = self.by_construct["fastest_creation"] = kernels.NEVER
+        thread["lock"] = self.by_construct["created_in"] = -1
+        thread["next_snapshot"], thread["snapshot_ticks"] = fold.instants.start, fold.instants.step
+        intervals, regions = np.zeros(fold.teams + 1, np.int64), (fold.roles, fold.directive_of)
+        stack = Stack.empty(len(fold.roles) + 1, kernels.FRAME)
+        open_steps, origins = np.empty(0, STEP), np.empty(0, kernels.ORIGIN)
+        implicits = np.empty(0, kernels.IMPLICIT_TASK)
+        steps, tasks, waiting_s = map(_Blocks, (STEP, TASK, np.dtype("f4")))
         for batch in (batch for batch in batches if len(batch.time)):
             room = len(batch.time) + int(thread["top"]) + 2
             stack = stack.with_room(room)
-            implicits = _with_room(implicits, room + thread["implicits"])
-            origins = _with_room(origins, room + thread["origins"])
-            open_steps = _with_room(open_steps, room + thread["open"])
+            implicits = with_room(implicits, thread["implicits"], room)
+            origins = with_room(origins, thread["origins"], room)
+            open_steps = with_room(open_steps, thread["open"], room)
             out = (
-                self.tick_s,
+                fold.tick_s,
                 open_steps,
-                snapshots,
+                self.snapshots,
                 steps.room(room + thread["open"], thread["steps"]),
                 tasks.room(room, thread["tasks"]),
                 waiting_s.room(room, thread["tasks"]),
@@ -135,25 +101,19 @@ class TaskFold:
                 int(thread["tasks"]),
             )
             events = (batch.time, batch.kind, batch.ref, batch.index, batch.value)
-            state = (totals, intervals, implicits, by_construct, (origins, paths))
-            if status := kernels.follow(events, regions, state, stack, out):
+            state = (totals, intervals, implicits, self.by_construct, origins)
+            self.status = kernels.follow(events, regions, state, stack, out)
+            if self.status:
                 break
-        if thread["top"] and not status:
-            status = kernels.close(totals, implicits, stack, out)
-        snapshots["unstarted"][thread["snapshots"] :] = thread["unstarted"]
-        return ThreadTasks(
-            location,
-            Status(status),
-            thread.copy(),
-            steps.sealed(thread["steps"]),
-            tasks.sealed(thread["tasks"]),
-            waiting_s.sealed(thread["tasks"]),
-            implicits[: thread["implicits"]].copy(),
-            by_construct,
-            snapshots,
-            origins[: thread["origins"]].copy(),
-            paths[: thread["paths"] + 1],
-        )
+        if thread["top"] and not self.status:
+            self.status = kernels.close(totals, implicits, stack, out)
+        self.snapshots["unstarted"][thread["snapshots"] :] = thread["unstarted"]
+        self.steps = steps.sealed(thread["steps"])
+        self.tasks = tasks.sealed(thread["tasks"])
+        self.waiting_s = waiting_s.sealed(thread["tasks"])
+        self.origins = origins[: thread["origins"]].copy()
+        self.implicits = implicits[: thread["implicits"]].copy()
+        self.implicits["location"] = location
 
 
 class _Blocks:
@@ -179,14 +139,6 @@ class _Blocks:
         if self._block.nbytes < _BLOCK_BYTES // 2:
             last = last.view(np.uint8).copy().view(last.dtype)
         return [*self._full, last]
-
-
-def _with_room(records: Records, size: int) -> Records:
-    if len(records) >= size:
-        return records
-    larger = np.empty(2 * size, records.dtype)
-    larger[: len(records)] = records
-    return larger
 
 
 def _is_construct(region: Region) -> bool:

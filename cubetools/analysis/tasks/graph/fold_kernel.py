@@ -9,14 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph.model import (
-    END,
-    GROUP_BEGIN,
-    GROUP_END,
-    IMPLICIT,
-    TASKWAIT,
-    Records,
-)
+from cubetools.analysis.tasks.task_graph import END, GROUP_BEGIN, GROUP_END, IMPLICIT, TASKWAIT
 from cubetools.arrays import Ints, int_record
 from cubetools.model.trace import Kind
 from cubetools.runtime.kernels import inlined, kernel
@@ -51,7 +44,7 @@ class Status(IntEnum):
 # Times in these are ticks.
 THREAD = int_record(
     "last top open steps tasks implicits is_between flushed shortest steals unstarted lock "
-    "lock_region lock_caller next_snapshot snapshot_ticks snapshots open_snapshot origins paths"
+    "lock_region lock_caller next_snapshot snapshot_ticks snapshots open_snapshot origins"
 )
 """`top` is the running task's depth on the stack, and `lock` the outermost that is held, or -1."""
 FRAME = int_record(
@@ -60,24 +53,14 @@ FRAME = int_record(
 )
 IMPLICIT_TASK = int_record(
     "task first_task outer team number is_nested thread low high begin end started busy library "
-    "waiting path path_depth"
+    "waiting origin path_depth location"
 )
 """`number` counts a team's barrier intervals. In it, the thread created `low` to `high`.
 
-`path` is where its own code last created a task, or -1. That holds while `path_depth` is open.
+`origin` is that of its own code's last creation, or -1. It holds while `path_depth` is open.
 """
 CONSTRUCT = int_record("ended library creation fastest_creation undeferred created_in")
 """`created_in` is the last taskgroup in which a task of another construct created it, or -1."""
-UNLINKED_TASK = np.dtype(
-    [
-        ("first_step", "i4"),
-        ("construct", "i2"),
-        ("generation", "u4"),
-        ("creator", "i4"),
-        ("segments", "f4"),
-    ]
-)
-"""A `TASK` with its name in the trace, in the room that its depth and own time will take."""
 SNAPSHOT = np.dtype(
     [
         ("is_in_team", "?"),
@@ -100,9 +83,9 @@ SNAPSHOT = np.dtype(
 Its step lies between `before` and `then`, where 0 is a creation and `END` also a task's start.
 `unstarted` counts the tasks that it created, less those that it started.
 """
-ORIGIN = np.dtype([("implicit", "i4"), ("generation", "i4"), ("path", "i4")])
-"""From this creation on, an implicit task creates its tasks on another call path."""
-MOST_PATHS, PATH_LENGTH = 64, 16
+_PATH_LENGTH = 16
+ORIGIN = np.dtype([("implicit", "i4"), ("task", "i4"), ("path", "i4", _PATH_LENGTH)])
+"""From this task on, an implicit task creates on another path: regions from the innermost on."""
 
 NEVER = 2**62
 _UNNAMED = -2
@@ -113,7 +96,7 @@ _FOLLOWED = sum(
         *range(Kind.TEAM_BEGIN, Kind.TASK_COMPLETE + 1),
     )
 )
-_LAST_GENERATION = 2**32 - 1
+_LAST_GENERATION, _MOST_SEGMENTS = 2**32 - 1, 2**31 + END
 
 
 @inlined
@@ -137,7 +120,7 @@ def _step(thread: Any, frame: Any, out: Any, then: int) -> None:
     frame.unbooked = 0
     thread.open += 1
     while thread.open_snapshot < thread.snapshots:
-        snapshots[thread.open_snapshot].then = min(then, 0)
+        snapshots[thread.open_snapshot].then = max(min(then, 0), END)
         thread.open_snapshot += 1
 
 
@@ -145,10 +128,10 @@ def _step(thread: Any, frame: Any, out: Any, then: int) -> None:
 def _finish(thread: Any, stack: Stack, implicit: Any, out: Any) -> None:
     tick_s, open_steps, _, steps, tasks, waiting_s, steps_before, tasks_before = out
     frame = stack.frames[np.uint64(thread.top)]
-    _step(thread, frame, out, END)
+    _step(thread, frame, out, END - min(frame.segments, _MOST_SEGMENTS))
     row = np.uint64(thread.tasks - tasks_before)
     task, waiting_s[row] = tasks[row], frame.waiting * tick_s
-    task.first_step, task.construct, task.segments = thread.steps, frame.construct, frame.segments
+    task.first_step, task.construct = thread.steps, frame.construct
     task.creator, task.generation = frame.creator, frame.generation
     for at in range(frame.base, thread.open):
         steps[np.uint64(thread.steps - steps_before)] = open_steps[np.uint64(at)]
@@ -165,7 +148,7 @@ def _begin_implicit(thread: Any, stack: Stack, implicits: Any, intervals: Ints, 
     implicit.first_task, implicit.outer = thread.tasks, stack.frames[thread.top].implicit
     implicit.thread, implicit.low, implicit.high, implicit.begin = -1, 0, -1, thread.last
     implicit.started = implicit.busy = implicit.library = implicit.waiting = 0
-    implicit.path, implicit.path_depth = -1, NEVER
+    implicit.origin, implicit.path_depth = -1, NEVER
     intervals[team] += 1
     _push(thread, stack, IMPLICIT, thread.implicits)
     thread.implicits += 1
@@ -195,11 +178,8 @@ def _take_snapshots(
         at.doing, at.construct = doing, frame.construct
         at.before = min(open_steps[thread.open - 1].then, 0) if thread.open > frame.base else END
         at.region = stack.regions[depth] if depth > thread.top else -1
-        at.lock, at.lock_region, at.lock_caller = (
-            thread.lock,
-            thread.lock_region,
-            thread.lock_caller,
-        )
+        at.lock = thread.lock
+        at.lock_region, at.lock_caller = thread.lock_region, thread.lock_caller
         at.gap_s = (until - thread.last) * tick_s
         at.left_s = (until - thread.next_snapshot) * tick_s
         thread.snapshots += 1
@@ -209,23 +189,19 @@ def _take_snapshots(
 @inlined
 def _note_origin(thread: Any, stack: Stack, implicit: Any, origins: Any, generation: int) -> None:
     """A path holds each open region once, so that all levels of a recursion share one."""
-    changes, paths = origins
-    path, length = paths[thread.paths], 0
-    path[:] = -1
+    origin, length = origins[thread.origins], 0
+    origin.implicit, origin.task = stack.frames[thread.top].implicit, generation
+    origin.path[:] = -1
     for depth in range(stack.depth[0], thread.top, -1):
-        if length < PATH_LENGTH and stack.outermost[stack.regions[depth]] == depth:
-            path[length] = stack.regions[depth]
+        if length < _PATH_LENGTH and stack.outermost[stack.regions[depth]] == depth:
+            origin.path[length] = stack.regions[depth]
             length += 1
-    known = at = 0
-    while at < PATH_LENGTH:
-        known, at = (known, at + 1) if paths[known, at] == path[at] else (known + 1, 0)
-    thread.paths = min(max(thread.paths, known + 1), MOST_PATHS)
-    if known != implicit.path:
-        change = changes[thread.origins]
-        change.implicit = stack.frames[thread.top].implicit
-        change.generation, change.path = generation, known
-        thread.origins += 1
-    implicit.path, implicit.path_depth = known, stack.depth[0]
+    implicit.path_depth = stack.depth[0]
+    for at in range(_PATH_LENGTH):
+        if implicit.origin < 0 or origin.path[at] != origins[implicit.origin].path[at]:
+            implicit.origin = thread.origins
+            thread.origins += 1
+            return
 
 
 @inlined
@@ -373,7 +349,7 @@ def follow(events: Any, regions: Any, state: Any, stack: Stack, out: Any) -> int
 
 
 @kernel
-def close(threads: Records, implicits: Records, stack: Stack, out: Any) -> int:
+def close(threads: Any, implicits: Any, stack: Stack, out: Any) -> int:
     """Ends the implicit tasks that are open after a thread's last event."""
     thread = threads[0]
     while thread.top:

@@ -1,136 +1,106 @@
 """Joins the threads' tasks into one graph, by matching each creation with a start."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from cubetools.analysis.tasks.graph.fold import ThreadTasks
 from cubetools.analysis.tasks.graph.fold_kernel import Status
-from cubetools.analysis.tasks.graph.model import (
-    END,
-    IMPLICIT,
-    TASK,
-    BarrierIntervals,
-    Indexes,
-    Records,
-    TaskGraph,
-)
-from cubetools.arrays import Ints, Mask
+from cubetools.analysis.tasks.task_graph import END, IMPLICIT, Records, TaskGraph
+from cubetools.arrays import Int32s, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.runtime.kernels import inlined, kernel
 
-MOST_STEPS = 2**31 - 1
+MOST_STEPS, _LATEST = 2**31 - 1, 2**63 - 1
 # Score-P numbers a thread's tasks without gaps. This leaves room for tools that share a counter.
 _MOST_GENERATIONS_A_TASK = 256
 
 
 class UnfollowableError(Exception):
-    def __init__(self, status: Status) -> None:
-        self.status = status
+    """Its argument is a `Status`."""
 
 
-@dataclass(frozen=True, eq=False)
-class Linked:
-    graph: TaskGraph
-    implicits: Records
-    """The `fold_kernel.IMPLICIT_TASK` of each of `graph.intervals.implicits`."""
-    locations: Ints
-    first_tasks: Ints
-    """Location k ran the tasks from `first_tasks[k]` up to `first_tasks[k + 1]`."""
-    begin: Ints
-    end: Ints
-    """Both are ticks, by barrier interval."""
-    origins: Indexes
-    """For each of the threads' origins, in their order, the task that was created."""
-    waiting_s: list[Records]
-    """By task. It is in a list so that the one pass that needs it can take it away."""
-
-
-def link(trace: Trace, threads: Sequence[ThreadTasks]) -> Linked:
-    """Takes the threads' large arrays away, so that they are in memory only once."""
+def link(trace: Trace, threads: Sequence[ThreadTasks]) -> TaskGraph:
+    """Takes the threads' tasks and steps away, so that they are in memory only once."""
     if failures := [each.status for each in threads if each.status]:
         raise UnfollowableError(min(failures))
-    if all(each.totals["tasks"] == len(each.implicits) for each in threads):
-        raise UnfollowableError(Status.MISSING)
     if sum(each.totals["steps"] for each in threads) > MOST_STEPS:
         raise InputError(f"{trace.path} has too many tasks: the limit is 700 million. Trace less.")
-    counts = np.zeros(len(trace.locations) + 1, np.int64)
-    counts[[each.location + 1 for each in threads]] = [each.totals["tasks"] for each in threads]
-    locations = np.concatenate([np.full(len(each.implicits), each.location) for each in threads])
+    if not any(each.totals["origins"] for each in threads):
+        raise UnfollowableError(Status.MISSING)
+    _number_consecutively(threads)
+    steps = _joined([each.steps for each in threads])
+    tasks = _joined([each.tasks for each in threads])
     implicits = np.concatenate([each.implicits for each in threads])
-    first_implicit = np.searchsorted(locations, locations)
-    for field in ("task", "first_task"):
-        implicits[field] += np.cumsum(counts)[locations]
-    implicits["outer"] += first_implicit
-    # One after another, since each holds a block twice while it is copied.
-    steps = _joined(threads, "steps")
-    tasks = _joined(threads, "tasks", "first_step", "steps")
-    waiting_s = _joined(threads, "waiting_s")
-    ranks = np.array([location.rank for location in trace.locations])[locations]
-    interval = _interval_numbers(trace, implicits, locations, ranks)
     origins = np.concatenate([each.origins for each in threads])
-    origins["implicit"] += np.repeat(
-        np.unique(first_implicit), [len(each.origins) for each in threads]
-    )
-    first_of_origins = _match(implicits, interval, origins, tasks, steps)
-    tasks = tasks.view(TASK)
+    ranks = np.array([each.rank for each in trace.locations])[implicits["location"]]
+    interval = _interval_numbers(trace, implicits, ranks)
+    _match(implicits, interval, origins, tasks, steps)
 
-    kept = _in_intervals_with_tasks(implicits, interval)
+    # Outside a team, a thread that takes no part may not even be awake.
+    creates = implicits["origin"] >= 0
+    takes_part = (implicits["team"] >= 0) | creates | (implicits["started"] > 0)
+    kept = np.flatnonzero(np.isin(interval, interval[creates]) & takes_part)
+    kept = kept[np.argsort(interval[kept], kind="stable")]
     first = np.flatnonzero(np.diff(interval[kept], prepend=-1))
-    begins = np.where(implicits["path"] >= 0, implicits["begin"], np.iinfo(np.int64).max)
-    # A worker may leave a barrier only when it is next needed, so the first thread sets the end.
-    begin, end = np.minimum.reduceat(begins[kept], first), implicits["end"][kept[first]]
-    intervals = BarrierIntervals(
-        implicits=implicits["task"][kept].astype(np.int32),
+    order = np.empty(len(kept) + len(tasks) - len(implicits), np.int32)
+    if _descend(implicits["task"][kept], tasks, steps, order) != len(order):
+        raise UnfollowableError(Status.MISSING)
+    # Only a team can show libgomp's taskwait. OMPT, with no creation times, is never libgomp.
+    may_be_libgomp = len(kept) > len(first) and any(
+        each.by_construct["creation"].any() for each in threads
+    )
+    return TaskGraph(
+        tasks=tasks,
+        steps=steps,
+        order=order,
+        implicits=implicits[kept],
+        origins=origins,
         bounds=np.append(first, len(kept)),
         rank=ranks[kept[first]],
-        wall_s=(end - begin) / trace.ticks_per_second,
-        are_nested=bool(implicits["is_nested"][kept].any()),
-    )
-    order = np.empty(len(tasks), np.int32)
-    reached = _descend(intervals.implicits, tasks, steps, order)
-    if reached != len(kept) + len(tasks) - len(implicits):
-        raise UnfollowableError(Status.MISSING)
-    takes_any = _waits_take_any_task(threads, intervals)
-    return Linked(
-        TaskGraph(tasks, steps, intervals, order[:reached], takes_any),
-        implicits[kept],
-        locations[kept],
-        np.cumsum(counts),
-        begin,
-        end,
-        first_of_origins,
-        [waiting_s],
+        begin=np.minimum.reduceat(np.where(creates, implicits["begin"], _LATEST)[kept], first),
+        # A worker may leave a barrier only when it is next needed, so the first one sets the end.
+        end=implicits["end"][kept[first]],
+        bulks=np.zeros(len(tasks), np.uint8),
+        waits_take_any_task=not may_be_libgomp or any(each.totals["steals"] for each in threads),
     )
 
 
-def _joined(threads: Sequence[ThreadTasks], name: str, index: str = "", into: str = "") -> Records:
-    """The field `index` counts a thread's own `into`, and afterwards those of all threads."""
-    by_thread: list[list[Records]] = [getattr(each, name) for each in threads]
-    joined = np.empty(sum(map(len, chain.from_iterable(by_thread))), by_thread[0][0].dtype)
-    at = before = 0
-    for thread, blocks in zip(threads, by_thread, strict=True):
+def _number_consecutively(threads: Sequence[ThreadTasks]) -> None:
+    """Each thread has counted its own tasks, steps and implicit tasks from 0."""
+    tasks = steps = implicits = 0
+    for each in threads:
+        for block in each.tasks:
+            block["first_step"] += steps
+        each.implicits["task"] += tasks
+        each.implicits["first_task"] += tasks
+        each.implicits["outer"] += implicits
+        each.origins["implicit"] += implicits
+        tasks += int(each.totals["tasks"])
+        steps += int(each.totals["steps"])
+        implicits += len(each.implicits)
+
+
+def _joined(by_thread: list[list[Records]]) -> Records:
+    """Frees each block as soon as it is copied."""
+    size = sum(len(block) for blocks in by_thread for block in blocks)
+    joined, at = np.empty(size, by_thread[0][0].dtype), 0
+    for blocks in by_thread:
         while blocks:
             block = blocks.pop(0)
-            place = joined[at : at + len(block)]
             # As bytes, because NumPy copies records field by field.
-            place.view(np.uint8)[:] = block.view(np.uint8)
+            joined[at : at + len(block)].view(np.uint8)[:] = block.view(np.uint8)
             at += len(block)
-            if before:
-                place[index] += before
-        before += int(thread.totals[into]) if into else 0
     return joined
 
 
-def _interval_numbers(trace: Trace, implicits: Records, locations: Ints, ranks: Ints) -> Ints:
+def _interval_numbers(trace: Trace, implicits: Records, ranks: Ints) -> Ints:
     """All threads of a team pass the same barriers, so they count its intervals alike."""
     # Teams of one share a definition. The last entry is for implicit tasks outside any team.
     is_alone = np.array([len(each.members) < 2 for each in trace.communicators] + [False])
-    lone_location = np.where(is_alone[implicits["team"]], locations, -1)
+    lone_location = np.where(is_alone[implicits["team"]], implicits["location"], -1)
     keys = np.stack([implicits["number"], implicits["team"], lone_location, ranks])
     order = np.lexsort(keys)
     numbers = np.zeros(len(order), np.int64)
@@ -140,10 +110,10 @@ def _interval_numbers(trace: Trace, implicits: Records, locations: Ints, ranks: 
 
 def _match(
     implicits: Records, interval: Ints, origins: Records, tasks: Records, steps: Records
-) -> Indexes:
-    """Makes steps name tasks, and tasks a `TASK`. Gives the task of each origin."""
+) -> None:
+    """Makes steps and origins name tasks, in place of generation numbers."""
     slots = np.append(0, np.cumsum(implicits["high"] - implicits["low"] + 1))
-    if slots[-1] > _MOST_GENERATIONS_A_TASK * len(tasks) or not len(origins):
+    if slots[-1] > _MOST_GENERATIONS_A_TASK * len(tasks):
         raise UnfollowableError(Status.MISSING)
     creators = np.flatnonzero(implicits["thread"] >= 0)
     keys = interval[creators] << 32 | implicits["thread"][creators]
@@ -151,20 +121,15 @@ def _match(
     started, is_late = np.full(slots[-1], -1, np.int32), np.zeros(len(implicits), np.bool_)
     tasks["generation"][implicits["task"]] = np.arange(len(implicits))
     by_key = (keys[rising], creators[rising])
-    status = _note_starts(implicits, interval, by_key, slots, tasks, started, is_late)
-    status = status or _name_children(implicits, slots, started, tasks, tasks.view(TASK), steps)
-    if status:
-        raise UnfollowableError(Status(status))
+    _note_starts(implicits, interval, by_key, slots, tasks, started, is_late)
+    _name_children(implicits, slots, started, tasks, steps)
     _move_late_work(implicits, interval, np.flatnonzero(is_late[:-1]))
-    found: Indexes = started[slots[origins["implicit"]] + origins["generation"]]
-    return found
+    origins["task"] = started[slots[origins["implicit"]] + origins["task"]]
 
 
 def _move_late_work(implicits: Records, interval: Ints, late: Ints) -> None:
     """A thread that is slow to leave a barrier runs tasks of the next interval inside it."""
-    if not len(late):
-        return
-    ends = np.full(interval.max() + 1, np.iinfo(np.int64).max)
+    ends = np.full(interval.max() + 1, _LATEST)
     np.minimum.at(ends, interval, implicits["end"])
     late = late[interval[late + 1] == interval[late] + 1]
     overstay = implicits["end"][late] - ends[interval[late]]
@@ -228,9 +193,9 @@ def _note_starts(
     by_key: Any,
     slots: Ints,
     tasks: Records,
-    started: Indexes,
+    started: Int32s,
     is_late: Mask,
-) -> int:
+) -> None:
     """Each implicit task has a slot for each generation that it created. This fills in the task."""
     implicit = 0
     for task in range(len(tasks) - 1, -1, -1):
@@ -239,54 +204,39 @@ def _note_starts(
             continue
         source = _creator(implicits, interval, by_key, implicit, tasks[task])
         if source < 0:
-            return Status.MISSING.value
+            raise UnfollowableError(Status.MISSING)
         if interval[source] > interval[implicit]:
             is_late[implicit] = True
         slot = slots[source] + tasks[task].generation - implicits[source].low
         if started[slot] >= 0:
-            return Status.MIGRATED.value
+            raise UnfollowableError(Status.MIGRATED)
         started[slot] = task
-    return Status.OK.value
 
 
 @kernel
 def _name_children(
-    implicits: Records,
-    slots: Ints,
-    started: Indexes,
-    named: Records,
-    tasks: Records,
-    steps: Records,
-) -> int:
-    """`named` and `tasks` are the same memory."""
+    implicits: Records, slots: Ints, started: Int32s, tasks: Records, steps: Records
+) -> None:
+    """Also gives each task its own time."""
     implicit = 0
     for task in range(len(tasks) - 1, -1, -1):
-        implicit = _implicit_around(implicits, named, task, implicit)
+        implicit = _implicit_around(implicits, tasks, task, implicit)
         at, own_s = tasks[task].first_step, 0.0
         while True:
             own_s += steps[at].own_s
-            if steps[at].then == END:
+            if steps[at].then <= END:
                 break
             if steps[at].then >= 0:
                 child = started[slots[implicit] + steps[at].then]
                 if child < 0:
-                    return Status.MISSING.value
+                    raise UnfollowableError(Status.MISSING)
                 steps[at].then = child
             at += 1
         tasks[task].depth, tasks[task].own_s = -1, own_s
-    return Status.OK.value
-
-
-def _in_intervals_with_tasks(implicits: Records, interval: Ints) -> Ints:
-    """By interval. Outside a team, a thread that takes no part may not even be awake."""
-    creates = implicits["path"] >= 0
-    takes_part = (implicits["team"] >= 0) | creates | (implicits["started"] > 0)
-    kept = np.flatnonzero(np.isin(interval, interval[creates]) & takes_part)
-    return kept[np.argsort(interval[kept], kind="stable")]
 
 
 @kernel
-def _descend(implicits: Indexes, tasks: Records, steps: Records, order: Indexes) -> int:
+def _descend(implicits: Ints, tasks: Records, steps: Records, order: Int32s) -> int:
     """Sets depths and the order, and says how many tasks it reached."""
     done = 0
     for implicit in implicits:
@@ -300,7 +250,7 @@ def _descend(implicits: Indexes, tasks: Records, steps: Records, order: Indexes)
             done += 1
             depth = 0 if tasks[task].construct == IMPLICIT else tasks[task].depth + 1
             first = last = np.int64(tasks[task].first_step)
-            while steps[last].then != END:
+            while steps[last].then > END:
                 last += 1
             # The oldest child mostly ran last, so taking it first goes straight through memory.
             for at in range(last - 1, first - 1, -1):
@@ -308,10 +258,3 @@ def _descend(implicits: Indexes, tasks: Records, steps: Records, order: Indexes)
                     top -= 1
                     order[top], tasks[steps[at].then].depth = steps[at].then, depth
     return done
-
-
-def _waits_take_any_task(threads: Sequence[ThreadTasks], intervals: BarrierIntervals) -> bool:
-    """Only a team can show that they do not. OMPT, with no creation times, is never libgomp."""
-    is_timed = any(each.by_construct["creation"].any() for each in threads)
-    has_team = len(intervals.implicits) > len(intervals.rank)
-    return any(each.totals["steals"] for each in threads) or not (is_timed and has_team)

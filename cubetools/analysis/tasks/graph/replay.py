@@ -9,9 +9,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cubetools.analysis.tasks.graph.model import (
+from cubetools.analysis.tasks.task_graph import (
     END,
     GROUP_BEGIN,
     GROUP_END,
@@ -20,7 +19,7 @@ from cubetools.analysis.tasks.graph.model import (
     Records,
     TaskGraph,
 )
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Ints, Mask, int_record
 from cubetools.runtime.kernels import inlined, kernel
 
 
@@ -33,33 +32,15 @@ class Treatment(IntEnum):
     """Merged from some depth on, or below some size."""
 
 
-SCALE_UNIT = 2.0**-11
-
-
-class TaskTimes(NamedTuple):
-    """By task, in 7 bytes."""
-
-    scale: NDArray[np.uint16]
-    """What its measured own time is multiplied by, in `SCALE_UNIT`s."""
-    size_s: NDArray[np.float32]
-    """Its scaled own time with that of all its descendants."""
-    bulk: NDArray[np.uint8]
-    """The binary logarithm of their number, with itself. It stands for the size of its input."""
-
-    @classmethod
-    def as_measured(cls, tasks: int) -> "TaskTimes":
-        """For a replay that merges no task."""
-        scale = np.full(tasks, 1 / SCALE_UNIT, np.uint16)
-        return cls(scale, np.zeros(tasks, np.float32), np.zeros(tasks, np.uint8))
-
-
 class Setting(NamedTuple):
+    """Give Python's own numbers. Each other type would have the kernel compiled again."""
+
     threads: int
     creation_s: float = 0.0
     dispatch_s: float = 0.0
+    waits_take_any_task: bool = True
     cutoff: int = 2**31
     least_bulk: int = 0
-    waits_take_any_task: bool = True
     jitter: float = 0.0
     """Each stretch of work takes up to this share more or less, which varies who gets what."""
     seed: int = 0
@@ -77,37 +58,29 @@ _SLOT = np.dtype(
 
 A taskgroup uses `parent` for its owner, `group` for the one around it, and `pending`.
 """
-_COUNTS = ("used", "spare", "idle", "running")
-_RUN = np.dtype([*((name, "i8") for name in _COUNTS), ("longest_s", "f8")])
+_RUN = int_record("used spare idle running")
 # Slot 0 closes the ring of queued tasks, and stands for no parent and no group.
 _NONE = 0
 
 
 class Replayer:
-    """Replays the chosen intervals of a graph. `treatments` is by construct."""
+    """Replays the chosen barrier intervals of a graph. `treatments` is by construct."""
 
-    def __init__(self, graph: TaskGraph, times: TaskTimes, treatments: Ints, chosen: Mask) -> None:
-        self._barrier_intervals, self._chosen = graph.intervals, np.flatnonzero(chosen)
-        self._arrays = (graph.tasks, graph.steps, *times, treatments)
+    def __init__(self, graph: TaskGraph, treatments: Ints, chosen: Mask) -> None:
+        self._ranks = graph.rank[chosen]
+        self._arrays = (graph.tasks, graph.steps, graph.bulks, treatments)
+        self._intervals = (graph.implicits, graph.bounds, np.flatnonzero(chosen))
         # Slots are reused, so little of this memory is ever touched.
         self._slots = np.empty(len(graph.steps) + 1, _SLOT)
         self._heap = (np.empty(len(graph.tasks) + 1), np.empty(len(graph.tasks) + 1, np.int64))
 
-    def run(self, setting: Setting) -> float:
-        """The time of the slowest rank."""
-        return self.run_with_longest(setting)[0]
-
-    def run_with_longest(self, setting: Setting) -> tuple[float, float]:
-        """Also gives the longest stretch of work of an explicit task."""
-        intervals, chosen = self._barrier_intervals, self._chosen
-        time_s, run = np.zeros(len(chosen)), np.zeros(1, _RUN)
-        # One signature to compile, whatever kinds of number the caller gave.
-        kinds = Setting.__annotations__.values()
-        plain = tuple(kind(each) for kind, each in zip(kinds, setting, strict=True))
-        where = (intervals.implicits, intervals.bounds, chosen)
-        _replay(self._arrays, where, plain, run, self._slots, self._heap, time_s)
-        by_rank = np.bincount(intervals.rank[chosen], time_s)
-        return float(by_rank.max(initial=0)), float(run["longest_s"][0])
+    def run(self, setting: Setting) -> tuple[float, float]:
+        """The time of the slowest rank, and the longest stretch of work of an explicit task."""
+        time_s, run = np.zeros(len(self._ranks)), np.zeros(1, _RUN)
+        longest_s = _replay(
+            self._arrays, self._intervals, setting, run, self._slots, self._heap, time_s
+        )
+        return float(np.bincount(self._ranks, time_s).max()), longest_s
 
 
 @inlined
@@ -188,36 +161,36 @@ def _noise(step: int, seed: int) -> float:
 @inlined
 def _is_leaf(task: Any, steps: Records) -> bool:
     at = task.first_step
-    while steps[at].then < 0 and steps[at].then != END:
+    while END < steps[at].then < 0:
         at += 1
-    return bool(steps[at].then == END and task.construct != IMPLICIT)
+    return bool(steps[at].then <= END and task.construct != IMPLICIT)
 
 
 @inlined
-def _work(slot: Any, arrays: Any, setting: Any) -> float:
+def _work(slot: Any, arrays: Any, setting: Setting) -> float:
     """Moves on to the next step that others can notice, and gives the time until then."""
-    tasks, steps, scale, size_s, bulk, treatments = arrays
-    _, creation_s, _, cutoff, least_bulk, _, jitter, seed, sizes_creators, skips_leaves = setting
+    tasks, steps, bulks, treatments = arrays
     work_s = cost_s = 0.0
     while True:
         then = steps[slot.step].then
-        work_s += steps[slot.step].own_s * (SCALE_UNIT * scale[slot.task])
+        work_s += steps[slot.step].own_s
         if then >= 0:
             treatment = treatments[tasks[then].construct]
             if treatment == Treatment.CUT and (
-                tasks[then].depth >= cutoff
-                or bulk[slot.task if sizes_creators else then] < least_bulk
+                tasks[then].depth >= setting.cutoff
+                or bulks[slot.task if setting.sizes_creators else then] < setting.least_bulk
             ):
-                work_s += size_s[then]
+                work_s += tasks[then].size_s
             elif treatment != Treatment.LEFT_OUT:
-                cost_s = creation_s
+                cost_s = setting.creation_s
                 break
         elif then != TASKWAIT or slot.pending:
             break
         slot.step += 1
-    if skips_leaves and treatments[tasks[slot.task].construct] == Treatment.CUT:
-        work_s *= not _is_leaf(tasks[slot.task], steps)
-    return float((work_s + cost_s) * (1 + jitter * _noise(slot.step, seed)))
+    task = tasks[slot.task]
+    if setting.skips_leaves and treatments[task.construct] == Treatment.CUT:
+        work_s = 0.0 if _is_leaf(task, steps) else work_s
+    return float((work_s + cost_s) * (1 + setting.jitter * _noise(slot.step, setting.seed)))
 
 
 @inlined
@@ -269,17 +242,18 @@ def _wait(run: Any, slots: Records, slot: Any, then: int, takes_any_task: bool) 
 @kernel
 def _replay(
     arrays: Any, where: Any, setting: Any, state: Records, slots: Records, heap: Any, time_s: Floats
-) -> None:
-    tasks, steps, scale = arrays[:3]
+) -> float:
+    """Fills in the time of each interval, and gives the longest stretch of work."""
+    tasks, steps = arrays[:2]
     implicits, bounds, chosen = where
-    threads, _, dispatch_s, _, _, takes_any_task = setting[:6]
-    run, queue = state[0], slots[_NONE]
+    dispatch_s, takes_any_task = setting.dispatch_s, setting.waits_take_any_task
+    run, queue, longest_s = state[0], slots[_NONE], 0.0
     for entry, interval in enumerate(chosen):
-        run.used, run.spare, run.idle, now = -1, _NONE, threads, 0.0
+        run.used, run.spare, run.idle, now = -1, _NONE, setting.threads, 0.0
         _take_slot(run, slots, _NONE, _NONE)
         queue.before = queue.after = _NONE
         for implicit in implicits[bounds[interval] : bounds[interval + 1]]:
-            _enqueue(run, slots, tasks, implicit, _NONE)
+            _enqueue(run, slots, tasks, implicit.task, _NONE)
         while run.running or queue.after != _NONE:
             # Should every thread be held in a taskwait, one of them takes a task after all.
             if queue.after != _NONE and (run.idle > 0 or not run.running):
@@ -291,12 +265,11 @@ def _replay(
                 now, number = _next_event(run, heap)
                 slot, delay_s = slots[number], 0.0
                 then, group = steps[slot.step].then, slot.group
-                if then == END:
+                if then <= END:
                     _end(run, slots, steps, heap, now, number)
                     continue
-                if (then == TASKWAIT and slot.pending) or (
-                    then == GROUP_END and slots[group].pending
-                ):
+                awaited = slots[group] if then == GROUP_END else slot
+                if then in (TASKWAIT, GROUP_END) and awaited.pending:
                     number, delay_s = _wait(run, slots, slot, then, takes_any_task), dispatch_s
                     if number == _NONE:
                         continue
@@ -305,7 +278,7 @@ def _replay(
                     if then >= 0:
                         _enqueue(run, slots, tasks, then, number)
                         # A creator that waits right away gets to its child before any other thread.
-                        rest_s = steps[slot.step].own_s * SCALE_UNIT * scale[slot.task]
+                        rest_s = steps[slot.step].own_s
                         if steps[slot.step].then == TASKWAIT and rest_s <= dispatch_s:
                             number = _wait(run, slots, slot, TASKWAIT, takes_any_task)
                             delay_s = rest_s + dispatch_s
@@ -316,6 +289,7 @@ def _replay(
                         _free_slot(run, slots, group)
             work_s = _work(slots[number], arrays, setting)
             if slots[number].parent != _NONE:
-                run.longest_s = max(run.longest_s, work_s)
+                longest_s = max(longest_s, work_s)
             _schedule(run, heap, now + delay_s + work_s, number)
         time_s[entry] = now
+    return longest_s

@@ -1,114 +1,100 @@
 """The tasks' own times: sums and exact percentiles by construct and depth, and a histogram."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.tasks.graph.model import (
-    IMPLICIT,
-    PERCENTILES,
-    SIZE_EDGES_S,
-    Records,
-    Singles,
-)
-from cubetools.arrays import Floats, Ints
-from cubetools.runtime.kernels import kernel
+from cubetools.analysis.tasks.graph.fold import ThreadTasks
+from cubetools.analysis.tasks.statistics import PERCENTILES, SIZE_EDGES_S, Construct, TagStatistics
+from cubetools.analysis.tasks.task_graph import END, IMPLICIT, Records, TaskGraph
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.runtime.kernels import inlined, kernel
 
-_SHARES = np.array([0, *PERCENTILES, 100]) / 100
+_SHARES = np.array([0, *PERCENTILES.values(), 100]) / 100
 
 
-@dataclass(frozen=True, eq=False)
-class Sizes:
-    """Of one construct. The first four have an entry for each depth."""
+def measure_sizes(
+    graph: TaskGraph, constructs: Sequence[Construct], threads: Sequence[ThreadTasks], is_cpu: Mask
+) -> None:
+    """Fills these in for the constructs. It takes the threads' `waiting_s` away."""
+    deepest = np.zeros(len(constructs) + 1, np.int64)
+    _find_deepest(graph.tasks, deepest)
+    # There is one row for each construct and depth: `first[construct] + depth`.
+    first = np.append(0, np.cumsum(deepest[:-1] + 1))
+    sums, by_thread = np.zeros((first[-1], 4)), np.zeros((len(is_cpu), len(constructs)))
+    rest = graph.tasks
+    for each in threads:
+        while each.waiting_s:
+            tasks, rest = np.split(rest, [len(each.waiting_s[0])])
+            _sum(tasks, graph.steps, each.waiting_s.pop(0), first, sums, by_thread[each.location])
+    bounds = np.append(0, np.cumsum(sums[:, 0])).astype(np.int64)
+    own_s = np.empty(bounds[-1], np.float32)
+    _gather(graph.tasks, first, bounds.copy(), own_s)
 
-    depths: Ints
-    tasks: Ints
-    sums: Floats
-    """Own time, waiting and segments."""
-    percentiles_by_depth: Floats
-    percentiles: Floats
-    """Both hold the minimum, the `PERCENTILES` and the maximum."""
-    tasks_by_size: Ints
-    time_by_size: Floats
-    time_by_thread: Floats
-
-
-def sizes_of(
-    tasks: Records, waiting_s: list[Records], constructs: int, first_tasks: Ints
-) -> list[Sizes]:
-    """Takes the one array of `waiting_s` away."""
-    low, high = np.full(constructs + 1, 2**31), np.full(constructs + 1, -1)
-    _depth_ranges(tasks, low, high)
-    # There is one row for each construct and depth: `origin[construct] + depth`.
-    first = np.append(0, np.cumsum((high - low + 1)[:-1]))
-    origin = first[:-1] - low[:-1]
-    counts, sums = np.zeros(first[-1], np.int64), np.zeros((first[-1], 3))
-    by_thread = np.zeros((constructs, len(first_tasks) - 1))
-    _sum(tasks, waiting_s.pop(), first_tasks, origin, counts, sums, by_thread)
-    own_s, bounds = np.empty(counts.sum(), np.float32), np.append(0, np.cumsum(counts))
-    _gather(tasks, origin, bounds.copy(), own_s)
-    found = []
-    for at, (start, stop) in enumerate(pairwise(first)):
-        rows, rising = (
-            start + np.flatnonzero(counts[start:stop]),
-            own_s[bounds[start] : bounds[stop]],
+    for construct, (start, stop) in zip(constructs, pairwise(first), strict=True):
+        depths = np.flatnonzero(sums[start:stop, 0])
+        min_s, *middle_s, max_s = _percentiles(own_s, bounds[np.append(start + depths, stop)]).T
+        tasks, time_s, waiting_s, segments = by_depth = sums[start + depths].T
+        percentiles = dict(zip(PERCENTILES, middle_s, strict=True))
+        construct.depths = TagStatistics(
+            depths.tolist(), tasks, time_s, waiting_s, segments, min_s, max_s, {}, percentiles
         )
-        by_depth = _percentiles(own_s, np.append(bounds[rows], bounds[stop]))
-        whole = _percentiles(own_s, bounds[[start, stop]])[0]
-        cuts = [0, *np.searchsorted(rising, SIZE_EDGES_S[1:].astype(np.float32)), len(rising)]
-        time_s = np.array([rising[a:b].sum(dtype=np.float64) for a, b in pairwise(cuts)])
-        of_depths = (rows - origin[at], counts[rows], sums[rows], by_depth)
-        found.append(Sizes(*of_depths, whole, np.diff(cuts), time_s, by_thread[at]))
-    return found
+        construct.tasks = int(tasks.sum())
+        construct.time_s, construct.waiting_s, construct.segments = by_depth[1:].sum(1).tolist()
+        construct.time_by_thread = by_thread[is_cpu, construct.number]
+        overall_s = _percentiles(own_s, bounds[[start, stop]])[0].tolist()
+        construct.min_s, construct.max_s = overall_s[0], overall_s[-1]
+        construct.percentiles = dict(zip(PERCENTILES, overall_s[1:-1], strict=True))
+        rising_s = own_s[bounds[start] : bounds[stop]]
+        by_size = np.split(rising_s, np.searchsorted(rising_s, SIZE_EDGES_S[1:].astype(np.float32)))
+        construct.tasks_by_size = np.array([len(each) for each in by_size])
+        construct.time_by_size_s = np.array([each.sum(dtype=np.float64) for each in by_size])
 
 
-def _percentiles(own_s: Singles, bounds: Ints) -> Floats:
+def _percentiles(own_s: Records, bounds: Ints) -> Floats:
     """Sorts between the bounds in place, and interpolates as `numpy.percentile` does."""
     counts = np.diff(bounds)
     for at in np.flatnonzero(counts > 1).tolist():
         own_s[bounds[at] : bounds[at + 1]].sort()
     place = bounds[:-1, None] + (counts[:, None] - 1) * _SHARES
     below, above = (own_s[near(place).astype(np.int64)] for near in (np.floor, np.ceil))
-    values: Floats = below + (above - below) * (place % 1)
-    return values
+    return np.asarray(below + (above - below) * (place % 1))
+
+
+@inlined
+def segments_of(task: Any, steps: Records) -> int:
+    at = task.first_step
+    while steps[at].then > END:
+        at += 1
+    return int(END - steps[at].then)
 
 
 @kernel
-def _depth_ranges(tasks: Records, low: Ints, high: Ints) -> None:
-    for at in range(len(tasks)):
-        task = tasks[at]
-        low[task.construct] = min(low[task.construct], task.depth)
-        high[task.construct] = max(high[task.construct], task.depth)
+def _find_deepest(tasks: Records, deepest: Ints) -> None:
+    for task in tasks:
+        deepest[task.construct] = max(deepest[task.construct], task.depth)
 
 
 @kernel
 def _sum(
-    tasks: Records,
-    waiting_s: Singles,
-    first_tasks: Ints,
-    origin: Ints,
-    counts: Ints,
-    sums: Floats,
-    by_thread: Floats,
+    tasks: Records, steps: Records, waiting_s: Records, first: Ints, sums: Floats, own_s: Floats
 ) -> None:
-    for thread in range(len(first_tasks) - 1):
-        for at in range(first_tasks[thread], first_tasks[thread + 1]):
-            task = tasks[at]
-            if task.construct != IMPLICIT:
-                row = origin[task.construct] + task.depth
-                counts[row] += 1
-                sums[row, 0] += task.own_s
-                sums[row, 1] += waiting_s[at]
-                sums[row, 2] += task.segments
-                by_thread[task.construct, thread] += task.own_s
+    for at, task in enumerate(tasks):
+        if task.construct != IMPLICIT:
+            row = first[task.construct] + task.depth
+            sums[row, 0] += 1
+            sums[row, 1] += task.own_s
+            sums[row, 2] += waiting_s[at]
+            sums[row, 3] += segments_of(task, steps)
+            own_s[task.construct] += task.own_s
 
 
 @kernel
-def _gather(tasks: Records, origin: Ints, places: Ints, own_s: Singles) -> None:
-    for at in range(len(tasks)):
-        task = tasks[at]
+def _gather(tasks: Records, first: Ints, places: Ints, own_s: Records) -> None:
+    for task in tasks:
         if task.construct != IMPLICIT:
-            row = origin[task.construct] + task.depth
+            row = first[task.construct] + task.depth
             own_s[places[row]] = task.own_s
             places[row] += 1

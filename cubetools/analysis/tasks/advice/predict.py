@@ -1,12 +1,12 @@
 """The run time of a recursion at each cut-off, in the best and the worst shape that it can have."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from cubetools.analysis.tasks.cutoff.shape import Shape, by_depth, by_size
-from cubetools.analysis.tasks.recursions import Levels
+from cubetools.analysis.tasks.advice.choice import INSTANT_S, Choice, Setup
+from cubetools.analysis.tasks.advice.shape import Shape, by_depth, by_size
+from cubetools.analysis.tasks.recursions import Levels, sums_to_end
 from cubetools.arrays import Floats, Ints
 
 # Cuts whose tasks differ by less than this factor lie on a straight line.
@@ -14,56 +14,21 @@ _LEAST_STEP = 1.1
 # With fewer parts, how work grows with size follows from what one operation takes.
 _ENOUGH_FOR_A_TREND = 10
 _OPERATION_S = 1e-9
-# Under a coarse timer, a whole recursion can take no time.
-INSTANT_S = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """Entry 0 is the recursion without any task, and each further one is cut finer."""
-
-    cutoffs: Ints
-    working_s: Floats
-    """A row for each shape that fits. Good for comparing cut-offs, but no forecast."""
-    overhead_s: Floats
-    """What managing the tasks adds to that."""
-    tasks: Floats
-    merged_s: Floats
-    """The mean size of the last tasks, with the descendants that they absorb."""
-    recorded: int
-    """The entry of the run that was measured."""
-    is_replayed: bool = False
-    """If so, the first row is the run's own shape and order."""
-
-    @property
-    def time_s(self) -> Floats:
-        return np.maximum(self.working_s + self.overhead_s, INSTANT_S)
-
-    @cached_property
-    def loss(self) -> Floats:
-        """Against the best cut-off, in the shape where that is most."""
-        loss: Floats = (self.time_s / self.time_s.min(axis=1, keepdims=True)).max(axis=0) - 1
-        return loss
-
-    @property
-    def relative_time(self) -> Floats:
-        times: Floats = self.time_s[0] if self.is_replayed else 1 + self.loss
-        return times / float(times.min())
+def predict_depths(setup: Setup, idle: float = 1.0) -> Choice:
+    """`idle` is the share of their time for which such a team was seen to idle, if one was."""
+    shape = by_depth(setup.levels)
+    cutoffs = setup.levels.cutoffs(len(shape.finer(setup.cost_s)[0]))
+    return _predict(setup, shape, cutoffs, setup.levels, idle)
 
 
-def predict_depths(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
-    """`task_cost_s` is all that one more task costs: creating, queueing and dispatching it."""
-    shape = by_depth(levels)
-    cutoffs = levels.cutoffs(len(shape.finer(task_cost_s)[0]))
-    return _predict(shape, cutoffs, levels, task_cost_s, threads)
-
-
-def predict_sizes(levels: Levels, task_cost_s: float, threads: int) -> Prediction:
+def predict_sizes(setup: Setup, sizes: Levels, idle: float) -> Choice:
     """The cut-offs are thresholds: no smaller size is split. Entry 0 has none."""
-    shape, thresholds = by_size(levels)
-    lower = thresholds[-1] / shape.finer(task_cost_s)[0] ** (1 / _work_exponent(shape, thresholds))
+    shape, thresholds = by_size(sizes)
+    lower = thresholds[-1] / shape.finer(setup.cost_s)[0] ** (1 / _work_exponent(shape, thresholds))
     cutoffs = np.concatenate([[0], thresholds, np.ceil(lower[lower > 1])]).astype(np.int64)
-    return _predict(shape, cutoffs, levels, task_cost_s, threads)
+    return _predict(setup, shape, cutoffs, sizes, idle)
 
 
 def distinct_cuts(tasks: Floats) -> Ints:
@@ -84,14 +49,12 @@ def _work_exponent(shape: Shape, thresholds: Ints) -> float:
     return max(float(exponent), 1)
 
 
-def _predict(
-    shape: Shape, cutoffs: Ints, levels: Levels, cost_s: float, threads: int
-) -> Prediction:
-    recorded, rounds = len(shape.tasks), levels.rounds
+def _predict(setup: Setup, shape: Shape, cutoffs: Ints, levels: Levels, idle: float) -> Choice:
+    recorded, rounds, cost_s, threads = len(shape.tasks), levels.rounds, setup.cost_s, setup.threads
     makespan = partial(_makespan, threads=threads, lateness=levels.lateness(threads))
     splits, more_tasks = (each[: len(cutoffs) - 1 - recorded] for each in shape.finer(cost_s))
     splits = np.append(1, splits)
-    below_s = np.cumsum(shape.work_s[::-1])[::-1]
+    below_s = sums_to_end(shape.work_s)
     # While a recursion is still fanning out, a level has work for only so many threads.
     is_fanning_out = np.append(np.diff(shape.width) > 0, False)
     level_s = shape.work_s / np.where(is_fanning_out, np.minimum(shape.width, threads), threads)
@@ -115,12 +78,13 @@ def _predict(
     best_s = np.append(0, np.pad(above_s, (0, len(more_tasks)), "edge"))
     best_s += np.append(below_s[0], last_s) / sharing
     # Splitting further can only even the load out.
-    working_s = np.minimum.accumulate([np.minimum(best_s, worst_s), worst_s], axis=1)
+    working_s = np.minimum.accumulate([np.minimum(best_s, worst_s), worst_s], axis=1) * rounds
+    # A run whose threads hardly idled was well balanced, whatever the odds were.
+    observed_s = working_s[0, 0] / max(threads * (1 - idle), 1)
+    working_s[:, recorded:] = np.minimum(working_s[:, recorded:], observed_s)
     tasks = np.concatenate([[0], shape.tasks, more_tasks]) * rounds
-    merged_s = np.append(np.nan, last_s / parts)
-    return Prediction(
-        cutoffs, working_s * rounds, cost_s * tasks / sharing, tasks, merged_s, recorded
-    )
+    time_s = np.maximum(working_s + cost_s * tasks / sharing, INSTANT_S)
+    return Choice(setup, cutoffs, time_s, tasks, np.append(np.nan, last_s / parts), recorded)
 
 
 def _makespan(sizes_s: Floats, counts: Floats, threads: int, lateness: float) -> float:

@@ -4,8 +4,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from cubetools import units
-from cubetools.analysis.tasks.cutoff.advise import Advice, Choice, Recommendation
-from cubetools.analysis.tasks.remeasure import remeasure
+from cubetools.analysis.tasks.advice.choice import Advice, Choice
 from cubetools.results.description import Finding
 
 _FORTRAN_ENDINGS = (".f", ".for", ".ftn", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18", ".fpp")
@@ -22,61 +21,54 @@ end if"""
 _NO_CLAUSES = "The `if` and `final` clauses are no substitute: they still pay for every task."
 
 
-def recommendation_finding(recommendation: Recommendation) -> Finding:
-    if recommendation.advice:
-        return advice_finding(recommendation.advice)
-    assert recommendation.flaw
-    withheld = f"No cut-off for the recursion at {recommendation.place}"
-    return remeasure(recommendation.flaw, withheld, recommendation.evidence)
-
-
 def advice_finding(advice: Advice) -> Finding:
     what = f"the recursion at {advice.place}" if advice.place else "the recursion"
+    table = "thresholds" if advice.by_size else "predicted"
+    evidence = "size_cuts" if advice.prefers_bulk_cut else table
+    is_too_few = advice.verdict == "too few"
     if advice.verdict == "ok":
-        return replace(_no_change(advice, what), evidence=_evidence(advice))
+        return replace(_no_change(advice, what), evidence=evidence)
     if not advice.choice.chosen:
         finding = _no_tasks(advice, what)
     elif advice.by_size:
         finding = _by_size(advice, what)
-    elif advice.prefers_bulk_cut or (
-        advice.verdict == "too few" and not advice.levels.ends_at_a_depth
-    ):
+    elif advice.prefers_bulk_cut or (is_too_few and not advice.levels.ends_at_a_depth):
         finding = _by_factor(advice, what)
     else:
         finding = _by_depth(advice, what)
+    tasks = advice.levels.tasks.sum()
+    now, mean = units.counted(tasks, "task"), units.seconds(advice.levels.time_s.sum() / tasks)
+    symptom = (
+        f"With {now}, it cannot keep {advice.threads:,} threads evenly busy."
+        if is_too_few
+        else f"It now creates {now} of {mean} each, and creating one takes {advice.cost.in_words}."
+    )
     return replace(
         finding,
-        reason=f"{_symptom(advice)} {finding.reason}{_doubt(advice)}",
+        reason=f"{symptom} {finding.reason}{_doubt(advice.choice)}",
         stake_s=advice.stake_s,
-        evidence=_evidence(advice),
+        evidence=evidence,
         tone="problem",
-        cause="too_few_tasks" if advice.verdict == "too few" else "tasks_too_small",
+        cause="too_few_tasks" if is_too_few else "tasks_too_small",
     )
 
 
 def branch(advice: Advice, choice: Choice) -> str:
-    files = [PurePath(region.file or advice.place) for region in advice.constructs]
+    files = [PurePath(each.region.file or advice.place) for each in advice.constructs]
     is_fortran = any(file.suffix.lower().partition(":")[0] in _FORTRAN_ENDINGS for file in files)
-    test = (
-        "n <"
-        if choice is advice.by_size
-        else "depth <="
-        if advice.levels.counts_down
-        else "depth >="
-    )
-    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(
-        condition=f"{test} {choice.cutoff}"
-    )
+    on_depth = "depth <=" if advice.levels.counts_down else "depth >="
+    condition = f"{'n <' if choice is advice.by_size else on_depth} {choice.cutoff}"
+    return (_FORTRAN_BRANCH if is_fortran else _C_BRANCH).format(condition=condition)
 
 
 def _no_change(advice: Advice, what: str) -> Finding:
     choice, threads = advice.choice, units.counted(advice.threads, "thread")
-    if advice.threads > 1 and choice.prediction.relative_time[0] <= 1 + choice.target:
+    if advice.threads > 1 and choice.relative_time[0] <= 1 + choice.setup.target:
         return Finding(
             f"No cut-off speeds up {what}.",
             f"On {threads} it takes as long without tasks as with them.",
         )
-    tasks = units.counted(choice.tasks, "task")
+    tasks = units.counted(choice.tasks[choice.chosen], "task")
     if advice.by_size:
         headline = f"Keep the size threshold of {what}."
         reason = f"It is cut well for {threads}, into {tasks}, at about {choice.cutoff:,}."
@@ -97,8 +89,8 @@ def _no_change(advice: Advice, what: str) -> Finding:
 
 def _no_tasks(advice: Advice, what: str) -> Finding:
     reason = f"On {units.counted(advice.threads, 'thread')}, they cost more than they gain."
-    if advice.replayed and advice.replayed.work_s < _SMALL_INPUT_S:
-        work = units.seconds(advice.replayed.work_s)
+    if advice.work_s < _SMALL_INPUT_S:
+        work = units.seconds(advice.work_s)
         reason += f" But this input has only about {work} of work: trace a larger one."
     if not advice.by_depth or advice.by_depth.chosen:
         return Finding(f"Create no tasks in {what}.", reason, "Call the serial code.")
@@ -110,8 +102,7 @@ def _by_depth(advice: Advice, what: str) -> Finding:
     choice = advice.choice
     start = "Cut" if advice.verdict == "too small" else "Go deeper: cut"
     headline = f"{start} {what} off at depth {choice.cutoff}{_safe(choice)}"
-    action = _depth_action(advice)
-    by_bulk = advice.replayed and advice.replayed.by_bulk
+    action, by_bulk = _depth_action(advice), advice.by_bulk
     if by_bulk and by_bulk.chosen and by_bulk.verdict == advice.verdict:
         action += f" Does the code stop at a size instead? {_factor_action(by_bulk)}"
         # Leaves that the timer resolves run serial code, so it may well do so.
@@ -167,36 +158,21 @@ def _safe(choice: Choice) -> str:
     return f" (safe: {safe})" if choice.is_safe and choice.verdict != "too few" else ""
 
 
-def _symptom(advice: Advice) -> str:
-    levels = advice.levels
-    now = units.counted(levels.tasks.sum(), "task")
-    if advice.verdict == "too few":
-        return f"With {now}, it cannot keep {advice.threads:,} threads evenly busy."
-    mean = units.seconds(levels.time_s.sum() / levels.tasks.sum())
-    return f"It now creates {now} of {mean} each, and creating one takes {advice.cost.in_words}."
-
-
 def _outcome(advice: Advice, cut: str) -> str:
-    tasks = units.counted(advice.choice.tasks, "task")
+    tasks = units.counted(advice.choice.tasks[advice.choice.chosen], "task")
     if advice.verdict == "too few":
         return f"{cut} gives about {tasks}, if the last ones can be split. Measure again then."
     return f"{cut} gives {tasks}. That suits {units.counted(advice.threads, 'thread')}."
 
 
-def _doubt(advice: Advice) -> str:
-    choice, loss = advice.choice, units.percent(advice.choice.worst_loss)
+def _doubt(choice: Choice) -> str:
     if choice.is_safe or choice.verdict == "too few":
         return ""
-    if advice.replayed:
+    loss = units.percent(choice.worst_loss)
+    if choice.is_replayed:
         return f" It may lose up to {loss}, by the order in which tasks start."
-    doubt = f" Over all trees with these counts it loses least, but up to {loss}."
-    return doubt + " A trace would decide." * (choice.worst_loss > 2 * choice.target)
-
-
-def _evidence(advice: Advice) -> str:
-    return (
-        "thresholds" if advice.by_size else "size_cuts" if advice.prefers_bulk_cut else "predicted"
-    )
+    ask = " A trace would decide." if choice.worst_loss > 2 * choice.setup.target else ""
+    return f" Over all trees with these counts it loses least, but up to {loss}.{ask}"
 
 
 def _depth_action(advice: Advice) -> str:
@@ -205,8 +181,8 @@ def _depth_action(advice: Advice) -> str:
         f"Branch to serial code before {where}, where depth is {advice.levels.values[0]} for the "
         f"outermost tasks. {_NO_CLAUSES}"
     )
-    if advice.replayed:
+    if advice.by_bulk:
         action += " Depth counts nested tasks: add 1 inside each task."
-        if advice.replayed.keeps_a_share:
-            action += " The part that a task keeps for itself stays at its depth."
+    if any(each.keeps_a_share for each in advice.constructs):
+        action += " The part that a task keeps for itself stays at its depth."
     return action

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubetools.analysis.tasks.recursions import Levels
+from cubetools.analysis.tasks.recursions import Levels, sums_to_end
 from cubetools.arrays import Floats, Ints
 
 # The longest of many tiny tasks was interrupted, so it bounds nothing. Their work is then taken
@@ -55,7 +55,7 @@ class Shape:
         counts = np.append(hot_holders, holders)
         work_s = np.append(self.resolved_s[level:], (self.work_s - self.resolved_s)[level:])
         order = np.argsort(counts)
-        sizes_s = np.cumsum((work_s / counts)[order][::-1])[::-1]
+        sizes_s = sums_to_end((work_s / counts)[order])
         return sizes_s, np.diff(counts[order], prepend=0)
 
     def finer(self, cost_s: float) -> tuple[Floats, Floats]:
@@ -67,9 +67,8 @@ class Shape:
             steps = np.arange(1, min(self.chain, _MOST_CHAIN_STEPS))
             splits, added = self.chain / (self.chain - steps), steps * self.width[-1]
         else:
-            splits = self.fan_out[-1] ** np.arange(
-                1, np.log(_MOST_TASKS) / np.log(self.fan_out[-1])
-            )
+            fan_out = self.fan_out[-1]
+            splits = fan_out ** np.arange(1, np.log(_MOST_TASKS) / np.log(fan_out))
             added = np.cumsum(splits) * (self.width @ self.leaf_share)
         pays = added <= min(self.work_s @ self.leaf_share / cost_s, _MOST_TASKS)
         return splits[pays], self.tasks[-1] + added[pays]
@@ -83,7 +82,7 @@ def by_depth(levels: Levels) -> Shape:
     growth = width / np.append(1, width[:-1])
     # A level that grows less than a later one, or than three equal ones above, has lost leaves.
     is_steady = np.convolve(np.append(False, np.diff(growth) == 0), [1, 1])[:-1] == 2
-    later, earlier = np.maximum.accumulate(growth[::-1])[::-1], growth * is_steady
+    later, earlier = np.maximum.accumulate(growth[::-1])[::-1], np.where(is_steady, growth, 0)
     fan_out = np.maximum(np.maximum(later, np.maximum.accumulate(earlier)), 2)
     busiest = _busiest(levels, width)
     is_chain = levels.ends_at_a_depth and len(width) > 2 and growth[-2:].max() <= 1
@@ -113,7 +112,7 @@ def by_size(levels: Levels) -> tuple[Shape, Ints]:
     )
     # Each split adds one part at least. Its tasks may be more, if it keeps a part to split again.
     width = 2 + np.append(0, np.cumsum(levels.tasks[:-1])) / levels.rounds
-    tasks = levels.tasks.sum() - np.cumsum(levels.created[::-1])[::-1][:count]
+    tasks = levels.tasks.sum() - sums_to_end(levels.created)[:count]
     shape = Shape(
         tasks=np.maximum(tasks / levels.rounds, 1),
         width=width,
@@ -125,18 +124,15 @@ def by_size(levels: Levels) -> tuple[Shape, Ints]:
         evening=1.0,
     )
     # A size is rounded down by up to a fifth.
-    return shape, np.append(
-        levels.values[0] + levels.values[0] // 4 + 1, levels.values[: count - 1]
-    )
+    largest = levels.values[0] + levels.values[0] // 4
+    return shape, np.append(largest + 1, levels.values[: count - 1])
 
 
 def _busiest(levels: Levels, width: Floats) -> Floats:
+    least_share = np.where(levels.mean_s < _TINY_S, _NARROWEST_STRETCH, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = np.maximum(
-            levels.mean_s / levels.max_s, _NARROWEST_STRETCH * (levels.mean_s < _TINY_S)
-        )
-    busiest: Floats = np.fmin(np.maximum(share * width, 1), width)
-    return busiest
+        share = np.maximum(levels.mean_s / levels.max_s, least_share)
+    return np.asarray(np.fmin(np.maximum(share * width, 1), width))
 
 
 def _natural_depth(log_width: Floats) -> float:

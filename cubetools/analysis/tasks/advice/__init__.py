@@ -1,0 +1,1 @@
+"""Where a recursion should stop creating tasks. `tasks` and `cutoff` both give this advice."""
