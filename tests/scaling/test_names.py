@@ -15,6 +15,7 @@ from tests.support.cube_writer import Node, write_cube
         ("heat2d.p16.size25.r1", "heat2d", {"p": 16, "size": 25}, ""),
         ("app.ranks16.rows100", "app", {"ranks": 16, "rows": 100}, ""),
         ("app.p16,eps0,5,r2", "app", {"p": 16, "eps": 0.5}, ""),
+        ("app.x12.fast.r1", "app-fast", {"x": 12}, ""),
         ("x2.5y10", "", {"x": 2.5, "y": 10}, ""),
         ("scorep_bt_mz_4p16x8_sum", "bt_mz", {}, "4 per node"),
         ("scorep_fib_Ox8_trace_r03", "fib", {}, "traced"),
@@ -83,6 +84,11 @@ def test_the_traced_configuration_of_a_multi_run_is_no_repeat(shape, tmp_path):
     (tmp_path / "scorep_app_1_multi-run_c3" / "traces.otf2").touch()
     runs = [(f"scorep_app_1_multi-run_c{number}", 1) for number in (1, 2, 3)]
     assert shape(runs) == {"app": [2], "app traced": [1]}
+
+
+def test_a_grid_of_parameters_on_one_worker_gives_curves_over_the_first(shape):
+    runs = [(f"mm.x{x}y{y}", 1) for x in (1, 10, 25) for y in (1, 10)]
+    assert shape(runs) == {"app y=1": [1, 1, 1], "app y=10": [1, 1, 1]}
 
 
 def test_sizes_from_options(shape):

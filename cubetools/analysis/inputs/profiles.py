@@ -61,7 +61,9 @@ def load(
 def reads_trace(run: Measurement, narrow: Narrow) -> bool:
     if isinstance(run, Trace) or Narrowing.of(**narrow).needs_trace:
         return True
-    return not isinstance(run, Profile) and not find_experiment(run).profiles
+    if isinstance(run, Profile) or str(run).endswith(".cubex"):
+        return False
+    return not find_experiment(run).profiles
 
 
 def _with_waits(run: Measurement, names: set[str]) -> Measurement:

@@ -40,7 +40,7 @@ class WorkerTimes:
             self.locations.rank, return_index=True, return_inverse=True
         )
         self._step = max(1, _MOST_VALUES_AT_ONCE // (2 * len(everywhere)))
-        self._first_slab = self._slab(0)
+        self._only_slab = self._slab(0) if len(self.sites.names) <= self._step else None
         self.by_category = np.zeros((len(Category), 2, len(self.columns)))
         for sites, slab in self.slabs():
             for category in set(self.sites.category[sites].tolist()):
@@ -48,7 +48,7 @@ class WorkerTimes:
 
     def slabs(self) -> Iterator[tuple[slice, Floats]]:
         for start in range(0, len(self.sites.names), self._step):
-            slab = self._slab(start) if start else self._first_slab
+            slab = self._slab(start) if self._only_slab is None else self._only_slab
             yield slice(start, start + len(slab)), slab
 
     def _slab(self, start: int) -> Floats:
@@ -62,7 +62,9 @@ class WorkerTimes:
             joining_s = sums[:, :, self._joiners]
             joining_s[np.array(names) == _JOIN] = 0
             sums[:, :, np.add(self._joiners, 1)] += joining_s
-        return np.maximum(sums.take(self.columns, axis=2), 0)
+        if len(self.columns) < len(profile.locations):
+            sums = sums[:, :, self.columns]
+        return np.maximum(sums, 0, out=sums)
 
     def busiest(self) -> tuple[int, int]:
         """The worker with the most useful time in parallel regions and before, and its master."""
@@ -101,7 +103,7 @@ class RegionLoads:
         self.names, self.callers, self.category = sites.names, sites.callers, sites.category
         self.is_collective, self.in_task = sites.is_collective, sites.in_task
         self.is_work = sites.category == Category.WORK
-        self.mean_s, self.max_s, serial_s, parallel_s = np.empty((4, len(sites.names)))
+        self.mean_s, self.max_s, serial_s, parallel_s = np.zeros((4, len(sites.names)))
         self.max_at: Ints = np.empty(len(sites.names), np.int64)
         # For the few most uneven sites of work, the time of each worker.
         self.uneven: dict[int, Floats] = {}
@@ -112,9 +114,7 @@ class RegionLoads:
             self.max_s[some], self.max_at[some] = each_s.max(axis=1), each_s.argmax(axis=1)
             serial_s[some] = slab[:, SERIAL, its_master]
             parallel_s[some] = slab[:, PARALLEL, busiest] / threads[busiest]
-            excess_s = (self.max_s[: some.stop] - self.mean_s[: some.stop]) * self.is_work[
-                : some.stop
-            ]
+            excess_s = np.where(self.is_work, self.max_s - self.mean_s, 0)[: some.stop]
             self.uneven = {
                 at: self.uneven[at] if at < some.start else each_s[at - some.start].copy()
                 for at in np.argsort(-excess_s, kind="stable")[:_MOST_UNEVEN_REGIONS].tolist()
@@ -122,14 +122,14 @@ class RegionLoads:
         # These add up to the run's time, and show the cause of a delay instead of those who wait.
         self.busiest_s = serial_s + parallel_s
         # Its part outside parallel regions, or 0 if the program has none.
-        self.serial_s = serial_s * sites.is_parallel.any()
+        self.serial_s = np.where(sites.is_parallel.any(), serial_s, 0)
 
         visits = profile.totals("visits") if profile.has("visits") else 0.0
         visits = np.where(profile.tree.is_stub, 0, visits)  # A stub's visits are resumptions.
         # The visits of the mean rank or, in parallel regions, of the mean worker.
         calls = visits / np.where(sites.in_parallel, threads.sum(), len(times.masters))
         # How often the mean rank enters a parallel region straight from here.
-        forks = profile.tree.children_sum(calls * sites.is_parallel)
+        forks = profile.tree.children_sum(np.where(sites.is_parallel, calls, 0))
         self.visits, self.calls, self.forks = (
             np.bincount(sites.of_node, each) for each in (visits, calls, forks)
         )

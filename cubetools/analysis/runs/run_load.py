@@ -38,11 +38,11 @@ class RunLoad:
         self.knows_work = bool(self.regions.is_work.any() or self.regions.forks.any())
         self.knows_waiting = not _SYNCHRONISING.isdisjoint(self.regions.category.tolist())
 
-        by_category = times.by_category
+        by_category, has_teams = times.by_category, times.sites.is_parallel.any()
         self.category_s = by_category.sum(axis=(1, 2)) / self.workers
         # By location. Serial time is useful time outside parallel regions, if there are any.
         self.useful_s, self.io_s = by_category[[Category.WORK, Category.IO]].sum(axis=1)
-        self.serial_s = by_category[Category.WORK, SERIAL] * times.sites.is_parallel.any()
+        self.serial_s = np.where(has_teams, by_category[Category.WORK, SERIAL], 0)
         own_s = by_category[:, SERIAL] + by_category[:, PARALLEL] / self.locations.threads
         outside_mpi_s = own_s.sum(axis=0) - own_s[Category.MPI] - own_s[Category.STARTUP]
         self.outside_mpi_s = outside_mpi_s[times.masters]

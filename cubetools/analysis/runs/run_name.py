@@ -14,6 +14,8 @@ _SCALASCA = re.compile(
 )
 _SCALASCA_ONLY = re.compile(r"_sum|_trace|_[cr]\d+$|_(\d+p\d+|[OX]|\d+x(\d+|O|P))$")
 _PAIR = re.compile(r"([^\W\d_]++(?:_[^\W\d_]++)*+)(\d++(?:[.,]\d++)?)[.,_]?")
+# Extra-P allows a word between the parameters and the repeat.
+_POSTFIX = re.compile(r"^([^.]++)(\..*\d)(\.[^\W\d]++)(?=\.r\d+$)")
 _REPEAT_WORDS = r"r|rep|repeat|repetition|run|trial|try|job"
 _REPEAT_OR_DATE = re.compile(
     rf"(?<![^\W_])(?:(?:{_REPEAT_WORDS})[-_.]?\d+|\d{{8}}_\d{{4}}_\d+|scorep)(?![^\W_])", re.I
@@ -68,7 +70,7 @@ def read_run_name(path: Path, counts: Collection[int]) -> RunName:
             "traced" if is_traced or scalasca["kind"] == "_trace" else "",
         )
         return RunName(scalasca["program"], {}, ", ".join(filter(None, variant)), folder)
-    prefix, parameters = _pairs(place.name)
+    prefix, parameters = _pairs(_POSTFIX.sub(r"\1\3\2", place.name))
     prefix = _REPEAT_OR_DATE.sub("", prefix)
     size = None if parameters else _SIZE.search(prefix)
     if size and not _is_count(size[1] + size[2], counts):

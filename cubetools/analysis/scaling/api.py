@@ -63,8 +63,8 @@ def scaling(
             f"Give one size above 0 for each of the {len(sources)} inputs, in their order."
         )
     with Workers.open(jobs, scheduler) as workers:
-        study = _Study(workers, narrow)
-        study.read(zip_longest(sources, sizes or ()), columns)
+        study = _Study(workers, narrow, columns)
+        study.read(zip_longest(sources, sizes or ()))
     groups = into_series(study.runs, weak, size_parameter)
     if serial_time and len(groups) > 1:
         raise InputError(
@@ -83,28 +83,28 @@ def scaling(
 
 
 class _Study:
-    def __init__(self, workers: Workers, narrow: Narrow) -> None:
-        self._workers, self._narrow = workers, narrow
+    """Gathers the runs of tables and of measurements."""
+
+    def __init__(self, workers: Workers, narrow: Narrow, columns: Named | None) -> None:
+        self._workers, self._narrow, self._columns = workers, narrow, columns
         self.runs: list[Run] = []
         self.table_columns: list[TableColumns] = []
         self.warnings: list[str] = []
 
-    def read(
-        self, sized: Iterable[tuple[Measurement, float | None]], columns: Named | None
-    ) -> None:
+    def read(self, sized: Iterable[tuple[Measurement, float | None]]) -> None:
         # A run that is named twice must not count as its own repeat.
         files: dict[Path, tuple[Path, float | None]] = {}
         for source, size in sized:
             if isinstance(source, Profile | Trace):
                 self._add(load_run(self._workers, self._narrow, source), size)
             elif is_table(source):
-                self._add_table(source, columns, size)
+                self._add_table(source, size)
             else:
                 found = find_experiments(source)
                 files |= {each.measurement.resolve(): (each.measurement, size) for each in found}
                 crashed = crashed_runs(source) if found[0].path != user_path(source) else []
                 self.warnings += [f"{path} has no profile, and is left out." for path in crashed]
-        if columns and not self.table_columns:
+        if self._columns and not self.table_columns:
             raise InputError("--column names the columns of a table, and no input is one.")
         loads = load_runs(self._workers, self._narrow, (path for path, _ in files.values()))
         for path, size in files.values():
@@ -116,11 +116,11 @@ class _Study:
         name = read_run_name(load.path, layout)
         self.runs.append(Run(Repeats((load.time_s,)), *layout, name, size, load))
 
-    def _add_table(self, path: StrPath, columns: Named | None, size: float | None) -> None:
+    def _add_table(self, path: StrPath, size: float | None) -> None:
         from cubetools.formats.tables.scaling import read_scaling_table
 
         Narrowing.of(**self._narrow).refuse_table(path)
-        rows, used, remarks = read_scaling_table(path, columns)
+        rows, used, remarks = read_scaling_table(path, self._columns)
         self.table_columns.append(used)
         self.warnings += remarks
         loads = load_runs(self._workers, {}, (row.folder for row in rows if row.folder))
@@ -129,7 +129,8 @@ class _Study:
         for row in rows:
             load = loads[row.folder] if row.folder else None
             repeats = Repeats((load.time_s,) if load and not row.times_s else row.times_s)
-            layout = (load or row).workers or 1, (load or row).ranks, (load or row).threads
+            counts = load or row
+            layout = counts.workers or 1, counts.ranks, counts.threads
             variant = f"{row.per_node:g} per node" if row.per_node else ""
             name = RunName(folder=table, variant=variant)
             self.runs.append(Run(repeats, *layout, name, row.size or size, load, row.series))

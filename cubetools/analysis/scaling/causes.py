@@ -57,10 +57,9 @@ def _named(load: RunLoad, region: str, caller: str) -> str:
 def _site(load: RunLoad, region: str, caller: str) -> int | None:
     """The call site that has the most of a region, if possible under that caller."""
     regions = load.regions
-    sites = (at for at, name in enumerate(regions.names) if name == region)
-    return max(
-        sites, key=lambda at: (regions.callers[at] == caller, regions.max_s[at]), default=None
-    )
+    sites = [at for at, name in enumerate(regions.names) if name == region]
+    sites = [at for at in sites if regions.callers[at] == caller] or sites
+    return max(sites, key=lambda at: regions.max_s[at], default=None)
 
 
 def _who(load: RunLoad, site: int | None = None) -> str:

@@ -160,10 +160,8 @@ def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) 
     varying = [key for key in free if len(values_of[key]) > 1]
     candidates = [key for name in SIZE_PARAMETERS for key in varying if key.lower() == name]
     candidates += [key for key in varying if _follows_workers(runs, key)]
-    # Two values may be versions, as in `gcc12` and `gcc13`. More are a curve.
-    is_curve = len(varying) == len(_counts(runs)) == 1 and len(values_of[varying[0]]) > 2
-    if is_curve and max(values_of[varying[0]]) > _SPREAD * min(values_of[varying[0]]) > 0:
-        candidates += varying
+    if len(_counts(runs)) == 1:
+        candidates += [key for key in varying if _is_curve(values_of[key])]
     candidates += [key for key in free if key.lower() in SIZE_PARAMETERS]
     size = size_parameter or next(iter(candidates), "")
     for run in runs:
@@ -173,6 +171,11 @@ def _by_parameters(group: Group, weak: bool | None, size_parameter: str | None) 
     for values in sorted(parts):
         labels = (f"{key}={value:g}" for key, value in zip(others, values, strict=True))
         yield from _by_size((*group.labels, *labels), parts[values], weak, size or "size")
+
+
+def _is_curve(values: set[float]) -> bool:
+    """Two values may be versions, as in `gcc12` and `gcc13`."""
+    return len(values) > 2 and max(values) > _SPREAD * min(values) > 0
 
 
 def _describes_input(runs: Sequence[Run], key: str, is_growing: bool) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,8 @@ def pop(load: RunLoad, ideal_useful_s: float | None) -> dict[str, float | None]:
     most_s = float(load.useful_s.max()) if has_balance else None
     with_io_s = most_s and float((load.useful_s + load.io_s).max())
     parallel, balance = mean_s / load.time_s, over(mean_s, most_s)
-    communication = (
-        over(with_io_s, load.time_s) if load.knows_waiting or load.workers == 1 else None
-    )
+    knows_waiting = load.knows_waiting or load.workers == 1
+    communication = over(with_io_s, load.time_s) if knows_waiting else None
     scalability = over(ideal_useful_s, load.computation.useful_s)
     io = over(most_s, with_io_s) if load.io_s.any() else None
     replayed = load.transfer_efficiency
@@ -58,25 +57,16 @@ def pop(load: RunLoad, ideal_useful_s: float | None) -> dict[str, float | None]:
     }
 
 
-class Balance(NamedTuple):
-    load_imbalance: float | None = None
-    """The largest useful time over the mean."""
-    balance_gain_s: float | None = None
-    """What the run would gain if all workers had the mean load."""
-    serial_s: float | None = None
-    """The part of that gain which is work outside parallel regions."""
-    busiest_rank: int | None = None
-    busiest_thread: int | None = None
-
-
-def balance(load: RunLoad | None) -> Balance:
+def balance(load: RunLoad | None) -> dict[str, float | None]:
+    """The gain is what even loads would win. Its serial part lies outside parallel regions."""
+    keys = "load_imbalance", "balance_gain_s", "serial_s", "busiest_rank", "busiest_thread"
     if not load or load.is_partial or not load.knows_threads or not load.useful_s.any():
-        return Balance()
+        return dict.fromkeys(keys)
     mean_s, most_s = float(load.useful_s.mean()), float(load.useful_s.max())
     busiest, gain_s = load.useful_s.argmax(), max(0.0, most_s - mean_s)
-    serial_s = float(load.serial_s[busiest]) * (1 - 1 / load.threads)
+    serial_s = min(gain_s, float(load.serial_s[busiest]) * (1 - 1 / load.threads))
     rank, thread = int(load.locations.rank[busiest]), int(load.locations.thread[busiest])
-    return Balance(most_s / mean_s, gain_s, min(serial_s, gain_s), rank, thread)
+    return dict(zip(keys, (most_s / mean_s, gain_s, serial_s, rank, thread), strict=True))
 
 
 def region_balance(load: RunLoad) -> list[dict[str, Any]]:
@@ -141,13 +131,11 @@ def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: Floats, weak: bo
 
 def _sites(load: RunLoad, program: str, by_function: bool) -> Iterator[tuple[str, str, int]]:
     """`by_function` books a construct's work where a build without OpenMP has it."""
-    regions = load.regions
-    for name, caller, category in zip(
-        regions.names, regions.callers, regions.category, strict=True
-    ):
+    names, callers, categories = load.regions.names, load.regions.callers, load.regions.category
+    for name, caller, category in zip(names, callers, categories.tolist(), strict=True):
         if by_function and category == Category.WORK:
             name, caller = caller if is_construct(name) else name, ""
-        yield program if name in ("", load.program) else name, caller, int(category)
+        yield program if name in ("", load.program) else name, caller, category
 
 
 def _over_callers(parts: list[Loss]) -> Loss:

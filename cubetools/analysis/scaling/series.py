@@ -155,7 +155,7 @@ class ScalingSeries:
     def _run_record(self, run: Run) -> dict[str, Any]:
         load, efficiencies, speedup = run.load, self.pop(run), self.speedup(run)
         alpha = serial_fraction("amdahl", self.baseline.workers, run.workers, speedup)
-        has_karp_flatt = not self.weak and alpha is not None and alpha > -_ROUNDING
+        karp_flatt = None if self.weak or alpha is None or alpha <= -_ROUNDING else max(0.0, alpha)
         is_weak = self.has_speedup and (self.weak or self.looks_weak)
         over_serial = self.serial_time_s and self.serial_time_s / self.baseline.time_s
         record = record_of(run, "workers ranks threads size") | {
@@ -170,9 +170,9 @@ class ScalingSeries:
             "efficiency": self.efficiency(run) if self.has_speedup else None,
             "weak_efficiency": self._time_ratio(run) if is_weak else None,
             "serial_efficiency": over_serial and over_serial * speedup / run.workers,
-            "karp_flatt": max(0.0, alpha or 0.0) if has_karp_flatt else None,
+            "karp_flatt": karp_flatt,
             "superlinear": self.is_superlinear(run),
-            **balance(load if self.has_speedup or run.workers > 1 else None)._asdict(),
+            **balance(load if self.has_speedup or run.workers > 1 else None),
         }
         load = load if efficiencies else None
         return record | {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.tas.findings import warnings_of
-from cubetools.analysis.tas.race import Race, can_race
+from cubetools.analysis.tas.race import can_race, race
 from cubetools.analysis.tas.result import TasResult
 from cubetools.analysis.tas.series import named_series
 from cubetools.arrays import grouped
@@ -51,7 +51,7 @@ def tas(
     remarks = (remark for *_, said in files for remark in said)
     return TasResult(
         series=series,
-        comparisons=tuple(Race(group, accuracy) for group in rivals),
+        comparisons=tuple(race(group, accuracy) for group in rivals),
         dim=dim,
         table_columns=tuple(each for _, used, _ in files for each in used),
         warnings=tuple(dict.fromkeys((*remarks, *warnings_of(series, rivals)))),

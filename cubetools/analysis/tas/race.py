@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from cubetools.analysis.tas.series import TasSeries
 
@@ -13,8 +13,11 @@ _ROUNDING_DIGITS = 1e-9
 _SHORTEST_LEAD_DIGITS = 0.1
 _LEAD_STEPS = 400
 
-Front = list[tuple[float, float, float]]
-"""The digits of accuracy, seconds and size of levels, by rising accuracy."""
+
+class _Level(NamedTuple):
+    doa: float
+    time_s: float
+    dofs: float
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,22 @@ class Arrival:
     best_error: float
 
 
+@dataclass(frozen=True)
 class Race:
-    """Without an error to reach, it takes the smallest that every method reaches."""
+    field: int | str
+    error: float
+    first: str | None
+    arrivals: list[Arrival]
+    leads: list[dict[str, Any]]
 
-    def __init__(self, series: Sequence[TasSeries], error: float | None) -> None:
-        fronts = {each.method: _front(each) for each in series}
-        digits = -math.log10(error) if error else min(each[-1][0] for each in fronts.values())
-        arrivals = _ranked(fronts, digits)
-        self.field, self.error = series[0].field, error or 10**-digits
-        self.first = arrivals[0].method if arrivals[0].time_s else None
-        self.arrivals, self.leads = arrivals, _leads(fronts)
+
+def race(series: Sequence[TasSeries], error: float | None) -> Race:
+    """Without an error to reach, takes the smallest that every method reaches."""
+    fronts = {each.method: _front(each) for each in series}
+    digits = -math.log10(error) if error else min(each[-1].doa for each in fronts.values())
+    arrivals = _ranked(fronts, digits)
+    first = arrivals[0].method if arrivals[0].time_s else None
+    return Race(series[0].field, error or 10**-digits, first, arrivals, _leads(fronts))
 
 
 def can_race(series: TasSeries) -> bool:
@@ -47,19 +56,19 @@ def can_race(series: TasSeries) -> bool:
     return is_trusted and bool(_front(series))
 
 
-def _front(series: TasSeries) -> Front:
-    """The levels that no other beats in both time and accuracy."""
-    levels = [(p.doa, p.time_s, p.dofs) for p in series.points if p.doa is not None and p.time_s]
-    front: Front = []
-    for level in sorted(levels, key=lambda each: (-each[0], each[1])):
-        if not front or level[1] < front[-1][1]:
-            front.append(level)
+def _front(series: TasSeries) -> list[_Level]:
+    """By rising accuracy, the levels that no other beats in both time and accuracy."""
+    front: list[_Level] = []
+    for point in sorted(series.points, key=lambda each: (-(each.doa or 0), each.time_s or 0)):
+        fastest_s = front[-1].time_s if front else math.inf
+        if point.doa is not None and point.time_s and point.time_s < fastest_s:
+            front.append(_Level(point.doa, point.time_s, point.dofs))
     return front[::-1]
 
 
-def _arrival(method: str, front: Front, digits: float) -> Arrival:
-    best_error = 10 ** -front[-1][0]
-    at = bisect_left(front, digits - _ROUNDING_DIGITS, key=lambda level: level[0])
+def _arrival(method: str, front: list[_Level], digits: float) -> Arrival:
+    best_error = 10 ** -front[-1].doa
+    at = bisect_left(front, digits - _ROUNDING_DIGITS, key=lambda level: level.doa)
     if at == len(front):
         return Arrival(method, None, False, None, None, best_error)
     doa, time_s, dofs = front[at]
@@ -70,15 +79,15 @@ def _arrival(method: str, front: Front, digits: float) -> Arrival:
     return Arrival(method, between_s, False, dofs, time_s, best_error)
 
 
-def _ranked(fronts: dict[str, Front], digits: float) -> list[Arrival]:
+def _ranked(fronts: dict[str, list[_Level]], digits: float) -> list[Arrival]:
     arrivals = (_arrival(method, front, digits) for method, front in fronts.items())
     return sorted(arrivals, key=lambda each: (each.time_s or math.inf, each.best_error))
 
 
-def _leads(fronts: dict[str, Front]) -> list[dict[str, Any]]:
+def _leads(fronts: dict[str, list[_Level]]) -> list[dict[str, Any]]:
     """Who is fastest, as the accuracy rises."""
-    start = min(front[0][0] for front in fronts.values())
-    end = max(front[-1][0] for front in fronts.values())
+    start = min(front[0].doa for front in fronts.values())
+    end = max(front[-1].doa for front in fronts.values())
     grid = [start + (end - start) * step / _LEAD_STEPS for step in range(_LEAD_STEPS + 1)]
     leaders = groupby(grid, lambda digits: _ranked(fronts, digits)[0].method)
     ends = [(method, max(stretch)) for method, stretch in leaders]

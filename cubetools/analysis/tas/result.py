@@ -1,7 +1,7 @@
 """The result of `tas`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from cubetools.analysis.tas.findings import race_finding, series_finding
@@ -59,9 +59,7 @@ class TasResult(Result):
 
     def data(self) -> dict[str, Any]:
         series = [vars(each) | {"points": list(map(vars, each.points))} for each in self.series]
-        races = [
-            vars(each) | {"arrivals": list(map(vars, each.arrivals))} for each in self.comparisons
-        ]
+        races = [asdict(each) for each in self.comparisons]
         return {"dim": self.dim, "series": series, "comparisons": races}
 
     def describe(self) -> Description:
