@@ -6,7 +6,7 @@ import numpy as np
 
 from cubetools.arrays import Floats, Ints, combine_into
 from cubetools.profile.calltree import CallTree
-from cubetools.profile.metric import Metric, Rows, in_blocks
+from cubetools.profile.metric import BLOCK_VALUES, Metric, Rows, in_blocks
 from cubetools.workers import Workers
 
 _VALUES_PER_CORE = 1 << 20
@@ -41,6 +41,9 @@ def sweep(
     tree: CallTree, rows: Rows, metric: Metric, inclusive: bool
 ) -> Iterator[tuple[Ints, Floats]]:
     """All rows in the form that is asked for, in blocks from the last."""
+    # glibc keeps freed memory up to twice the largest piece that it has seen. Without this one, it
+    # would hand the pages of every block back to the system.
+    np.empty(8 * BLOCK_VALUES)
     combine = metric.combine
     # For each parent in a block still to come, its children's part so far.
     owed: dict[int, Floats] = {}
