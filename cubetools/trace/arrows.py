@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.arrays import Ints, Mask
+from cubetools.arrays import Ints, Mask, int_record
 from cubetools.model.trace import Kind, Part, Trace
 from cubetools.trace.matching import OperationLog, Queues, match
+from cubetools.trace.paths import Records
 from cubetools.workers import Workers
 
 
@@ -21,6 +22,7 @@ class Ends(NamedTuple):
 
 
 NO_ENDS = Ends(*np.empty((4, 0), np.int64))
+_KEPT = int_record("kind location queue time end_time bytes")
 
 
 def messages(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Ends, Ends]:
@@ -30,43 +32,38 @@ def messages(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Ends, End
     read = partial(_operations, whole, trace.start, stop, is_chosen)
     parts = workers.map(read, whole.parts(workers.count), "Matching messages")
     logs = {at: log for part in parts for at, log in part.items()}
-    if trace.narrowing.root:
-        _keep_only_events_of(trace, {at: own for at, (own, _) in logs.items()})
+    own = np.concatenate([operations for operations, _ in logs.values()])
     numbers = match(whole, [queues for _, queues in logs.values()])
-    kind, _, location, tick, size = np.concatenate([own for own, _ in logs.values()]).T
+    location = own["location"]
+    tick = np.where(own["kind"] == Kind.SEND, own["time"], own["end_time"])
     is_shown = is_chosen[location] & (tick < stop)
-    sides = (is_shown & (kind == each) for each in (Kind.SEND, Kind.RECEIVE))
-    sends, receives = (Ends(location[at], tick[at], numbers[at], size[at]) for at in sides)
+    if trace.narrowing.root:
+        # Messages pair by their order in the whole trace, whatever the root leaves out.
+        ticks = _message_ticks(trace)
+        is_shown &= np.concatenate([np.isin(log[1].time, ticks[at]) for at, log in logs.items()])
+    sides = (is_shown & (own["kind"] == each) for each in (Kind.SEND, Kind.RECEIVE))
+    sends, receives = (Ends(location[at], tick[at], numbers[at], own["bytes"][at]) for at in sides)
     return _leading_forward(trace, sends, receives)
 
 
 def _operations(
     whole: Trace, start: int, stop: int, is_chosen: Mask, part: Part
-) -> dict[int, tuple[Ints, Queues]]:
-    """For each operation: its kind, its event's tick, and its end's location, tick and bytes."""
-    logs = {at: OperationLog(whole, start, stop) for at in part.locations if is_chosen[at]}
+) -> dict[int, tuple[Records, Queues]]:
+    logs = {at: OperationLog(whole, start, stop, _KEPT) for at in part.locations if is_chosen[at]}
     finished = set(part.locations) - logs.keys()
     for batch in part.batches(finished):
         if batch.location not in finished:
             logs[batch.location].add(batch)
             if (batch.time[-1:] >= stop).any() and not logs[batch.location].needs_later_events:
                 finished.add(batch.location)
-    found = {}
-    for at in list(logs):
-        own, queues = logs.pop(at).finish()
-        ticks = np.where(own["kind"] == Kind.SEND, own["start_time"], own["end_time"])
-        columns = own["kind"], own["time"], own["location"], ticks, own["bytes"]
-        found[at] = np.column_stack(columns), queues
-    return found
+    return {at: logs.pop(at).finish() for at in list(logs)}
 
 
-def _keep_only_events_of(trace: Trace, operations: dict[int, Ints]) -> None:
-    """Messages pair by their order in the whole trace, whatever the root leaves out."""
-    ticks: dict[int, list[Ints]] = defaultdict(lambda: [np.empty(0, np.int64)])
+def _message_ticks(trace: Trace) -> dict[int, list[int]]:
+    ticks: dict[int, list[int]] = defaultdict(list)
     for batch in trace.batches():
-        ticks[batch.location].append(batch.time[np.isin(batch.kind, (Kind.SEND, Kind.RECEIVE))])
-    for at, own in operations.items():
-        own[~np.isin(own[:, 1], np.concatenate(ticks[at])), 0] = Kind.OTHER
+        ticks[batch.location] += batch.time[np.isin(batch.kind, (Kind.SEND, Kind.RECEIVE))].tolist()
+    return ticks
 
 
 def _leading_forward(trace: Trace, starts: Ends, ends: Ends) -> tuple[Ends, Ends]:

@@ -11,8 +11,8 @@ from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubetools.arrays import Int32s
 from cubetools.model.trace import Batch, Location, Part, Trace
 from cubetools.profile.region import Category, Region
 from cubetools.trace.call_paths import FORKS, Walker
@@ -31,7 +31,7 @@ _MOST_WORKERS = 256
 class Fold(Protocol[Sums_co]):
     """What an analysis keeps of one location, by that location's own numbers for its paths."""
 
-    def add(self, batch: Batch, paths: NDArray[np.int32], count: int) -> None:
+    def add(self, batch: Batch, paths: Int32s, count: int) -> None:
         """`paths` are as `Walker.walk` gives them, and all lie below `count`."""
 
     def finish(self, times: Records) -> Sums_co: ...
@@ -55,6 +55,10 @@ class _Job:
     def bytes_to_read(self) -> int:
         return self.part.bytes_to_read
 
+    @property
+    def known_forks(self) -> int:
+        return sum(map(len, self.forks.values()))
+
 
 class CallPaths:
     """The call paths of a whole trace. `fold` fills `table`, whose labels index `regions`."""
@@ -67,7 +71,7 @@ class CallPaths:
 
     def fold(
         self, start: Callable[[Location], Fold[Sums]], workers: Workers, window: Trace | None = None
-    ) -> Iterator[tuple[int, NDArray[np.int32], Sums]]:
+    ) -> Iterator[tuple[int, Int32s, Sums]]:
         """Yields each location that has events, its paths' numbers in `table`, and its sums.
 
         `window` is a stretch of the same trace, to be read in its place.
@@ -79,30 +83,28 @@ class CallPaths:
         parts = trace.parts(max(workers.count, fine))
         walk = partial(_walk, self._roles, self._program, self._homes, start, str(trace.path))
         jobs = [self._job(part, {}) for part in parts]
-        unread = [job for job in jobs if all(each.thread for each in job.locations)]
-        jobs = [job for job in jobs if not all(each.thread for each in job.locations)]
+        jobs = [job for job in jobs if not all(each.thread for each in job.locations)] or jobs
         forks: dict[int, Records] = {}
         lacking: dict[int, _Walked[Sums]] = {}
-        done: set[int] = set()
-        waiting: list[_Job] = []
-        while jobs or unread:
+        # For each part that is yet to be read, or read again, how many forks it had last time.
+        unfinished = dict.fromkeys((part.locations for part in parts), -1)
+        while jobs:
             for job, walked in zip(jobs, workers.map(walk, jobs, "Reading events"), strict=True):
-                for each in (each for each in walked if each.location not in done):
+                for each in walked:
+                    if each.location in forks and each.location not in lacking:
+                        continue
                     numbers = self._merge(each.paths, -1)
                     forks[each.location] = each.forks.copy()
                     forks[each.location]["path"] = numbers[each.forks["path"]]
                     lacking[each.location] = each
                     if numbers.min() >= 0:
-                        done.add(each.location)
                         yield each.location, numbers, lacking.pop(each.location).sums
-                if any(location in lacking for location in job.part.locations):
-                    waiting.append(job)
+                unfinished[job.part.locations] = job.known_forks
+                if lacking.keys().isdisjoint(job.part.locations):
+                    del unfinished[job.part.locations]
             known = self._by_rank(forks)
-            jobs = [self._job(job.part, known) for job in unread]
-            earlier, waiting, unread = waiting, [], []
-            for job in earlier:
-                again = self._job(job.part, known)
-                (jobs if _count(again) > _count(job) else waiting).append(again)
+            jobs = [self._job(part, known) for part in parts if part.locations in unfinished]
+            jobs = [job for job in jobs if job.known_forks > unfinished[job.part.locations]]
         for each in lacking.values():
             yield each.location, self._merge(each.paths, ROOT), each.sums
 
@@ -110,7 +112,7 @@ class CallPaths:
         locations = self._trace.locations[part.locations.start : part.locations.stop]
         return _Job(part, locations, {at.rank: forks.get(at.rank, _NO_FORKS) for at in locations})
 
-    def _merge(self, paths: Records, unknown: int) -> NDArray[np.int32]:
+    def _merge(self, paths: Records, unknown: int) -> Int32s:
         self.table = self.table.with_room(len(paths))
         numbers = merge(self.table, paths, unknown)
         self.table.check(self._trace.path)
@@ -127,10 +129,6 @@ class CallPaths:
         return {
             rank: each[np.lexsort((each["time"], each["team"]))] for rank, each in joined.items()
         }
-
-
-def _count(job: _Job) -> int:
-    return sum(map(len, job.forks.values()))
 
 
 def _roots(regions: Sequence[Region]) -> tuple[int, dict[str, int]]:

@@ -168,7 +168,7 @@ def test_what_lacks_a_counterpart_disturbs_nothing_else(tmp_path):
         second.mpi_recv(6, 0, t.world, 1, 6)
         second.mpi_collective_end(7, CollectiveOp.BARRIER, t.world, 0, 7, 0)
     [pair], unmatched = matched(load_trace(tmp_path))
-    ends = [each[["bytes", "start_event", "end_event"]].item() for each in pair]
+    ends = [each[["bytes", "start", "end"]].item() for each in pair]
     assert ends == [(3, 2, -1), (3, -1, 0)]
     assert [each["bytes"] for each in unmatched] == [1, 4, 6, 7]
 

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Unpack
 
 from cubetools.analysis.inputs.profiles import Measurement, with_system_tree
@@ -50,18 +51,17 @@ def _stored(run: StrPath | Profile) -> Profile | None:
 
 def _of_trace(trace: StrPath | Trace, asked: Narrowing, anywhere: Workers) -> WaitsResult:
     from cubetools.analysis.phases.narrowing import narrowed
-    from cubetools.analysis.waits.forecasts import Replays
+    from cubetools.analysis.waits.forecasts import forecast, summary
     from cubetools.formats.traces import open_for
     from cubetools.trace.waits.analysis import find_dependences, with_wait_metrics
 
     opened, workers = open_for(anywhere, trace)
     found = find_dependences(narrowed(opened, asked, workers), workers)
-    profile, replays = with_wait_metrics(found, workers), Replays(found)
-    traced = replays.summary()
+    profile, traced = with_wait_metrics(found, workers), summary(found)
     found.forget("all_waits")
     return WaitsResult(
         profile=with_system_tree(profile, opened),
-        causes=causes_of(profile, replays),
+        causes=causes_of(profile, partial(forecast, found)),
         traced=traced,
         narrowed=(found.trace.narrowing,),
         warnings=profile.warnings,

@@ -1,22 +1,17 @@
 """Ranks functions by the waiting that they cause, and tells what kind of fault each has."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cubetools.analysis.waits.values import Cells, cells_of
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile import wait_metrics
-from cubetools.profile.locations import overloaded
+from cubetools.profile.locations import Locations, overloaded
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.results.description import Cause
-
-if TYPE_CHECKING:
-    from cubetools.analysis.waits.forecasts import Replays
 
 Fix: TypeAlias = Literal["ranks", "outliers", "threads", "parallel", "unlocked", "gone"]
 FIXES: dict[Fix, str] = {
@@ -45,6 +40,27 @@ _BY_CATEGORY: dict[int, Cause] = {
 }
 
 
+class Cells(NamedTuple):
+    node: Ints
+    location: Ints
+    seconds: Floats
+
+    def by_node(self, nodes: int) -> Floats:
+        return np.bincount(self.node, self.seconds, nodes).astype(float)
+
+
+def cells_of(profile: Profile, names: Iterable[str]) -> Cells:
+    """The values above 0 of one metric after another. One that the profile lacks has none."""
+    found = [Cells(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
+    for name in filter(profile.has, names):
+        metric = profile.metric(name)
+        is_plain = not metric.stored_inclusive and metric.formula is None
+        for nodes, block in profile.rows(metric).scan() if is_plain else profile.blocks(name):
+            rows, locations = np.nonzero(block > 0)
+            found.append(Cells(nodes[rows], locations, block[rows, locations]))
+    return Cells(*map(np.concatenate, zip(*found, strict=True)))
+
+
 @dataclass(frozen=True)
 class Forecast:
     fix: Fix
@@ -55,6 +71,10 @@ class Forecast:
     """The locations that would wait less."""
     is_steady: bool = True
     """Whether the excess comes from many iterations."""
+
+
+Replay: TypeAlias = Callable[[Fix, Ints, int, Mask], Forecast]
+"""Takes the function's nodes, how many locations can share its work, and which are too slow."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +117,10 @@ class Culprit:
         }
 
 
-def causes_of(profile: Profile, replays: Replays | None = None) -> tuple[Culprit, ...]:
+def causes_of(profile: Profile, replay: Replay | None = None) -> tuple[Culprit, ...]:
     """Without a trace to replay, only the profile's totals tell what is uneven."""
     tree, cells = profile.tree, _costs(profile)
-    by_node = np.bincount(cells.node, cells.seconds, len(tree))
+    by_node = cells.by_node(len(tree))
     by_region = np.bincount(tree.region, by_node)
     least_s = _LEAST_SHARE * (profile.run_time_s or 0) * profile.locations.workers
     if by_node.sum() > 2 * least_s:
@@ -112,11 +132,10 @@ def causes_of(profile: Profile, replays: Replays | None = None) -> tuple[Culprit
         own = tree.region[cells.node] == region
         costs = np.bincount(cells.location[own], cells.seconds[own], len(profile.locations))
         nodes = nodes[np.argsort(-by_node[nodes], kind="stable")]
-        return _explained(profile, nodes, float(by_region[region]), costs.astype(float), replays)
+        return _explained(profile, nodes, float(by_region[region]), costs.astype(float), replay)
 
     regions = np.argsort(-by_region, kind="stable")[:_MOST_CAUSES]
-    regions = regions[by_region[regions] > least_s].tolist()
-    found = map(explain, regions)
+    found = map(explain, regions[by_region[regions] > least_s].tolist())
     return tuple(each for each in found if not _may_be_noise(each, profile.run_time_s or 0))
 
 
@@ -137,14 +156,14 @@ def _costs(profile: Profile) -> Cells:
     delays = delays_of(profile)
     # A queue at a lock is waiting itself, and shows again as a delay at the next barrier.
     queues = cells_of(profile, wait_metrics.LOCK_WAITS)
-    delayed, queued = (np.bincount(at, each, len(profile.tree)) for at, _, each in (delays, queues))
+    delayed, queued = delays.by_node(len(profile.tree)), queues.by_node(len(profile.tree))
     is_cause = ~np.isin(profile.category, _NO_CAUSES)
     kept = (is_cause & (delayed > queued))[delays.node], (queued >= delayed)[queues.node]
     return Cells(*(np.r_[a[kept[0]], b[kept[1]]] for a, b in zip(delays, queues, strict=True)))
 
 
 def _explained(
-    profile: Profile, nodes: Ints, cost_s: float, costs: Floats, replays: Replays | None
+    profile: Profile, nodes: Ints, cost_s: float, costs: Floats, replay: Replay | None
 ) -> Culprit:
     tree, locations, category = profile.tree, profile.locations, profile.category[nodes[0]]
     # One fix cannot serve both a function's serial calls and those in parallel regions.
@@ -153,19 +172,24 @@ def _explained(
     labels = np.full(len(tree), -1)
     labels[alike] = 0
     loads = profile.by_location(labels, 1)[0]
+    is_in_team = bool(is_shared[nodes[0]] or loads[locations.thread > 0].any())
+    sharers, is_slow = _sharers(locations, loads, is_in_team), _outliers(loads)
 
-    is_slow = _outliers(loads)
+    def excess_s(fix: Fix) -> float:
+        """As `Forecast.excess_s`, but of the whole run's loads."""
+        if fix == "ranks":
+            return float(loads.max() - loads.sum() / max(sharers, 1))
+        threads = np.maximum(np.bincount(locations.rank, locations.threads), 1)
+        return float((loads - (np.bincount(locations.rank, loads) / threads)[locations.rank]).max())
 
     def forecast(fix: Fix) -> Forecast:
-        if replays:
-            return replays.forecast(fix, alike, _sharers(profile, loads, is_in_team), is_slow)
-        return Forecast(fix, None, _excess_s(profile, fix, loads, is_in_team))
+        return (
+            replay(fix, alike, sharers, is_slow) if replay else Forecast(fix, None, excess_s(fix))
+        )
 
     def win_s(each: Forecast) -> float:
         return each.excess_s if each.gain_s is None else each.gain_s
 
-    callers = [tree.region_of(node) for node in tree.path(nodes[0])]
-    is_in_team = bool(is_shared[nodes[0]] or loads[locations.thread > 0].any())
     if category in _BY_CATEGORY:
         best = forecast("unlocked" if category == Category.LOCKS else "gone")
         best = replace(best, relieved=costs > 0) if category == Category.LOCKS else best
@@ -177,13 +201,14 @@ def _explained(
     best = max(options, key=lambda each: win_s(each) * (2 if each.fix == "threads" else 1))
     culprit = Culprit(nodes, cost_s, costs, best)
     if max(win_s(best), best.excess_s) * locations.workers < _EXPLAINS * cost_s:
-        return replace(culprit, cause="serialisation" if replays and locations.ranks > 1 else None)
-    moves = _excess_s(profile, best.fix, loads, is_in_team) < best.excess_s / 2
+        return replace(culprit, cause="serialisation" if replay and locations.ranks > 1 else None)
+    moves = excess_s(best.fix) < best.excess_s / 2
+    callers = map(tree.region_of, tree.path(nodes[0]))
     roles = {each.role for each in callers if each.paradigm == "openmp"}
     cause: Cause | None = None
     if best.fix == "ranks":
         cause = "rank_imbalance"
-        if replays and is_slow.any() and not moves:
+        if replay and is_slow.any() and not moves:
             culprit = replace(culprit, forecast=forecast("outliers"), shared_gain_s=best.gain_s)
     elif roles & {"task", "untied task", "task create"} or category != Category.WORK:
         cause = None
@@ -203,18 +228,8 @@ def _outliers(loads: Floats) -> Mask:
     return np.asarray(is_slow & (np.ptp(rest) < _EXPLAINS * (loads[is_slow].min() - rest.mean())))
 
 
-def _sharers(profile: Profile, loads: Floats, is_in_team: bool) -> int:
+def _sharers(locations: Locations, loads: Floats, is_in_team: bool) -> int:
     """Over how many locations it can be evened out. What one rank does alone, all can share."""
-    locations = profile.locations
     ranks = np.unique(locations.rank[loads > 0])
     can_share = locations.is_cpu & (is_in_team | (locations.thread == 0))
     return int((can_share & (np.isin(locations.rank, ranks) | (len(ranks) == 1))).sum())
-
-
-def _excess_s(profile: Profile, fix: Fix, loads: Floats, is_in_team: bool) -> float:
-    """As `Forecast.excess_s`, but of the whole run's loads."""
-    ranks = profile.locations.rank
-    if fix == "ranks":
-        return float(loads.max() - loads.sum() / max(_sharers(profile, loads, is_in_team), 1))
-    means = np.bincount(ranks, loads) / np.maximum(np.bincount(ranks, profile.locations.threads), 1)
-    return float((loads - means[ranks]).max())

@@ -7,9 +7,8 @@ import numpy as np
 
 from cubetools import units
 from cubetools.analysis.runs.places import places_of
-from cubetools.analysis.waits.causes import FIXES, Culprit, delays_of
+from cubetools.analysis.waits.causes import FIXES, Culprit, cells_of, delays_of
 from cubetools.analysis.waits.traced import Traced
-from cubetools.analysis.waits.values import Cells, cells_of
 from cubetools.arrays import Floats
 from cubetools.profile.locations import name_workers
 from cubetools.profile.profile import Profile
@@ -40,12 +39,11 @@ def findings_of(
     profile: Profile,
     causes: Sequence[Culprit],
     traced: Traced | None,
-    waits: dict[str, Cells],
+    waits: dict[str, Floats],
     time_s: float,
 ) -> list[Finding]:
-    waited = np.zeros(len(profile.tree))
-    for cells in waits.values():
-        np.add.at(waited, cells.node, cells.seconds)
+    """`waits` has each kind's seconds by node."""
+    waited = sum(waits.values(), np.zeros(len(profile.tree)))
     transfer = list(_on_transfer(profile, traced, waited)) if traced else []
     chained = [each for each in causes if each.cause == "serialisation"]
     tiny = list(_on_tiny_regions(profile, time_s))
@@ -78,11 +76,15 @@ def blamed_name(profile: Profile, culprit: Culprit) -> str:
 
 def _name(profile: Profile, node: int) -> str:
     tree = profile.tree
-    if tree.parent[node] < 0 and not tree.in_task[node]:
-        return "Work outside the recorded functions"
-    if (tree.region_of(node).name, tree.region_of(node).role) == ("Running", "code"):
+    is_root, region = tree.parent[node] < 0 and not tree.in_task[node], tree.region_of(node)
+    if is_root or (region.name, region.role) == ("Running", "code"):
         return "Work outside the recorded functions"
     return f"`{function_name(tree.names[node])}`"
+
+
+def _call(profile: Profile, node: int) -> str:
+    """With its caller."""
+    return " > ".join(map(function_name, profile.tree.names[profile.tree.path(node)[-2:]]))
 
 
 def _callers(profile: Profile, culprit: Culprit) -> str:
@@ -99,9 +101,7 @@ def _victims(profile: Profile, culprit: Culprit) -> str:
     locations, relieved = profile.locations, culprit.forecast.relieved
     if relieved is None or not relieved.any():
         return "others"
-    return units.counted(
-        int(relieved.sum()), "thread" if locations.threads_per_rank > 1 else "rank"
-    )
+    return units.counted(relieved.sum(), "thread" if locations.threads_per_rank > 1 else "rank")
 
 
 def _on_cause(profile: Profile, culprit: Culprit) -> Finding:
@@ -111,16 +111,13 @@ def _on_cause(profile: Profile, culprit: Culprit) -> Finding:
     if not forecast.is_steady:
         reason += "Most of it arises in one short stretch, perhaps from an interruption. "
     elif culprit.moves:
-        where = (
-            f", slow on a different {'rank' if forecast.fix == 'ranks' else 'thread'} each time,"
-        )
+        noun = "rank" if forecast.fix == "ranks" else "thread"
+        where = f", slow on a different {noun} each time,"
         reason += "Over the run its loads even out, so a profile hides it. "
     elif culprit.cause == "lock_contention":
         where = ""
-    headline = (
-        f"{_name(profile, node)}{where} makes {_victims(profile, culprit)} wait "
-        f"{units.seconds(culprit.cost_s)}"
-    )
+    cost = units.seconds(culprit.cost_s)
+    headline = f"{_name(profile, node)}{where} makes {_victims(profile, culprit)} wait {cost}"
     action = _ACTIONS.get(culprit.cause, "")
     if forecast.gain_s is None:
         stake_s = culprit.cost_s / profile.locations.workers
@@ -151,28 +148,27 @@ def _on_cause(profile: Profile, culprit: Culprit) -> Finding:
         tone="problem",
         cause=culprit.cause,
         places=places_of(profile.tree, node),
-        ranks=tuple(culprit.data(profile)["ranks"]),
+        ranks=tuple(culprit.blamed(profile.locations.rank)),
     )
 
 
-def _on_chain(profile: Profile, chained: Sequence[Culprit], waits: dict[str, Cells]) -> Finding:
-    tree, cost_s = profile.tree, sum(each.cost_s for each in chained)
-    totals = {name: np.bincount(each.node, each.seconds, len(tree)) for name, each in waits.items()}
+def _on_chain(profile: Profile, chained: Sequence[Culprit], waits: dict[str, Floats]) -> Finding:
+    cost_s = sum(each.cost_s for each in chained)
     # A chain of messages often ends in a collective, which then has the longest wait.
-    metric = max(totals, key=lambda name: totals[name].max() * (1 + 9 * (name in _OF_MESSAGES)))
-    call = " > ".join(map(function_name, tree.names[tree.path(int(totals[metric].argmax()))[-2:]]))
+    metric = max(waits, key=lambda name: waits[name].max() * (10 if name in _OF_MESSAGES else 1))
+    node = int(waits[metric].argmax())
     names = listed([_name(profile, each.nodes[0]) for each in chained], 3)
     stake_s = cost_s / profile.locations.workers
     return Finding(
         f"Ranks take turns in {names}, which makes them wait {units.seconds(cost_s)}.",
-        f"Those loads are even, so sharing them out wins little. The chain runs through {call} "
-        f"({metric}), and costs each rank {units.seconds(stake_s)}.",
+        f"Those loads are even, so sharing them out wins little. The chain runs through "
+        f"{_call(profile, node)} ({metric}), and costs each rank {units.seconds(stake_s)}.",
         "Send before computing what the message does not need, or pass on smaller pieces.",
         stake_s=stake_s,
         evidence="causes",
         tone="problem",
         cause="serialisation",
-        places=places_of(tree, chained[0].nodes[0], int(totals[metric].argmax())),
+        places=places_of(profile.tree, chained[0].nodes[0], node),
     )
 
 
@@ -193,9 +189,8 @@ def _on_transfer(profile: Profile, traced: Traced, waited: Floats) -> Iterator[F
         return
     calls, (count, size) = profile.totals("visits")[node], traced.sizes.sum(axis=0)
     reason = (
-        f"Most is in {' > '.join(map(function_name, tree.names[tree.path(node)[-2:]]))}: "
-        f"{units.counted(calls, 'call')}, each {units.seconds(moving[node] / max(calls, 1))} "
-        "beyond any wait for a late partner."
+        f"Most is in {_call(profile, node)}: {units.counted(calls, 'call')}, "
+        f"each {units.seconds(moving[node] / max(calls, 1))} beyond any wait for a late partner."
     )
     action = "Make fewer such calls, or overlap them with work."
     if count and tree.region_of(node).role in ("point2point", "function"):
@@ -223,20 +218,20 @@ def _on_tiny_regions(profile: Profile, time_s: float) -> Iterator[Finding]:
         return
     lost_s = np.bincount(cells.node, on_main, len(profile.tree)) / ranks
     visits = profile.totals("visits") / profile.locations.workers
-    is_costly = lost_s > _NOTABLE * profile.times.inclusive / profile.locations.workers
-    lost_s *= is_costly
-    if lost_s.sum() < _NOTABLE * time_s or visits[lost_s > 0].sum() < _TINY_REGION_VISITS:
+    lost_s[lost_s <= _NOTABLE * profile.times.inclusive / profile.locations.workers] = 0
+    stake_s, count, node = float(lost_s.sum()), visits[lost_s > 0].sum(), int(lost_s.argmax())
+    if stake_s < _NOTABLE * time_s or count < _TINY_REGION_VISITS:
         return
     yield Finding(
-        f"Forking and joining {units.counted(visits[lost_s > 0].sum(), 'short parallel region')} "
-        f"takes {units.seconds(lost_s.sum())}, {units.percent(lost_s.sum() / time_s)} of the run.",
-        f"The costliest is {_name(profile, int(lost_s.argmax()))}.",
+        f"Forking and joining {units.counted(count, 'short parallel region')} "
+        f"takes {units.seconds(stake_s)}, {units.percent(stake_s / time_s)} of the run.",
+        f"The costliest is {_name(profile, node)}.",
         "Put one parallel region around the loop that enters them.",
-        stake_s=float(lost_s.sum()),
+        stake_s=stake_s,
         evidence="totals",
         tone="problem",
         cause="tiny_regions",
-        places=places_of(profile.tree, int(lost_s.argmax())),
+        places=places_of(profile.tree, node),
     )
 
 
@@ -252,14 +247,11 @@ def _on_tasks(profile: Profile, waited: Floats, time_s: float) -> Iterator[Findi
 
 
 def _on_startup(profile: Profile, time_s: float) -> Iterator[Finding]:
-    delays = delays_of(profile)
+    delays, locations = delays_of(profile), profile.locations
     is_startup = profile.category[delays.node] == Category.STARTUP
     cost_s = delays.seconds[is_startup].sum()
     # The cost includes threads that only idle through start-up.
-    if (
-        profile.locations.threads_per_rank == 1
-        and cost_s > _NOTABLE * time_s * profile.locations.ranks
-    ):
+    if locations.threads_per_rank == 1 and cost_s > _NOTABLE * time_s * locations.ranks:
         yield Finding(
             f"Ranks wait {units.seconds(cost_s)} for others that are still starting up.",
             "That lowers the efficiencies here, and would not grow with a longer run.",
@@ -268,13 +260,13 @@ def _on_startup(profile: Profile, time_s: float) -> Iterator[Finding]:
 
 
 def _on_no_cause(profile: Profile, waited: Floats, time_s: float) -> Finding:
-    share = waited.sum() / (time_s * profile.locations.workers or 1)
+    all_s = time_s * profile.locations.workers or 1
     blocked = profile.category_totals[[Category.MPI, Category.WAITING, Category.LOCKS]].sum()
+    share, rest = waited.sum() / all_s, (blocked - waited.sum()) / all_s
     reason = (
         f"Waiting for a late partner takes {units.percent(share)} of the workers' time, "
         "and no function is a steady cause of much of it."
     )
-    rest = (blocked - waited.sum()) / (time_s * profile.locations.workers or 1)
     if rest >= _NOTABLE:
         reason += (
             f" Another {units.percent(rest)} is in MPI, barriers and locks, with no late side."

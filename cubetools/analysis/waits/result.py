@@ -1,5 +1,6 @@
 """The result of `waits`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.waits.causes import Culprit
+from cubetools.analysis.waits.causes import Cells, Culprit, cells_of
 from cubetools.analysis.waits.findings import blamed_name, findings_of
 from cubetools.analysis.waits.traced import Traced, message_figures
-from cubetools.analysis.waits.values import Cells, cells_of
-from cubetools.arrays import Ints
+from cubetools.arrays import Floats, Ints
+from cubetools.profile.paths import Paths
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.profile.wait_metrics import ALL_WAITS, TITLES
@@ -37,6 +38,12 @@ class WaitsResult(Result):
     def _cells(self) -> dict[str, Cells]:
         # Scalasca leaves out the metrics of a paradigm that the program does not use.
         return {name: cells_of(self.profile, [name]) for name in TITLES if self.profile.has(name)}
+
+    @cached_property
+    def _waits(self) -> dict[str, Floats]:
+        """Seconds by node."""
+        nodes = len(self.profile.tree)
+        return {name: self._cells[name].by_node(nodes) for name in self._cells if name in ALL_WAITS}
 
     @property
     def totals(self) -> dict[str, float]:
@@ -70,7 +77,7 @@ class WaitsResult(Result):
             count, size = traced.sizes.sum(axis=0).tolist()
             messages = {"count": count, "bytes": size}
             messages |= {key: self.table(key).records() for key in ("partners", "sizes")}
-            messages["paths"] = self._for_programs("bytes").records()
+            messages["paths"] = self._byte_table(self._listed_paths).records()
         return {
             "totals": self.totals,
             "causes": [each.data(self.profile) for each in self.causes],
@@ -78,36 +85,26 @@ class WaitsResult(Result):
             "messages": messages,
             "unsound": traced and traced.unsound,
             "clock_correction_s": traced and traced.clock_gap_s,
-            "places": self._for_programs("places"),
+            "places": self._place_table(self._listed_paths),
         }
-
-    def _for_programs(self, key: str) -> Table:
-        """With each path as a list of names."""
-        table, tree = self.table(key), self.profile.tree
-        nodes = self._places.node if key == "places" else self._senders
-        distinct, which = np.unique(nodes, return_inverse=True)
-        paths = np.empty(len(distinct), object)
-        for at, node in enumerate(distinct.tolist()):
-            paths[at] = tree.names[tree.path(node)].tolist()
-        listed = Column("path", "", Unit.TEXT, paths[which])
-        return Table(key, "", [listed if each.key == "path" else each for each in table.columns])
 
     def explorers(self) -> list[Builder]:
         from cubetools.analysis.tree.explorer import profile_explorer
         from cubetools.analysis.tree.view import View
 
-        profile, totals = self.profile, {name: self.totals[name] for name in self._waits}
-        metric = profile.metric(max(totals, key=totals.__getitem__, default="time"))
+        profile = self.profile
+        metric = profile.metric(max(self._waits, key=self.totals.__getitem__, default="time"))
         view = View(profile, metric, np.ones(len(profile.tree), bool), profile.category)
         return [lambda room: profile_explorer(view, room)]
 
     def describe(self) -> Description:
         profile, traced = self.profile, self.traced
-        tables = [self._cause_table(), self._wait_table(), self._total_table(), self._place_table()]
+        places = self._place_table(self._path_column)
+        tables = [self._cause_table(), self._wait_table(), self._total_table(), places]
         figures = self._wait_figure()
         if traced:
             partners, sizes = traced.partner_table(), traced.size_table()
-            tables += [self._pop_table(), partners, sizes, self._byte_table()]
+            tables += [self._pop_table(), partners, sizes, self._byte_table(self._path_column)]
             figures += message_figures(partners, sizes, int(profile.locations.rank.max()) + 1)
         time_s = self.pop["run_time_s"] or 0
         return Description(
@@ -118,33 +115,17 @@ class WaitsResult(Result):
             figures=figures,
         )
 
-    @cached_property
-    def _waits(self) -> dict[str, Cells]:
-        return {name: cells for name, cells in self._cells.items() if name in ALL_WAITS}
-
-    @cached_property
-    def _places(self) -> Cells:
-        return Cells(*map(np.concatenate, zip(*self._cells.values(), strict=True)))
-
-    @cached_property
-    def _senders(self) -> Ints:
-        """The nodes that move data, those that send the most first."""
-        sent, received = map(self._bytes, ("bytes_sent", "bytes_received"))
-        nodes = np.flatnonzero(sent + received)
-        return nodes[np.argsort(-sent[nodes], kind="stable")]
-
-    def _bytes(self, name: str) -> Ints:
-        profile = self.profile
-        totals = profile.totals(name) if profile.has(name) else np.zeros(len(profile.tree))
-        return totals.astype(np.int64)
-
     def _path_column(self, nodes: Ints, title: str = "Call path") -> Column:
-        from cubetools.profile.paths import Paths
-
         return Column("path", title, Unit.TEXT, Paths(self.profile.tree, nodes))
 
-    def _call_columns(self, nodes: Ints, title: str) -> list[Column]:
-        tree = self.profile.tree
+    def _listed_paths(self, nodes: Ints) -> Column:
+        """JSON has each path as a list of names."""
+        tree, (distinct, which) = self.profile.tree, np.unique(nodes, return_inverse=True)
+        paths = np.fromiter((tree.names[tree.path(node)].tolist() for node in distinct), object)
+        return Column("path", "", Unit.TEXT, paths[which])
+
+    def _call_columns(self, listed: list[int], title: str) -> list[Column]:
+        tree, nodes = self.profile.tree, np.array(listed, int)
         return [
             Column("name", title, Unit.TEXT, tree.names[nodes]),
             Column("caller", "Caller", Unit.TEXT, np.append(tree.names, "")[tree.parent[nodes]]),
@@ -152,31 +133,26 @@ class WaitsResult(Result):
         ]
 
     def _cause_table(self) -> Table:
-        records = [
-            each.data(self.profile) | {"where": blamed_name(self.profile, each)}
-            for each in self.causes
-        ]
-        columns = self._call_columns(
-            np.array([each.nodes[0] for each in self.causes], int), "Cause"
-        )
+        profile, causes = self.profile, self.causes
+        columns = self._call_columns([each.nodes[0] for each in causes], "Cause")
         columns += columns_of(
-            records,
+            [each.data(profile) | {"where": blamed_name(profile, each)} for each in causes],
             Field("where", "On", Unit.TEXT),
             Field("cost_s", "Waiting caused", Unit.SECONDS),
             Field("gain_s", "Gain", Unit.SECONDS),
             Field("cause", "Kind", Unit.TEXT, optional=True),
         )
-        return Table("causes", "Causes", columns, detail=not self.causes)
+        return Table("causes", "Causes", columns, detail=not causes)
 
     def _wait_table(self) -> Table:
-        rows = []
-        for name, cells in self._waits.items():
-            by_node = np.bincount(cells.node, cells.seconds)
-            rows += [(-by_node[node], name, node) for node in np.flatnonzero(by_node).tolist()]
-        rows.sort()
+        rows = sorted(
+            (-by_node[node], name, node)
+            for name, by_node in self._waits.items()
+            for node in np.flatnonzero(by_node).tolist()
+        )
         seconds = np.array([-row[0] for row in rows])
         columns = [
-            *self._call_columns(np.array([row[2] for row in rows], int), "Waiting in"),
+            *self._call_columns([row[2] for row in rows], "Waiting in"),
             Column("metric", "Metric", Unit.TEXT, [row[1] for row in rows]),
             Column("seconds", "Time", Unit.SECONDS, seconds),
         ]
@@ -193,49 +169,46 @@ class WaitsResult(Result):
         shown = np.flatnonzero(list(totals.values()))
         return Table("totals", "Metrics", columns, shown=shown, detail=True)
 
-    def _place_table(self) -> Table:
-        cells, locations = self._places, self.profile.locations
+    def _place_table(self, paths: Callable[[Ints], Column]) -> Table:
+        node, location, seconds = map(np.concatenate, zip(*self._cells.values(), strict=True))
         counts = [len(each.node) for each in self._cells.values()]
         columns = [
             Column("metric", "Metric", Unit.TEXT, np.array([*self._cells], object).repeat(counts)),
-            self._path_column(cells.node),
-            Column("rank", "Rank", Unit.INDEX, locations.rank[cells.location]),
-            Column("thread", "Thread", Unit.INDEX, locations.thread[cells.location]),
-            Column("seconds", "Time", Unit.SECONDS, cells.seconds),
+            paths(node),
+            Column("rank", "Rank", Unit.INDEX, self.profile.locations.rank[location]),
+            Column("thread", "Thread", Unit.INDEX, self.profile.locations.thread[location]),
+            Column("seconds", "Time", Unit.SECONDS, seconds),
         ]
         return Table("places", "Metrics by call path and location", columns, detail=True)
 
     def _pop_table(self) -> Table:
-        fields = [
-            Field(
-                key, key.removesuffix("_efficiency").replace("_", " ").capitalize(), Unit.FRACTION
-            )
-            for key in self.pop
-            if not key.endswith("_s")
-        ]
+        keys = [key for key in self.pop if not key.endswith("_s")]
+        titles = {key: key.removesuffix("_efficiency").replace("_", " ") for key in keys}
+        fields = [Field(key, title.capitalize(), Unit.FRACTION) for key, title in titles.items()]
         return Table("pop", "Efficiencies", columns_of([self.pop], *fields))
 
-    def _byte_table(self) -> Table:
+    def _byte_table(self, paths: Callable[[Ints], Column]) -> Table:
+        profile, none = self.profile, np.zeros(len(self.profile.tree))
+        sent, received = (
+            (profile.totals(name) if profile.has(name) else none).astype(np.int64)
+            for name in ("bytes_sent", "bytes_received")
+        )
+        nodes = np.flatnonzero(sent + received)
+        nodes = nodes[np.argsort(-sent[nodes], kind="stable")]
         columns = [
-            self._path_column(self._senders),
-            Column("bytes_sent", "Sent", Unit.BYTES, self._bytes("bytes_sent")[self._senders]),
-            Column(
-                "bytes_received",
-                "Received",
-                Unit.BYTES,
-                self._bytes("bytes_received")[self._senders],
-            ),
+            paths(nodes),
+            Column("bytes_sent", "Sent", Unit.BYTES, sent[nodes]),
+            Column("bytes_received", "Received", Unit.BYTES, received[nodes]),
         ]
         return Table("bytes", "Bytes by call path, with collectives", columns, detail=True)
 
     def _wait_figure(self) -> list[Figure]:
         locations = self.profile.locations
-        noun, who = (
-            ("Rank", locations.rank) if locations.ranks > 1 else ("Thread", locations.thread)
-        )
+        noun = "Rank" if locations.ranks > 1 else "Thread"
+        who = locations.rank if locations.ranks > 1 else locations.thread
         waited = np.zeros(len(locations))
-        for cells in self._waits.values():
-            np.add.at(waited, cells.location, cells.seconds)
+        for name in self._waits:
+            np.add.at(waited, self._cells[name].location, self._cells[name].seconds)
         if not waited.any():
             return []
         curves = {"Waits": waited}

@@ -41,7 +41,6 @@ class Dependences:
     trace: Trace
     profile: Profile
     graph: Graph
-    order: Int32s
     node: Int32s
     """By place, or -1."""
     unsound: dict[str, int]
@@ -53,6 +52,10 @@ class Dependences:
     sizes: Ints
     turns: Int32s = field(default_factory=lambda: np.zeros(0, np.int32))
     """What `walk_back` gave, once the wait metrics are known."""
+
+    @cached_property
+    def order(self) -> Int32s:
+        return causal_order(self.graph)
 
     @cached_property
     def is_main(self) -> Mask:
@@ -94,10 +97,6 @@ class Dependences:
         replayed = measured + replay(self.graph, self.order, saved, is_gone)[self.ends]
         return float(measured.max() - replayed.max()) / self.trace.ticks_per_second
 
-    def gain_without(self, is_gone: Mask) -> float:
-        """With the places of MPI, it is what an ideal network would win."""
-        return self.gain(ticks_in(self.graph, is_gone), is_gone)
-
     @cached_property
     def own_ticks(self) -> tuple[Floats, Floats]:
         return critical_path.own_ticks(self.graph)
@@ -114,7 +113,8 @@ class Dependences:
         """The share of the run that would remain on an ideal network."""
         if not self.run_time_s or (self.profile.locations.ranks > 1 and not self.communicates):
             return None
-        return min(1 - self.gain_without(self.category == Category.MPI) / self.run_time_s, 1)
+        is_mpi = self.category == Category.MPI
+        return min(1 - self.gain(ticks_in(self.graph, is_mpi), is_mpi) / self.run_time_s, 1)
 
     def ideal_network(self) -> Callable[[float], float]:
         """For a time in the run, how much earlier all ranks would have come that far."""
@@ -131,12 +131,8 @@ class Dependences:
     @property
     def warnings(self) -> tuple[str, ...]:
         unsound, said = self.unsound, []
-        lacking = [
-            units.counted(unsound[f"unmatched_{noun}s"], noun)
-            for noun in ("send", "receive", "collective")
-            if unsound[f"unmatched_{noun}s"]
-        ]
-        if lacking:
+        counts = {noun: unsound[f"unmatched_{noun}s"] for noun in ("send", "receive", "collective")}
+        if lacking := [units.counted(count, noun) for noun, count in counts.items() if count]:
             said.append(f"Left out for lack of a counterpart: {', '.join(lacking)}.")
         if count := unsound["missing_leaves"]:
             said.append(f"The trace lacks the end of {units.counted(count, 'call')}.")
@@ -152,30 +148,37 @@ class Dependences:
 def find_dependences(trace: Trace, workers: Workers) -> Dependences:
     lines = read_timelines(trace, workers)
     pairs, gap_s = pair(lines), None
+    del lines.collectives  # The members take their place in memory.
+    steps, ends, members = lines.steps, lines.ends, pairs.members
+    if trace.whole:
+        moments = steps["enter"], steps["leave"], ends["time"], members["begin"], members["finish"]
+        for each in moments:
+            each.clip(trace.start, trace.end, out=each)
     graph = _wait_states(lines, pairs)
     counts = graph.counts[0]
     if counts["violation_ticks"] > _HARMLESS_VIOLATIONS * graph.ticks[_WAITS].sum():
-        ranks = lines.profile.locations.rank
-        gap_s = correct_clocks(graph, causal_order(graph), ranks) / trace.ticks_per_second
+        before = steps["enter"].copy()
+        gap = correct_clocks(graph, causal_order(graph), lines.profile.locations.rank)
+        gap_s, moved = gap / trace.ticks_per_second, steps["enter"] - before
+        ends["time"][pairs.sends] += moved[ends["start"][pairs.sends]]
+        ends["time"][pairs.receives] += moved[ends["end"][pairs.receives]]
+        members["begin"] += moved[members["start"]]
+        members["finish"] += moved[members["end"]]
         del graph
         graph = _wait_states(lines, pairs)
-    unsound = {f"unmatched_{name}": count for name, count in pairs.unmatched.items()}
-    unsound["unmatched_collectives"] += int(counts["incomplete"])
-    unsound |= {"missing_leaves": lines.open_calls, "clock_violations": int(counts["violations"])}
-    communicates = bool(len(pairs.messages) or (pairs.collective >= 0).any())
-    rest = lines.node, unsound, gap_s, communicates, pairs.partners, lines.sizes
-    profile = lines.profile
-    del lines, pairs
-    return Dependences(trace, profile, graph, causal_order(graph), *rest)
+    unsound = {f"unmatched_{noun}s": count for noun, count in pairs.unmatched.items()}
+    unsound["missing_leaves"] = int(lines.open_calls.sum())
+    unsound["clock_violations"] = int(counts["violations"])
+    rest = lines.node, unsound, gap_s, pairs.communicates, pairs.partners, lines.sizes.sum(axis=0)
+    return Dependences(trace, lines.profile, graph, *rest)
 
 
 def _wait_states(lines: Timelines, pairs: Pairs) -> Graph:
-    graph = empty_graph(lines, len(pairs.messages))
-    if len(pairs.messages):
-        find_message_waits(graph, pairs.messages)
-    find_collective_waits(graph, lines, pairs.collective)
-    if len(lines.team_steps) or len(lines.details):
-        find_thread_waits(graph, lines)
+    graph = empty_graph(lines, len(pairs.members))
+    if len(lines.ends):
+        find_message_waits(graph, lines.ends, pairs.sends, pairs.receives, pairs.probed)
+    find_collective_waits(graph, pairs.members)
+    find_thread_waits(graph, lines)
     return graph
 
 
@@ -191,12 +194,10 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     function = np.append(0, profile.tree.region + 1)[path].astype(np.int32)
     compared = function if found.unsound["missing_leaves"] else path
     compared = np.where(is_poll[found.node], 0, compared)
-    idlers = found.idlers
+    order, idlers = found.order, found.idlers
 
     def costs(is_standard: bool) -> Floats:
-        return delay_costs(
-            graph, found.order, path if is_standard else compared, idlers, is_standard
-        )
+        return delay_costs(graph, order, path if is_standard else compared, idlers, is_standard)
 
     standard, caused = Workers(workers.jobs).map(costs, [True, False], "Following the waits")
     ticks[[ROW[name] for name in names.DELAY_COSTS]] = standard
@@ -212,23 +213,15 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     seconds = np.maximum(ticks, 0) / found.trace.ticks_per_second
     lost = seconds[[ROW[name] for name in names.WAITS]].sum(axis=0)
     on_path = seconds[ROW["critical_path"]]
-    nodes = len(profile.tree) + 1
-    by_node = (np.bincount(path, each, nodes)[1:].astype(float) for each in (on_path, lost))
-    shares = np.append(0, critical_path.imbalance_shares(profile, *by_node))
-    seconds[ROW["critical_path_imbalance"]] = on_path * shares[path]
+    seconds[ROW["critical_path_imbalance"]] = critical_path.imbalance(profile, on_path, lost, path)
 
     metrics = {name: Metric(name, title, "sec") for name, title in names.TITLES.items()}
     shape, rows = (len(profile.tree), len(profile.locations)), {}
     for name, values in zip(metrics, seconds, strict=True):
         places = np.flatnonzero((values > 0) & (path > 0))
-        cells = [
-            (
-                graph.location[places],
-                (found.node if name == names.CAUSED else node)[places],
-                values[places],
-            )
-        ]
-        rows[name] = sparse_rows(metrics[name], shape, cells)
+        nodes = (found.node if name == names.CAUSED else node)[places]
+        cells = graph.location[places], nodes, values[places]
+        rows[name] = sparse_rows(metrics[name], shape, [cells])
     return replace(
         profile,
         metrics={**profile.metrics, **metrics},

@@ -3,59 +3,43 @@
 import re
 from enum import IntEnum
 
-import numpy as np
-
-from cubetools.model.trace import COLLECTIVE_OPERATIONS, SCHEDULING_STATE
+from cubetools.model.trace import SCHEDULING_STATE
 from cubetools.profile.region import Category, Region
-
-FIRST_HANDLE_PATTERN = len(COLLECTIVE_OPERATIONS)
-"""From here on, OTF2's collective operations create and free communicators."""
-
-
-def patterns(names: str) -> list[int]:
-    return [COLLECTIVE_OPERATIONS.index(name) for name in names.split()]
-
-
-N_TO_N_PATTERNS = patterns(
-    "allgather allgatherv alltoall allreduce reduce_scatter reduce_scatter_block"
-)
-NEEDS_EVERYONE = np.isin(np.arange(256), [*patterns("barrier"), *N_TO_N_PATTERNS])
 
 
 class Call(IntEnum):
     NONE = 0
     """Any other region. As a step, a location's first or last event, or a record outside calls."""
     MPI = 1
-    SEND = 2
-    """It can block until its message is received."""
-    SENDRECV = 3
-    WAIT = 4
-    WAIT_ALL = 5
-    NEIGHBOURS = 6
+    NEIGHBOURS = 2
     """A collective in which a rank needs only some of the others."""
-    TEST = 7
-    POLLING_PROBE = 8
-    PROBE = 9
-    INIT = 10
-    FINALIZE = 11
-    CRITICAL = 12
-    LOCK = 13
-    MUTEX = 14
-    BARRIER = 15
-    IMPLICIT_BARRIER = 16
-    PARALLEL = 17
+    SEND = 3
+    """It can block until its message is received."""
+    SENDRECV = 4
+    WAIT = 5
+    TEST = 6
+    POLLING_PROBE = 7
+    PROBE = 8
+    INIT = 9
+    FINALIZE = 10
+    CRITICAL = 11
+    LOCK = 12
+    MUTEX = 13
+    BARRIER = 14
+    IMPLICIT_BARRIER = 15
+    PARALLEL = 16
     """As steps, it becomes the next four."""
-    FORK = 18
-    JOIN = 19
-    WORKER_BEGIN = 20
-    WORKER_END = 21
-    FUNCTION = 22
+    FORK = 17
+    JOIN = 18
+    WORKER_BEGIN = 19
+    WORKER_END = 20
+    FUNCTION = 21
     """In Paraver, a worker's outermost function stands for its part in a parallel region."""
 
 
 _MPI_CALLS = re.compile(
     r"""p?mpi_(?:(?P<SEND>s?send) | (?P<SENDRECV>sendrecv(_replace)?)
-    | (?P<WAIT>wait(any)?) | (?P<WAIT_ALL>wait(all|some)) | (?P<NEIGHBOURS>i?neighbor_\w+)
+    | (?P<WAIT>wait(any|all|some)?) | (?P<NEIGHBOURS>i?neighbor_\w+)
     | (?P<TEST>test(all|any|some)?|request_get_status) | (?P<POLLING_PROBE>im?probe)
     | (?P<PROBE>m?probe) | (?P<INIT>init(_thread)?) | (?P<FINALIZE>finalize))(_c)?_?""",
     re.VERBOSE | re.IGNORECASE,

@@ -5,20 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from cubetools.arrays import Int32s, Ints
-from cubetools.runtime.kernels import kernel
-from cubetools.trace.waits.graph import Graph, location_of
-from cubetools.trace.waits.replay import for_groups, needed
+from cubetools.trace.waits.graph import Graph, meetings
+from cubetools.trace.waits.replay import catch_up
 
 _MOST_MEETINGS = 512
 _ROUNDS = 3
-
-
-def meetings(graph: Graph, ranks: int) -> Int32s:
-    """A row of steps for each collective that holds all ranks together, in their order."""
-    groups = graph.groups[: graph.counts["groups"][0] + 1]
-    firsts = groups["first"][groups["is_tight"] & (groups["size"] == ranks)]
-    steps: Int32s = graph.members[firsts[:, None] + np.arange(ranks)]
-    return steps[steps[:, 0].argsort()]
 
 
 def correct_clocks(graph: Graph, order: Int32s, ranks: Ints) -> int:
@@ -54,21 +45,10 @@ def correct_clocks(graph: Graph, order: Int32s, ranks: Ints) -> int:
         for at, own in enumerate(processes):
             move(at, (offset[at] + drift[at] * (enter[own] - start)).astype(np.int64))
     for _ in range(_ROUNDS):
-        shift = _catch_up(graph, order)
+        shift = catch_up(graph, order)
         for at, own in enumerate(processes):
             main = slice(*graph.first_step[mains[at] : mains[at] + 2])
             if main.stop > main.start:
                 beside = np.maximum(enter[main].searchsorted(enter[own], "right") - 1, 0)
                 move(at, shift[main][beside])
     return int(np.ptp(moved))
-
-
-@kernel
-def _catch_up(graph: Graph, order: Int32s) -> Ints:
-    shift, of_groups = np.zeros(len(order), np.int64), for_groups(graph)
-    for step in order:
-        due = needed(graph, step, shift, of_groups)[1]
-        shift[step] = max(shift[step], due - graph.steps[step].leave)
-        if step + 1 < graph.first_step[location_of(graph, step) + 1]:
-            shift[step + 1] = shift[step]
-    return shift

@@ -1,24 +1,41 @@
 """Waiting in collective calls, and in MPI_Init and MPI_Finalize."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from cubetools.arrays import Int32s, Ints, int_record
-from cubetools.model.trace import ROOT_IS_SELF, Kind
+from cubetools.model.trace import COLLECTIVE_OPERATIONS, ROOT_IS_SELF, Kind, Trace
 from cubetools.profile import wait_metrics as names
 from cubetools.profile.wait_metrics import ROW
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.paths import Records
-from cubetools.trace.waits.calls import N_TO_N_PATTERNS, Call, patterns
+from cubetools.trace.waits.calls import Call
 from cubetools.trace.waits.graph import Graph, add_member, check_clocks, depend, new_group, wait
 from cubetools.trace.waits.timelines import Timelines
 
-_MEMBER = int_record("start end begin finish gives takes is_root position")
+_MEMBER = np.dtype(
+    [
+        *((name, "i4") for name in ("collective", "start", "end")),
+        *((name, "i8") for name in ("begin", "finish")),
+        *((name, "u1") for name in ("pattern", "gives", "takes")),
+    ]
+)
+"""Two steps, which differ in a non-blocking collective, and the times of its records in them."""
 _ALL, _FROM_ROOT, _TO_ROOT, _SCAN = range(4)
 _INIT, _FINALIZE, _NEIGHBOURS, _OTHER = range(252, 256)
 _NEVER = 2**62
 _NONBLOCKING = ROW["mpi_wait_nonblocking_collective"]
+
+
+def _patterns(operations: str) -> list[int]:
+    return [COLLECTIVE_OPERATIONS.index(name) for name in operations.split()]
+
+
+_BARRIER = _patterns("barrier")
+_N_TO_N = _patterns("allgather allgatherv alltoall allreduce reduce_scatter reduce_scatter_block")
+NEEDS_EVERYONE = _BARRIER + _N_TO_N
 
 
 def _rules() -> Records:
@@ -31,138 +48,129 @@ def _rules() -> Records:
         rules[which] = shape, kind, *rows, not is_further and shape != _SCAN, is_further, 0
 
     rule(slice(None), _ALL, names.N_TO_N, "mpi_wait_communicator")
-    rule(patterns("barrier"), _ALL, names.BARRIER, "mpi_barrier_wait", "mpi_barrier_completion")
-    rule(N_TO_N_PATTERNS, _ALL, names.N_TO_N, "mpi_wait_nxn", "mpi_nxn_completion")
-    rule(patterns("alltoallv alltoallw"), _ALL, names.N_TO_N, "mpi_wait_alltoallv")
-    rule(patterns("bcast scatter scatterv"), _FROM_ROOT, names.ONE_TO_N, "mpi_latebroadcast")
-    rule(patterns("reduce gather gatherv"), _TO_ROOT, names.N_TO_ONE, "mpi_earlyreduce")
-    rule(patterns("scan exscan"), _SCAN, names.N_TO_ONE, "mpi_earlyscan")
+    rule(_BARRIER, _ALL, names.BARRIER, "mpi_barrier_wait", "mpi_barrier_completion")
+    rule(_N_TO_N, _ALL, names.N_TO_N, "mpi_wait_nxn", "mpi_nxn_completion")
+    rule(_patterns("alltoallv alltoallw"), _ALL, names.N_TO_N, "mpi_wait_alltoallv")
+    rule(_patterns("bcast scatter scatterv"), _FROM_ROOT, names.ONE_TO_N, "mpi_latebroadcast")
+    rule(_patterns("reduce gather gatherv"), _TO_ROOT, names.N_TO_ONE, "mpi_earlyreduce")
+    rule(_patterns("scan exscan"), _SCAN, names.N_TO_ONE, "mpi_earlyscan")
     rule(_NEIGHBOURS, _ALL, names.N_TO_N, "mpi_wait_neighbourhood")
     rule(_INIT, _ALL, names.BARRIER, "", "mpi_init_completion")
     rule(_FINALIZE, _ALL, names.FINALIZE, "mpi_finalize_wait")
     rules["is_empty"] = rules["metric"] == ROW["mpi_wait_communicator"]
-    rules["is_empty"][[*patterns("barrier"), _INIT, _FINALIZE]] = 1
+    rules["is_empty"][[*_BARRIER, _INIT, _FINALIZE]] = 1
     return rules
 
 
 _RULES = _rules()
 
 
-def find_collective_waits(graph: Graph, lines: Timelines, numbers: Int32s) -> None:
-    calls = lines.steps["call"]
-    for call, pattern in ((Call.INIT, _INIT), (Call.FINALIZE, _FINALIZE)):
-        steps = np.flatnonzero(calls == call)
-        steps = steps[np.unique(lines.location[lines.steps["place"][steps]], return_index=True)[1]]
-        members = np.ones(len(steps), _MEMBER)
-        members["start"] = members["end"] = steps
-        members["begin"], members["finish"] = (lines.steps[at][steps] for at in ("enter", "leave"))
-        _settle(graph, members, _RULES, pattern)
-    _settle_all(graph, lines.operations, lines.details, numbers, _positions(lines), _RULES)
+def members_of(lines: Timelines, trace: Trace, numbers: Int32s) -> Records:
+    """One collective's members after another's, by location or, in a scan, by rank."""
+    own, members = lines.collectives, np.empty(len(numbers), _MEMBER)
+    call, position = lines.steps["call"][own["start"]], _positions(trace, lines.keys)[own["queue"]]
+    pattern = lines.keys[:, 4].astype(np.uint8)[own["queue"]]
+    # Extrae's sizes are optional.
+    needs_no_data = (_RULES["is_empty"] | (trace.format == "paraver")).astype(bool)[pattern]
+    gives, takes = needs_no_data | (own["bytes"] > 0), needs_no_data | own["bytes_received"]
+    pattern[position < 0] = _OTHER
+    pattern[call == Call.NEIGHBOURS] = _NEIGHBOURS
+    shape = _RULES["shape"].astype(np.uint8)[pattern]
+    is_root = (own["peer"] == position) | (own["peer"] == ROOT_IS_SELF)
+    members["gives"] = np.where(shape == _FROM_ROOT, is_root, gives)
+    members["takes"] = takes & np.select(
+        [shape == _FROM_ROOT, shape == _TO_ROOT], [~is_root, is_root], True
+    )
+    members["collective"], members["pattern"] = numbers, pattern
+    members[["start", "end", "begin", "finish"]] = own[["start", "end", "time", "end_time"]]
+    order = np.lexsort((np.where(shape == _SCAN, position, 0), numbers))
+    is_counted = (numbers >= 0) & (call != Call.INIT) & (call != Call.FINALIZE)
+    return np.asarray(members.take(order[is_counted[order]]))
 
 
-def _positions(lines: Timelines) -> Ints:
+def _positions(trace: Trace, keys: Ints) -> Int32s:
     """For each queue, its rank in the communicator, or -1 in one that has two sides."""
-    location, kind, communicator = lines.keys[:, :3].T
-    ranks = np.array([each.rank for each in lines.trace.locations])
-    positions = np.full(len(kind), -1)
-    known: dict[int, dict[int, int]] = {}
-    for queue in np.flatnonzero((kind == Kind.COLLECTIVE) & (communicator >= 0)).tolist():
-        if (index := int(communicator[queue])) not in known:
-            defined = lines.trace.communicators[index]
-            members = [] if defined.remote else ranks[list(defined.members)].tolist()
-            known[index] = {rank: at for at, rank in enumerate(members)}
-        positions[queue] = known[index].get(ranks[location[queue]], -1)
+
+    @cache
+    def by_process(communicator: int) -> dict[int, int]:
+        defined = trace.communicators[communicator]
+        members = () if defined.remote else defined.members
+        return {trace.locations[each].rank: at for at, each in enumerate(members)}
+
+    positions = np.full(len(keys), -1, np.int32)
+    for queue in np.flatnonzero((keys[:, 1] == Kind.COLLECTIVE) & (keys[:, 2] >= 0)):
+        location, _, communicator = keys[queue, :3].tolist()
+        positions[queue] = by_process(communicator).get(trace.locations[location].rank, -1)
     return positions
 
 
-@kernel
-def _settle_all(
-    graph: Graph, operations: Any, details: Any, numbers: Int32s, positions: Ints, rules: Any
-) -> None:
-    most = 0
-    for number in numbers:
-        most = max(most, number)
-    # Each collective's members form a list, in the order of their locations.
-    first, following = np.zeros(most + 1, np.int32), np.empty(len(numbers), np.int32)
-    for row in range(len(numbers) - 1, -1, -1):
-        if numbers[row] >= 0:
-            following[row], first[numbers[row]] = first[numbers[row]] - 1, row + 1
-    members = np.empty(len(graph.first_step), _MEMBER)
-    for head, number in enumerate(numbers):
-        if number < 0 or first[number] != head + 1:
-            continue
-        row, count, pattern, is_sound = head, 0, details[head].pattern, True
-        while row >= 0:
-            detail, member = details[row], members[count]
-            own = operations[row]
-            member.start, member.end, member.position = own.start, own.end, positions[own.queue]
-            member.begin = graph.steps[own.start].enter + np.int64(own.lag)
-            member.finish = graph.steps[own.start].enter + detail.end_lag
-            member.gives = detail.sends or rules[pattern].is_empty
-            member.takes = detail.receives or rules[pattern].is_empty
-            member.is_root = detail.number == member.position or detail.number == ROOT_IS_SELF
-            is_sound &= own.start >= 0 and detail.pattern == pattern
-            row, count = following[row], count + 1
-        call = graph.steps[members[0].start].call
-        if not is_sound:
-            graph.counts[0].incomplete += count
-        elif not Call.INIT <= call <= Call.FINALIZE:
-            pattern = _OTHER if members[0].position < 0 else pattern
-            pattern = _NEIGHBOURS if call == Call.NEIGHBOURS else pattern
-            _settle(graph, members[:count], rules, pattern)
+def find_collective_waits(graph: Graph, members: Records) -> None:
+    for call, pattern in ((Call.INIT, _INIT), (Call.FINALIZE, _FINALIZE)):
+        steps = np.flatnonzero(graph.steps["call"] == call)
+        steps = steps[np.unique(graph.location[graph.steps["place"][steps]], return_index=True)[1]]
+        own = np.ones(len(steps), _MEMBER)
+        own["start"], own["end"], own["pattern"] = steps, steps, pattern
+        own[["begin", "finish"]] = graph.steps[["enter", "leave"]][steps]
+        _settle_all(graph, own, _RULES)
+    _settle_all(graph, members, _RULES)
 
 
 @kernel
-def _settle(graph: Graph, members: Any, rules: Any, pattern: int) -> None:
-    rule = rules[pattern]
-    if len(members) < 2:
-        return
-    if rule.shape == _SCAN:
-        by_position = np.zeros(len(members), np.int64)
-        for at, member in enumerate(members):
-            by_position[member.position] = at
-        last = -1
-        for position in range(len(members)):
-            at = by_position[position]
-            if last >= 0:
-                depend(graph, members[at].end, members[last].start)
-                _wait_for(graph, members[at], members[last], rule)
-            if members[at].gives and (last < 0 or members[at].begin > members[last].begin):
-                last = at
-        return
+def _settle_all(graph: Graph, members: Any, rules: Any) -> None:
+    first = 0
+    for stop in range(1, len(members) + 1):
+        if stop == len(members) or members[stop].collective != members[first].collective:
+            rule = rules[members[first].pattern]
+            if rule.shape == _SCAN:
+                _scan(graph, members[first:stop], rule)
+            elif stop - first > 1:
+                _settle(graph, members[first:stop], rule)
+            first = stop
 
-    last_begin, first_finish = members[0].begin, members[0].finish
-    moves_data, is_tight = False, rule.shape == _ALL and pattern != _FINALIZE and not rule.is_loose
-    for member in members:
-        last_begin, first_finish = max(last_begin, member.begin), min(first_finish, member.finish)
-        moves_data |= member.gives > 0 or member.takes > 0
-        is_tight &= member.gives > 0 and member.takes > 0
-    overlaps = rule.shape == _ALL and last_begin < first_finish and moves_data
-    last, all_give = -1, True
+
+@inlined
+def _scan(graph: Graph, members: Any, rule: Any) -> None:
+    last = -1
     for at, member in enumerate(members):
-        if rule.shape == _FROM_ROOT:
-            member.gives, member.takes = member.is_root, member.takes and not member.is_root
-        elif rule.shape == _TO_ROOT:
-            member.takes &= member.is_root
-        member.gives, member.takes = member.gives | overlaps, member.takes | overlaps
-        all_give &= member.gives > 0 or (rule.shape == _TO_ROOT and member.is_root > 0)
+        if last >= 0:
+            depend(graph, member.end, members[last].start)
+            _wait_for(graph, member, members[last], rule)
         if member.gives and (last < 0 or member.begin > members[last].begin):
             last = at
-    if last >= 0:
-        group = new_group(graph)
-        graph.groups[group].is_tight = is_tight or (overlaps and pattern != _FINALIZE)
-        graph.groups[group].is_standard = rule.is_standard and members[0].start == members[0].end
-        graph.groups[group].root = members[last].start * (rule.shape == _FROM_ROOT)
-        needs_all = overlaps or is_tight or (rule.shape == _TO_ROOT and all_give)
-        meets_all = overlaps or (rule.is_empty and not rule.is_loose)
-        _meet(graph, members, members[last], rule, group, needs_all, meets_all)
+
+
+@inlined
+def _settle(graph: Graph, members: Any, rule: Any) -> None:
+    """If all were inside at one moment, then all count, whatever data they give or take."""
+    last_begin, first_finish = members[0].begin, members[0].finish
+    active = two_way = 0
+    for member in members:
+        last_begin, first_finish = max(last_begin, member.begin), min(first_finish, member.finish)
+        active += member.gives | member.takes
+        two_way += member.gives & member.takes
+    overlaps = rule.shape == _ALL and last_begin < first_finish and active > 0
+    last = -1
+    for at, member in enumerate(members):
+        if (member.gives or overlaps) and (last < 0 or member.begin > members[last].begin):
+            last = at
+    if last < 0:
+        return
+    number = new_group(graph)
+    group = graph.groups[number]
+    is_tight = overlaps or (rule.shape == _ALL and two_way == len(members) and not rule.is_loose)
+    group.is_tight = is_tight and rule.kind != names.FINALIZE
+    group.is_standard = rule.is_standard and members[0].start == members[0].end
+    group.root = members[last].start if rule.shape == _FROM_ROOT else 0
+    needs_all = overlaps or group.is_tight or (rule.shape == _TO_ROOT and active == len(members))
+    source = -number if needs_all else members[last].start
+    _meet(graph, members, members[last], rule, number, source, overlaps)
 
 
 @inlined
 def _meet(
-    graph: Graph, members: Any, last: Any, rule: Any, group: int, needs_all: bool, meets_all: bool
+    graph: Graph, members: Any, last: Any, rule: Any, group: int, source: int, overlaps: bool
 ) -> None:
-    first_finish, has_waiters = _NEVER if rule.shape == _FROM_ROOT else last.finish, False
+    first_finish = _NEVER if rule.shape == _FROM_ROOT else last.finish
     for member in members:
         add_member(graph, member.start)
         if graph.groups[group].is_standard and member.start != last.start:
@@ -170,17 +178,15 @@ def _meet(
             known = graph.standard_waits[member.start]
             known.cause, known.kind = last.start, rule.kind
         is_gone = member.finish < last.begin
-        if not member.takes or (is_gone and rule.is_loose):
+        if not (member.takes or overlaps) or (is_gone and rule.is_loose):
             continue
         if not (is_gone and rule.kind == names.FINALIZE):
             check_clocks(graph, last.begin, member.finish)
-            depend(graph, member.end, -group if needs_all else last.start)
-        if meets_all or member.begin < last.begin:
-            graph.synchronised[member.start], has_waiters = group, True
+            depend(graph, member.end, source)
+        if overlaps or (rule.is_empty and not rule.is_loose) or member.begin < last.begin:
+            graph.synchronised[member.start] = graph.synchronised[last.start] = group
             first_finish = min(first_finish, member.finish)
             _wait_for(graph, member, last, rule)
-    if has_waiters:
-        graph.synchronised[last.start] = group
     for member in members:
         if graph.synchronised[member.start] == group and member.start == member.end:
             ticks = member.finish - max(first_finish, min(last.begin, member.finish))

@@ -49,7 +49,7 @@ def own_ticks(graph: Graph) -> tuple[Floats, Floats]:
         for row in times_of(graph, step, step + 1):
             time = graph.times[np.uint32(row)]
             whole[np.uint32(time.place)] += time.ticks
-            busy[np.uint32(time.place)] += counts * time.ticks
+            busy[np.uint32(time.place)] += time.ticks if counts else 0.0
         busy[np.uint32(own.place)] -= graph.standard_waits[step].ticks
     return whole, np.maximum(busy, 0)
 
@@ -70,13 +70,15 @@ def imbalance_impact(critical: Floats, busy: Floats, path: Int32s, location: Int
     return impact
 
 
-def imbalance_shares(profile: Profile, critical: Floats, waited: Floats) -> Floats:
-    """By node, the share of its time on the critical path that the average location lacks.
+def imbalance(profile: Profile, critical: Floats, waited: Floats, path: Int32s) -> Floats:
+    """By place, the time on the critical path that the average location lacks.
 
-    Waiting, forks and joins are no part of the average.
+    Waiting, forks and joins are no part of the average. A path is a node plus 1.
     """
-    busy = np.where(profile.tree.names == FORK_AND_JOIN_NAME, 0, profile.times.exclusive - waited)
-    on_path = profile.tree.accumulate(critical)
-    average = profile.tree.accumulate(busy) / len(profile.locations)
+    tree = profile.tree
+    own, lost = (np.bincount(path, each, len(tree) + 1)[1:] for each in (critical, waited))
+    busy = np.where(tree.names == FORK_AND_JOIN_NAME, 0, profile.times.exclusive - lost)
+    on_path = tree.accumulate(own.astype(float))
+    average = tree.accumulate(busy) / len(profile.locations)
     shares = np.divide(on_path - average, on_path, out=np.zeros(len(busy)), where=on_path > 0)
-    return np.maximum(shares, 0)
+    return np.asarray(critical * np.append(0, np.maximum(shares, 0))[path])

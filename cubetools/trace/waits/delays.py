@@ -42,7 +42,7 @@ def delay_costs(
     `idlers` are, for each location, the threads that idle while it is outside parallel regions.
     """
     waits = graph.standard_waits if is_standard else graph.all_waits
-    waiters = _waiters(waits, order)
+    waiters = order[((waits["ticks"] > 0) | (waits["cause"] > 0))[order]]
     pairs = PathTable.empty(0).with_room(min(len(waiters), len(graph.first_step) ** 2))
     since = _last_meetings(graph, waits, order, len(waiters), pairs, is_standard)
     del pairs
@@ -56,21 +56,9 @@ def delay_costs(
         is_passed_on[-1] = True
         _charge_idling(graph, waits, idlers, costs[kinds - 1], inherited[-1])
     paths = path_of.max() + 1
-    late, early = [
-        _Sums(np.zeros(paths), np.full(paths, -1, np.int32), np.empty(paths, np.int32))
-        for _ in range(2)
-    ]
+    late, early = (_Sums(np.zeros(paths), *np.full((2, paths), -1, np.int32)) for _ in range(2))
     _charge(graph, waits, waiters, since, path_of, late, early, inherited, is_passed_on, costs)
     return costs
-
-
-@kernel
-def _waiters(waits: Any, order: Int32s) -> Int32s:
-    waiters, count = np.empty(len(order), np.int32), 0
-    for step in order:
-        waiters[count] = step
-        count += waits[step].ticks > 0 or waits[step].cause > 0
-    return waiters[:count]
 
 
 @inlined
@@ -127,10 +115,8 @@ def _last_meetings(
                 met.waiter, met.causer = _last_team_step(graph, step), _last_team_step(graph, cause)
             else:
                 if earlier:
-                    ends, is_own = (
-                        (earlier, waits[earlier].cause),
-                        location_of(graph, earlier) == own,
-                    )
+                    ends = earlier, waits[earlier].cause
+                    is_own = location_of(graph, earlier) == own
                     met.waiter, met.causer = ends if is_own else ends[::-1]
                     met.wait = earlier
                 _meet_in_collective(graph, met, last_collective[own], cause, before)
@@ -154,6 +140,7 @@ def _lose_like_scalasca(waits: Any, waiters: Int32s, since: Any) -> None:
 
     The member whose meeting with the late one is the oldest loses nothing.
     """
+    # A step counts as two events, since a send in it comes before its own wait.
     oldest, is_last_until = np.zeros(len(waits), np.int32), np.zeros(2 * len(waits), np.int32)
     for is_marked in (False, True):
         for at, step in enumerate(waiters):

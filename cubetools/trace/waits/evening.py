@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cubetools.arrays import Floats, Int32s, Ints, Mask
-from cubetools.runtime.kernels import kernel
-from cubetools.trace.waits.clocks import meetings
-from cubetools.trace.waits.graph import Graph, location_of
+from cubetools.runtime.kernels import inlined, kernel
+from cubetools.trace.waits.graph import Graph, location_of, meetings
 
 _TENTHS = 10
 _MOST_OF_IT = 2 / 3
@@ -29,39 +28,17 @@ class Evened(NamedTuple):
 def among_ranks(graph: Graph, ticks: Any, ranks: int, sharers: int, is_slow: Mask) -> Evened:
     """If any locations are marked as slow, only they change, to the mean of the other sharers."""
     ends = np.sort(graph.steps["enter"][meetings(graph, ranks)].max(axis=1))
-    steps = _steps_with(ticks)
-    iteration = _next_end(graph, steps, ends)
+    steps = np.flatnonzero(ticks > 0).astype(np.int32)
+    iteration = ends.searchsorted(graph.steps["enter"][1:][steps]).astype(np.int32)
     counted = np.full(len(ends) + 1, sharers - is_slow.sum())
-    return Evened(*_even_out(graph, ticks, steps, iteration, counted, is_slow))
+    return _even_out(graph, ticks, steps, iteration, counted, is_slow)
 
 
 def among_threads(graph: Graph, ticks: Any) -> Evened:
-    steps = _steps_with(ticks)
+    steps = np.flatnonzero(ticks > 0).astype(np.int32)
     sizes = graph.groups["size"][: graph.counts["groups"][0] + 1].astype(np.int64)
-    nobody = np.zeros(len(graph.first_step), np.bool_)
-    return Evened(*_even_out(graph, ticks, steps, _next_team_meeting(graph)[steps], sizes, nobody))
-
-
-@kernel
-def _steps_with(ticks: Any) -> Int32s:
-    steps, count = np.empty(len(ticks), np.int32), 0
-    for step, own in enumerate(ticks):
-        steps[count] = step
-        count += own > 0
-    return steps[:count]
-
-
-@kernel
-def _next_end(graph: Graph, steps: Int32s, ends: Ints) -> Int32s:
-    """For each stretch, the first of the sorted times that is not before its end."""
-    found, at = np.empty(len(steps), np.int32), 0
-    for row, step in enumerate(steps):
-        time = graph.steps[step + 1].enter
-        at = 0 if at and ends[at - 1] >= time else at
-        while at < len(ends) and ends[at] < time:
-            at += 1
-        found[row] = at
-    return found
+    nobody = np.zeros(len(graph.first_step) - 1, bool)
+    return _even_out(graph, ticks, steps, _next_team_meeting(graph)[steps], sizes, nobody)
 
 
 @kernel
@@ -79,63 +56,82 @@ def _next_team_meeting(graph: Graph) -> Int32s:
     return meeting
 
 
-@kernel
 def _even_out(
-    graph: Graph, ticks: Any, steps: Int32s, iteration: Int32s, sharers: Ints, is_slow: Mask
-) -> tuple[Any, float, bool]:
-    # The savings take the place of `ticks`.
-    # A run is one location's stretches in one iteration. The shortest run decides into how many
-    # parts the iteration falls.
-    starts, runs = np.empty(len(steps) + 1, np.int32), 0
-    for at, step in enumerate(steps):
-        is_new = not at or iteration[at] != iteration[at - 1]
-        if is_new or location_of(graph, step) != location_of(graph, steps[at - 1]):
-            starts[runs], runs = at, runs + 1
-    starts[runs] = len(steps)
-    parts = np.zeros(len(sharers), np.int64)
-    for run in range(runs):
-        own, length = iteration[starts[run]], starts[run + 1] - starts[run]
-        parts[own] = min(parts[own], length) if parts[own] else length
-    first_part = parts.cumsum() - parts
-    totals: Floats = np.zeros(parts.sum())
-    most, saved = np.zeros(len(totals), np.float32), ticks
-    has_slow = is_slow.sum() > 0
-    for is_summed in (False, True):
-        for run in range(runs):
-            low, own = starts[run], iteration[starts[run]]
-            if not sharers[own] or (
-                has_slow and is_slow[location_of(graph, steps[low])] != is_summed
-            ):
-                for at in range(low, starts[run + 1] if is_summed else low):
-                    saved[steps[at]] = 0
-                continue
-            for part in range(parts[own]):
-                high = starts[run] + (part + 1) * (starts[run + 1] - starts[run]) // parts[own]
-                cell, spent = first_part[own] + part, 0.0
-                for at in range(low, high):
-                    spent += ticks[steps[at]]
-                if is_summed:
-                    excess = spent - totals[cell] / sharers[own]
-                    most[cell] = max(most[cell], excess)
-                    for at in range(low, high):
-                        saved[steps[at]] = ticks[steps[at]] * excess / spent
-                else:
-                    totals[cell] += spent
-                low = high
-    excess_of_all = 0.0
-    for each in most:
-        excess_of_all += float(each)
-    return saved, excess_of_all, _is_steady(graph, steps, saved)
+    graph: Graph, ticks: Any, steps: Int32s, labels: Int32s, sharers: Ints, is_slow: Mask
+) -> Evened:
+    """The savings take the place of `ticks`. `labels` are iterations, by which `sharers` goes."""
+    parts = _split_into_parts(graph, steps, labels, len(sharers))
+    most = _save(graph, ticks, steps, labels, sharers.repeat(parts), is_slow, bool(is_slow.any()))
+    locations = np.count_nonzero(np.diff(steps.searchsorted(graph.first_step.astype(np.int32))))
+    tenths = _by_tenth(graph, steps, ticks)
+    is_steady = len(steps) < _TENTHS * locations or tenths.max() <= _MOST_OF_IT * tenths.sum()
+    return Evened(ticks, float(most.sum()), bool(is_steady))
+
+
+@inlined
+def _run_end(graph: Graph, steps: Int32s, labels: Int32s, low: int) -> int:
+    """The first row after `low` that has another label or location."""
+    high, stop = low + 1, graph.first_step[location_of(graph, steps[low]) + 1]
+    while high < len(steps) and labels[high] == labels[low] and steps[high] < stop:
+        high += 1
+    return high
 
 
 @kernel
-def _is_steady(graph: Graph, steps: Int32s, saved: Any) -> bool:
-    first, last, locations = 2**62, -(2**62), 0
+def _split_into_parts(graph: Graph, steps: Int32s, labels: Int32s, iterations: int) -> Ints:
+    """Labels stretches by part. An iteration has as many as its location with the fewest."""
+    parts, first_part = np.zeros((2, iterations), np.int64)
+    low = 0
+    while low < len(steps):
+        own, length = labels[low], _run_end(graph, steps, labels, low) - low
+        parts[own] = min(parts[own], length) if parts[own] else length
+        low += length
+    for own in range(1, iterations):
+        first_part[own] = first_part[own - 1] + parts[own - 1]
+    low = 0
+    while low < len(steps):
+        own, length = labels[low], _run_end(graph, steps, labels, low) - low
+        for at in range(length):
+            labels[low + at] = first_part[own] + ((at + 1) * parts[own] - 1) // length
+        low += length
+    return parts
+
+
+@kernel
+def _save(
+    graph: Graph,
+    ticks: Any,
+    steps: Int32s,
+    part: Int32s,
+    sharers: Ints,
+    is_slow: Mask,
+    has_slow: bool,
+) -> Floats:
+    """Returns for each part the most that any location saves."""
+    totals, most = np.zeros((2, len(sharers)))
     for at, step in enumerate(steps):
+        totals[part[at]] += 0 if is_slow[location_of(graph, step)] else ticks[step]
+    low = 0
+    while low < len(steps):
+        own, high, spent = part[low], _run_end(graph, steps, part, low), 0.0
+        for at in range(low, high):
+            spent += ticks[steps[at]]
+        changes = sharers[own] and is_slow[location_of(graph, steps[low])] == has_slow
+        excess = spent - totals[own] / sharers[own] if changes else 0.0
+        most[own] = max(most[own], excess)
+        for at in range(low, high):
+            ticks[steps[at]] *= excess / spent
+        low = high
+    return most
+
+
+@kernel
+def _by_tenth(graph: Graph, steps: Int32s, saved: Any) -> Floats:
+    """What is saved in each tenth of the steps' time span."""
+    first, last, tenths = 2**62, -(2**62), np.zeros(_TENTHS)
+    for step in steps:
         first, last = min(first, graph.steps[step].enter), max(last, graph.steps[step].enter)
-        locations += location_of(graph, step) != location_of(graph, steps[at - 1]) or not at
-    tenths = np.zeros(_TENTHS)
     for step in steps:
         tenth = (graph.steps[step].enter - first) / (last - first + 1) * _TENTHS
         tenths[min(int(tenth), _TENTHS - 1)] += max(saved[step], 0)
-    return bool(len(steps) < _TENTHS * locations or tenths.max() <= _MOST_OF_IT * tenths.sum())
+    return tenths

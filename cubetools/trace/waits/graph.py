@@ -27,7 +27,7 @@ _GROUP = np.dtype(
 
 A standard one is known to Scalasca.
 """
-_COUNTS = int_record("edges groups members violations violation_ticks incomplete")
+_COUNTS = int_record("edges groups members violations violation_ticks")
 
 
 class Graph(NamedTuple):
@@ -51,10 +51,10 @@ class Graph(NamedTuple):
     """By metric and place."""
 
 
-def empty_graph(lines: Timelines, messages: int) -> Graph:
-    """Room that is never used is never touched."""
-    steps, members = len(lines.steps), len(lines.details) + len(lines.team_steps)
-    members += 2 * len(lines.first_step)
+def empty_graph(lines: Timelines, members: int) -> Graph:
+    """For so many members of collectives. Room that is never used is never touched."""
+    steps = len(lines.steps)
+    members += len(lines.team_steps) + 2 * len(lines.first_step)
     return Graph(
         lines.steps,
         lines.times,
@@ -62,7 +62,7 @@ def empty_graph(lines: Timelines, messages: int) -> Graph:
         lines.first_step,
         counts=np.zeros(1, _COUNTS),
         first_edge=np.zeros(steps, np.int32),
-        edges=np.zeros(3 * messages + 2 * members + 1, _EDGE),
+        edges=np.zeros(2 * (len(lines.ends) + members) + len(lines.locks), _EDGE),
         groups=np.zeros(members + 1, _GROUP),
         members=np.zeros(members, np.int32),
         synchronised=np.zeros(steps, np.int32),
@@ -71,6 +71,27 @@ def empty_graph(lines: Timelines, messages: int) -> Graph:
         all_waits=np.zeros(steps, WAIT),
         ticks=np.zeros((len(TITLES), len(lines.location))),
     )
+
+
+def meetings(graph: Graph, ranks: int) -> Int32s:
+    """A row of steps for each collective that holds all ranks together, in their order."""
+    groups = graph.groups[: graph.counts["groups"][0] + 1]
+    firsts = groups["first"][groups["is_tight"] & (groups["size"] == ranks)]
+    steps: Int32s = graph.members[firsts[:, None] + np.arange(ranks)]
+    return steps[steps[:, 0].argsort()]
+
+
+@kernel
+def steps_at(steps: Any, first_step: Ints, locations: Ints, times: Ints) -> Ints:
+    """On each location, the last call that has begun by its time, or -1."""
+    found = np.empty(len(times), np.int64)
+    for at, location in enumerate(locations):
+        low, high = first_step[location], first_step[location + 1] - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if steps[middle].enter <= times[at] else (low, middle)
+        found[at] = low - 1 if low > first_step[location] + 1 else -1
+    return found
 
 
 @inlined
@@ -138,82 +159,55 @@ def wait(
 def causal_order(graph: Graph) -> Int32s:
     """All steps, each after those that it needs. Wrong pairs can form a circle, which is cut.
 
-    A location runs until it needs a step that has not begun, and sleeps there. A group does the
-    same for its members, so that a collective costs no more than its size.
+    A location runs until it needs a step that has not begun. That step's location then runs at
+    least up to that goal, and so on, depth first.
     """
-    first_step, counts = graph.first_step, graph.counts[0]
-    locations, edges = len(first_step) - 1, counts.edges + 1
-    current, pending = first_step[:-1].copy(), np.zeros(locations, np.int32)
-    checked = np.full(counts.groups + 1, -1, np.int32)
-    # A sleeper is an edge or, after those, a group.
-    at_step, at_group = np.zeros(len(graph.steps), np.int32), np.zeros(len(checked), np.int32)
-    next_sleeper, owner = np.zeros(edges + len(checked), np.int32), np.zeros(edges, np.int32)
-    awake, top = np.empty(locations + len(checked), np.int32), 0
+    locations = len(graph.first_step) - 1
+    current, stops = graph.first_step[:-1].copy(), graph.first_step[1:]
+    goal, needed_by = stops.copy(), np.full(locations, -1)
+    pending, checked = np.zeros(locations, np.int32), np.zeros(graph.counts[0].groups + 1, np.int32)
     order, done = np.empty(len(graph.steps), np.int32), 0
-    for location in range(locations):
-        if current[location] < first_step[location + 1]:
-            pending[location] = graph.first_edge[current[location]]
-            awake[top], top = location, top + 1
-    while done < len(order):
-        if not top:
-            awake[0], top = _cut_circle(graph, current, pending), 1
-        top -= 1
-        own = awake[top]
-        if own < 0:
-            group = graph.groups[-own]
-            while checked[-own] < group.size:
-                member = graph.members[group.first + checked[-own]]
-                if current[location_of(graph, member)] < member:
-                    next_sleeper[edges - own], at_step[member] = at_step[member], edges - own
-                    break
-                checked[-own] += 1
-            else:
-                top = _wake(at_group[-own], next_sleeper, owner, pending, awake, top)
-            continue
-        while True:
-            edge = pending[own]
-            if not edge:
+    for root in range(locations):
+        own, goal[root], needed_by[root] = root, stops[root], locations
+        while own < locations:
+            source = _first_missing(graph, own, current, pending, checked)
+            other = location_of(graph, source) if source >= 0 else -1
+            if source < 0 and current[own] < stops[own]:
                 order[done], done = current[own], done + 1
                 current[own] += 1
-                if current[own] == first_step[own + 1]:
-                    break
-                pending[own] = graph.first_edge[current[own]]
-                top = _wake(at_step[current[own]], next_sleeper, owner, pending, awake, top)
-                continue
-            source = graph.edges[edge].source
-            if source >= 0 and current[location_of(graph, source)] < source:
-                owner[edge], next_sleeper[edge], at_step[source] = own, at_step[source], edge
-                break
-            if source < 0 and checked[-source] < graph.groups[-source].size:
-                owner[edge], next_sleeper[edge], at_group[-source] = own, at_group[-source], edge
-                if checked[-source] < 0:
-                    checked[-source], awake[top], top = 0, source, top + 1
-                break
-            pending[own] = graph.edges[edge].next
+                pending[own] = graph.first_edge[current[own]] if current[own] < stops[own] else 0
+            elif current[own] >= goal[own]:
+                needed_by[own], own = -1, needed_by[own]
+            elif needed_by[other] < 0:
+                needed_by[other], goal[other], own = own, source, other
+            else:
+                # The step that ended first cannot have needed one that has yet to begin.
+                first, at = other, own
+                while at != other:
+                    if graph.steps[current[at]].leave < graph.steps[current[first]].leave:
+                        first = at
+                    goal[at], at = 0, needed_by[at]
+                step = current[first]
+                graph.edges[pending[first]].source = step
+                graph.standard_waits[step].ticks = graph.all_waits[step].ticks = 0
     return order
 
 
 @inlined
-def _wake(
-    sleeper: int, next_sleeper: Int32s, owner: Int32s, pending: Int32s, awake: Int32s, top: int
-) -> int:
-    while sleeper:
-        if sleeper >= len(owner):
-            awake[top], top = len(owner) - sleeper, top + 1
-        elif pending[owner[sleeper]] == sleeper:
-            awake[top], top = owner[sleeper], top + 1
-        sleeper = next_sleeper[sleeper]
-    return top
+def _first_missing(graph: Graph, own: int, current: Ints, pending: Int32s, checked: Int32s) -> int:
+    """A step that a location needs and that has not begun, or -1.
 
-
-@inlined
-def _cut_circle(graph: Graph, current: Ints, pending: Int32s) -> int:
-    """The sleeping step that ended first cannot have needed one that has yet to begin."""
-    earliest, end = -1, 0
-    for location, step in enumerate(current):
-        if pending[location] and (earliest < 0 or graph.steps[step].leave < end):
-            earliest, end = location, graph.steps[step].leave
-    edge, step = graph.edges[pending[earliest]], current[earliest]
-    edge.source, pending[earliest] = step, edge.next
-    graph.standard_waits[step].ticks = graph.all_waits[step].ticks = 0
-    return earliest
+    It goes on from the location's `pending` edge, and from a group's `checked` members.
+    """
+    while pending[own]:
+        edge = graph.edges[pending[own]]
+        group = graph.groups[max(-edge.source, 0)]
+        while edge.source < 0 and checked[-edge.source] < group.size:
+            member = graph.members[group.first + checked[-edge.source]]
+            if current[location_of(graph, member)] < member:
+                return int(member)
+            checked[-edge.source] += 1
+        if edge.source >= 0 and current[location_of(graph, edge.source)] < edge.source:
+            return int(edge.source)
+        pending[own] = edge.next
+    return -1

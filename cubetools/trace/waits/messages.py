@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cubetools.arrays import Int32s, Ints
 from cubetools.profile.wait_metrics import LATE_RECEIVER, LATE_SENDER, ROW
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.waits.calls import Call
@@ -16,85 +17,79 @@ _WRONG_ORDER = ROW["mpi_latesender_wo"]
 _SAME_SENDER, _OTHER_SENDER = ROW["mpi_lswo_same"], ROW["mpi_lswo_different"]
 _REMEMBERED = 100
 """Scalasca looks for the wrong order among so many of a location's latest late senders."""
-_RING = 127
 
 
 @kernel
-def find_message_waits(graph: Graph, messages: Any) -> None:
-    for message in messages:
-        _late_sender(graph, message)
-    _wrong_order(graph, messages)
-    for message in messages:
-        if message.send_end >= 0 and message.post >= 0:
-            _late_receiver(graph, message.send_end, message.post)
+def find_message_waits(
+    graph: Graph, ends: Any, sends: Int32s, receives: Int32s, probed: Ints
+) -> None:
+    """The last three are those of `Pairs`."""
+    for at in range(len(sends)):
+        send, receive = ends[sends[at]], ends[receives[at]]
+        check_clocks(graph, send.time, receive.time)
+        _late_sender(graph, receive.end, send.start)
+        if receive.start > 0:
+            before, sent = graph.steps[receive.start - 1], graph.steps[send.start].enter
+            if Call.POLLING_PROBE <= before.call <= Call.PROBE and sent <= before.leave:
+                _late_sender(graph, receive.start - 1, send.start)
+    for at in range(len(probed)):
+        _late_sender(graph, probed[at, 0], probed[at, 1])
+    _wrong_order(graph, ends, sends, receives)
+    for at in range(len(sends)):
+        send, receive = ends[sends[at]], ends[receives[at]]
+        if send.end >= 0 and receive.start >= 0:
+            _late_receiver(graph, send.end, receive.start)
 
 
 @inlined
-def _late_sender(graph: Graph, message: Any) -> None:
-    sent, own = graph.steps[message.send].enter, graph.steps[message.receive]
-    check_clocks(graph, sent + np.int64(message.send_lag), own.enter + _received(own, message))
-    depend(graph, message.receive, message.send)
-    is_poll = Call.TEST <= own.call <= Call.PROBE
-    ticks, metric = min(sent, own.leave) - own.enter, _POLLING if is_poll else _LATE_SENDER
+def _late_sender(graph: Graph, step: int, send: int) -> None:
+    own = graph.steps[step]
+    metric = _POLLING if Call.TEST <= own.call <= Call.POLLING_PROBE else _LATE_SENDER
     metric = _PROBE if own.call == Call.PROBE else metric
-    wait(graph, message.receive, message.send, ticks, LATE_SENDER, metric, not is_poll)
-    if message.post > 0:
-        probe = graph.steps[message.post - 1]
-        if Call.POLLING_PROBE <= probe.call <= Call.PROBE and sent <= probe.leave:
-            depend(graph, message.post - 1, message.send)
-            metric = _PROBE if probe.call == Call.PROBE else _POLLING
-            ticks = sent - probe.enter
-            wait(graph, message.post - 1, message.send, ticks, LATE_SENDER, metric, False)
-
-
-@inlined
-def _received(step: Any, message: Any) -> int:
-    """A long lag is rounded, which must not look like a message from the future."""
-    rounding = np.int64(message.receive_lag) >> 23
-    return int(min(np.int64(message.receive_lag) + rounding, step.leave - step.enter))
+    ticks = min(graph.steps[send].enter, own.leave) - own.enter
+    depend(graph, step, send)
+    wait(graph, step, send, ticks, LATE_SENDER, metric, metric == _LATE_SENDER)
 
 
 @inlined
 def _late_receiver(graph: Graph, step: int, post: int) -> None:
     own, posted = graph.steps[step], graph.steps[post].enter
-    if not own.enter < posted < own.leave:
+    if not (own.enter < posted < own.leave and Call.SEND <= own.call <= Call.TEST):
         return
     known = graph.standard_waits[step]
     if own.call == Call.TEST:
         metric = _POLLING
     elif own.call == Call.SENDRECV:
         metric = _SENDRECV
-    elif Call.SEND <= own.call <= Call.WAIT_ALL:
-        metric = _WAITALL if known.ticks and known.kind == LATE_SENDER else _LATE_RECEIVER
     else:
-        return
+        metric = _WAITALL if known.ticks and known.kind == LATE_SENDER else _LATE_RECEIVER
     if wait(graph, step, post, posted - own.enter, LATE_RECEIVER, metric, metric == _LATE_RECEIVER):
         depend(graph, step, post)
 
 
 @kernel
-def _wrong_order(graph: Graph, messages: Any) -> None:
+def _wrong_order(graph: Graph, ends: Any, sends: Int32s, receives: Int32s) -> None:
     """A wait was needless if a message that is received later had been sent earlier."""
-    # A stack, which stays sorted by the time of sending. It forgets its oldest entries.
-    steps, sent_at = np.empty(_RING + 1, np.int64), np.empty(_RING + 1, np.int64)
+    # A stack in a ring, which stays sorted by the time of sending and forgets its oldest entries.
+    steps, sent_at = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
     first = stop = waited_for = 0
     step = location = -1
-    for message in messages:
-        if message.receive != step:
+    for at in range(len(sends)):
+        send, receive = ends[sends[at]], ends[receives[at]]
+        if receive.end != step:
             if step >= 0 and graph.standard_waits[step].ticks:
-                steps[stop & _RING], sent_at[stop & _RING] = step, waited_for
+                steps[stop % _REMEMBERED], sent_at[stop % _REMEMBERED] = step, waited_for
                 stop += 1
                 first = max(first, stop - _REMEMBERED)
-            step = message.receive
+            step = receive.end
             if location_of(graph, step) != location:
                 location, first = location_of(graph, step), stop
-        sent = graph.steps[message.send].enter + np.int64(message.send_lag)
-        if graph.standard_waits[step].cause == message.send:
-            waited_for = sent
-        while stop > first and sent_at[(stop - 1) & _RING] > sent:
+        if graph.standard_waits[step].cause == send.start:
+            waited_for = send.time
+        while stop > first and sent_at[(stop - 1) % _REMEMBERED] > send.time:
             stop -= 1
-            early = steps[stop & _RING]
+            early = steps[stop % _REMEMBERED]
             own, place = graph.standard_waits[early], graph.steps[early].place
-            is_same = location_of(graph, own.cause) == location_of(graph, message.send)
+            is_same = location_of(graph, own.cause) == location_of(graph, send.start)
             graph.ticks[_WRONG_ORDER, place] += own.ticks
             graph.ticks[_SAME_SENDER if is_same else _OTHER_SENDER, place] += own.ticks

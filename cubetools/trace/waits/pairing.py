@@ -1,135 +1,128 @@
 """Finds the steps at the ends of each message, and the members of each collective."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cubetools.arrays import Int32s, Ints, Mask
-from cubetools.model.trace import Kind
-from cubetools.runtime.kernels import inlined, kernel
+from cubetools.model.trace import COLLECTIVE_OPERATIONS, Communicator, Kind
+from cubetools.runtime.kernels import kernel
 from cubetools.trace.matching import Channels
 from cubetools.trace.paths import Records
-from cubetools.trace.waits.calls import FIRST_HANDLE_PATTERN, NEEDS_EVERYONE, Call
-from cubetools.trace.waits.timelines import ARRIVAL, Timelines
+from cubetools.trace.waits.calls import Call
+from cubetools.trace.waits.collectives import NEEDS_EVERYONE, members_of
+from cubetools.trace.waits.graph import steps_at
+from cubetools.trace.waits.timelines import Timelines
 
-MESSAGE = np.dtype(
-    [
-        *((name, "i4") for name in ("send", "send_end", "post", "receive")),
-        *((name, "f4") for name in ("send_lag", "receive_lag")),
-    ]
-)
-"""Four steps, of which the middle two may be -1, and how long after the entry each record is."""
 _NEVER = 2**62
 
 
 class Pairs(NamedTuple):
-    messages: Records
-    """In the order in which one location after another received them."""
-    collective: Int32s
-    """For each of the `details`, the number of its collective, or -1."""
+    sends: Int32s
+    receives: Int32s
+    """Both are rows of `Timelines.ends`, in the order in which each location received them."""
+    probed: Ints
+    """For each message that only a probe shows, the steps of the probe and the send."""
+    members: Records
+    """See `members_of`."""
+    communicates: bool
     unmatched: dict[str, int]
     partners: Ints
     """A row for each queue of sends: the ranks from and to, the messages, and their bytes."""
 
 
 def pair(lines: Timelines) -> Pairs:
-    # The last queue takes the operations that have lost their partner.
-    keys = np.vstack([lines.keys, [0, Kind.REQUEST_CANCEL, -1, -1, 0]])
-    channels, kinds = Channels(lines.trace, keys), keys[:, 1].astype(np.uint8)
-    operations, queue = lines.operations, lines.operations["queue"]
-    if len(lost := _without_partner(lines, channels, kinds)):
-        queue = queue.copy()
-        queue[lost] = len(keys) - 1
-    times = _times(lines, kinds, slice(None)) if channels.are_shared else None
-    numbers = channels.numbers(queue, None if times is None else times.argsort(kind="stable"))
-    partners = np.column_stack([channels.keys[channels.joined[:-1], 2:4], lines.sent])
-    if lines.trace.format == "paraver":
-        messages, sends, receives = _located(lines.arrivals, lines.steps, lines.first_step), 0, 0
-        messages = messages.take(messages["receive"].argsort(kind="stable"))
-        sends = receives = int((messages["receive"] < 0).sum())
-        messages, partners[:, 1] = messages[sends:], lines.keys[:, 3]
+    trace, keys, ends, collectives = lines.trace, lines.keys, lines.ends, lines.collectives
+    if trace.format == "paraver":
+        # Collectives that name no communicator are those of all who call such.
+        is_unnamed = (keys[:, 1] == Kind.COLLECTIVE) & (keys[:, 2] < 0)
+        keys[is_unnamed, 2] = len(trace.communicators)
+        world = Communicator("", np.unique(keys[is_unnamed, 0]).tolist())
+        trace = replace(trace, communicators=(*trace.communicators, world))
+    channels = Channels(trace, keys)
+    lengths = channels.lengths(ends["queue"]) + channels.lengths(collectives["queue"])
+    is_suspect = _suspects(lines, channels, lengths)
+
+    numbers = _numbers(lines, channels, collectives, is_suspect)
+    numbers[np.isin(numbers, numbers[collectives["start"] < 0])] = -1
+    members, has_collectives = members_of(lines, trace, numbers), (numbers >= 0).any()
+    # OTF2's further operations create and free communicators.
+    patterns = keys[collectives["queue"][numbers < 0], 4].astype(np.uint8)
+    lone_members = int((patterns < len(COLLECTIVE_OPERATIONS)).sum())
+
+    if trace.format == "paraver":
+        sends, receives = _located(lines)
+        probed, receivers = np.zeros((0, 2), np.int64), keys[:, 3]
+        lone_sends = lone_receives = len(ends) // 2 - len(sends)
     else:
-        messages, sends, receives = _messages(operations, kinds, numbers)
-        if sends:
-            probed = _probed(lines, kinds, numbers, partners[:, 1])
-            messages, sends = np.concatenate([messages, probed]), sends - len(probed)
-    collective = numbers[lines.details["operation"]]
-    is_data = lines.details["pattern"] < FIRST_HANDLE_PATTERN
-    lines.operations = operations.take(lines.details["operation"])
-    is_data &= kinds[lines.operations["queue"]] == Kind.COLLECTIVE
-    collectives = int((is_data & (collective < 0)).sum())
-    unmatched = {"sends": sends, "receives": receives, "collectives": collectives}
-    return Pairs(messages, collective, unmatched, partners[partners[:, 2] > 0])
+        numbers, receivers = _numbers(lines, channels, ends, is_suspect), channels.partner
+        is_send = (channels.kind == Kind.SEND)[ends["queue"]]
+        sends, receives = _messages(is_send, numbers)
+        probed = _probed(lines, ends.compress(is_send & (numbers < 0)), receivers)
+        lone_sends = int(is_send.sum()) - len(sends) - len(probed)
+        lone_receives = int((~is_send).sum()) - len(receives)
+    unmatched = {"send": lone_sends, "receive": lone_receives, "collective": lone_members}
+    partners = np.column_stack([lines.profile.locations.rank[keys[:, 0]], receivers, lines.sent])
+    partners = partners[partners[:, 2] > 0]
+    communicates = bool(len(sends) or len(probed) or has_collectives)
+    return Pairs(sends, receives, probed, members, communicates, unmatched, partners)
 
 
-def _probed(lines: Timelines, kinds: Any, numbers: Int32s, receivers: Ints) -> Records:
-    """Score-P records no receive after MPI_Mprobe. A lone send that ends a probe is its message."""
-    queue = lines.operations["queue"]
-    lone = lines.operations[(kinds[queue] == Kind.SEND) & (numbers < 0) & (receivers[queue] >= 0)]
-    arrivals, ranks = np.zeros(len(lone), ARRIVAL), lines.profile.locations.rank
-    arrivals["sender"] = lines.location[lines.steps["place"][lone["start"]]]
-    arrivals["receiver"] = ranks.searchsorted(receivers[lone["queue"]])
-    arrivals["times"] = lines.steps["enter"][lone["start"], None]
-    messages = _located(arrivals, lines.steps, lines.first_step)
-    probes = lines.steps[messages["receive"]]
-    is_probed = np.isin(probes["call"], (Call.PROBE, Call.POLLING_PROBE))
-    messages["post"] = -1
-    return np.asarray(messages[is_probed & (arrivals["times"][:, 0] <= probes["leave"])])
+def _suspects(lines: Timelines, channels: Channels, lengths: Ints) -> Mask:
+    """The ends of the channels on which operations may lack their partners."""
+    is_uneven = channels.is_complete & (channels.least(lengths) < -channels.least(-lengths))
+    # A trace that was cut at both ends can lack as many at one as at the other.
+    return np.asarray(channels.is_complete if is_uneven.any() and _is_cut(lines) else is_uneven)
 
 
-def _times(lines: Timelines, kinds: Any, rows: Any) -> Ints:
-    own = lines.operations[rows]
-    is_at_end = (kinds[own["queue"]] == Kind.RECEIVE) | (own["start"] < 0)
-    enter: Ints = lines.steps["enter"][np.where(is_at_end, own["end"], own["start"])]
-    return enter + np.asarray(own["lag"], np.int64)
+def _is_cut(lines: Timelines) -> bool:
+    return not (lines.steps["call"] == Call.INIT).any()
 
 
-def _without_partner(lines: Timelines, channels: Channels, kinds: Any) -> Ints:
+def _numbers(lines: Timelines, channels: Channels, own: Records, is_suspect: Mask) -> Int32s:
     """Where a channel's ends differ in length, counting alone would shift every later pair.
 
     Times then tell which operations are too many: those that end before their partners begin.
     """
-    queue, channel = lines.operations["queue"], channels.channel
-    lengths, shortest = channels.lengths(queue), np.full(len(channels.ends), _NEVER)
-    np.minimum.at(shortest, channel, lengths)
-    is_whole = (np.bincount(channel) == channels.ends)[channel]
-    spare = np.where(is_whole, lengths - shortest[channel], 0)
-    if not spare.any():
-        return np.zeros(0, np.int64)
-    # A trace that was cut at both ends can lack as many at one as at the other.
-    has_start = (lines.steps["call"] == Call.INIT).any()
-    is_suspect = np.isin(channel, channel[spare > 0]) if has_start else is_whole
-    rows = np.flatnonzero(is_suspect[channels.joined][queue])
-    times, joined = _times(lines, kinds, rows), channels.joined[queue[rows]]
-    order = np.lexsort((times, joined, channel[joined]))
-    rows, times, joined = rows[order], times[order], joined[order]
-    kind = kinds[queue[rows]]
-    ends = np.full(len(queue), _NEVER)
-    tight = lines.details[NEEDS_EVERYONE[lines.details["pattern"]]]
-    ends[tight["operation"]] = lines.steps["leave"][lines.operations["end"][tight["operation"]]]
-    begin = np.where(kind == Kind.RECEIVE, -_NEVER, times)
-    end = np.where(kind == Kind.RECEIVE, times, ends[rows])
-    is_lost = _too_early(channel, joined, begin, end, spare if has_start else lengths)
+    queue, time = own["queue"], own["time"]
+    if not is_suspect.any():
+        return channels.numbers(queue, [time])
+    rows = np.flatnonzero(is_suspect[channels.end][queue])
+    side = channels.end[queue[rows]]
+    order = np.lexsort((time[rows], side, channels.channel[side]))
+    rows, side = rows[order], side[order]
+    kind, pattern = lines.keys[queue[rows]][:, [1, 4]].T
+    begin = np.where(kind == Kind.RECEIVE, -_NEVER, time[rows])
+    is_tight = (kind == Kind.COLLECTIVE) & np.isin(pattern, NEEDS_EVERYONE)
+    end = np.where(is_tight, lines.steps["leave"][own["end"][rows]], _NEVER)
+    end = np.where(kind == Kind.RECEIVE, time[rows], end)
+
+    def too_early(at: Ints, begin: Ints, end: Ints, may_lose_all: bool) -> Mask:
+        lengths = np.bincount(side[at], minlength=len(channels.channel))
+        spare = lengths if may_lose_all else lengths - channels.least(lengths)
+        return _too_early(channels.channel, side[at], begin[at], end[at], spare)
+
+    is_lost = too_early(np.arange(len(rows)), begin, end, _is_cut(lines))
     # The same search backwards finds the sends that nobody received.
     left = np.flatnonzero(~is_lost & (kind != Kind.COLLECTIVE))[::-1]
-    lengths, shortest[:] = np.bincount(joined[left], minlength=len(channel)), _NEVER
-    np.minimum.at(shortest, channel, lengths)
-    spare = lengths - shortest[channel]
-    is_lost[left] = _too_early(channel, joined[left], -end[left], -begin[left], spare)
-    lost: Ints = rows[is_lost]
-    return lost
+    is_lost[left] = too_early(left, -end, -begin, False)
+    is_kept, numbers = np.ones(len(own), bool), np.full(len(own), -1, np.int32)
+    is_kept[rows[is_lost]] = False
+    numbers[is_kept] = channels.numbers(queue[is_kept], [time[is_kept]])
+    return numbers
 
 
 @kernel
-def _too_early(channel: Ints, queue: Ints, begin: Ints, end: Ints, spare: Ints) -> Mask:
-    """Takes one channel's queues after another's. Each may lose as many as it has to spare."""
-    is_lost, spare = np.zeros(len(queue), np.bool_), spare.copy()
+def _too_early(channel: Ints, side: Ints, begin: Ints, end: Ints, spare: Ints) -> Mask:
+    """Takes one channel's sides after another's. Each may lose as many as it has to spare."""
+    is_lost = np.zeros(len(side), np.bool_)
     heads, stops = np.empty(len(channel), np.int64), np.empty(len(channel), np.int64)
     row = 0
-    while row < len(queue):
-        own, count = channel[queue[row]], 0
-        while row < len(queue) and channel[queue[row]] == own:
-            if not count or queue[row] != queue[row - 1]:
+    while row < len(side):
+        own, count = channel[side[row]], 0
+        while row < len(side) and channel[side[row]] == own:
+            if not count or side[row] != side[row - 1]:
                 heads[count], count = row, count + 1
             stops[count - 1] = row = row + 1
         has_more = True
@@ -138,9 +131,9 @@ def _too_early(channel: Ints, queue: Ints, begin: Ints, end: Ints, spare: Ints) 
             for head in heads[:count]:
                 latest = max(latest, begin[head])
             for head in heads[:count]:
-                if end[head] < latest and spare[queue[head]] > 0:
+                if end[head] < latest and spare[side[head]] > 0:
                     is_lost[head] = has_lost = True
-                    spare[queue[head]] -= 1
+                    spare[side[head]] -= 1
             for at in range(count):
                 heads[at] += is_lost[heads[at]] or not has_lost
                 has_more &= heads[at] < stops[at]
@@ -148,47 +141,41 @@ def _too_early(channel: Ints, queue: Ints, begin: Ints, end: Ints, spare: Ints) 
 
 
 @kernel
-def _messages(operations: Any, kinds: Any, numbers: Int32s) -> tuple[Any, int, int]:
-    """With the numbers of sends and of receives that have no partner."""
-    send_of = np.empty(len(operations) + 1, np.int32)
-    sends = receives = count = 0
-    for row, own in enumerate(operations):
-        if kinds[own.queue] == Kind.SEND:
-            sends += 1
-            send_of[numbers[row]] = row
-    messages = np.empty(sends, MESSAGE)
-    for row, own in enumerate(operations):
-        if kinds[own.queue] == Kind.RECEIVE:
-            receives += 1
-            if numbers[row] >= 0:
-                send, message = operations[send_of[numbers[row]]], messages[count]
-                message.send, message.send_end, message.send_lag = send.start, send.end, send.lag
-                message.post, message.receive, message.receive_lag = own.start, own.end, own.lag
-                count += 1
-    return messages[:count], sends - count, receives - count
+def _messages(is_send: Mask, numbers: Int32s) -> tuple[Int32s, Int32s]:
+    send_of, sends, receives = np.empty((3, len(numbers) // 2 + 1), np.int32)
+    for row, number in enumerate(numbers):
+        if is_send[row]:
+            send_of[number] = row
+    count = 0
+    for row, number in enumerate(numbers):
+        if number >= 0 and not is_send[row]:
+            sends[count], receives[count], count = send_of[number], row, count + 1
+    return sends[:count], receives[:count]
 
 
-@inlined
-def step_at(steps: Any, first_step: Ints, location: int, time: int) -> int:
-    """The last call that has begun by then, or -1."""
-    low, high = first_step[location], first_step[location + 1] - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if steps[middle].enter <= time else (low, middle)
-    return int(low - 1) if low > first_step[location] + 1 else -1
+def _probed(lines: Timelines, lone: Records, receivers: Ints) -> Ints:
+    """Score-P records no receive after MPI_Mprobe. A lone send that ends a probe is its message."""
+    steps, sends, ranks = lines.steps, lone["start"], receivers[lone["queue"]]
+    sent = steps["enter"][sends]
+    probes = steps_at(
+        steps, lines.first_step, lines.profile.locations.rank.searchsorted(ranks), sent
+    )
+    is_probe = np.isin(steps["call"][probes], (Call.PROBE, Call.POLLING_PROBE))
+    is_probe &= (ranks >= 0) & (sent <= steps["leave"][probes])
+    return np.column_stack([probes[is_probe], sends[is_probe]])
 
 
-@kernel
-def _located(arrivals: Any, steps: Any, first_step: Ints) -> Any:
-    """Paraver has a message's times, and not its calls. `receive` is -1 if there are none."""
-    messages = np.zeros(len(arrivals), MESSAGE)
-    for row, own in enumerate(arrivals):
-        message = messages[row]
-        message.send = step_at(steps, first_step, own.sender, own.times[0])
-        message.post = step_at(steps, first_step, own.receiver, own.times[1])
-        message.receive = step_at(steps, first_step, own.receiver, own.times[2] - 1)
-        call = steps[message.send].call
-        message.send_end = message.send if call == Call.SEND or call == Call.SENDRECV else -1
-        message.receive_lag = steps[message.receive].leave - steps[message.receive].enter
-        message.receive = message.receive if message.send >= 0 else -1
-    return messages
+def _located(lines: Timelines) -> tuple[Any, Any]:
+    """Paraver has a message's times, and not its calls. Each send is followed by its receive."""
+    steps, sends, receives = lines.steps, lines.ends[::2], lines.ends[1::2]
+    receiver, posted, arrived = lines.arrivals.T
+    sends["start"] = steps_at(steps, lines.first_step, lines.keys[sends["queue"], 0], sends["time"])
+    is_blocking = np.isin(steps["call"][sends["start"]], (Call.SEND, Call.SENDRECV))
+    sends["end"] = np.where(is_blocking, sends["start"], -1)
+    receives["start"] = steps_at(steps, lines.first_step, receiver, posted)
+    receives["end"] = steps_at(steps, lines.first_step, receiver, arrived - 1)
+    sends["time"] = steps["enter"][sends["start"]]
+    receives["time"] = steps["leave"][receives["end"]]
+    found = np.flatnonzero((sends["start"] >= 0) & (receives["end"] >= 0)).astype(np.int32)
+    rows = 2 * found[receives["end"][found].argsort(kind="stable")]
+    return rows, rows + 1

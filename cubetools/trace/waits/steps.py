@@ -1,15 +1,15 @@
 """Reduces one location's events to steps: the calls in which it communicates or synchronises.
 
 A step's stretch runs from its entry to the next step's. Of that, only each call path's total time
-is kept, so memory follows the messages and not the events. A row of polls is one step. Times
-outside a window are moved to its edges, which keeps every message's partner and order.
+is kept, so memory follows the messages and not the events. A row of polls is one step. A window
+has all steps of its trace, which keeps every message's partner, but only the time inside it.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubetools.arrays import Bytes, Int32s, Ints, int_record
+from cubetools.arrays import Bytes, Int32s, Ints, int_record, with_room
 from cubetools.model.trace import Batch, Kind
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.matching import IS_IN_OPERATION
@@ -21,13 +21,15 @@ STEP = np.dtype(
 )
 """A place is a call path on one location. A step's times begin with its own place's."""
 TIME = np.dtype([("place", "i4"), ("ticks", "f4")])
-TEAM_STEP = np.dtype([("step", "i4"), ("team", "i4"), ("enter", "i8"), ("leave", "i8")])
-"""These times ignore a window. A barrier's step begins only where its last task ended."""
+TEAM_STEP = np.dtype(
+    [("step", "i4"), ("team", "i4"), ("enter", "i8"), ("leave", "i8"), ("in_tasks", "f4")]
+)
+"""It spans the whole call, while a barrier's step begins only where its last task ended."""
 _PATH = int_record("ticks is_listed total entered total_at_entry")
 _STATE = int_record(
     "steps times team_steps listed clock running running_since open_calls "
-    "call region since path step polls poll_end gap_path gaps teams has_forked fork_time "
-    "team_step is_in_team team_depth scheduling has_called"
+    "call region since path step polls poll_end gap_path gaps has_called "
+    "teams fork team_step is_in_team team_depth scheduling"
 )
 _DEEPEST_TEAM = 64
 _TIMES_AN_EVENT = 3
@@ -40,51 +42,30 @@ class Reading(NamedTuple):
     """By region."""
     start: int
     end: int
+    """Of the window."""
+    trace_end: int
     is_paraver: bool
     is_worker: bool = False
 
 
 class _Memory(NamedTuple):
+    reading: Reading
     state: Records
+    teams: Ints
+    """For each level of nesting, the team, and whether this thread forked it."""
     paths: Records
     listed: Int32s
     """The paths that have time in the current stretch."""
-    teams: Ints
-    """For each level of nesting, the team, and whether this thread forked it."""
     steps: Records
     times: Records
     team_steps: Records
-    task_ticks: Any
-    """For each team step, the time in tasks that ran inside it."""
-
-
-def with_room(array: Any, used: int, more: int) -> Any:
-    """Room that is never used is never touched, so it grows in large steps."""
-    if used + more <= len(array):
-        return array
-    larger = np.empty(4 * used + more, array.dtype)
-    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
-    return larger
-
-
-def trimmed(array: Any, used: int) -> Any:
-    """A small array is copied, since many that keep their places would leave the heap in holes."""
-    if array.nbytes > _SMALL_BYTES:
-        return array[:used]
-    return array[:used].view(np.uint8).copy().view(array.dtype)
 
 
 class StepFold:
     def __init__(self, reading: Reading) -> None:
-        self._reading = reading
         state, teams = np.zeros(1, _STATE), np.zeros((_DEEPEST_TEAM, 2), np.int64)
-        types = (STEP, TIME, TEAM_STEP, np.float32)
-        paths, listed = np.zeros(0, _PATH), np.zeros(0, np.int32)
-        self._memory = _Memory(state, paths, listed, teams, *(np.zeros(0, each) for each in types))
-
-    @property
-    def steps(self) -> Records:
-        return self._memory.steps
+        tables: Any = (np.zeros(0, each) for each in (_PATH, np.int32, STEP, TIME, TEAM_STEP))
+        self._memory = _Memory(reading, state, teams, *tables)
 
     def add(self, batch: Batch, paths: Int32s, count: int) -> Ints:
         """Returns the step of each event that belongs to an operation."""
@@ -94,32 +75,38 @@ class StepFold:
         self._reserve(len(batch.time))
         found = np.empty(len(batch.time), np.int64)
         events = batch.time, batch.kind, batch.ref, batch.value, batch.request
-        _add(events, paths, self._reading, self._memory, found)
+        _add(events, paths, self._memory, found)
         return found
 
-    def finish(self) -> tuple[Records, Records, Records, Any, int]:
-        """The steps, times, team steps and their task time, and how many calls were never left."""
+    def finish(self) -> dict[str, Any]:
+        """Its part of `Timelines`."""
         self._reserve(1)
-        _finish(self._reading, self._memory)
-        state, memory = self._memory.state[0], self._memory
-        return (
-            trimmed(memory.steps, state["steps"]),
-            trimmed(memory.times, state["times"]),
-            trimmed(memory.team_steps, state["team_steps"]),
-            trimmed(memory.task_ticks, state["team_steps"]),
-            max(int(state["open_calls"]), 0),
-        )
+        _finish(self._memory)
+        state, tables = self._memory.state[0], {}
+        for name in ("steps", "times", "team_steps"):
+            table = getattr(self._memory, name)
+            used = table[: state[name]]
+            # Many small arrays that keep their room would leave the heap in holes.
+            is_small = table.nbytes <= _SMALL_BYTES
+            tables[name] = used.view(np.uint8).copy().view(used.dtype) if is_small else used
+        return tables | {"open_calls": self._memory.state["open_calls"].clip(0)}
 
     def _reserve(self, events: int) -> None:
         memory = self._memory
         steps, times, team_steps, listed = memory.state.item()[:4]
-        self._memory = _Memory(
-            *memory[:4],
-            with_room(memory.steps, steps, events + 2),
-            with_room(memory.times, times, listed + _TIMES_AN_EVENT * (events + 2)),
-            with_room(memory.team_steps, team_steps, events),
-            with_room(memory.task_ticks, team_steps, events),
+        self._memory = memory._replace(
+            steps=with_room(memory.steps, steps, events + 2),
+            times=with_room(memory.times, times, listed + _TIMES_AN_EVENT * (events + 2)),
+            team_steps=with_room(memory.team_steps, team_steps, events),
         )
+
+
+@inlined
+def _ticks_since(memory: _Memory, time: int) -> int:
+    """Those in the window, up to the clock."""
+    return int(
+        max(min(memory.state[0].clock, memory.reading.end) - max(time, memory.reading.start), 0)
+    )
 
 
 @inlined
@@ -134,24 +121,25 @@ def _book(memory: _Memory, path: int, ticks: int) -> None:
 
 
 @inlined
-def _move(memory: _Memory, source: int, target: int, ticks: int) -> None:
-    ticks = min(ticks, memory.paths[source].ticks)
-    _book(memory, source, -ticks)
-    _book(memory, target, ticks)
+def _take(memory: _Memory, path: int, since: int) -> int:
+    """Takes back what was booked to a path since a time, and returns it."""
+    own = memory.paths[np.uint64(path)]
+    ticks = min(_ticks_since(memory, since), own.ticks)
+    own.ticks -= ticks
+    own.total -= ticks
+    return int(ticks)
 
 
 @inlined
 def _step(memory: _Memory, call: int, path: int, enter: int, leave: int) -> int:
     """Ends the stretch before `enter`. The new one gets the time in `path` since its callees."""
-    state, own = memory.state[0], memory.paths[np.uint64(path)]
+    state = memory.state[0]
     if state.steps:
         enter = max(enter, memory.steps[np.uint64(state.steps - 1)].leave)
     since = enter
     if not Call.TEST <= call <= Call.POLLING_PROBE:
         since = max(enter, state.running_since) if state.running == path else state.clock
-    carried = max(min(state.clock - since, own.ticks), 0)
-    own.ticks -= carried
-    own.total -= carried
+    carried = _take(memory, path, since)
     for at in range(state.listed):
         listed = memory.listed[np.uint64(at)]
         other, time = memory.paths[np.uint32(listed)], memory.times[np.uint64(state.times)]
@@ -167,77 +155,73 @@ def _step(memory: _Memory, call: int, path: int, enter: int, leave: int) -> int:
 
 
 @inlined
-def _team_step(memory: _Memory, step: int, enter: int, leave: int, task_ticks: int) -> None:
+def _team_step(memory: _Memory, step: int, enter: int, in_tasks: int) -> None:
     state = memory.state[0]
-    row, memory.task_ticks[state.team_steps] = memory.team_steps[state.team_steps], task_ticks
-    row.step, row.enter, row.leave = step, enter, leave
+    row = memory.team_steps[state.team_steps]
+    row.step, row.enter, row.leave, row.in_tasks = step, enter, state.clock, in_tasks
     row.team = memory.teams[state.teams % _DEEPEST_TEAM, 0]
     state.team_steps += 1
 
 
 @inlined
-def _team_event(memory: _Memory, kind: int, team: int, path: int, time: int) -> None:
+def _team_event(memory: _Memory, kind: int, team: int, path: int) -> None:
     """A parallel region's enter and leave give their path to the fork and the join."""
     state = memory.state[0]
-    now, is_master = state.clock, memory.teams[state.teams % _DEEPEST_TEAM, 1]
-    last = memory.steps[state.steps - 1]
+    now, last = state.clock, memory.steps[state.steps - 1]
     if kind == Kind.FORK:
-        state.team_step = _step(memory, Call.FORK.value, path, now, now)
-        state.has_forked, state.fork_time = state.team_step, time
+        state.fork = state.team_step = _step(memory, Call.FORK.value, path, now, now)
     elif kind == Kind.TEAM_BEGIN:
         state.teams += 1
         memory.teams[state.teams % _DEEPEST_TEAM, 0] = team
-        memory.teams[state.teams % _DEEPEST_TEAM, 1] = state.has_forked
-        step = state.has_forked
+        memory.teams[state.teams % _DEEPEST_TEAM, 1] = step = state.fork
         if not step:
             step = state.team_step = _step(memory, Call.WORKER_BEGIN.value, path, now, now)
-            state.fork_time = time
-        _team_step(memory, step, state.fork_time, time, 0)
-        state.has_forked, state.is_in_team = 0, 1
+        _team_step(memory, step, memory.steps[step].enter, 0)
+        state.fork, state.is_in_team = 0, 1
     elif kind == Kind.ENTER and state.team_step == state.steps - 1:
-        _move(memory, last.place, path, now - last.enter)
+        _book(memory, path, _take(memory, last.place, last.enter))
         memory.listed[0], memory.listed[state.listed - 1] = path, last.place
         last.place, last.leave, state.team_step = path, now, -1
     elif kind == Kind.JOIN and last.call == Call.JOIN:
-        _move(memory, path, last.place, now - last.enter)
+        _book(memory, last.place, _take(memory, path, last.enter))
         last.leave = now
     elif kind in (Kind.LEAVE, Kind.TEAM_END) and state.teams:
         if state.is_in_team:
-            call = Call.JOIN if is_master else Call.WORKER_END
-            _team_step(memory, _step(memory, call.value, path, now, now), time, time, 0)
+            call = Call.JOIN if memory.teams[state.teams % _DEEPEST_TEAM, 1] else Call.WORKER_END
+            _team_step(memory, _step(memory, call.value, path, now, now), now, 0)
         state.teams -= kind == Kind.TEAM_END
         state.is_in_team = kind == Kind.TEAM_END and state.teams > 0
 
 
 @inlined
-def _paraver_team(
-    memory: _Memory, reading: Reading, kind: int, call: int, path: int, time: int
-) -> None:
+def _paraver_team(memory: _Memory, kind: int, call: int, path: int) -> None:
     """Paraver has no records of forks and teams, only the regions."""
-    state = memory.state[0]
+    state, is_worker = memory.state[0], memory.reading.is_worker
     if call == Call.JOIN:
         state.scheduling = path
-    elif kind == Kind.ENTER and not state.teams and (reading.is_worker or call == Call.PARALLEL):
-        if not reading.is_worker:
-            _team_event(memory, Kind.FORK.value, -1, path, time)
-        _team_event(memory, Kind.TEAM_BEGIN.value, -1, path, time)
+    elif kind == Kind.ENTER and not state.teams and (is_worker or call == Call.PARALLEL):
+        if not is_worker:
+            _team_event(memory, Kind.FORK.value, -1, path)
+        _team_event(memory, Kind.TEAM_BEGIN.value, -1, path)
         state.team_depth = state.open_calls
     elif kind == Kind.LEAVE and state.teams and state.open_calls < state.team_depth:
-        if not reading.is_worker and state.running == state.scheduling:
+        if not is_worker and state.running == state.scheduling:
             step = _step(memory, Call.JOIN.value, state.running, state.running_since, state.clock)
-            _team_step(memory, step, time, time, 0)
+            _team_step(memory, step, state.clock, 0)
             state.is_in_team = 0
-        _team_event(memory, Kind.TEAM_END.value, -1, path, time)
+        _team_event(memory, Kind.TEAM_END.value, -1, path)
 
 
 @inlined
-def _leave_barrier(memory: _Memory, reading: Reading, call: int, path: int, time: int) -> None:
+def _barrier(memory: _Memory, kind: int, call: int, path: int) -> None:
     state, own = memory.state[0], memory.paths[path]
-    entered = min(max(own.entered, reading.start), reading.end)
-    idle_since = max(state.running_since, entered) if state.running == path else state.clock
-    in_tasks = state.clock - entered - (own.total - own.total_at_entry)
-    step = _step(memory, call, path, idle_since, state.clock)
-    _team_step(memory, step, own.entered, time, in_tasks)
+    if kind == Kind.ENTER:
+        own.entered, own.total_at_entry = state.clock, own.total
+    elif state.teams:
+        idle_since = max(state.running_since, own.entered) if state.running == path else state.clock
+        in_tasks = _ticks_since(memory, own.entered) - (own.total - own.total_at_entry)
+        step = _step(memory, call, path, idle_since, state.clock)
+        _team_step(memory, step, own.entered, in_tasks)
 
 
 @inlined
@@ -250,9 +234,7 @@ def _polls_on(memory: _Memory, path: int, gap_path: int) -> bool:
         return False
     state.gap_path = gap_path if gap_path > TASKS else state.gap_path
     if state.running >= 0 and state.gap_path:
-        gap = min(state.clock - state.poll_end, memory.paths[state.running].ticks)
-        _book(memory, state.running, -gap)
-        state.gaps += gap
+        state.gaps += _take(memory, state.running, state.poll_end)
     return True
 
 
@@ -263,6 +245,17 @@ def _book_gaps(memory: _Memory) -> None:
     if state.gaps:
         _book(memory, state.gap_path, state.gaps)
         state.gaps = 0
+
+
+@inlined
+def _end_polling(memory: _Memory) -> None:
+    """A probe leaves no record of its success, nor does any poll in Paraver."""
+    state = memory.state[0]
+    call = memory.reading.calls[state.region]
+    if memory.reading.is_paraver or (state.polls > 1 and call == Call.POLLING_PROBE):
+        _step(memory, call, state.path, state.since, state.poll_end)
+    state.polls = 0
+    _book_gaps(memory)
 
 
 @inlined
@@ -279,93 +272,82 @@ def _open_step(memory: _Memory, path: int) -> int:
 
 
 @inlined
-def _end_polling(memory: _Memory, reading: Reading) -> None:
-    """A probe leaves no record of its success, nor does any poll in Paraver."""
+def _enter_or_leave(memory: _Memory, kind: int, region: int, path: int, gap_path: int) -> None:
+    state, is_paraver = memory.state[0], memory.reading.is_paraver
+    state.open_calls += 1 if kind == Kind.ENTER else -1
+    call = memory.reading.calls[np.uint32(region)]
+    if not call:
+        state.has_called = 1
+        return
+    is_poll = call == Call.TEST or call == Call.POLLING_PROBE
+    if kind == Kind.ENTER and is_poll and _polls_on(memory, path, gap_path):
+        state.call, state.polls = call, state.polls + 1
+        return
+    if state.polls and kind == Kind.ENTER and call != Call.FUNCTION:
+        _end_polling(memory)
+    if call >= Call.PARALLEL and is_paraver:
+        _paraver_team(memory, kind, call, path)
+    elif call == Call.PARALLEL:
+        _team_event(memory, kind, -1, path)
+    elif call >= Call.BARRIER:
+        _barrier(memory, kind, call, path)
+    elif kind == Kind.ENTER:
+        state.call, state.region, state.path, state.step = call, region, path, -1
+        state.since, state.polls, state.has_called = state.clock, is_poll, 0
+        if Call.PROBE <= call <= Call.FINALIZE or (is_paraver and call < Call.TEST):
+            _open_step(memory, path)
+    elif region == state.region and state.call:
+        if state.step >= 0:
+            memory.steps[np.uint64(state.step)].leave, state.polls = state.clock, 0
+        state.call, state.poll_end = 0, state.clock
+
+
+@inlined
+def _step_of_record(memory: _Memory, kind: int, request: int, path: int) -> int:
     state = memory.state[0]
-    if reading.is_paraver or state.polls > 1:
-        call = reading.calls[state.region]
-        if reading.is_paraver or call == Call.POLLING_PROBE:
-            _step(memory, call, state.path, state.since, state.poll_end)
-    state.polls = 0
-    _book_gaps(memory)
+    if kind == Kind.REQUEST_TEST or (memory.reading.is_paraver and kind == Kind.SEND):
+        return -1
+    if kind == Kind.COLLECTIVE_BEGIN and request < 0 and state.call and state.step < 0:
+        # Functions that a collective calls belong before it, so its end makes the step.
+        return int(state.steps)
+    if kind == Kind.LOCK_RELEASE:
+        state.call = 0
+    step = _open_step(memory, path)
+    if kind == Kind.LOCK_ACQUIRE:
+        state.call = 0
+    return step
 
 
 @kernel
-def _add(events: Any, paths: Int32s, reading: Reading, memory: _Memory, found: Ints) -> None:
+def _add(events: Any, paths: Int32s, memory: _Memory, found: Ints) -> None:
     times, kinds, refs, values, requests = events
     state = memory.state[0]
     if not state.steps and len(times):
-        state.clock = min(max(times[0], reading.start), reading.end)
+        state.clock = times[0]
         _step(memory, Call.NONE.value, 0, state.clock, state.clock)
     for at in range(len(times)):
         row = np.uint64(at)
-        kind, path, running = kinds[row], paths[0, row], paths[2, row]
-        now = min(times[row], reading.end)
-        if now > state.clock:
+        kind, path, running, before = kinds[row], paths[0, row], paths[2, row], state.clock
+        if times[row] > before:
             if running != state.running:
-                state.running, state.running_since = running, state.clock
+                state.running, state.running_since = running, before
+            state.clock = times[row]
             if running >= 0:
-                _book(memory, running, now - state.clock)
-            state.clock = now
+                _book(memory, running, _ticks_since(memory, before))
         if kind <= Kind.LEAVE:
-            state.open_calls += 1 - 2 * np.int64(kind)
-            region = refs[row]
-            call = reading.calls[np.uint32(region)]
-            if not call:
-                state.has_called = 1
-                continue
-            is_poll = call == Call.TEST or call == Call.POLLING_PROBE
-            if kind == Kind.ENTER and is_poll and _polls_on(memory, path, paths[1, row]):
-                state.call, state.polls = call, state.polls + 1
-                continue
-            if state.polls and kind == Kind.ENTER and call != Call.FUNCTION:
-                _end_polling(memory, reading)
-            if call >= Call.PARALLEL and reading.is_paraver:
-                _paraver_team(memory, reading, kind, call, path, times[row])
-            elif call == Call.PARALLEL:
-                _team_event(memory, kind, -1, path, times[row])
-            elif call >= Call.BARRIER and kind == Kind.ENTER:
-                own = memory.paths[path]
-                own.entered, own.total_at_entry = times[row], own.total
-            elif call >= Call.BARRIER:
-                if state.teams:
-                    _leave_barrier(memory, reading, call, path, times[row])
-            elif kind == Kind.ENTER:
-                state.call, state.region, state.path, state.step = call, region, path, -1
-                state.since, state.polls, state.has_called = state.clock, is_poll, 0
-                if Call.PROBE <= call <= Call.FINALIZE or (reading.is_paraver and call < Call.TEST):
-                    _open_step(memory, path)
-            elif region == state.region and state.call:
-                if state.step >= 0:
-                    memory.steps[np.uint64(state.step)].leave, state.polls = state.clock, 0
-                state.call, state.poll_end = 0, state.clock
+            _enter_or_leave(memory, kind, refs[row], path, paths[1, row])
         elif IS_IN_OPERATION[kind]:
-            if kind == Kind.REQUEST_TEST or (reading.is_paraver and kind == Kind.SEND):
-                continue
-            if (
-                kind == Kind.COLLECTIVE_BEGIN
-                and requests[row] < 0
-                and state.call
-                and state.step < 0
-            ):
-                # Functions that a collective calls belong before it, so its end makes the step.
-                found[row] = state.steps
-                continue
-            if kind == Kind.LOCK_RELEASE:
-                state.call = 0
-            found[row] = _open_step(memory, path)
-            if kind == Kind.LOCK_ACQUIRE:
-                state.call = 0
+            found[row] = _step_of_record(memory, kind, requests[row], path)
         elif Kind.FORK <= kind <= Kind.TEAM_END:
-            _team_event(memory, kind, refs[row], path, times[row])
-        elif kind == Kind.FLUSH and min(values[row], reading.end) > state.clock:
-            _book(memory, path, min(values[row], reading.end) - state.clock)
-            state.clock = min(values[row], reading.end)
+            _team_event(memory, kind, refs[row], path)
+        elif kind == Kind.FLUSH and values[row] > state.clock:
+            before, state.clock = state.clock, min(values[row], memory.reading.trace_end)
+            _book(memory, path, _ticks_since(memory, before))
 
 
 @kernel
-def _finish(reading: Reading, memory: _Memory) -> None:
+def _finish(memory: _Memory) -> None:
     state = memory.state[0]
     if state.polls:
-        _end_polling(memory, reading)
+        _end_polling(memory)
     _step(memory, Call.NONE.value, 0, state.clock, state.clock)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from cubetools.arrays import Int32s, Ints
-from cubetools.model.trace import Kind
 from cubetools.profile.wait_metrics import LOCK_WAITS, ROW, TEAM_BARRIER
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.waits.calls import Call
@@ -31,25 +30,22 @@ def find_thread_waits(graph: Graph, lines: Timelines) -> None:
     slack = round(_CORES_DIFFER_S * trace.ticks_per_second)
     scratch = np.zeros((2, len(ranks)), np.int64)
     first_steps = lines.first_step[np.flatnonzero(np.diff(ranks, prepend=-1, append=-1))]
-    for low, high in pairwise(np.unique(_first_rows(rows, first_steps)).tolist()):
+    for low, high in pairwise(np.unique(rows["step"].searchsorted(first_steps)).tolist()):
         own = rows[low:high]
         teams = np.where(is_named[own["team"]], own["team"], -1)
         for team in np.flatnonzero(np.bincount(teams + 1)) - 1:
             chosen = np.flatnonzero(teams == team)
             order = low + chosen[own["enter"][chosen].argsort(kind="stable")]
             _link_forks(graph, rows, order, scratch[0], trace.format == "paraver")
-            _link_barriers(graph, rows, lines.task_ticks, order, slack, scratch[1])
-    _link_locks(graph, lines, ranks)
-
-
-def _first_rows(rows: Any, steps: Ints) -> Ints:
-    found: Ints = np.ascontiguousarray(rows["step"]).searchsorted(steps)
-    return found
+            _link_barriers(graph, rows, order, slack, scratch[1])
+    if len(lines.locks):
+        _link_locks(graph, lines, ranks)
 
 
 @kernel
 def _link_forks(graph: Graph, rows: Any, order: Ints, fork_of: Ints, waits_at_join: bool) -> None:
     """A worker's first step in a team is drawn back to the fork."""
+    # A fork is named by its place in `order`, from 1. Its workers' ends form a linked list.
     joins, last_end, earlier_end = np.zeros((3, len(order) + 1), np.int32)
     fork = 0
     for row in order:
@@ -99,16 +95,14 @@ def _join(graph: Graph, number: int, is_barrier: bool) -> None:
     joined = graph.steps[members[0]].leave
     for step in members:
         own = graph.steps[step]
-        ticks = max(min(graph.steps[last].enter, joined) - own.enter, 0) * is_barrier
+        ticks = max(min(graph.steps[last].enter, joined) - own.enter, 0) if is_barrier else 0
         if wait(graph, step, last, ticks, TEAM_BARRIER, _IMPLICIT, True):
             depend(graph, step, last)
         graph.ticks[_MANAGEMENT, own.place] += max(joined - own.enter - ticks, 0)
 
 
 @kernel
-def _link_barriers(
-    graph: Graph, rows: Any, task_ticks: Any, order: Ints, slack: int, seen: Ints
-) -> None:
+def _link_barriers(graph: Graph, rows: Any, order: Ints, slack: int, seen: Ints) -> None:
     """All enter one barrier before any enters the next, and before any leaves it."""
     members, count, first_leave = np.empty(len(seen), np.int32), 0, 0
     for row in order:
@@ -117,16 +111,16 @@ def _link_barriers(
             continue
         location = location_of(graph, own.step)
         if count and (seen[location] == members[0] + 1 or own.enter > first_leave + slack):
-            _meet(graph, rows, task_ticks, members[:count])
+            _meet(graph, rows, members[:count])
             count = 0
         first_leave = min(first_leave, own.leave) if count else own.leave
         members[count], count = row, count + 1
         seen[location] = members[0] + 1
-    _meet(graph, rows, task_ticks, members[:count])
+    _meet(graph, rows, members[:count])
 
 
 @inlined
-def _meet(graph: Graph, rows: Any, task_ticks: Any, members: Int32s) -> None:
+def _meet(graph: Graph, rows: Any, members: Int32s) -> None:
     """A thread that runs tasks in a barrier arrives when its last one ends."""
     if len(members) < 2:
         return
@@ -139,7 +133,7 @@ def _meet(graph: Graph, rows: Any, task_ticks: Any, members: Int32s) -> None:
     for row in members:
         step = rows[row].step
         # A thread that is slow to leave can run tasks that were created after the barrier.
-        if task_ticks[row] and graph.steps[step].enter > first_leave:
+        if rows[row].in_tasks and graph.steps[step].enter > first_leave:
             needs_all = False
         elif last < 0 or graph.steps[step].enter > graph.steps[last].enter:
             last = step
@@ -150,24 +144,20 @@ def _meet(graph: Graph, rows: Any, task_ticks: Any, members: Int32s) -> None:
         ticks = min(graph.steps[last].enter, own.leave) - own.enter
         depend(graph, step, -group if needs_all else last)
         wait(graph, step, last, ticks, TEAM_BARRIER, -1, True)
-        before_entry = max(min(last_entry - rows[row].enter - task_ticks[row], ticks), 0)
+        before_entry = max(min(last_entry - rows[row].enter - rows[row].in_tasks, ticks), 0)
         graph.ticks[_EXPLICIT if own.call == Call.BARRIER else _IMPLICIT, own.place] += before_entry
         graph.ticks[_LAST_TASK, own.place] += max(ticks - before_entry, 0)
 
 
 def _link_locks(graph: Graph, lines: Timelines, ranks: Ints) -> None:
-    queue = lines.operations["queue"]
-    chosen = np.flatnonzero((lines.keys[:, 1] == Kind.LOCK_ACQUIRE)[queue])
-    if not len(chosen):
-        return
+    """The `bytes` of a lock's operation are the number of its acquisition."""
     location, _, _, lock, paradigm = lines.keys.T
     locks = np.unique(np.c_[ranks[location], lock, paradigm], axis=0, return_inverse=True)[1]
-    turns = locks.ravel()[queue[chosen]] << 32 | lines.details["number"][chosen].view(np.uint32)
+    turns = locks.ravel()[lines.locks["queue"]] << 32 | lines.locks["bytes"] & 0xFFFFFFFF
     order = turns.argsort(kind="stable")
-    held = lines.operations.take(chosen[order])
     metrics = np.full(len(Call), -1)
     metrics[[Call.CRITICAL, Call.LOCK, Call.MUTEX]] = [ROW[name] for name in LOCK_WAITS]
-    _hand_over(graph, held, turns[order], metrics)
+    _hand_over(graph, lines.locks.take(order), turns[order], metrics)
 
 
 @kernel
