@@ -235,6 +235,12 @@ def test_three_decimals_throughout_are_decimals(write):
     assert list(cubetools.scaling(table).runs["time_s"]) == [2.01, 1.005]
 
 
+def test_the_last_of_many_rows_can_show_the_decimal_mark(write):
+    rows = [(1, "4,125"), (2, "2,125")] * 600 + [(4, "0,125")]
+    table = write("workers;seconds", rows, separator=";")
+    assert list(cubetools.scaling(table).runs["time_s"]) == [4.125, 2.125, 0.125]
+
+
 def test_spellings_of_one_count_are_repeats(study):
     found = study("workers,seconds", [(1, 9), (2, 4), (2, 5), ("2.0", 9)])
     assert curves(found) == {"times": {1: 9, 2: 5}}

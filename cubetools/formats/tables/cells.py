@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from math import isnan
 
 import numpy as np
@@ -66,7 +65,9 @@ class _Reader:
         decimals = (cell for cell in column.cells if "." in cell or "," in cell)
         self.marks: set[str] = set()
         """The decimal marks that some cell cannot be read without."""
-        for cell in islice(decimals, _SAMPLED_DECIMALS) if self.typed else ():
+        for seen, cell in enumerate(decimals if self.typed else ()):
+            if self.marks and seen >= _SAMPLED_DECIMALS:
+                break
             possible = {mark for mark in ".," if not isnan(self.parse(cell, mark))}
             self.marks |= possible if len(possible) == 1 else set()
 

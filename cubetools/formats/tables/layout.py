@@ -104,11 +104,12 @@ def _plain_rows(table: InputTable, body: str, line: int) -> tuple[Sequence[int],
     """Several times faster, where each line has just a word or a number for each heading."""
     separator, width = table.separator, len(table.columns)
     cell = "[0-9A-Za-z][0-9A-Za-z.,_:/+-]*+".replace(separator, "")
-    row = re.escape(separator).join([cell] * width)
-    repeats_header = separator.join(table.headings) in body
+    row = re.escape(separator).join([f'(?:{cell}|"{cell}")'] * width)
+    unquoted = body.replace('"', "")
+    repeats_header = separator.join(table.headings) in unquoted
     if repeats_header or not all(table.headings) or not re.fullmatch(f"(?:{row}\n)*+{row}", body):
         return None
-    cells = body.replace("\n", separator).split(separator)
+    cells = unquoted.replace("\n", separator).split(separator)
     return range(line, line + len(cells) // width), cells
 
 
