@@ -80,8 +80,6 @@ class Column:
     """None and NaN stand for an unknown value."""
     optional: bool = False
     """Whether a narrow terminal may leave it out. It keeps an index, and what tells rows apart."""
-    tells_of_folding: bool = False
-    """Whether it holds only for the rows that are shown, and so not on a page, which unfolds."""
 
     @property
     def is_text(self) -> bool:
@@ -103,21 +101,23 @@ class Table:
     detail: bool = False
     """Whether it is too long or too special for the terminal, unless asked for by key."""
     folding_note: str = ""
-    """For a tree, what `shown` leaves out. A page, whose reader unfolds rows, does without."""
+    """For a tree, what `shown` leaves out. A page drops it, and the column `folded`."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
-    def batches(self) -> Iterator[list[dict[str, Any]]]:
-        """A few records at a time. All at once take ten times the memory of the columns."""
-        keys = [column.key for column in self.columns]
+    def batches(self) -> Iterator[list[Sequence[Any]]]:
+        """Each column's values, a few rows at a time. As Python objects they take much memory."""
         for start in range(0, len(self), _ROWS_AT_ONCE):
-            parts = [column.values[start : start + _ROWS_AT_ONCE] for column in self.columns]
-            plain = (part if isinstance(part, Sequence) else part.tolist() for part in parts)
-            yield [dict(zip(keys, row, strict=True)) for row in zip(*plain, strict=True)]
+            parts = (column.values[start : start + _ROWS_AT_ONCE] for column in self.columns)
+            yield [part if isinstance(part, Sequence) else part.tolist() for part in parts]
 
     def records(self) -> list[dict[str, Any]]:
-        return [record for batch in self.batches() for record in batch]
+        return [record for batch in self.batches() for record in self.records_of(batch)]
+
+    def records_of(self, batch: list[Sequence[Any]]) -> list[dict[str, Any]]:
+        keys = [column.key for column in self.columns]
+        return [dict(zip(keys, row, strict=True)) for row in zip(*batch, strict=True)]
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd

@@ -125,7 +125,9 @@ class Frame:
     def __get__(self, result: Result | None, owner: type[Result]) -> pd.DataFrame:
         if result is None:
             raise AttributeError(self.key)
-        return result.table(self.key).frame()
+        # As with `cached_property`, the instance's own attribute is found first from now on.
+        frame = vars(result)[self.key] = result.table(self.key).frame()
+        return frame
 
 
 @dataclass(frozen=True)

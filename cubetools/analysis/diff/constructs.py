@@ -60,7 +60,8 @@ def _constructs(run: Profile, labels: Ints) -> dict[tuple[int, int], Construct]:
     flaws = {member: each.flaw for each in find_recursions(stats) for member in each.constructs}
     found, namesakes = {}, Counter[int]()
     for each in stats.constructs:
-        namesakes[label := label_of[each.region]] += 1
+        label = label_of[each.region]
+        namesakes[label] += 1
         found[label, namesakes[label]] = replace(each, flaw=flaws.get(each) or each.flaw)
     return found
 

@@ -25,17 +25,14 @@ def diff_explorer(nodes: Nodes, room: int) -> Explorer:
     measures = []
     for side, name in _SIDES.items():
         inclusive, exclusive = getattr(nodes.inclusive, side), getattr(nodes.exclusive, side)
-        flat = {
-            "inclusive": by_function(inclusive, is_outermost),
-            "exclusive": by_function(exclusive, is_counted),
-        }
-        about: Measure = {"name": name, "title": f"{metric.name}: {name}", "unit": nodes.unit.value}
-        about |= {
+        flat = by_function(inclusive, is_outermost), by_function(exclusive, is_counted)
+        about = {
+            "name": name,
+            "title": f"{metric.name}: {name}",
             "total": getattr(nodes.total, side),
-            "is_change": side == "delta",
-            "adds_up": metric.adds_up,
         }
-        measures.append(about | {"inclusive": inclusive, "exclusive": exclusive, "flat": flat})
+        about |= {"unit": nodes.unit.value, "adds_up": metric.adds_up, "is_change": side == "delta"}
+        measures.append(Measure(about, inclusive, exclusive, *flat))
     kept, data = tree_data(tree, nodes.category, measures, int(nodes.ranking[0]), room)
     data |= {"metric": "change", "is_noise": nodes.inclusive.is_noise[kept]}
     return Explorer("profile", f"Both call trees, by the change in {metric.name}", data, ("tree",))

@@ -1,5 +1,6 @@
 """The comparison in sentences."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,42 +45,61 @@ _SAME_WALL_TIME = 0.001
 _MUCH_IDLE = 0.1
 
 
-def where_the_time_went(times: Times, nodes: Nodes) -> Finding:
-    total, moved = times.total, _moved(times)
-    sums = f"Summed over all locations, time went {_from_to(total)}."
-    if abs(startup_s := times.categories.delta[Category.STARTUP]) > _NEGLIGIBLE * total.base:
+def findings_of(
+    times: Times, metrics: Sequence[Nodes], limit: float | None, calls: ChangedCalls | None
+) -> Iterator[Finding]:
+    if limit is not None:
+        yield _gate(times, limit)
+    yield from (_metric_change(each) for each in metrics if each.metric.name != "time")
+    if times.are_known:
+        moved = _moved(times)
+        main = _where_the_time_went(times, metrics[0], moved)
+        if calls:
+            yield _more_calls(times, metrics[0], calls)
+            main = replace(main, action="", tone="note")
+        if not (calls and calls.shows_another_input):
+            yield from sorted([main, *_idle_workers(times)], key=lambda each: -(each.stake_s or 0))
+        yield from _counters(times, moved)
+        yield from _wall_time(times)
+    yield from _one_sided(metrics[0])
+
+
+def _where_the_time_went(times: Times, nodes: Nodes, moved: list[Category]) -> Finding:
+    startup_s = times.categories.delta[Category.STARTUP]
+    extra_s = times.total.delta - startup_s
+    sums = f"Summed over all locations, time went {_from_to(times.total)}."
+    if abs(startup_s) > _NEGLIGIBLE * times.total.base:
         sums += f" Of that change, {_signed(startup_s)} is start-up, which is left out here."
     if not moved:
         return _same_categories(times, nodes, sums)
-    grown = [category for category in moved if times.categories.delta[category] > 0]
+    headline = _headline(times.categories, moved, extra_s)
     reason = f"{sums} {_largest_within(moved[0], times, nodes)}".strip()
-    finding = Finding(_headline(times, moved), reason, evidence="categories")
-    if not grown or _extra_s(times) <= 0:
-        return finding
-    action = _action(times, nodes, grown[0])
-    return replace(finding, action=action, stake_s=_stake(times), tone="problem")
-
-
-def _extra_s(times: Times) -> float:
-    return float(times.total.delta - times.categories.delta[Category.STARTUP])
+    grown = [category for category in moved if times.categories.delta[category] > 0]
+    if not grown or extra_s <= 0:
+        return Finding(headline, reason, evidence="categories")
+    stake_s = times.run.delta
+    if times.base.workers != times.other.workers:
+        # The input may be larger too, so only what is not work counts.
+        stake_s = (extra_s - times.categories.delta[Category.WORK]) / times.other.workers
+    action, stake_s = _action(times, nodes, grown[0]), float(stake_s) if stake_s > 0 else None
+    return Finding(headline, reason, action, stake_s=stake_s, evidence="categories", tone="problem")
 
 
 def _same_categories(times: Times, nodes: Nodes, sums: str) -> Finding:
     noise = "" if np.isnan(times.total.noise) else " and by more than its noise"
     reason = f"{sums} No category changed by more than {percent(_NEGLIGIBLE)} of that{noise}."
-    change = nodes.exclusive
-    is_left_out = change.is_noise | (nodes.category == Category.STARTUP)
-    shifts = np.where(is_left_out, 0, np.nan_to_num(change.delta))
-    if nodes.metric.name != "time" or np.abs(shifts).max() <= _NEGLIGIBLE * times.total.base:
+    is_left_out = nodes.exclusive.is_noise | (nodes.category == Category.STARTUP)
+    shifts = np.where(is_left_out, 0, np.abs(np.nan_to_num(nodes.exclusive.delta)))
+    if nodes.metric.name != "time" or shifts.max() <= _NEGLIGIBLE * times.total.base:
         headline = "Each category took the same time in both runs."
         return Finding(headline, reason, evidence="categories", tone="fine")
-    node = np.abs(shifts).argmax()
-    name = function_name(nodes.tree.names[node])
-    return Finding(
-        "Each category took the same time, but time moved between call paths.",
-        f"{reason} The largest change is {_signed(shifts[node])}, in {name}.",
-        evidence="nodes",
-    )
+    headline = "Each category took the same time, but time moved between call paths."
+    return Finding(headline, f"{reason} {_largest(nodes, int(shifts.argmax()))}", evidence="nodes")
+
+
+def _largest(nodes: Nodes, node: int) -> str:
+    delta, name = nodes.exclusive.delta[node], function_name(nodes.tree.names[node])
+    return f"The largest change is {_signed(delta, nodes.unit)}, in {name}."
 
 
 def _moved(times: Times) -> list[Category]:
@@ -95,12 +115,12 @@ def _moved(times: Times) -> list[Category]:
     return [Category(at) for at in np.argsort(-size, kind="stable") if matters[at]]
 
 
-def _headline(times: Times, moved: list[Category]) -> str:
-    delta, work, extra = times.categories.delta, times.categories[Category.WORK], _extra_s(times)
+def _headline(categories: Change, moved: list[Category], extra: float) -> str:
+    delta, work = categories.delta, categories[Category.WORK]
     grown, shrunk = [c for c in moved if delta[c] > 0], [c for c in moved if delta[c] < 0]
 
-    def amounts(categories: list[Category], form: str = "{} by {}") -> str:
-        return listed([form.format(CATEGORY_NAMES[c], seconds(abs(delta[c]))) for c in categories])
+    def amounts(some: list[Category], form: str = "{} by {}") -> str:
+        return listed([form.format(CATEGORY_NAMES[c], seconds(abs(delta[c]))) for c in some])
 
     is_slight = abs(work.delta) <= _SAME_WORK * work.base or work.is_noise
     same_work = is_slight and Category.WORK not in moved
@@ -122,10 +142,8 @@ def _headline(times: Times, moved: list[Category]) -> str:
 def _largest_within(category: Category, times: Times, nodes: Nodes) -> str:
     """Names the region that moved most, over all the call paths that end in it."""
     delta = np.where(nodes.category == category, np.nan_to_num(nodes.exclusive.delta), 0)
-    by_region, sign = (
-        np.bincount(nodes.tree.region, delta),
-        np.sign(times.categories.delta[category]),
-    )
+    by_region = np.bincount(nodes.tree.region, delta)
+    sign = np.sign(times.categories.delta[category])
     region = int((sign * by_region).argmax())
     if nodes.metric.name != "time" or sign * by_region[region] <= 0:
         return ""
@@ -178,33 +196,23 @@ def _who_is_awaited(run: Profile, category: Category, extra_s: float) -> str:
     return f"The others wait for {who}, with the most work. `cubetools scaling` says where."
 
 
-def _stake(times: Times) -> float | None:
-    """With other workers the input may be larger too, so only what is not work counts."""
-    workers = times.other.workers
-    overhead_s = (_extra_s(times) - times.categories.delta[Category.WORK]) / workers
-    stake_s = float(times.run.delta if times.base.workers == workers else overhead_s)
-    return stake_s if stake_s > 0 else None
-
-
-def counters(times: Times) -> list[Finding]:
-    """Which of instructions, IPC and frequency made the work grow."""
+def _counters(times: Times, moved: list[Category]) -> Iterator[Finding]:
+    """Which of instructions, IPC and frequency made the work grow, and what file calls moved."""
     base, other = times.computation
     cause, action = Factors.of(base, other).blame(base.useful_s / (other.useful_s or 1))
     said = changes(base, other)
-    if not (cause and Category.WORK in _moved(times)):
-        return [Finding(said)] if said else []
-    grown = ratio(other.useful_s / base.useful_s)
-    return [Finding(f"The work takes {grown} as long, because of {cause}.", said, action)]
+    if cause and Category.WORK in moved:
+        grown = ratio(other.useful_s / base.useful_s)
+        yield Finding(f"The work takes {grown} as long, because of {cause}.", said, action)
+    elif said:
+        yield Finding(said)
+    if Category.IO in moved:
+        before, after = file_traffic(times.base.typical), file_traffic(times.other.typical)
+        if before and after:
+            yield Finding(f"Before: {before}", f"After: {after}")
 
 
-def file_calls(times: Times) -> list[Finding]:
-    if Category.IO not in _moved(times):
-        return []
-    base, other = file_traffic(times.base.typical), file_traffic(times.other.typical)
-    return [Finding(f"Before: {base}", f"After: {other}")] if base and other else []
-
-
-def more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
+def _more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
     return Finding(
         "The runs did different amounts of work, as with another input or more steps.",
         f"{function_name(nodes.tree.regions[calls.region].name)} is called "
@@ -215,17 +223,8 @@ def more_calls(times: Times, nodes: Nodes, calls: ChangedCalls) -> Finding:
     )
 
 
-def startup(times: Times) -> list[Finding]:
-    wall, run = times.wall, times.run
-    base_s, other_s = wall.base - run.base, wall.other - run.other
-    if max(base_s / (wall.base or 1), other_s / (wall.other or 1)) < _WORTH_NAMING:
-        return []
-    headline = f"Start-up and shutdown take {seconds(base_s)}, then {seconds(other_s)}."
-    return [Finding(headline, f"Without them, the run goes {_from_to(run)}.", evidence="totals")]
-
-
-def wall_time(times: Times) -> Finding:
-    wall, base, other = times.wall, times.wall.base, times.wall.other
+def _wall_time(times: Times) -> Iterator[Finding]:
+    wall, run, base, other = times.wall, times.run, times.wall.base, times.wall.other
     by = f" by {percent(abs(wall.relative))}," if np.isfinite(wall.relative) else ""
     headline = f"Wall time {'rose' if other > base else 'fell'}{by} {_from_to(wall)}."
     if wall.is_noise or abs(wall.delta) <= _SAME_WALL_TIME * base:
@@ -234,22 +233,24 @@ def wall_time(times: Times) -> Finding:
     if not np.isnan(wall.noise):
         reason = f"Noise between the repeats explains up to {seconds(wall.noise)}."
     if times.base.workers != times.other.workers and base > 0 and other > 0:
-        speedup = ratio(times.run.base / times.run.other)
+        speedup = ratio(run.base / run.other)
         lead = "That" if speedup == ratio(base / other) else "Without start-up, that"
         workers = f"{count(times.base.workers)} to {counted(times.other.workers, 'worker')}"
         reason = f"{lead} is a speedup of {speedup} from {workers}. {reason}"
-    return Finding(headline, reason, evidence="totals")
+    yield Finding(headline, reason, evidence="totals")
+    base_s, other_s = base - run.base, other - run.other
+    if max(base_s / (base or 1), other_s / (other or 1)) >= _WORTH_NAMING:
+        headline = f"Start-up and shutdown take {seconds(base_s)}, then {seconds(other_s)}."
+        yield Finding(headline, f"Without them, the run goes {_from_to(run)}.", evidence="totals")
 
 
-def idle_workers(times: Times) -> list[Finding]:
+def _idle_workers(times: Times) -> Iterator[Finding]:
     """Threads record nothing outside parallel regions, so serial parts show in no category."""
     unrecorded = times.unrecorded[list(_WHILE_IDLE)]
     available, extra = times.run.other * times.other.workers, unrecorded.delta.sum()
-    if not extra > _MUCH_IDLE * available:
-        return []
     what, action = list(_WHILE_IDLE.values())[unrecorded.delta.argmax()]
-    return [
-        Finding(
+    if extra > _MUCH_IDLE * available:
+        yield Finding(
             f"Threads stood idle outside parallel regions for {seconds(extra)} more, most of it "
             f"during {what} on thread 0.",
             f"They were idle for {percent(unrecorded.other.sum() / available)} of the time that "
@@ -259,31 +260,30 @@ def idle_workers(times: Times) -> list[Finding]:
             evidence="totals",
             tone="problem",
         )
-    ]
 
 
-def one_sided(nodes: Nodes) -> list[Finding]:
+def _one_sided(nodes: Nodes) -> Iterator[Finding]:
     clauses, largest = [], []
     for word, values in ("added", nodes.exclusive.other), ("removed", nodes.exclusive.base):
-        held = np.nansum(values[which := nodes.status == word])
+        which = ~nodes.in_base if word == "added" else ~nodes.in_other
+        held = np.nansum(values[which])
         if nodes.metric.combines_by == "sum" and held > _NEGLIGIBLE * np.nansum(np.abs(values)):
             paths, was = counted(which.sum(), "call path"), "was" if which.sum() == 1 else "were"
             clauses.append(f"{paths} with {nodes.unit.show(held)} {was} {word}")
             name = nodes.tree.names[np.nanargmax(np.where(which, values, -np.inf))]
             largest.append(f"The largest {word} one ends in {function_name(name)}.")
-    return [Finding(f"{listed(clauses)}.", " ".join(largest), evidence="nodes")] if clauses else []
+    if clauses:
+        yield Finding(f"{listed(clauses)}.", " ".join(largest), evidence="nodes")
 
 
-def metric_change(nodes: Nodes) -> Finding:
-    node, reason = nodes.ranking[0], "No call path changed."
-    if delta := np.nan_to_num(nodes.exclusive.delta[node]):
-        name = function_name(nodes.tree.names[node])
-        reason = f"The largest change is {_signed(delta, nodes.unit)}, in {name}."
+def _metric_change(nodes: Nodes) -> Finding:
     headline = f"The metric {nodes.metric.name} went {_from_to(nodes.total, nodes.unit)}."
+    has_changed = np.nan_to_num(nodes.exclusive.delta[nodes.ranking[0]])
+    reason = _largest(nodes, nodes.ranking[0]) if has_changed else "No call path changed."
     return Finding(headline, reason, evidence="nodes")
 
 
-def gate(times: Times, limit: float) -> Finding:
+def _gate(times: Times, limit: float) -> Finding:
     # Both in full, so that a narrow miss does not read as "5 % is above 5 %".
     change = f"wall time changed by {100 * times.wall.relative:+.2f} %"
     allowed = f"the limit of {100 * limit:g} %"

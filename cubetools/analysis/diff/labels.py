@@ -53,10 +53,9 @@ class _Run:
         return int(nodes[(self.tree.end[nodes] - nodes).argmax()]) if len(nodes) else otherwise
 
     def replace_sites(self, same: dict[Site, Site]) -> None:
-        self.meanings = [
-            (same.get(each, each) if isinstance(each, Site) else each, rest)
-            for each, rest in self.meanings
-        ]
+        for at, (region, parameters) in enumerate(self.meanings):
+            if isinstance(region, Site) and region in same:
+                self.meanings[at] = same[region], parameters
 
     def meanings_of(self, nodes: Ints | list[int]) -> set[_Meaning]:
         return {self.meanings[at] for at in self.of_nodes[nodes].tolist()}
@@ -111,7 +110,8 @@ def _join_roots(base: list[_Run], other: list[_Run]) -> tuple[bool, bool]:
     lacks_program = shifted[0] > max(level, shifted[1]), shifted[1] > max(level, shifted[0])
     for side, has_one_more in zip((base, other), lacks_program[::-1], strict=True):
         for run in side:
-            run.of_nodes[node := run.entry if has_one_more else run.root] = len(run.names)
+            node = run.entry if has_one_more else run.root
+            run.of_nodes[node] = len(run.names)
             run.names.append(run.tree.names[node])
             run.meanings.append(_PROGRAM)
     return lacks_program

@@ -26,9 +26,8 @@ class Nodes:
                 by_stubs[tree.construct[places[run.counted & run.tree.is_stub]]] = True
         self._stands_twice = tree.is_stub & ~by_stubs[tree.construct]
         self._is_unknown = tree.in_task & by_stubs[tree.construct]
-        self.status = np.array(["removed", "added", "both"], object)[
-            self.in_other * (1 + self.in_base)
-        ]
+        self.status = np.full(len(tree), "both", object)
+        self.status[~self.in_base], self.status[~self.in_other] = "added", "removed"
         self.exclusive = self.compare(metric.name)
         """Task time counts once, so these add up to each side's total."""
         self.inclusive = self.compare(metric.name, inclusive=True)
@@ -76,8 +75,8 @@ class Nodes:
         row = np.bincount(places, values, len(self.tree)).astype(np.float64)
         if inclusive:
             # Where the run has no node for the whole program, its roots make one up.
-            above = self.tree.parent[places[roots := run.tree.main_roots]]
-            np.add.at(row, above[above >= 0], values[roots][above >= 0])
+            above = self.tree.parent[places[run.tree.main_roots]]
+            np.add.at(row, above[above >= 0], values[run.tree.main_roots][above >= 0])
         elif metric.unit != "occ":
             # A stub's visits are its own, but its time and counters stand again in the task tree.
             row[self._stands_twice], row[self._is_unknown] = 0, np.nan

@@ -1,20 +1,21 @@
 """What `diff` returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.diff import findings, tables
+from cubetools.analysis.diff import tables
 from cubetools.analysis.diff.align import Alignment, align
 from cubetools.analysis.diff.constructs import Record, compare_constructs, construct_tables
+from cubetools.analysis.diff.findings import findings_of
 from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.diff.times import Change, Side, Times
 from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
 from cubetools.analysis.runs.computation import Factors
 from cubetools.profile.region import Category
-from cubetools.results.description import Description, Finding, Table
+from cubetools.results.description import Description, Table
 from cubetools.results.explorer import Builder
 from cubetools.results.records import record_of
 from cubetools.results.result import Frame, Result
@@ -26,9 +27,7 @@ _SAME_PROGRAM = 0.5
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DiffResult(Result):
     times: Times
-    call_paths: Nodes
-    others: Sequence[Nodes]
-    """The metrics after the first."""
+    metrics: Sequence[Nodes]
     task_constructs: Sequence[Record]
     fail_above: float | None
     top: int
@@ -56,18 +55,18 @@ class DiffResult(Result):
     def explorers(self) -> list[Builder]:
         from cubetools.analysis.diff.explorer import diff_explorer
 
-        return [lambda room: diff_explorer(self.call_paths, room)]
+        return [lambda room: diff_explorer(self.metrics[0], room)]
 
     def describe(self) -> Description:
-        times, nodes = self.times, self.call_paths
+        times, (nodes, *others) = self.times, self.metrics
         timed = [tables.totals_table(times), tables.categories_table(times)]
         return Description(
             "Difference",
             f"{times.base.subject} → {times.other.subject}",
-            self._findings(),
+            list(findings_of(times, self.metrics, self.fail_above, self.changed_calls)),
             [
                 *(timed if times.are_known else []),
-                tables.nodes_table(nodes, self.others, self.top),
+                tables.nodes_table(nodes, others, self.top),
                 *construct_tables(self.task_constructs),
                 tables.tree_table(nodes),
             ],
@@ -75,39 +74,22 @@ class DiffResult(Result):
             main_table="nodes",
         )
 
-    def _findings(self) -> list[Finding]:
-        times, nodes = self.times, self.call_paths
-        found = [] if self.fail_above is None else [findings.gate(times, self.fail_above)]
-        others = (each for each in (nodes, *self.others) if each.metric.name != "time")
-        found += map(findings.metric_change, others)
-        if times.are_known:
-            causes = [findings.where_the_time_went(times, nodes), *findings.idle_workers(times)]
-            if self.changed_calls:
-                found.append(findings.more_calls(times, nodes, self.changed_calls))
-                causes[0] = replace(causes[0], action="", tone="note")
-            if self.is_another_input:
-                causes.clear()
-            found += sorted(causes, key=lambda finding: -(finding.stake_s or 0))
-            found += [*findings.counters(times), *findings.file_calls(times)]
-            found += [findings.wall_time(times), *findings.startup(times)]
-        return found + findings.one_sided(nodes)
-
     def data(self) -> dict[str, Any]:
-        times = self.times
-        categories, (base, other) = _records(times.categories), times.computation
-        metrics, factors = (self.call_paths, *self.others), Factors.of(base, other)
+        times, metrics, (base, other) = self.times, self.metrics, self.times.computation
+        categories, (wall, total, run) = _records(times.categories), _records(times.totals)
+        factors = Factors.of(base, other)._asdict()
         return {
             "base": _side(times.base, times.other),
             "other": _side(times.other, times.base),
-            **dict(
-                zip(("wall_time", "total_time", "run_time"), _records(times.totals), strict=True)
-            ),
+            "wall_time": wall,
+            "total_time": total,
+            "run_time": run,
             "fail_above": self.fail_above,
             "failed": self.threshold_passed,
             "categories": {each.key: categories[each] for each in Category},
-            "metric": self.call_paths.metric.name,
+            "metric": metrics[0].metric.name,
             "totals": {each.metric.name: record_of(each.total, "base other") for each in metrics},
-            "counters": {"base": base.data(), "other": other.data()} | factors._asdict(),
+            "counters": {"base": base.data(), "other": other.data(), **factors},
             "nodes": self.table("nodes"),
             "constructs": list(self.task_constructs),
         }
@@ -132,20 +114,17 @@ def compare(
     times: Times, metrics: list[str], fail_above: float | None, top: int, warnings: list[str]
 ) -> DiffResult:
     runs, alignment = times.runs, align(times.base.runs, times.other.runs)
-    nodes, *others = (
-        Nodes(times, alignment, m) for m in dict.fromkeys(map(runs[0].metric, metrics))
-    )
+    nodes = [Nodes(times, alignment, each) for each in dict.fromkeys(map(runs[0].metric, metrics))]
     # Two parts of one run have the same program and the same input, however they differ.
     is_one_run = len({run.path.resolve() for run in runs}) == 1
     found = [*warnings, *(each for run in runs for each in run.warnings)]
-    found += [] if is_one_run else _doubts(times, nodes)
+    found += [] if is_one_run else _doubts(times, nodes[0])
     constructs = compare_constructs(times, alignment, found)
     if fail_above is not None and times.exceeds(fail_above) and not times.fails(fail_above):
         found.append("The limit was passed, but within the noise. Add repeats to settle it.")
     return DiffResult(
         times=times,
-        call_paths=nodes,
-        others=others,
+        metrics=nodes,
         task_constructs=constructs,
         fail_above=fail_above,
         top=top,
@@ -175,8 +154,7 @@ def _doubts(times: Times, nodes: Nodes) -> Iterator[str]:
             "The two call trees have little in common. Check that these are runs of one program, "
             "measured in the same way."
         )
-    creates = nodes.category == Category.CREATION
-    creation = times.categories[Category.CREATION]
+    creates, creation = nodes.category == Category.CREATION, times.categories[Category.CREATION]
     for side, present, own_s in (
         (times.base, nodes.in_base, creation.base),
         (times.other, nodes.in_other, creation.other),

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 from typing import Unpack
 
@@ -6,19 +5,17 @@ import numpy as np
 
 from cubetools.analysis.inputs.arguments import flattened
 from cubetools.analysis.inputs.profiles import Measurement, load
-from cubetools.analysis.tree.result import Display, TreeResult
+from cubetools.analysis.tree.result import TreeResult
+from cubetools.analysis.tree.tables import Display
 from cubetools.analysis.tree.view import View
-from cubetools.arrays import Ints, Mask
+from cubetools.arrays import Mask
 from cubetools.errors import InputError
 from cubetools.narrowing import Narrow
+from cubetools.profile.locations import Numbers, among
 from cubetools.profile.profile import Profile
 from cubetools.profile.subtrees import calls_named
 from cubetools.quantities import as_fraction
 from cubetools.workers import Scheduler
-
-Numbers = str | int | Iterable[int]
-
-_RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?")
 
 
 def tree(
@@ -61,12 +58,10 @@ def tree(
         names = ["time" if "time" in profile.metrics else next(readable, "time")]
     first, *others = dict.fromkeys(map(chosen.metric, names))
     view = View(chosen, first, _subtrees(chosen, root), profile.category)
+    views = [view, *map(view.of, others)]
+    display = Display(views, exclusive, flat, hot_path, spread, by_rank, iterations, threshold)
     return TreeResult(
-        profile=profile,
-        views=[view, *map(view.of, others)],
-        display=Display(exclusive, flat, hot_path, spread, by_rank, iterations, threshold),
-        narrowed=(profile.narrowing,),
-        warnings=profile.warnings,
+        profile=profile, display=display, narrowed=(profile.narrowing,), warnings=profile.warnings
     )
 
 
@@ -89,24 +84,10 @@ def _chosen_locations(profile: Profile, ranks: Numbers | None, threads: Numbers 
             f"{profile.path} holds sums over threads, so none can be chosen. Measure again with "
             "SCOREP_PROFILING_FORMAT=cube4."
         )
-    chosen = _among(profile, "rank", ranks, locations.rank)
-    chosen &= _among(profile, "thread", threads, locations.thread)
+    chosen = np.ones(len(locations), bool)
+    for noun, wanted, own in ("rank", ranks, locations.rank), ("thread", threads, locations.thread):
+        if wanted is not None:
+            chosen &= among(wanted, own, noun, profile.path)
     if not chosen.any():
         raise InputError(f"In {profile.path}, none of those ranks has one of those threads.")
     return profile.only(np.flatnonzero(chosen))
-
-
-def _among(profile: Profile, noun: str, wanted: Numbers | None, own: Ints) -> Mask:
-    found = np.full(len(own), wanted is None)
-    parts = wanted.split(",") if isinstance(wanted, str) else () if wanted is None else wanted
-    for part in map(str, parts if isinstance(parts, Iterable) else [parts]):
-        if not (bounds := _RANGE.fullmatch(part)):
-            raise InputError(f"{part!r} names no {noun}s. Write them like 0,4-7.")
-        hit = (own >= int(bounds[1])) & (own <= int(bounds[2] or bounds[1]))
-        if not hit.any():
-            raise InputError(
-                f"{profile.path} has no {noun} {part.strip()}. "
-                f"Its {noun}s go from {own.min()} to {own.max()}."
-            )
-        found |= hit
-    return found

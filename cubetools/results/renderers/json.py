@@ -27,7 +27,8 @@ def render(result: Result, table: str | None = None) -> Iterator[str]:
         if isinstance(value, Table):
             yield f"  {_dumps(key)}: ["
             for at, batch in enumerate(value.batches()):
-                yield ("," if at else "") + ",".join(f"\n    {_dumps(row)}" for row in batch)
+                rows = ",\n    ".join(map(_dumps, value.records_of(batch)))
+                yield f"{',' if at else ''}\n    {rows}"
             yield "\n  ]"
         else:
             yield _dumps({key: value}, orjson.OPT_INDENT_2)[len("{\n") : -len("\n}")]

@@ -8,7 +8,7 @@ from cubetools.signatures import function_name
 
 CUT = "…"
 CALLS = " > "
-LONGEST_TEXT = 400
+_LONGEST_TEXT = 400
 _LONG_SIGNATURE = 80
 
 _SITE = re.compile(r"(!\$omp )?(?:([^@]+) @)?([^@ ]+)(:[\d|-]+(?: [^@]*)?)")
@@ -54,7 +54,7 @@ def fitting_names(rooms: Mapping[str, int]) -> dict[str, str]:
 
 def roomy_names(names: Sequence[str], whole_up_to: int = _LONG_SIGNATURE) -> list[str]:
     """For a page. Even where there is room, a long signature hides its function's name."""
-    short = short_names(dict.fromkeys(names, LONGEST_TEXT), whole_up_to)
+    short = short_names(dict.fromkeys(names, _LONGEST_TEXT), whole_up_to)
     return [short[name] for name in names]
 
 
@@ -76,7 +76,7 @@ def telling_places(sequences: Sequence[Sequence[str]]) -> list[list[int]]:
     return places
 
 
-def without_middle(text: str, room: int) -> str:
+def without_middle(text: str, room: int = _LONGEST_TEXT) -> str:
     tail = (room - 1) // 2
     return text if len(text) <= room else text[: room - tail - 1] + CUT + text[len(text) - tail :]
 

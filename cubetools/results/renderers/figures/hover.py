@@ -18,27 +18,16 @@ def drawn_values(axes: Axes, panel: Panel) -> dict[str, Any]:
     for each in panel.series:
         # A matrix has as many edges across as down.
         points = np.column_stack([each.x, each.y])
-        kept = (
-            slice(None)
-            if each.shade is not None
-            else _extremes(points[:, 0 if panel.y.is_text else 1])
-        )
-        drawn: dict[str, Any] = {
-            "label": each.label,
-            "values": list(points[kept].T),
-            "places": list(to_picture.transform(points[kept]).T),
-            "band": [
-                np.array(end, float)[kept] for end in (each.low, each.high) if end is not None
-            ],
-        }
+        measured = points[:, 0 if panel.y.is_text else 1]
+        kept = _extremes(measured) if each.shade is None else slice(None)
+        band = [np.array(end, float)[kept] for end in (each.low, each.high) if end is not None]
+        drawn: dict[str, Any] = {"label": each.label, "band": band, "values": list(points[kept].T)}
+        drawn["places"] = list(to_picture.transform(points[kept]).T)
         if each.shade is not None:
             drawn |= {"shade": np.ravel(each.shade), "shade_unit": each.shade_unit.value}
         series.append(drawn)
     return {
-        "axes": [
-            {"label": s.label, "unit": s.unit.value, "names": [*s.names]}
-            for s in (panel.x, panel.y)
-        ],
+        "axes": [panel.x.about, panel.y.about],
         "along": int(panel.y.is_text),
         "has_bars": bool(panel.bars),
         "is_wide": panel.is_wide,

@@ -107,9 +107,8 @@ class Panel:
         shaded = list(dict.fromkeys(mark.label for mark in self.marks if mark.until is not None))
         for series in references:
             dash = nth(style.DASHES, dashed.index(series.label))
-            (handles[series.label],) = axes.plot(
-                series.x, series.y, color=style.GREY, ls=dash, lw=1.2, zorder=1.9
-            )
+            (curve,) = axes.plot(series.x, series.y, color=style.GREY, ls=dash, lw=1.2, zorder=1.9)
+            handles[series.label] = curve
         for mark in self.marks:
             if mark.until is None:
                 dash = nth(style.DASHES, dashed.index(mark.label))
@@ -126,9 +125,7 @@ class Panel:
 
 def _readable(figure: Figure) -> Figure:
     """Turns the figure on its side if the names along its foot would not fit."""
-    if figure.x.unit is not Unit.TEXT or fit_side_by_side(
-        {str(name) for series in figure.series for name in series.x}
-    ):
+    if figure.x.unit is not Unit.TEXT or fit_side_by_side([each.x for each in figure.series]):
         return figure
     series = [replace(each, x=each.y, y=each.x) for each in figure.series]
     marks = [replace(each, axis="x" if each.axis == "y" else "y") for each in figure.marks]
@@ -146,9 +143,8 @@ def _draw_curve(axes: Axes, series: Series, number: int) -> Line2D:
     is_dense = len(series.x) > _MOST_MARKERS
     # Where markers tell series apart, the dashes change only when the colours run out.
     dash = nth(style.LINES, number if is_plain else number // len(style.COLOURS))
-    (line,) = axes.plot(
-        series.x, series.y, color=colour, ls="none" if series.style == "points" else dash
-    )
+    (line,) = axes.plot(series.x, series.y, color=colour)
+    line.set(linestyle="none" if series.style == "points" else dash)
     if not is_plain or len(series.x) == 1:
         line.set(marker=nth(style.MARKERS, number), rasterized=is_dense)
     if len(series.x) > _LONG_SIGNAL:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import matplotlib.axis
 import numpy as np
@@ -23,11 +23,12 @@ _FOOT_CHARACTERS = 56
 MOST_NAMES = 30
 
 
-def fit_side_by_side(names: Collection[str]) -> bool:
+def fit_side_by_side(all_values: Sequence[Values]) -> bool:
     """Whether each name fits below its place, on two lines at most."""
+    names = {str(name) for values in all_values for name in values}
     room = _FOOT_CHARACTERS // max(len(names), 1) - 1
     words = (word for name in names for word in name.split())
-    return all(len(word) <= room for word in words) and all(len(n) <= 2 * room for n in names)
+    return all(len(word) <= room for word in words) and all(len(each) <= 2 * room for each in names)
 
 
 class Scale:
@@ -35,6 +36,7 @@ class Scale:
         self.label, self.unit, self.is_text = axis.label, axis.unit, axis.unit is Unit.TEXT
         names = (str(name) for values in all_values for name in values) if self.is_text else ()
         self.names = {name: at for at, name in enumerate(dict.fromkeys(names))}
+        self.about = {"label": axis.label, "unit": axis.unit.value, "names": list(self.names)}
         self.is_log = False
         if axis.log and not self.is_text:
             self.is_log = any((self.positions(values) > 0).any() for values in all_values)

@@ -9,7 +9,7 @@ from cubetools.results.explorer import Explorer
 from cubetools.results.renderers import MOST_FIGURES
 from cubetools.results.renderers.html.packing import packed
 from cubetools.results.renderers.html.tables import table_data
-from cubetools.results.renderers.names import LONGEST_TEXT, roomy_names, without_middle
+from cubetools.results.renderers.names import roomy_names, without_middle
 from cubetools.results.result import Part, Result
 from cubetools.units import counted
 
@@ -88,8 +88,7 @@ def sections_of(result: Result, table: str | None, room: int) -> dict[str, Secti
         section, build = builders.pop()
         explorer = build(share)
         names = explorer.data.get("names", [])
-        labels = roomy_names(names, _LONGEST_SIGNATURE)
-        tips = [without_middle(name, LONGEST_TEXT) for name in names]
+        labels, tips = roomy_names(names, _LONGEST_SIGNATURE), list(map(without_middle, names))
         data = packed(explorer.data | {"labels": labels, "names": tips})
         room -= min(len(data) * 3 // 4, share)
         section.explorers.insert(0, (replace(explorer, data={}), data))
