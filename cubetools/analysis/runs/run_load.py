@@ -1,5 +1,7 @@
 """A profile reduced to what a study of many runs needs: who was busy, and with what."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cubetools.analysis.runs.computation import Computation
@@ -63,7 +65,7 @@ class RunLoad:
                 "balance and efficiency are unknown. Switch it on all ranks alike."
             )
 
-    @property
+    @cached_property
     def uses_openmp(self) -> bool:
         return any(map(is_construct, self.regions.names))
 
