@@ -28,6 +28,7 @@ FURTHER_WAITS = {
     "mpi_wait_polling": "Wait in a polling loop",
     "mpi_latereceiver_sendrecv": "Late receiver in MPI_Sendrecv",
     "mpi_latereceiver_waitall": "Late receiver after a late sender",
+    "mpi_wait_rooted": "Late receiver in a rooted collective",
     "mpi_wait_alltoallv": "Wait at MPI_Alltoallv",
     "mpi_wait_nonblocking_collective": "Wait for non-blocking collective",
     "mpi_wait_neighbourhood": "Wait at neighbourhood collective",

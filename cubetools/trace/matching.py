@@ -148,8 +148,6 @@ class OperationLog:
     def _keep(self, rows: Ints) -> None:
         if len(self._earlier) < self._queues.size[0]:
             self._earlier = longer(self._earlier, 2 * self._queues.size[0])
-        if not len(rows):
-            return
         own, more = self._latest, self._ordered - self._reserved
         np.add.at(self._earlier, own["queue"][rows[own["time"][rows] < self._start]], 1)
         self._kept, self._reserved = with_room(self._kept, self._reserved, more), self._ordered
@@ -278,7 +276,7 @@ class Channels:
 
     def lengths(self, queue: Int32s) -> Ints:
         """How many of the operations each end has."""
-        return _lengths(queue, self.end, len(self.channel))
+        return np.bincount(self.end, np.bincount(queue, minlength=len(self.end))).astype(np.int64)
 
     def least(self, values: Ints) -> Ints:
         """For each end, the least value at any end of its channel."""
@@ -333,14 +331,6 @@ def _children(table: PathTable, parents: Ints, labels: Ints, values: Ints) -> In
     for row in range(len(numbers)):
         numbers[row] = child(table, parents[row], labels[row], values[row])
     return numbers
-
-
-@kernel
-def _lengths(queue: Int32s, end: Ints, ends: int) -> Ints:
-    counts = np.zeros(ends, np.int64)
-    for own in queue:
-        counts[end[own]] += 1
-    return counts
 
 
 @kernel

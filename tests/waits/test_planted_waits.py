@@ -162,6 +162,42 @@ def test_a_matched_probe_waits_though_its_receive_has_no_record(tmp_path):
     assert (microseconds(result)["mpi_wait_probe"], result.warnings) == (100, ())
 
 
+def rooted(ranks, name, ends, size=10**6):
+    """Rank 0 is the root."""
+    for at, (rank, end) in enumerate(zip(ranks, ends, strict=True)):
+        is_receiver = (at == 0) == (name == "Gather")
+        amounts = (0, size) if is_receiver else (size, 0)
+        with rank.call(f"MPI_{name}", role=RegionRole.COLL_OTHER):
+            rank.event("mpi_collective_begin")
+            fields = getattr(CollectiveOp, name.upper()), rank.run.world, 0, *amounts
+            rank.event("mpi_collective_end", *fields, at=end)
+
+
+@pytest.mark.parametrize(
+    ("name", "slow", "is_held"),
+    [("Gather", 0, [0, 1, 1]), ("Scatter", 2, [1, 0, 0]), ("Gather", 0, [0, 0, 0])],
+)
+def test_a_late_receiver_holds_up_a_rooted_collective(tmp_path, name, slow, is_held):
+    with ranks_of(tmp_path, 3) as ranks:
+        for _ in range(5):
+            for at, rank in enumerate(ranks):
+                rank.work("solve", 1000 if at == slow else 100)
+            until = [ranks[slow if held else at].now + LATENCY for at, held in enumerate(is_held)]
+            rooted(ranks, name, until)
+            barrier(ranks)
+    result = cubetools.waits(tmp_path)
+    assert microseconds(result).get("mpi_wait_rooted", 0) == 5 * 900 * sum(is_held)
+    assert first_cause(result) == ("solve", [slow], "rank_imbalance")
+    assert result.causes[0].forecast.gain_s == approx(5 * 900 * US, rel=0.02)
+
+
+@pytest.mark.parametrize(("size", "advice"), [(10**9, "Send less data"), (8, "Make fewer")])
+def test_a_long_collective_is_told_by_its_size(tmp_path, size, advice):
+    with ranks_of(tmp_path, 2) as ranks:
+        rooted(ranks, "Scatter", [10**6] * 2, size)
+    assert cubetools.waits(tmp_path).findings[0].action.startswith(advice)
+
+
 def test_running_tasks_in_a_barrier_is_no_wait(tmp_path):
     with team_of_two(tmp_path) as region:
         busy, helper = region.threads
@@ -193,6 +229,11 @@ def test_paraver_has_late_senders_and_collectives(tmp_path):
     result = cubetools.waits(path)
     assert (result.totals["mpi_latesender"], result.totals["mpi_wait_nxn"]) == approx((5e-8, 2e-8))
     assert first_cause(result)[:2] == ("solve", [0])
+    # The receive waits from 10 to 60 ns.
+    for edge, waited_s in (({"to": 3e-8}, 2e-8), ({"from_": 3e-8}, 3e-8), ({"from_": 8e-8}, 0)):
+        window = cubetools.waits(path, **edge)
+        assert window.totals["mpi_latesender"] == approx(waited_s)
+        assert not any(window.to_dict()["unsound"].values())
     assert result.to_dict()["messages"]["partners"] == [
         {"sender": 0, "receiver": 1, "messages": 1, "bytes": 8}
     ]

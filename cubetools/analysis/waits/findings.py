@@ -22,6 +22,7 @@ _NOTABLE = 0.1
 """A share of the run that is worth a finding."""
 _SMALL_MESSAGE = 4096
 """Up to this many bytes, a message's latency outweighs its size on common networks."""
+_LONG_CALL_S = 1e-3
 _TINY_REGION_VISITS = 100
 _OF_MESSAGES = ("mpi_latesender", "mpi_latereceiver", "mpi_wait_probe", "mpi_wait_polling")
 _WITHOUT_PARTNERS = re.compile(r"p?mpi_(win_|neighbor_)", re.IGNORECASE)
@@ -188,21 +189,22 @@ def _on_transfer(profile: Profile, traced: Traced, waited: Floats) -> Iterator[F
         )
         return
     calls, (count, size) = profile.totals("visits")[node], traced.sizes.sum(axis=0)
+    each_s, sent = moving[node] / max(calls, 1), cells_of(profile, ["bytes_sent"])
     reason = (
         f"Most is in {_call(profile, node)}: {units.counted(calls, 'call')}, "
-        f"each {units.seconds(moving[node] / max(calls, 1))} beyond any wait for a late partner."
+        f"each {units.seconds(each_s)} beyond any wait for a late partner."
     )
-    action = "Make fewer such calls, or overlap them with work."
+    is_large = each_s > _LONG_CALL_S and sent.by_node(len(tree))[node] > _SMALL_MESSAGE * calls
+    action = "Send less data" if is_large else "Make fewer such calls"
     if count and tree.region_of(node).role in ("point2point", "function"):
         reason += f" A message has {units.size(size / count)} on average."
         is_small = size / count <= _SMALL_MESSAGE
         action = "Combine messages into fewer" if is_small else "Send less data"
-        action += ", or overlap them with work."
     yield Finding(
         f"Moving data takes {units.percent(lost)} of the run; an ideal network would win "
         f"{units.seconds(stake_s)}.",
         f"{reason} Ranks that share a core look the same.",
-        action,
+        f"{action}, or overlap them with work.",
         stake_s=stake_s,
         evidence="pop",
         tone="problem",

@@ -26,7 +26,7 @@ _MEMBER = np.dtype(
 _ALL, _FROM_ROOT, _TO_ROOT, _SCAN = range(4)
 _INIT, _FINALIZE, _NEIGHBOURS, _OTHER = range(252, 256)
 _NEVER = 2**62
-_NONBLOCKING = ROW["mpi_wait_nonblocking_collective"]
+_NONBLOCKING, _ROOTED = ROW["mpi_wait_nonblocking_collective"], ROW["mpi_wait_rooted"]
 
 
 def _patterns(operations: str) -> list[int]:
@@ -142,28 +142,44 @@ def _scan(graph: Graph, members: Any, rule: Any) -> None:
 @inlined
 def _settle(graph: Graph, members: Any, rule: Any) -> None:
     """If all were inside at one moment, then all count, whatever data they give or take."""
-    last_begin, first_finish = members[0].begin, members[0].finish
-    active = two_way = 0
-    for member in members:
-        last_begin, first_finish = max(last_begin, member.begin), min(first_finish, member.finish)
+    latest, first_finish, giver, active, two_way = members[0], members[0].finish, -1, 0, 0
+    for at, member in enumerate(members):
+        latest = member if member.begin > latest.begin else latest
+        first_finish = min(first_finish, member.finish)
+        if member.gives and (giver < 0 or member.begin > members[giver].begin):
+            giver = at
         active += member.gives | member.takes
         two_way += member.gives & member.takes
-    overlaps = rule.shape == _ALL and last_begin < first_finish and active > 0
-    last = -1
-    for at, member in enumerate(members):
-        if (member.gives or overlaps) and (last < 0 or member.begin > members[last].begin):
-            last = at
-    if last < 0:
+    overlaps = rule.shape == _ALL and latest.begin < first_finish and active > 0
+    if giver < 0 and not overlaps:
         return
-    number = new_group(graph)
+    last, number = latest if overlaps else members[giver], new_group(graph)
     group = graph.groups[number]
     is_tight = overlaps or (rule.shape == _ALL and two_way == len(members) and not rule.is_loose)
     group.is_tight = is_tight and rule.kind != names.FINALIZE
     group.is_standard = rule.is_standard and members[0].start == members[0].end
-    group.root = members[last].start if rule.shape == _FROM_ROOT else 0
+    group.root = last.start if rule.shape == _FROM_ROOT else 0
     needs_all = overlaps or group.is_tight or (rule.shape == _TO_ROOT and active == len(members))
-    source = -number if needs_all else members[last].start
-    _meet(graph, members, members[last], rule, number, source, overlaps)
+    _meet(graph, members, last, rule, number, -number if needs_all else last.start, overlaps)
+    if rule.shape != _ALL:
+        _wait_for_receivers(graph, members, latest, rule)
+
+
+@inlined
+def _wait_for_receivers(graph: Graph, members: Any, latest: Any, rule: Any) -> None:
+    """Much data leaves only when its receiver has come: the root, or the last of the members."""
+    root = latest
+    for member in members:
+        root = member if rule.shape == _TO_ROOT and member.takes else root
+    for member in members:
+        other = latest if latest.begin <= member.finish else root
+        if other.begin > member.finish:
+            continue
+        is_blocking = member.start == member.end
+        ticks = other.begin - (member.begin if is_blocking else graph.steps[member.end].enter)
+        metric = _ROOTED if is_blocking else _NONBLOCKING
+        if wait(graph, member.end, other.start, ticks, names.LATE_RECEIVER, metric, False):
+            depend(graph, member.end, other.start)
 
 
 @inlined

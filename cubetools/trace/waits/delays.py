@@ -51,13 +51,11 @@ def delay_costs(
     kinds = _KINDS if is_standard else 1
     costs = np.zeros((2 * kinds, len(path_of)))
     inherited = np.zeros((kinds, len(waits)), np.float32)
-    is_passed_on = np.zeros(kinds, np.bool_)
     if idlers.any():
-        is_passed_on[-1] = True
         _charge_idling(graph, waits, idlers, costs[kinds - 1], inherited[-1])
     paths = path_of.max() + 1
     late, early = (_Sums(np.zeros(paths), *np.full((2, paths), -1, np.int32)) for _ in range(2))
-    _charge(graph, waits, waiters, since, path_of, late, early, inherited, is_passed_on, costs)
+    _charge(graph, waits, waiters, since, path_of, late, early, inherited, costs)
     return costs
 
 
@@ -210,7 +208,6 @@ def _charge(
     late: _Sums,
     early: _Sums,
     inherited: Any,
-    is_passed_on: Any,
     costs: Floats,
 ) -> None:
     kinds = len(inherited)
@@ -228,11 +225,10 @@ def _charge(
             late.ticks[path] = max(late.ticks[path] - theirs, 0.0)
             total += late.ticks[path]
         own_kind = min(own.kind, kinds - 1)
-        is_passed_on[own_kind] |= waited > 0
         for kind in range(kinds if total > 0 else 0):
             short = own.ticks / total if kind == own_kind else 0.0
             short = min(short, 1.0) if own.kind <= names.LATE_RECEIVER else short
-            long = inherited[kind, step] / total if is_passed_on[kind] else 0.0
+            long = inherited[kind, step] / total
             if not short + long:
                 continue
             for path in late.listed[:count]:
@@ -250,11 +246,13 @@ def _charge(
 
 @kernel
 def _charge_idling(graph: Graph, waits: Any, idlers: Ints, costs: Floats, inherited: Any) -> None:
+    """Outside parallel regions, each tick of a main thread costs one of each worker."""
     for location, others in enumerate(idlers):
         depth = 0
         for step in range(graph.first_step[location], graph.first_step[location + 1] - 1):
             own = graph.steps[step]
-            depth = max(depth + np.int64(own.call == Call.FORK) - (own.call == Call.JOIN), 0)
+            if own.call == Call.FORK or own.call == Call.JOIN:
+                depth = depth + 1 if own.call == Call.FORK else max(depth - 1, 0)
             if depth or not others:
                 continue
             for row in times_of(graph, step, step + 1):

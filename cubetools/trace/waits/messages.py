@@ -70,7 +70,7 @@ def _late_receiver(graph: Graph, step: int, post: int) -> None:
 @kernel
 def _wrong_order(graph: Graph, ends: Any, sends: Int32s, receives: Int32s) -> None:
     """A wait was needless if a message that is received later had been sent earlier."""
-    # A stack in a ring, which stays sorted by the time of sending and forgets its oldest entries.
+    # The late senders form a stack, sorted by the time of sending. A ring forgets the oldest.
     steps, sent_at = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
     first = stop = waited_for = 0
     step = location = -1

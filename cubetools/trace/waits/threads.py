@@ -104,6 +104,7 @@ def _join(graph: Graph, number: int, is_barrier: bool) -> None:
 @kernel
 def _link_barriers(graph: Graph, rows: Any, order: Ints, slack: int, seen: Ints) -> None:
     """All enter one barrier before any enters the next, and before any leaves it."""
+    # `seen` has for each location the barrier that it last entered: its first row, plus 1.
     members, count, first_leave = np.empty(len(seen), np.int32), 0, 0
     for row in order:
         own = rows[row]
