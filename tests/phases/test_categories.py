@@ -62,7 +62,7 @@ def test_a_deep_recursion_gets_none_of_its_callers_time(depth, lacks_leaves):
         run.clock[0] += 1
     times = Counter()
     for phase in analysed(run).phases:
-        times.update({each.region: each.time_s for each in phase.shares})
+        times.update({each["region"]: each["time_s"] for each in phase.time_shares})
     assert times["main"] == pytest.approx(1, abs=2e-6)
     assert times["descend"] == pytest.approx(depth * (2 - lacks_leaves) * 1e-6, abs=2e-6)
 

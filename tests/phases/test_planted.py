@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import cubetools
 from cubetools.analysis.phases.analyse import find_phases
+from cubetools.analysis.phases.by_calls import log
 from cubetools.analysis.phases.by_calls.locations import search_calls
 from cubetools.model.trace import Kind
 from cubetools.workers import Workers
@@ -20,7 +21,6 @@ _TIMES_ONLY = "Only the times tell the steps, and the calls make a loop without 
 KNOWN_MISSES = {
     (programs.two_reductions, True): _TIMES_ONLY,
     (programs.long_bursts, True): _TIMES_ONLY,
-    (programs.long_bursts, False): "Steps of 20 and of 29 calls repeat in pairs.",
     (programs.conjugate_gradient, False): "The set-up makes the calls of one more iteration.",
     (programs.nest_then_flat, True): "The nest takes the first round of the flat loop.",
     (programs.nest_then_flat, False): "The nest takes the first round of the flat loop.",
@@ -84,9 +84,12 @@ def test_a_paraver_trace_of_nothing_but_running_bursts(tmp_path):
 
 def test_an_extra_step_and_varying_sweeps_are_named():
     [loop] = analysed(play(programs.output_from_step_zero, 100)[0]).loops
-    assert (loop.iterations, loop.extra_steps) == (100, (("output", 10),))
+    assert (loop.iterations, loop.extra_steps) == (100, [{"region": "output", "every": 10}])
     result = analysed(play(solvers.dynamics, 50)[0])
-    assert result.loops[0].extra_steps == (("neighbours", 20), ("dump", 100))
+    assert [(*each.values(),) for each in result.loops[0].extra_steps] == [
+        ("neighbours", 20),
+        ("dump", 100),
+    ]
     [cost] = [each.headline for each in result.findings if each.evidence == "slow_iterations"]
     assert "25 slow iterations, which come in step with neighbours" in cost
     [loop] = analysed(play(programs.varying_sweeps, 200)[0]).loops
@@ -102,10 +105,10 @@ def test_where_the_time_goes_who_is_loaded_and_what_is_slow():
             run.collective()
     result = analysed(run)
     [loop] = result.loops
-    shares = {each.region: each.share for each in loop.shares}
+    shares = {each["region"]: each["share"] for each in loop.time_shares}
     assert shares["solve"] == pytest.approx(300 / 661, abs=0.01)
-    assert loop.balance.imbalance == pytest.approx(661 / 361, rel=0.01)
-    assert loop.balance.busiest == "rank 0"
+    assert loop.balance.load_imbalance == pytest.approx(661 / 361, rel=0.01)
+    assert loop.balance.busiest_location == "rank 0"
     assert [(slow.iteration, slow.region) for slow in loop.slow_iterations] == [
         (17, "tidy"),
         (60, "tidy"),
@@ -130,7 +133,7 @@ def test_a_trend_is_told():
     ],
 )
 def test_locations_are_named_by_what_tells_them_apart(program, name):
-    assert analysed(play(program, 20)[0]).loops[0].sampled_location == name
+    assert analysed(play(program, 20)[0]).loops[0].witness == name
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -193,7 +196,7 @@ def test_regions_that_no_sampled_location_calls_are_still_named():
             run.work("common", MS)
             run.work("special", 5 * MS, who=[3])
             run.collective()
-    assert "special" in [each.region for each in analysed(run).loops[0].shares]
+    assert "special" in [each["region"] for each in analysed(run).loops[0].time_shares]
 
 
 def flush(run):
@@ -256,19 +259,20 @@ def test_matching_the_period_beats_an_arbitrary_interval():
         for _ in run.loop(200):
             for name, length in (("fluxes", 3), ("solve", 5), ("update", 1), ("boundary", 2)):
                 run.work(name, length * MS)
-    trials = {trial.periods: trial for trial in analysed(run).loops[0].intervals}
+    trials = {trial["periods"]: trial for trial in analysed(run).loops[0].intervals}
     for periods in (0.25, 0.5, 0.75, 1.25, 1.5):
-        assert 3 * trials[1].multiplexing_error < trials[periods].multiplexing_error
-        assert 3 * trials[1].single_error < trials[periods].single_error
+        assert 3 * trials[1]["multiplexing_error"] < trials[periods]["multiplexing_error"]
+        assert 3 * trials[1]["single_error"] < trials[periods]["single_error"]
 
 
 @pytest.mark.parametrize(
     ("program", "n", "inner"),
     [(programs.stencil, 3000, []), (programs.sweeps, 200, [7]), (programs.three_levels, 40, [4])],
 )
-def test_more_calls_than_fit_in_memory(program, n, inner):
+def test_more_calls_than_fit_in_memory(program, n, inner, monkeypatch):
+    monkeypatch.setattr(log, "ROOM", 2**20)
     run, _ = play(program, n)
-    [loop] = search_calls(run.trace(), Workers(1), room=2**20).loops
+    [loop] = search_calls(run.trace(), Workers(1)).loops
     assert (loop.iterations, [child.iterations for child in loop.children]) == (n, inner)
     assert (loop.start / TICKS, loop.end / TICKS) == pytest.approx(run.loops[0][1:], abs=MS)
 

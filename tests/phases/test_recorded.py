@@ -80,7 +80,7 @@ def test_time_shares_and_error_agree_with_the_otf2_package():
     anchor = PHASES / "scorep-few-steps" / "traces.otf2"
     [loop] = cubetools.phases(anchor).loops
     whole = time_by_region(anchor, loop.start_s, loop.end_s)
-    assert {each.region: each.time_s for each in loop.shares} == pytest.approx(
+    assert {each["region"]: each["time_s"] for each in loop.time_shares} == pytest.approx(
         {name: time for name, time in whole.items() if time}
     )
     window = time_by_region(anchor, loop.representative.start_s, loop.representative.end_s)

@@ -96,6 +96,14 @@ def test_steps_between_outputs_are_reported_though_they_take_no_time():
     assert structure(analysed(run).loops) == [(8, [(10, [])])]
 
 
+def test_posting_messages_to_each_neighbour_makes_no_steps():
+    run = Run(1, functions=False)
+    for _ in range(12):
+        for name in ["MPI_Irecv", "MPI_Isend"] * 26 + ["MPI_Waitall", "MPI_Reduce"]:
+            run.work(name, 0.1 * MS)
+    assert structure(analysed(run).loops) == [(12, [(26, [])])]
+
+
 def test_two_steps_are_two_steps():
     run = Run(2, functions=False)
     programs.sweeps(run, 2)

@@ -7,7 +7,7 @@ import numpy as np
 from isal import igzip
 
 from cubetools.analysis.inputs.profiles import Measurement
-from cubetools.analysis.phases.narrowing import narrowed, phases_of
+from cubetools.analysis.phases.narrowing import narrowed
 from cubetools.analysis.phases.phase import longest_loops, numbered
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.formats.export.trace_events import DEEPEST, Timeline
@@ -67,7 +67,9 @@ def write_timeline(
 
 def _shortened(trace: Trace, is_chosen: Mask, workers: Workers) -> tuple[Trace, str]:
     """To the representative window, and to as much of its beginning as fits."""
-    phases, what = numbered(phases_of(trace, workers).phases), "the run"
+    from cubetools.analysis.phases.analyse import find_phases
+
+    phases, what = numbered(find_phases(trace, workers).phases), "the run"
     windows = (phases[number].representative for number in longest_loops(phases))
     if window := next(filter(None, windows), None):
         trace = narrowed(trace, Narrowing(None, window.start_s, window.end_s), workers)

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from cubetools.analysis.phases.analyse import find_phases
 from cubetools.analysis.phases.loop import Method
-from cubetools.analysis.phases.narrowing import narrowed, phases_of
+from cubetools.analysis.phases.narrowing import narrowed
 from cubetools.analysis.phases.phase import Cut, longest_loops, numbered
 from cubetools.analysis.phases.result import PhasesResult
-from cubetools.analysis.phases.transfer import with_transfer
 from cubetools.errors import InputError
 from cubetools.file_names import output_path
 from cubetools.formats.experiment import StrPath
@@ -42,9 +42,9 @@ def phases(
         opened, workers = open_for(anywhere, trace)
         opened = narrowed(opened, asked, workers, method)
         if cut is None:
-            return with_transfer(phases_of(opened, workers, method), opened, workers)
+            return find_phases(opened, workers, method, replays=True)
         with output_folder(folder := output_path(cut)) as draft:
-            result = with_transfer(phases_of(opened, workers, method), opened, workers)
+            result = find_phases(opened, workers, method, replays=True)
             cuts = _write_cuts(opened.whole or opened, result, draft, workers)
     moved = (replace(each, path=folder / each.path.relative_to(draft)) for each in cuts)
     return replace(result, cuts=tuple(moved))

@@ -7,15 +7,8 @@ import numpy as np
 
 from cubetools.analysis.phases import thresholds
 from cubetools.analysis.phases.loop import Method, is_gradual
-from cubetools.analysis.phases.phase import (
-    MOST_DESCRIBED,
-    Balance,
-    Cut,
-    Perturbation,
-    Phase,
-    longest_loops,
-)
-from cubetools.analysis.phases.thresholds import ALIKE, IMBALANCED, MINOR
+from cubetools.analysis.phases.phase import Balance, Cut, Perturbation, Phase, longest_loops
+from cubetools.analysis.phases.thresholds import ALIKE, IMBALANCED, MINOR, MOST_DESCRIBED
 from cubetools.results.description import Finding
 from cubetools.results.records import listed
 from cubetools.units import count, counted, percent, ratio, seconds, size
@@ -37,21 +30,20 @@ def on_structure(
 ) -> Iterator[Finding]:
     loops = longest_loops(phases)
     if not loops:
+        aperiodic = "The run is aperiodic: no loop was found."
         yield Finding(
-            f"The {method} method finds no loop."
-            if method
-            else "The run is aperiodic: no loop was found.",
+            f"The {method} method finds no loop." if method else aperiodic,
             f"{_NO_LOOP[method]}, so no few iterations can stand for it.",
             "If it does iterate, record a call or a user region in each iteration.",
             evidence="signal",
         )
     if len(loops) > MOST_DESCRIBED:
-        share = sum(phases[each].duration_s for each in loops) / run_s
+        counts = [phases[each].iterations or 0 for each in loops]
+        times = [phases[each].duration_s for each in loops]
         yield Finding(
-            f"The run has {count(len(loops))} loops in a row, which take {percent(share)} of it.",
-            f"They have {_range([phases[each].iterations or 0 for each in loops], count)} "
-            "iterations, "
-            f"and last {_range([phases[each].duration_s for each in loops], seconds)}.",
+            f"The run has {count(len(loops))} loops in a row, which take "
+            f"{percent(sum(times) / run_s)} of it.",
+            f"They have {_range(counts, count)} iterations, and last {_range(times, seconds)}.",
             evidence="phases",
         )
     for number in [number for number in phases if number in loops[:MOST_DESCRIBED]]:
@@ -60,7 +52,9 @@ def on_structure(
             f"Phase {number} is a loop of {_iterations(phase)}, "
             f"{percent(phase.duration_s / run_s)} of the run.",
             " ".join([*_remarks(phase), _evidence(phase), _representative(phase)]),
-            "Write such iterations out with --cut DIR." * (number == loops[0] and not is_cut),
+            "Write such iterations out with --cut DIR."
+            if number == loops[0] and not is_cut
+            else "",
             evidence="signal",
         )
 
@@ -78,37 +72,32 @@ def _remarks(phase: Phase) -> Iterator[str]:
         yield f"They {change} from about {seconds(first)} to {seconds(last)}."
     if children := phase.children:
         yield f"Each holds {listed([f'a loop of {_iterations(each)}' for each in children])}."
-    for region, every in phase.extra_steps:
-        yield f"About one in {count(every)} also calls {region}."
-    for location, iterations in phase.elsewhere:
-        yield f"Meanwhile {location} runs a loop of its own, of {count(iterations)} iterations."
+    for step in phase.extra_steps:
+        yield f"About one in {count(step['every'])} also calls {step['region']}."
+    for other in phase.elsewhere:
+        iterations = count(other["iterations"])
+        yield f"Meanwhile {other['location']} runs a loop of its own, of {iterations} iterations."
 
 
 def _evidence(phase: Phase) -> str:
     if phase.source == "signal":
         return "The count and the bounds rest on the signals, and noise can throw them off."
+    marked = f"The calls of {phase.marker} on {phase.witness} mark the iterations"
     # With fewer iterations, the autocorrelation cannot look for a longer period.
     is_tested = (phase.iterations or 0) >= 2 * thresholds.FEWEST_PERIODS
-    found_s = phase.spectrum and phase.spectrum.period_s
-    ending = "."
-    if is_tested and found_s and phase.period_s:
-        agrees = abs(found_s / phase.period_s - 1) <= thresholds.SAME_PERIOD
-        ending = (
-            ", and the autocorrelation agrees."
-            if agrees
-            else f", though the signals repeat every {seconds(found_s)}."
-        )
-    return f"The calls of {phase.marker} on {phase.sampled_location} mark the iterations{ending}"
+    if not (is_tested and phase.signal_period_s and phase.period_s):
+        return f"{marked}."
+    if abs(phase.signal_period_s / phase.period_s - 1) <= thresholds.SAME_PERIOD:
+        return f"{marked}, and the autocorrelation agrees."
+    return f"{marked}, though the signals repeat every {seconds(phase.signal_period_s)}."
 
 
 def _representative(phase: Phase) -> str:
     window = phase.representative
-    if window is None:
-        return ""
+    if window is None or window.iterations == phase.iterations:
+        return "No fewer than all its iterations stand for it."
     first, last = window.first_iteration, window.first_iteration + window.iterations - 1
     which = f"Iterations {count(first)} to {count(last)}" if last > first else f"Iteration {first}"
-    if window.iterations == phase.iterations:
-        return "No fewer than all its iterations stand for it."
     error = f"an error of {percent(window.error)}"
     if window.error > MINOR:
         return f"No unperturbed window stands for it well. The best has {error}: {which.lower()}."
@@ -118,12 +107,12 @@ def _representative(phase: Phase) -> str:
 
 def on_cuts(cuts: Sequence[Cut], trace_size: int, events: int) -> Iterator[Finding]:
     for cut in cuts[:MOST_DESCRIBED]:
-        factor = trace_size / max(cut.size, 1)
+        factor = trace_size / max(cut.bytes, 1)
+        smaller = f": {ratio(factor)} smaller" if factor > 1 else ""
         yield Finding(
             f"Wrote the window of phase {cut.phase} to {cut.path}.",
-            f"It has {count(cut.events)} of {counted(events, 'event')}, and takes {size(cut.size)} "
-            f"instead of {size(trace_size)}"
-            + (f": {ratio(factor)} smaller." if factor > 1 else "."),
+            f"It has {count(cut.events)} of {counted(events, 'event')}, and takes "
+            f"{size(cut.bytes)} instead of {size(trace_size)}{smaller}.",
             tone="fine",
         )
 
@@ -131,30 +120,25 @@ def on_cuts(cuts: Sequence[Cut], trace_size: int, events: int) -> Iterator[Findi
 def on_perturbations(found: Sequence[Perturbation], run_s: float) -> Iterator[Finding]:
     if not found:
         return
-    lost_s = sum(each.end_s - each.start_s for each in found)
-    stalls = [each for each in found if each.waiting]
-    causes = sorted({cause for each in found for cause in each.cause.split(", ")})
-    yield Finding(
-        f"{percent(lost_s / run_s)} of the run is perturbed, in "
-        f"{counted(len(found), 'region')}: {', '.join(causes)}.",
-        " ".join(
-            [
-                *map(_stall, sorted(stalls, key=lambda each: each.start_s - each.end_s)[:1]),
-                "Periods, the loops' time shares and their windows leave out the iterations it "
-                "touches.",
-            ]
-        ),
-        " ".join(_REMEDIES[cause] for cause in causes if cause in _REMEDIES),
-        evidence="perturbed",
-        tone="problem" if any(cause in _REMEDIES for cause in causes) else "note",
+    reason = (
+        "Periods, the loops' time shares and their windows leave out the iterations it touches."
     )
-
-
-def _stall(stall: Perturbation) -> str:
-    others = f", and {stall.not_waiting} did not" if stall.not_waiting else ""
-    return (
-        f"From {seconds(stall.start_s)}, no message arrived and nobody computed for "
-        f"{seconds(stall.end_s - stall.start_s)}: {stall.waiting} waited in MPI{others}."
+    if stalls := [each for each in found if each.waiting]:
+        stall = max(stalls, key=lambda each: each.duration_s)
+        others = f", and {stall.not_waiting} did not" if stall.not_waiting else ""
+        reason = (
+            f"From {seconds(stall.start_s)}, no message arrived and nobody computed for "
+            f"{seconds(stall.duration_s)}: {stall.waiting} waited in MPI{others}. {reason}"
+        )
+    causes = sorted({cause for each in found for cause in each.cause.split(", ")})
+    remedies = " ".join(_REMEDIES[cause] for cause in causes if cause in _REMEDIES)
+    yield Finding(
+        f"{percent(sum(each.duration_s for each in found) / run_s)} of the run is perturbed, in "
+        f"{counted(len(found), 'region')}: {', '.join(causes)}.",
+        reason,
+        remedies,
+        evidence="perturbed",
+        tone="problem" if remedies else "note",
     )
 
 
@@ -163,15 +147,15 @@ def on_startup(startup_s: float, run_s: float, balance: Balance | None) -> Itera
         yield Finding(
             f"Start-up and shutdown take {seconds(startup_s)}, {percent(startup_s / run_s)} of "
             "the run.",
-            f"The rest has {_factors(balance)}, with most work on {balance.overloaded}."
-            if balance and balance.imbalance >= IMBALANCED
+            f"The rest has {_factors(balance)}, with most work on {balance.overloaded_locations}."
+            if balance and balance.load_imbalance >= IMBALANCED
             else "They count in no imbalance or efficiency.",
             evidence="time_shares",
         )
 
 
 def _factors(balance: Balance) -> str:
-    text = f"a load balance of {percent(1 / balance.imbalance)}"
+    text = f"a load balance of {percent(balance.load_balance)}"
     if balance.communication_efficiency is None:
         return text
     return f"{text} and a communication efficiency of {percent(balance.communication_efficiency)}"
@@ -179,33 +163,31 @@ def _factors(balance: Balance) -> str:
 
 def on_losses(phases: dict[str, Phase], run_s: float) -> Iterator[Finding]:
     """The run's time is that without start-up and shutdown."""
-    outermost = {number: phase for number, phase in phases.items() if "." not in number}
     losses = [
         finding
-        for number, phase in outermost.items()
+        for number, phase in phases.items()
         for finding in (_imbalance(number, phase), _slow_iterations(number, phase))
-        if finding and (finding.stake_s or 0) >= MINOR * run_s
+        if "." not in number and finding and (finding.stake_s or 0) >= MINOR * run_s
     ]
     yield from sorted(losses, key=lambda finding: -(finding.stake_s or 0))[:MOST_DESCRIBED]
 
 
 def _imbalance(number: str, phase: Phase) -> Finding | None:
-    balance = phase.balance
-    if (
-        balance is None
-        or (stepwise := balance.iteration_imbalance or balance.imbalance) < IMBALANCED
-    ):
+    if not (balance := phase.balance):
         return None
-    verb = "works" if balance.overloaded == balance.busiest else "work up to"
-    what = f"is imbalanced: {balance.overloaded} {verb} {ratio(balance.imbalance)} the mean"
-    reason = f"The excess is mostly in {balance.region}."
-    if balance.region == "(outside any region)":
+    in_all, stepwise = balance.load_imbalance, balance.iteration_imbalance or balance.load_imbalance
+    if stepwise < IMBALANCED:
+        return None
+    verb = "works" if balance.overloaded_locations == balance.busiest_location else "work up to"
+    what = f"is imbalanced: {balance.overloaded_locations} {verb} {ratio(in_all)} the mean"
+    reason = f"The excess is mostly in {balance.imbalance_region}."
+    if balance.imbalance_region == "(outside any region)":
         reason = "The excess is in unrecorded work. Record functions to see which."
-    if balance.imbalance >= (1 - MINOR) * balance.threads:
-        what = f"is serial: {balance.busiest} does nearly all the work"
-    elif balance.imbalance - 1 < ALIKE * (stepwise - 1):
+    if in_all >= (1 - MINOR) * balance.threads:
+        what = f"is serial: {balance.busiest_location} does nearly all the work"
+    elif in_all - 1 < ALIKE * (stepwise - 1):
         what = f"has an imbalance of {ratio(stepwise)} that moves from iteration to iteration"
-        reason += f" The totals show only {ratio(balance.imbalance)}."
+        reason += f" The totals show only {ratio(in_all)}."
     return Finding(
         f"Phase {number} {what}.",
         f"{reason} It has {_factors(balance)}." if balance.communication_efficiency else reason,
@@ -220,7 +202,8 @@ def _slow_iterations(number: str, phase: Phase) -> Finding | None:
     slow = [each for each in phase.slow_iterations if not each.perturbed]
     if not slow:
         return None
-    for name, every in phase.extra_steps:
+    for step in phase.extra_steps:
+        name, every = step["region"], step["every"]
         in_step = Counter(each.iteration % every for each in slow).most_common(1)[0][1]
         if in_step >= max(ALIKE * len(slow), (phase.iterations or 0) / every / 2):
             return Finding(
@@ -247,24 +230,22 @@ def _slow_iterations(number: str, phase: Phase) -> Finding | None:
 
 def on_counters(phases: dict[str, Phase]) -> Iterator[Finding]:
     for number in longest_loops(phases)[:1]:
-        phase = phases[number]
-        matched = [each for each in phase.intervals if each.periods == 1]
-        others = [each for each in phase.intervals if each.periods % 1]
-        if phase.intervals_basis != "counters" or not matched or not others:
+        tried = {each["periods"]: each for each in phases[number].intervals}
+        others = [each for periods, each in tried.items() if periods % 1]
+        if phases[number].intervals_basis != "counters" or 1 not in tried or not others:
             return
-        errors = [each.multiplexing_error for each in others]
-        single = [each.single_error for each in others]
-        best = min(phase.intervals, key=lambda each: each.multiplexing_error)
-        is_beaten = best.multiplexing_error < matched[0].multiplexing_error - thresholds.NEGLIGIBLE
+        matched, best = tried[1], min(tried.values(), key=lambda each: each["multiplexing_error"])
+        error, least = matched["multiplexing_error"], best["multiplexing_error"]
         yield Finding(
-            f"In phase {number}, slices of {seconds(best.interval_s)} multiplex counters better "
-            f"than the period does, with an error of {percent(best.multiplexing_error)}."
-            if is_beaten
+            f"In phase {number}, slices of {seconds(best['interval_s'])} multiplex counters better "
+            f"than the period does, with an error of {percent(least)}."
+            if least < error - thresholds.NEGLIGIBLE
             else f"To multiplex counters or pick SimPoints in phase {number}, use slices of "
-            f"{seconds(phase.period_s or 0)}.",
-            f"At the period, multiplexing is off by {percent(matched[0].multiplexing_error)}, and "
-            f"Single SimPoint by {percent(matched[0].single_error)}. Slices that do not match it "
-            f"give {_range(errors, percent)}, and {_range(single, percent)}.",
+            f"{seconds(matched['interval_s'])}.",
+            f"At the period, multiplexing is off by {percent(error)}, and Single SimPoint by "
+            f"{percent(matched['single_error'])}. Slices that do not match it give "
+            f"{_range([each['multiplexing_error'] for each in others], percent)}, and "
+            f"{_range([each['single_error'] for each in others], percent)}.",
             evidence="intervals",
         )
 

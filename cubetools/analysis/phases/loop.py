@@ -34,11 +34,10 @@ class Loop:
     elsewhere: tuple[tuple[int, int], ...] = ()
     """Locations that meanwhile run a loop of their own, with its iterations."""
     calls: int = 0
-    has_work: bool = True
     communicates: bool = True
-    """How many calls it makes at any depth, and whether any is a function, and any is MPI's."""
-    single_calls: Loop | None = None
-    """If it makes only one library call, the loop with an iteration for each of those."""
+    """How many calls it makes at any depth, and whether any is MPI's."""
+    single_calls: Ints | None = field(default=None, repr=False)
+    """If it makes only one library call, the bounds with an iteration for each of those."""
 
     @property
     def start(self) -> int:
@@ -71,7 +70,7 @@ class Loop:
     def mapped(self, convert: Callable[[Ints], Ints]) -> Loop:
         """The same loops on another time axis."""
         children = tuple(child.mapped(convert) for child in self.children)
-        single = self.single_calls and self.single_calls.mapped(convert)
+        single = None if self.single_calls is None else convert(self.single_calls)
         return replace(self, bounds=convert(self.bounds), children=children, single_calls=single)
 
     def thinned(self, most: int) -> Loop:

@@ -1,4 +1,4 @@
-"""What is known of one phase. Times are seconds from the trace's first event."""
+"""What is known of one phase, by its names in JSON. Times are seconds from the first event."""
 
 from __future__ import annotations
 
@@ -10,9 +10,17 @@ from typing import Any, Literal
 import numpy as np
 
 from cubetools.arrays import Floats, Ints
+from cubetools.results.description import Series
+from cubetools.results.records import record_of
 
-MOST_DESCRIBED = 3
-"""How many loops, and how many losses, get a finding or a figure."""
+Row = dict[str, Any]
+EFFICIENCIES = (
+    "communication_efficiency serialisation_efficiency transfer_efficiency parallel_efficiency"
+)
+BALANCE_KEYS = (
+    "load_imbalance iteration_imbalance imbalance_region busiest_location overloaded_locations "
+    f"load_balance {EFFICIENCIES}"
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,10 @@ class Perturbation:
     not_waiting: str = ""
     """Of a stall: who was in MPI for most of it, and which other ranks were not."""
 
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -31,58 +43,28 @@ class Cut:
 
     phase: str
     path: Path
-    size: int
+    bytes: int
     events: int
 
 
 @dataclass(frozen=True)
-class Share:
-    region: str
-    category: str
-    time_s: float
-    """Exclusive, and summed over locations."""
-    share: float
-
-
-@dataclass(frozen=True)
 class Balance:
-    imbalance: float
+    load_imbalance: float
     """The largest useful time of a location over the mean."""
     iteration_imbalance: float | None
     """The same, with the largest taken in each iteration."""
-    region: str | None
+    imbalance_region: str | None
     """Where the busiest spend most of their excess."""
-    busiest: str
-    overloaded: str
-    """Those whose useful time stands out above the others'."""
+    busiest_location: str
+    overloaded_locations: str
+    load_balance: float
+    communication_efficiency: float | None
+    serialisation_efficiency: float | None
+    transfer_efficiency: float | None
+    parallel_efficiency: float | None
     excess_s: float
     """The largest useful time less the mean, in each iteration if there are any."""
     threads: int
-    communication_efficiency: float | None
-    parallel_efficiency: float | None
-    runtime_s: float
-    """What the efficiencies refer to."""
-    transfer_efficiency: float | None = None
-
-    @property
-    def serialisation_efficiency(self) -> float | None:
-        transfer = self.transfer_efficiency
-        return transfer and (self.communication_efficiency or 0) / transfer
-
-
-def balance_data(balance: Balance | None) -> dict[str, Any]:
-    return {
-        "load_imbalance": balance and balance.imbalance,
-        "iteration_imbalance": balance and balance.iteration_imbalance,
-        "imbalance_region": balance and balance.region,
-        "busiest_location": balance and balance.busiest,
-        "overloaded_locations": balance and balance.overloaded,
-        "load_balance": balance and 1 / balance.imbalance,
-        "communication_efficiency": balance and balance.communication_efficiency,
-        "serialisation_efficiency": balance and balance.serialisation_efficiency,
-        "transfer_efficiency": balance and balance.transfer_efficiency,
-        "parallel_efficiency": balance and balance.parallel_efficiency,
-    }
 
 
 @dataclass(frozen=True)
@@ -109,75 +91,37 @@ class Representative:
     """True only where every iteration of the loop is."""
 
 
-@dataclass(frozen=True)
-class Point:
-    iteration: int
-    start_s: float
-    end_s: float
-    weight: float
-
-
-@dataclass(frozen=True)
-class SimPoints:
-    technique: str
-    error: float
-    points: tuple[Point, ...]
-
-
-@dataclass(frozen=True)
-class IntervalErrors:
-    """What one length of interval would give."""
-
-    periods: float
-    interval_s: float
-    multiplexing_error: float
-    mean_error: float
-    """Of one interval taken at random."""
-    single_error: float
-    long_error: float
-    multiple_error: float
-
-
-@dataclass(frozen=True)
-class Spectrum:
-    """What the autocorrelation of a signal says of a loop."""
-
-    signal: str
-    period_s: float | None
-    correlation: float | None
-    lags_s: Floats
-    autocorrelation: Floats
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Phase:
-    kind: Literal["periodic", "aperiodic"]
     start_s: float
     end_s: float
-    shares: tuple[Share, ...]
+    time_shares: Sequence[Row]
     categories: dict[str, float] | None
     """Seconds over all locations."""
-    balance: Balance | None
+    balance: Balance | None = None
+    kind: Literal["periodic", "aperiodic"] = "aperiodic"
     period_s: float | None = None
     iterations: int | None = None
     representative: Representative | None = None
     children: tuple[Phase, ...] = ()
+    iterations_range: tuple[int, int] | None = None
+    source: Literal["calls", "signal"] | None = None
+    marker: str | None = None
+    witness: str | None = None
+    extra_steps: Sequence[Row] = ()
+    elsewhere: Sequence[Row] = ()
+    signal_period_s: float | None = None
+    signal_correlation: float | None = None
+    autocorrelation: Series | None = None
+    slow_iterations: Sequence[SlowIteration] = ()
+    slow_excess_s: float = 0.0
+    """What the slow iterations that were not perturbed took beyond the usual."""
+    simpoints: Sequence[Row] = ()
+    intervals: Sequence[Row] = ()
+    intervals_basis: Literal["counters", "regions"] | None = None
     bounds_s: Floats = field(default_factory=lambda: np.empty(0))
     """Where iterations begin and the last ends. A very long loop keeps only some."""
     bound_numbers: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    slow_iterations: tuple[SlowIteration, ...] = ()
-    slow_excess_s: float = 0.0
-    """What the slow iterations that were not perturbed took beyond the usual."""
-    source: Literal["calls", "signal"] | None = None
-    marker: str | None = None
-    sampled_location: str | None = None
-    iterations_range: tuple[int, int] | None = None
-    extra_steps: tuple[tuple[str, int], ...] = ()
-    elsewhere: tuple[tuple[str, int], ...] = ()
-    spectrum: Spectrum | None = None
-    simpoints: tuple[SimPoints, ...] = ()
-    intervals: tuple[IntervalErrors, ...] = ()
-    intervals_basis: Literal["counters", "regions"] | None = None
     weight: float = 0.0
     """The main loop has the most."""
 
@@ -193,34 +137,16 @@ class Phase:
         """How long an iteration takes between each bound and the next."""
         return np.diff(self.bounds_s) / np.diff(self.bound_numbers)
 
-    def data(self) -> dict[str, Any]:
-        spectrum = self.spectrum
+    def data(self) -> Row:
         return {
-            "kind": self.kind,
-            "start_s": self.start_s,
-            "end_s": self.end_s,
-            "period_s": self.period_s,
-            "iterations": self.iterations,
-            "representative": self.representative,
+            **record_of(self, "kind start_s end_s period_s iterations representative"),
             "children": [child.data() for child in self.children],
-            "iterations_range": self.iterations_range,
-            "source": self.source,
-            "marker": self.marker,
-            "witness": self.sampled_location,
-            "extra_steps": [{"region": name, "every": every} for name, every in self.extra_steps],
-            "elsewhere": [
-                {"location": name, "iterations": count} for name, count in self.elsewhere
-            ],
-            "signal_period_s": spectrum and spectrum.period_s,
-            "signal_correlation": spectrum and spectrum.correlation,
-            "time_shares": self.shares,
-            "categories": self.categories,
-            **balance_data(self.balance),
+            **record_of(self, "iterations_range source marker witness extra_steps elsewhere"),
+            **record_of(self, "signal_period_s signal_correlation time_shares categories"),
+            **record_of(self.balance, BALANCE_KEYS),
             "slow_iterations": self.slow_iterations,
             "multiplexing_slice_s": self.period_s,
-            "simpoints": self.simpoints,
-            "intervals": self.intervals,
-            "intervals_basis": self.intervals_basis,
+            **record_of(self, "simpoints intervals intervals_basis"),
         }
 
 

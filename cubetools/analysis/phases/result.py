@@ -8,18 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubetools import units
-from cubetools.analysis.phases import figures, findings, tables
+from cubetools.analysis.phases import figures, findings, phase, tables
 from cubetools.analysis.phases.loop import Method
-from cubetools.analysis.phases.phase import (
-    Balance,
-    Cut,
-    Perturbation,
-    Phase,
-    balance_data,
-    numbered,
-)
+from cubetools.analysis.phases.phase import Balance, Cut, Perturbation, Phase, numbered
 from cubetools.arrays import Floats
 from cubetools.results.description import Description
+from cubetools.results.records import record_of
 from cubetools.results.result import Result
 
 if TYPE_CHECKING:
@@ -32,8 +26,7 @@ class PhasesResult(Result):
     duration_s: float
     events: int
     locations: int
-    size: int
-    """The bytes of the trace's files."""
+    bytes: int
     method: Method | None
     """The one method that was asked for."""
     phases: tuple[Phase, ...]
@@ -51,7 +44,7 @@ class PhasesResult(Result):
     @property
     def loops(self) -> tuple[Phase, ...]:
         """The periodic phases."""
-        return tuple(phase for phase in self.phases if phase.kind == "periodic")
+        return tuple(each for each in self.phases if each.kind == "periodic")
 
     @property
     def perturbed(self) -> list[tuple[float, float]]:
@@ -65,23 +58,16 @@ class PhasesResult(Result):
         return pd.DataFrame(self.samples).set_index("time_s")
 
     def data(self) -> dict[str, Any]:
-        cut_size = sum(cut.size for cut in self.cuts)
+        cut_size = sum(cut.bytes for cut in self.cuts)
         return {
-            "duration_s": self.duration_s,
-            "events": self.events,
-            "locations": self.locations,
-            "bytes": self.size,
-            "categories": self.categories,
-            **balance_data(self.balance),
+            **record_of(self, "duration_s events locations bytes categories"),
+            **record_of(self.balance, phase.BALANCE_KEYS),
             "perturbed": self.perturbed,
             "perturbed_causes": [each.cause for each in self.perturbations],
             "stalls": [each for each in self.perturbations if each.waiting],
-            "phases": [phase.data() for phase in self.phases],
-            "cuts": [
-                {"phase": cut.phase, "path": str(cut.path), "bytes": cut.size, "events": cut.events}
-                for cut in self.cuts
-            ],
-            "size_reduction": self.size / cut_size if cut_size else None,
+            "phases": [each.data() for each in self.phases],
+            "cuts": [vars(cut) | {"path": str(cut.path)} for cut in self.cuts],
+            "size_reduction": self.bytes / cut_size if cut_size else None,
         }
 
     def describe(self) -> Description:
@@ -94,12 +80,12 @@ class PhasesResult(Result):
             ),
             findings=[
                 *findings.on_structure(phases, self.duration_s, self.method, bool(self.cuts)),
-                *findings.on_cuts(self.cuts, self.size, self.events),
+                *findings.on_cuts(self.cuts, self.bytes, self.events),
                 *findings.on_perturbations(self.perturbations, self.duration_s),
                 *findings.on_losses(phases, self.duration_s - self.startup_s),
                 *findings.on_startup(self.startup_s, self.duration_s, self.balance),
                 *findings.on_counters(phases),
             ],
-            tables=tables.describe(phases, self.perturbations, self.samples),
-            figures=figures.describe(phases, self.perturbations, self.samples),
+            tables=list(tables.describe(phases, self.perturbations, self.samples)),
+            figures=list(figures.describe(phases, self.perturbations, self.samples)),
         )

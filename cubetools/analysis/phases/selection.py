@@ -45,14 +45,11 @@ def _intervals(times: ArrayLike, usable: ArrayLike | None = None) -> tuple[Float
     return matrix, clean
 
 
-def _starts(clean: Mask, width: int) -> Ints:
-    """Where so many usable intervals follow one another."""
-    unusable = running_total(~clean)
-    return np.flatnonzero(unusable[width:] == unusable[:-width])
-
-
-def _fitting_width(clean: Mask, wanted: int) -> int:
-    return min(wanted, max(end - start for start, end in runs(clean)))
+def _windows(clean: Mask, width: int) -> tuple[Ints, Ints]:
+    """Where so many usable intervals in a row begin and end, or else the most that there are."""
+    unusable, width = running_total(~clean), min(width, int(np.diff(runs(clean)).max()))
+    firsts = np.flatnonzero(unusable[width:] == unusable[:-width])
+    return firsts, firsts + width
 
 
 def shares(times: Floats) -> Floats:
@@ -87,10 +84,10 @@ def representative_window(
     fits = running_total(ones if typicality is None else typicality)
 
     found: list[Window] = []
-    first_iterations = min(fewest, counts[-1] // 3 + 1)
-    width = _fitting_width(clean, int(np.ceil(first_iterations / sizes[0])))
-    while len(firsts := _starts(clean, width)):
-        ends = firsts + width
+    width = int(np.ceil(min(fewest, counts[-1] // 3 + 1) / sizes[0]))
+    while not found or width <= np.diff(runs(clean)).max():
+        firsts, ends = _windows(clean, width)
+        width = int(ends[0] - firsts[0])
         sums = totals[ends] - totals[firsts]
         errors = share_error(sums, whole)
         misfits = np.abs(sums.sum(axis=1) / (counts[ends] - counts[firsts]) / mean_length - 1)
@@ -108,31 +105,20 @@ def representative_window(
 def simpoints(times: ArrayLike, usable: ArrayLike | None = None) -> list[Selection]:
     """SimPoint's Single, Long and Multiple selections among the usable intervals."""
     matrix, clean = _intervals(times, usable)
-    whole, vectors = matrix[clean].sum(axis=0), shares(matrix)
-
-    def selection(technique: str, intervals: Ints, weights: Floats) -> Selection:
-        error = share_error(shares(weights) @ vectors[intervals], whole)
-        return Selection(
-            technique, tuple(intervals.tolist()), tuple(shares(weights).tolist()), float(error)
-        )
-
-    lengths = matrix.sum(axis=1)
-    single = _nearest_run(matrix, clean, whole, 1)
-    long = _nearest_run(matrix, clean, whole, min(_LONG_INTERVALS, max(len(matrix) // 3, 2)))
-    members = np.flatnonzero(clean)
+    whole, vectors, lengths = matrix[clean].sum(axis=0), shares(matrix), matrix.sum(axis=1)
+    totals, members, chosen = running_total(matrix), np.flatnonzero(clean), {}
+    for name, width in ("single", 1), ("long", min(_LONG_INTERVALS, max(len(matrix) // 3, 2))):
+        firsts, ends = _windows(clean, width)
+        best = share_error(totals[ends] - totals[firsts], whole).argmin()
+        intervals = np.arange(firsts[best], ends[best])
+        chosen[name] = intervals, shares(lengths[intervals])
     points, weights = _cluster_points(vectors[members], lengths[members])
-    return [
-        selection("single", single, lengths[single]),
-        selection("long", long, lengths[long]),
-        selection("multiple", members[points], weights),
-    ]
-
-
-def _nearest_run(matrix: Floats, clean: Mask, whole: Floats, width: int) -> Ints:
-    totals, width = running_total(matrix), _fitting_width(clean, width)
-    firsts = _starts(clean, width)
-    first = firsts[np.argmin(share_error(totals[firsts + width] - totals[firsts], whole))]
-    return np.arange(first, first + width)
+    chosen["multiple"] = members[points], shares(weights)
+    found = []
+    for name, (intervals, weights) in chosen.items():
+        error = float(share_error(weights @ vectors[intervals], whole))
+        found.append(Selection(name, tuple(intervals.tolist()), tuple(weights.tolist()), error))
+    return found
 
 
 def _cluster_points(vectors: Floats, lengths: Floats) -> tuple[Ints, Floats]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cubetools.analysis.phases.phase import Perturbation, Phase
+from cubetools.analysis.phases.phase import EFFICIENCIES, Perturbation, Phase, Row
 from cubetools.analysis.phases.selection import GROUPS
 from cubetools.analysis.phases.thresholds import MINOR, NEGLIGIBLE
 from cubetools.arrays import Floats
@@ -14,7 +14,6 @@ from cubetools.results.description import Column, Table
 from cubetools.results.records import Field, columns_of
 from cubetools.units import Unit
 
-Rows = list[dict[str, Any]]
 _SHOWN_SHARES, _SHOWN_ROWS = 4, 10
 _FIELDS = (
     Field("phase", "Phase", Unit.TEXT),
@@ -57,34 +56,29 @@ _FIELDS = (
     Field("error", "Error", Unit.FRACTION),
 )
 _BY_KEY = {field.key: field for field in _FIELDS}
-_EFFICIENCIES = (
-    "communication_efficiency serialisation_efficiency transfer_efficiency parallel_efficiency"
-)
 
 
-def _columns(rows: Rows, keys: str) -> list[Column]:
+def _columns(rows: Sequence[Any], keys: str) -> list[Column]:
     return columns_of(rows, *(_BY_KEY[key] for key in keys.split()))
 
 
 def describe(
     phases: dict[str, Phase], perturbations: Sequence[Perturbation], samples: dict[str, Floats]
-) -> list[Table]:
+) -> Iterator[Table]:
     outermost = [number for number in phases if "." not in number]
     longest = sorted(outermost, key=lambda each: -phases[each].duration_s)[:_SHOWN_ROWS]
-    rows = [{"duration_s": each.end_s - each.start_s, **vars(each)} for each in perturbations]
-    perturbed, first = _columns(rows, "start_s duration_s cause"), range(len(rows))[:_SHOWN_ROWS]
-    signals = [Column(name, name, Unit.NUMBER, values) for name, values in samples.items()]
-    return [
-        *_overview(phases, longest),
-        *_times(phases, longest[:_SHOWN_SHARES]),
-        Table("perturbed", "Perturbed regions", perturbed, shown=first),
-        *_details(phases),
-        Table("signals", "Signals", signals, shown=[], detail=True),
-    ]
+    yield from _overview(phases, longest)
+    yield from _times(phases, longest[:_SHOWN_SHARES])
+    columns = _columns(perturbations, "start_s duration_s cause")
+    shown = range(len(perturbations))[:_SHOWN_ROWS]
+    yield Table("perturbed", "Perturbed regions", columns, shown=shown)
+    yield from _details(phases)
+    columns = [Column(name, name, Unit.NUMBER, values) for name, values in samples.items()]
+    yield Table("signals", "Signals", columns, shown=[], detail=True)
 
 
 def _overview(phases: dict[str, Phase], longest: list[str]) -> Iterator[Table]:
-    def shown(rows: Rows) -> list[int]:
+    def shown(rows: list[Row]) -> list[int]:
         return [at for at, row in enumerate(rows) if row["phase"].partition(".")[0] in longest]
 
     rows = [phase.data() | {"phase": number} for number, phase in phases.items()]
@@ -96,12 +90,13 @@ def _overview(phases: dict[str, Phase], longest: list[str]) -> Iterator[Table]:
     # That a run has no iterations, or no known balance, is an answer too.
     columns = _columns(rows, f"{keys} slow_iterations")
     columns = [replace(each, title=_BY_KEY[each.key].title) for each in columns]
-    keys = f"representative_start_s representative_end_s representative_error {_EFFICIENCIES}"
+    keys = f"representative_start_s representative_end_s representative_error {EFFICIENCIES}"
     columns += [replace(each, title="") for each in _columns(rows, keys)]
     note = "An inner loop is shown in one typical iteration of the loop around it."
-    yield Table("phases", "Phases", columns, note * any("." in at for at in phases), shown(rows))
+    is_nested = any(phase.children for phase in phases.values())
+    yield Table("phases", "Phases", columns, note if is_nested else "", shown(rows))
     rows = [row for row in rows if row["load_balance"]]
-    keys = f"phase load_balance {_EFFICIENCIES} iteration_imbalance imbalance_region"
+    keys = f"phase load_balance {EFFICIENCIES} iteration_imbalance imbalance_region"
     yield Table("efficiencies", "POP efficiencies", _columns(rows, keys), shown=shown(rows))
 
 
@@ -118,10 +113,10 @@ def _times(phases: dict[str, Phase], longest: list[str]) -> Iterator[Table]:
     least_s = NEGLIGIBLE * phases[longest[0]].duration_s
     rows, shown = [], []
     for number, phase in phases.items():
-        for rank, each in enumerate(phase.shares):
+        for rank, each in enumerate(phase.time_shares):
             is_major = number in longest and phase.duration_s >= least_s and rank < _SHOWN_SHARES
-            shown += [len(rows)] if is_major and each.share >= MINOR / 2 else []
-            rows.append({"phase": number, **vars(each)})
+            shown += [len(rows)] if is_major and each["share"] >= MINOR / 2 else []
+            rows.append({"phase": number, **each})
     title = "Where the time goes (exclusive, over all locations)"
     columns = _columns(rows, "phase region category time_s share")
     # A list of the largest needs no marks for the rows it skips.
@@ -129,15 +124,12 @@ def _times(phases: dict[str, Phase], longest: list[str]) -> Iterator[Table]:
 
 
 def _details(phases: dict[str, Phase]) -> Iterator[Table]:
-    slow, intervals, points = Rows(), Rows(), Rows()
+    slow, intervals, points = list[Row](), list[Row](), list[Row]()
     for number, phase in phases.items():
-        own = {"phase": number}
-        slow += [
-            own | vars(each)
-            for each in sorted(phase.slow_iterations, key=lambda each: -each.factor)
-        ]
-        intervals += [own | vars(each) for each in phase.intervals]
-        points += [own | vars(each) | vars(at) for each in phase.simpoints for at in each.points]
+        own, worst = {"phase": number}, sorted(phase.slow_iterations, key=lambda each: -each.factor)
+        slow += [own | vars(each) for each in worst]
+        intervals += [own | each for each in phase.intervals]
+        points += [own | each | point for each in phase.simpoints for point in each["points"]]
     columns = _columns(slow, "phase iteration start_s duration_s factor region perturbed")
     shown = range(len(slow))[:_SHOWN_ROWS]
     yield Table("slow_iterations", "Slow iterations", columns, shown=shown, detail=True)

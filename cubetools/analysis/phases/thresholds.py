@@ -74,6 +74,8 @@ STALL_OVER_FLIGHT = 20
 
 # Findings
 
+MOST_DESCRIBED = 3
+"""So many loops, and so many losses, get a finding or a figure."""
 IMBALANCED = 1.1
 """The most work over the mean. Noise alone gives a few percent."""
 SLOW = 1.25

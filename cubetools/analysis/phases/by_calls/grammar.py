@@ -57,15 +57,17 @@ class Chain:
         """Where each run of adjacent occurrences begins, and where the last ends."""
         return np.flatnonzero(np.r_[True, self.ends[:-1] < self.starts[1:], True])
 
-    def paying_parts(self, symbols: int) -> Iterator["Chain"]:
-        """The stretches that are shorter as a loop, by more than chance among so many symbols.
 
-        They bridge a gap that costs less than what it joins.
-        """
-        found = _paying(self.gains) if len(self) > 1 else np.empty((0, 2), np.int64)
-        spans = self.ends[found[:, 1]] - self.starts[found[:, 0]]
+def paying_parts(chains: list[Chain], symbols: int) -> Iterator[Chain]:
+    """The stretches that are shorter as a loop, by more than chance among so many symbols.
+
+    They bridge a gap that costs less than what it joins.
+    """
+    for chain in (each for each in chains if len(each) > 1):
+        first, last = _paying(chain.gains).T
+        spans = chain.ends[last] - chain.starts[first]
         for at in np.argsort(-spans, kind="stable")[:_MOST_CHAINS]:
-            part = self.part(found[at, 0], found[at, 1] + 1)
+            part = chain.part(first[at], last[at] + 1)
             is_most = (
                 len(part) >= FEWEST_INEXACT
                 and 2 * spans[at] >= symbols
@@ -81,7 +83,8 @@ def phrases(symbols: Ints) -> Iterator[Chain]:
     counts, readings = np.zeros(symbols.max() + 1, np.int64), 0.0
     for starts, ends in sorted(_re_pair(symbols), key=lambda each: -(each[1] - each[0]).sum()):
         readings += (ends[-1] - starts[0]) / len(symbols)
-        if readings <= _MOST_READINGS * (1 + (ends[0] - starts[0] == 1)):
+        is_single = ends[0] - starts[0] == 1
+        if readings <= (2 * _MOST_READINGS if is_single else _MOST_READINGS):
             yield Chain(starts, ends, gains(symbols, starts, ends, counts))
 
 
@@ -151,5 +154,6 @@ def _paying(saved: Floats) -> Ints:
             if total > peak:
                 peak, last = total, at + 1
         found[count, 0], found[count, 1] = first, last
-        count, first = count + (last > first), last + 1
+        count += last > first
+        first = last + 1
     return found[:count]

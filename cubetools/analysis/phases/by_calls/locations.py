@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 
-from cubetools.analysis.phases.by_calls import log
-from cubetools.analysis.phases.by_calls.repeats import FUNCTION, MARK, MPI, OUTPUT, STARTS_MESSAGE
+from cubetools.analysis.phases.by_calls.log import LOGGED, STARTUP, CallLog, traits_of
 from cubetools.analysis.phases.by_calls.tree import CallTree
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE
-from cubetools.arrays import Bytes, Ints, Mask, Range
-from cubetools.formats.paraver.layout import RUNNING_STATE, USER_EVENT
+from cubetools.arrays import Bytes, Ints, Range
+from cubetools.formats.paraver.layout import RUNNING_STATE
 from cubetools.model.trace import Part, Trace
-from cubetools.profile.region import Category, Region
+from cubetools.profile.region import Category
 from cubetools.workers import Workers
 
 
@@ -27,7 +27,7 @@ class Searched:
     """Whether many of the calls belong to a recursion."""
 
 
-def search_calls(trace: Trace, workers: Workers, room: int = log.ROOM) -> Searched:
+def search_calls(trace: Trace, workers: Workers) -> Searched:
     """The loops do not overlap, and are in time order and in ticks from the start of the trace."""
     kinds = [(each.type, each.thread > 0) for each in trace.locations]
     mains, threads, streams = (
@@ -36,67 +36,40 @@ def search_calls(trace: Trace, workers: Workers, room: int = log.ROOM) -> Search
     )
     # A host can queue a whole loop of kernels in a moment.
     first = {*mains[:1], *mains[-1:], *streams[:1]}
-    treatments = np.array([log.treatment(each) for each in trace.regions], np.uint8)
-    found = _search(trace, workers, room, first, treatments)
-    spent = sum((each.spent for each in found), np.zeros(len(treatments), np.int64))
+    traits = np.array([traits_of(each) for each in trace.regions], np.uint8)
+
+    def search(locations: set[int]) -> list[Searched]:
+        every = trace.parts(len(trace.locations))
+        parts = [part for part in every if not locations.isdisjoint(part.locations)]
+        fold = partial(_search_part, traits, (trace.start, trace.end), locations)
+        return [each for own in workers.map(fold, parts, "Finding loops") for each in own]
+
+    found = search(first)
+    spent = sum((each.spent for each in found), np.zeros(len(traits), np.int64))
     called = {trace.regions[at] for at in np.flatnonzero(spent)}
     is_running = {each for each in called if each.category != Category.IDLE} == {RUNNING_STATE}
     if is_running and not any(each.loops for each in found):
         # A Paraver trace may have nothing but the bursts in which its threads run.
-        treatments[trace.regions.index(RUNNING_STATE)] = log.LOGGED
-        found = _search(trace, workers, room, first, treatments)
-    counts = {
-        max(each.loops, key=lambda loop: loop.weight).iterations for each in found if each.loops
-    }
+        traits[trace.regions.index(RUNNING_STATE)] |= LOGGED
+        found = search(first)
+    weight = attrgetter("weight")
+    counts = {max(each.loops, key=weight).iterations for each in found if each.loops}
     if len(counts) != 1:
         # The first rank often has duties of its own. With tasks, any thread may run the loop.
-        others = {*mains[1:2], *(() if counts else threads[:1] + threads[-1:])}
-        found += _search(trace, workers, room, others - first, treatments)
+        found += search({*mains[1:2], *(() if counts else threads[:1] + threads[-1:])} - first)
     loops = _agreed([loop for each in found for loop in each.loops])
     loops = [loop.mapped(lambda bounds: bounds - trace.start) for loop in loops]
     return Searched(loops, spent, any(each.is_recursive for each in found))
 
 
-def _traits(region: Region) -> int:
-    return (
-        FUNCTION * (region.category == Category.WORK and region != RUNNING_STATE)
-        | OUTPUT * log.is_output(region)
-        | STARTS_MESSAGE * region.name.startswith(("MPI_I", "MPI_Start", "Immediate"))
-        | MPI * (region.category == Category.MPI)
-        | MARK * (region.role == USER_EVENT)
-    )
-
-
-def _search(
-    trace: Trace, workers: Workers, room: int, locations: set[int], treatments: Bytes
-) -> list[Searched]:
-    traits = np.array([_traits(each) for each in trace.regions], np.uint8)
-    is_startup = np.array([each.category == Category.STARTUP for each in trace.regions], np.bool_)
-    search = partial(_search_part, treatments, traits, is_startup, (trace.start, trace.end), room)
-    tasks = [
-        (part, wanted)
-        for part in trace.parts(len(trace.locations))
-        if (wanted := sorted(each for each in locations if each in part.locations))
-    ]
-    return [each for fold in workers.map(search, tasks, "Finding loops") for each in fold]
-
-
-def _search_part(
-    treatments: Bytes,
-    traits: Bytes,
-    is_startup: Mask,
-    span: Range,
-    room: int,
-    task: tuple[Part, list[int]],
-) -> list[Searched]:
-    part, wanted = task
-    logs = {location: log.CallLog(treatments, room) for location in wanted}
+def _search_part(traits: Bytes, span: Range, locations: set[int], part: Part) -> list[Searched]:
+    logs = {at: CallLog(traits) for at in part.locations if at in locations}
     for batch in part.batches():
         if batch.location in logs:
             logs[batch.location].add(batch)
     found = []
     for location, own in logs.items():
-        calls, run = own.calls(), span[1] - span[0] - int(own.spent[is_startup].sum())
+        calls, run = own.calls(), span[1] - span[0] - int(own.spent[traits & STARTUP > 0].sum())
         loops = CallTree(calls, own.sites, traits).loops(span, run)
         loops = [replace(loop, location=location) for loop in loops]
         found.append(Searched(loops, own.spent, 3 * int(calls["is_recursive"].sum()) > len(calls)))
@@ -131,18 +104,14 @@ def _choose(coinciding: list[Loop]) -> Loop:
         return [each for each in coinciding if any(count in near for count in _counts(each))]
 
     chosen = max(coinciding, key=lambda loop: (len(agreeing(loop)), -loop.location))
-    others = [
-        (each.location, each.iterations)
-        for each in coinciding
-        if each not in agreeing(chosen)
-        and chosen not in agreeing(each)
-        and each.iterations >= BEYOND_CHANCE
-    ]
+    alike = agreeing(chosen)
+    others = [each for each in coinciding if each not in alike and chosen not in agreeing(each)]
+    own = [(each.location, each.iterations) for each in others if each.iterations >= BEYOND_CHANCE]
     # A rank that arrives early waits in its first iteration. The loop starts when all are there.
-    start = max(each.start for each in agreeing(chosen) if each.start <= chosen.bounds[1])
+    start = max(each.start for each in alike if each.start <= chosen.bounds[1])
     if start - chosen.start > chosen.period / 2:
         chosen = chosen.mapped(lambda bounds: bounds.clip(start))
-    return replace(chosen, elsewhere=tuple(others))
+    return replace(chosen, elsewhere=tuple(own))
 
 
 def _counts(loop: Loop) -> list[int]:

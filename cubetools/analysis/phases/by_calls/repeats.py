@@ -7,51 +7,50 @@ from itertools import pairwise
 import numpy as np
 
 from cubetools.analysis.phases import thresholds
-from cubetools.analysis.phases.by_calls.grammar import Chain, numbered, phrases
+from cubetools.analysis.phases.by_calls.grammar import Chain, numbered, paying_parts, phrases
+from cubetools.analysis.phases.by_calls.log import FUNCTION, MPI, OUTPUT, STARTS_MESSAGE
 from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, FEWEST_INNER, FEWEST_STEPS
 from cubetools.arrays import Bytes, Ints, Range, runs
 
-FUNCTION, OUTPUT, STARTS_MESSAGE, MPI, MARK = 1, 2, 4, 8, 16
-"""What is known of a call beside its name. A mark is a user's event, and begins what it marks."""
 _MOST_CHAINS = 2048
 
 
 def outermost_loops(names: Ints, traits: Bytes) -> Iterator[Ints]:
-    """For each loop, the first call of each iteration and the call after the last."""
+    """For each loop, the first call of each iteration and the call after the last.
+
+    The chain that saves most takes its calls, and the others compete for those that are left.
+    """
     symbols = numbered(names)[0]
     everywhere = list(phrases(symbols))
-    chains = [part for each in everywhere for part in each.paying_parts(len(symbols))]
-    chains = sorted(chains)[:_MOST_CHAINS]
+    chains = sorted(paying_parts(everywhere, len(symbols)))[:_MOST_CHAINS]
     queue, is_free = list(chains), np.ones(len(symbols), np.bool_)
     left = round(1 / thresholds.SHORTEST_LOOP)
     while queue and left:
         chain = heapq.heappop(queue)
         start, end = chain.starts[0], chain.ends[-1]
-        rest = _parted(symbols, chain) if is_free[start:end].all() else []
-        if not rest and is_free[start:end].all():
+        is_untouched = is_free[start:end].all()
+        rest = _parted(symbols, chain) if is_untouched else []
+        if is_untouched and not rest:
             room = next(each for each in runs(is_free) if each[1] >= end)
             cuts = _cuts(symbols, _outermost(chain, chains, room), room)
             cuts = _trimmed(symbols, _flattened(symbols, traits, everywhere, cuts, room))
             left -= 1
             yield from _split(cuts) if len(cuts) > 2 else ()
             is_free[cuts[0] : cuts[-1]] = is_free[max(start, cuts[0])] = False
-        rest = rest or [
-            chain.within(start + low, start + high) for low, high in runs(is_free[start:end])
-        ]
-        for part in (part for each in rest for part in each.paying_parts(len(symbols))):
+        if not rest:
+            rest = [chain.within(*each) for each in start + np.array(runs(is_free[start:end]))]
+        for part in paying_parts(rest, len(symbols)):
             heapq.heappush(queue, part)
 
 
 def _parted(symbols: Ints, chain: Chain) -> list[Chain]:
     """Two loops that share a call are not one."""
     after = int(chain.gains.argmin()) + 1
-    if chain.gains[after - 1] >= 0:
+    start, middle, end = chain.starts[0], chain.starts[after], chain.ends[-1]
+    one, other = symbols[start:middle], symbols[middle:end]
+    if chain.gains.min() >= 0 or np.isin(other, one).mean() >= ALIKE:
         return []
-    one, other = np.split(
-        symbols[chain.starts[0] : chain.ends[-1]], [chain.starts[after] - chain.starts[0]]
-    )
-    is_other = np.isin(other, one).mean() < ALIKE
-    return [chain.part(0, after), chain.part(after, len(chain))] if is_other else []
+    return [chain.part(0, after), chain.part(after, len(chain))]
 
 
 def _outermost(inner: Chain, chains: list[Chain], room: Range) -> Chain:
@@ -65,11 +64,8 @@ def _outermost(inner: Chain, chains: list[Chain], room: Range) -> Chain:
         is_close = outer.gains.mean() >= ALIKE * outer.period
         return bool(is_close and covered and (is_beyond_chance or covered >= ALIKE * len(inner)))
 
-    near = (
-        each
-        for each in chains
-        if each.starts[0] < inner.ends[-1] and inner.starts[0] < each.ends[-1]
-    )
+    start, end = inner.starts[0], inner.ends[-1]
+    near = (each for each in chains if each.starts[0] < end and start < each.ends[-1])
     outer = min(filter(holds, (each.within(*room) for each in near)), default=None)
     return inner if outer is None else _outermost(outer, chains, room)
 
@@ -148,27 +144,32 @@ def _is_optional(symbols: Ints, traits: Bytes, steps: Chain, cuts: Ints) -> bool
     lengths, after = np.diff(ends), ends[1:-1]
     at = after[(steps.starts[after] - steps.ends[after - 1]).argmin()]
     step, extra = slice(steps.starts[1], steps.ends[1]), slice(steps.ends[at - 1], steps.starts[at])
+    # Calls that only start messages go round the neighbours, within a step.
+    if (traits[step] & STARTS_MESSAGE).all():
+        return False
     own, added = (np.bitwise_or.reduce(traits[each]) for each in (step, extra))
     size, inner, outer = step.stop - step.start, lengths[1:-1], lengths[[0, -1]]
     usual = np.median(inner if len(inner) else lengths)
     is_regular = np.mean(inner == usual) >= ALIKE if len(inner) > 1 else np.ptp(lengths) <= 1
     is_variant = ALIKE <= np.isin(symbols[extra], symbols[step]).sum() / size <= 1 / ALIKE
+    is_copy = is_variant and own & FUNCTION
+    if (is_copy and not is_regular) or (usual < FEWEST_INNER and is_random(ends)):
+        return True
+    if lengths.max() + is_variant < FEWEST_STEPS:
+        return False
 
     # A nest has its other calls in every round, and so at one of its ends.
     is_open = steps.starts[0] <= cuts[0] and steps.ends[-1] >= cuts[-1]
     is_open |= len(cuts) == 3 and lengths.min() < ALIKE * lengths.max()
+    if is_open and len(lengths) <= 3:
+        return True
+    if not is_regular:
+        return bool(is_open and is_random(ends))
     is_short = outer.max() <= usual and outer.min() < usual and outer.sum() != usual + 1
-    is_unfinished = is_short if is_regular else is_open and is_random(ends)
-    is_unfinished |= is_open and len(lengths) <= 3
     is_output = added & ~own & OUTPUT and (size > 1 or not own & MPI)
     # Within one function, an `if` is likelier than a nest around so many calls, or a copy of them.
     is_rich = np.unique(symbols[step][traits[step] & FUNCTION > 0]).size >= FEWEST_STEPS
-    is_copy = is_variant and own & FUNCTION
-    is_periodic = is_unfinished or (is_regular and (is_output or is_rich or is_copy))
-    is_erratic = (is_copy and not is_regular) or (usual < FEWEST_INNER and is_random(ends))
-    is_long = lengths.max() + is_variant >= FEWEST_STEPS
-    is_step = not (traits[step] & STARTS_MESSAGE).all()
-    return bool(is_step and (is_erratic or (is_periodic and is_long)))
+    return bool(is_short or is_output or is_rich or is_copy)
 
 
 def _trimmed(symbols: Ints, cuts: Ints) -> Ints:

@@ -7,8 +7,8 @@ sequence of ids is searched like one of calls.
 import numpy as np
 
 from cubetools.analysis.phases.by_calls.grammar import numbered
-from cubetools.analysis.phases.by_calls.log import PRIME, Calls
-from cubetools.analysis.phases.by_calls.repeats import FUNCTION, OUTPUT, is_random, outermost_loops
+from cubetools.analysis.phases.by_calls.log import FUNCTION, OUTPUT, PRIME, Calls
+from cubetools.analysis.phases.by_calls.repeats import is_random, outermost_loops
 from cubetools.analysis.phases.thresholds import ALIKE
 from cubetools.arrays import Bytes, Ints
 

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from cubetools.analysis.phases import thresholds
-from cubetools.analysis.phases.by_calls.log import Calls
-from cubetools.analysis.phases.by_calls.repeats import FUNCTION, MARK, MPI, OUTPUT, outermost_loops
+from cubetools.analysis.phases.by_calls.log import FUNCTION, MARK, MPI, OUTPUT, Calls
+from cubetools.analysis.phases.by_calls.repeats import outermost_loops
 from cubetools.analysis.phases.by_calls.subtrees import groups
 from cubetools.analysis.phases.loop import Loop, is_gradual
 from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, MINOR, SHORTEST_LOOP
@@ -114,38 +114,38 @@ class CallTree:
                 cuts = cuts[steps]
             sizes = ends[cuts[1:] - 1] - own[cuts[:-1]]
             inside = np.bitwise_or.reduce(every[own[cuts[0]] - own[0] :][: sizes.sum()])
-            loop = replace(
-                self._placed(own, cuts, span),
+            marker, extra_steps = _names(self.calls[own[cuts[0] : cuts[-1]]], np.diff(cuts))
+            is_one_call = sizes.sum() == np.ptp(cuts) and not np.ptp(names[cuts[0] : cuts[-1]])
+            single_calls = None
+            if is_one_call and not inside & FUNCTION:
+                single_calls = self._bounds(own, np.arange(cuts[0], cuts[-1] + 1), span)
+            loop = Loop(
+                self._bounds(own, cuts, span),
+                np.arange(len(cuts)),
+                "calls",
+                marker=marker,
+                extra_steps=extra_steps,
                 calls=int(sizes.sum()),
-                has_work=bool(inside & FUNCTION),
                 communicates=bool(inside & MPI),
+                single_calls=single_calls,
             )
-            if not loop.has_work and loop.calls == cuts[-1] - cuts[0] > loop.iterations:
-                each = np.arange(cuts[0], cuts[-1] + 1)
-                if not np.ptp(names[each[:-1]]):
-                    loop = replace(loop, single_calls=self._placed(own, each, span))
             is_recursion = self.calls["is_recursive"][own[cuts[0] : cuts[1]]].any()
             if not is_recursion and _is_convincing(loop, sizes, level):
                 loops.append(loop)
         return loops
 
-    def _placed(self, own: Ints, cuts: Ints, span: Range) -> Loop:
+    def _bounds(self, own: Ints, cuts: Ints, span: Range) -> Ints:
         """Unrecorded work lies before the calls or after them, as it does at the loop's ends."""
-        leave, names = self.calls["leave"], self.calls["region"][own[cuts[0] : cuts[-1]]]
+        leave, first = self.calls["leave"], self.calls[own[cuts[0]]]
         begun, ended = self._enter[own[cuts[:-1]]], leave[own[cuts[1:] - 1]]
         earliest = leave[own[cuts[0] - 1]] if cuts[0] else span[0]
         latest = self._enter[own[cuts[-1]]] if cuts[-1] < len(own) else span[1]
-        gaps = begun[1:] - ended[:-1]
-        room = begun[0] - earliest
+        gaps, room = begun[1:] - ended[:-1], begun[0] - earliest
         lead = room if room <= thresholds.SLOW * gaps[:3].max() else gaps[:3].min()
-        if 2 * lead >= gaps[:3].min() and not self.traits[names[0]] & MARK:
-            bounds = np.append(begun[0] - lead, ended)
-        else:
-            bounds = np.append(begun, min(ended[-1] + int(np.median(gaps[-3:])), latest))
-
-        loop = Loop(bounds.clip(*span), np.arange(len(cuts)), "calls")
-        ticks = leave[own[cuts[0] : cuts[-1]]] - self._enter[own[cuts[0] : cuts[-1]]]
-        return _with_names(loop, names, np.diff(cuts), ticks)
+        # A mark begins what it marks.
+        if 2 * lead >= gaps[:3].min() and not self.traits[first["region"]] & MARK:
+            return np.append(begun[0] - lead, ended).clip(*span)
+        return np.append(begun, min(ended[-1] + int(np.median(gaps[-3:])), latest)).clip(*span)
 
     def _with_inner(self, loop: Loop, level: int) -> Loop:
         """Searches the iteration with the median number of calls, among those logged in full."""
@@ -177,23 +177,22 @@ class CallTree:
         return replace(loop, children=tuple(children))
 
 
-def _with_names(loop: Loop, names: Ints, lengths: Ints, ticks: Ints) -> Loop:
-    """The marker is the rarest call that every iteration makes. Others are only in some."""
-    calls, spent = np.bincount(names), np.bincount(names, ticks)
-    regions, order = np.flatnonzero(calls), np.argsort(names, kind="stable")
-    made_in = np.split(np.repeat(loop.numbers[:-1], lengths)[order], calls[regions].cumsum()[:-1])
-    gaps = {
-        int(at): np.diff(each)[np.diff(each) > 0] for at, each in zip(regions, made_in, strict=True)
-    }
-    share = {at: round((len(each) + 1) / loop.iterations, 1) for at, each in gaps.items()}
+def _names(calls: Calls, lengths: Ints) -> tuple[int, tuple[tuple[int, int], ...]]:
+    """The marker, which is the rarest call that every iteration makes, and the extra steps."""
+    names, iteration = calls["region"], np.repeat(np.arange(len(lengths)), lengths)
+    counts, spent = np.bincount(names), np.bincount(names, calls["leave"] - calls["enter"])
+    regions = np.flatnonzero(counts).tolist()
+    made_in = np.split(iteration[np.argsort(names, kind="stable")], counts[regions].cumsum()[:-1])
+    gaps = {at: each[each > 0] for at, each in zip(regions, map(np.diff, made_in), strict=True)}
+    share = {at: round((len(gaps[at]) + 1) / len(lengths), 1) for at in regions}
+    # Of the calls that come equally often, the longest stands for all.
     extra = {
         round(np.median(gaps[at])): at
-        for at in sorted(gaps, key=spent.__getitem__)
+        for at in sorted(regions, key=spent.__getitem__)
         if len(gaps[at]) and share[at] < ALIKE and np.median(gaps[at]) >= 2
     }
-    marker = min(gaps, key=lambda at: (-share[at], calls[at], -spent[at]))
-    extra_steps = tuple((extra[every], every) for every in sorted(extra)[:_MOST_NAMED])
-    return replace(loop, marker=marker, extra_steps=extra_steps)
+    marker = min(regions, key=lambda at: (-share[at], counts[at], -spent[at]))
+    return marker, tuple((extra[every], every) for every in sorted(extra)[:_MOST_NAMED])
 
 
 def _is_convincing(loop: Loop, sizes: Ints, level: int) -> bool:
@@ -205,8 +204,9 @@ def _is_convincing(loop: Loop, sizes: Ints, level: int) -> bool:
     # Two calls in random order also alternate, in short runs of any length.
     is_usual = np.abs(np.log(sizes / np.median(sizes))) < -np.log(ALIKE)
     saved = sizes[is_usual | (sizes >= BEYOND_CHANCE)].sum() - sizes.max()
-    bits = saved * np.log2(min(sizes.min(), 2) + 1) / (1 + (loop.iterations == 2))
-    if bits >= thresholds.CONVINCING_BITS and saved >= ALIKE * (sizes.sum() - sizes.max()):
+    bits = saved * np.log2(min(sizes.min(), 2) + 1)
+    needed = thresholds.CONVINCING_BITS * (2 if loop.iterations == 2 else 1)
+    if bits >= needed and saved >= ALIKE * (sizes.sum() - sizes.max()):
         return True
     logs = np.log(np.diff(loop.bounds).clip(1))
     usual = np.argsort(np.abs(logs - np.median(logs)))[: len(logs) - len(logs) // BEYOND_CHANCE]

@@ -65,22 +65,21 @@ def _mean_shape(values: Floats, starts: Ints, width: int) -> Floats:
 
 def _usual_fit(values: Floats, pattern: Floats) -> float:
     fit, width = cross_correlation(values, pattern), len(pattern)
-    return float(np.quantile(np.maximum.reduceat(fit, np.arange(0, len(fit), width)), 0.5))
+    return float(np.median(np.maximum.reduceat(fit, np.arange(0, len(fit), width))))
 
 
 def _follow(fit: Floats, at: int, step: float, least: float) -> list[int]:
-    """Steps from one good fit to the next, across a few bad ones."""
+    """Steps from one good fit to the next. Bad ones stay only if later ones make up for them."""
     found, kept, credit = list[int](), 0, 0.0
     while credit > -MOST_MISSES * least:
         reach, expected = max(REACH * abs(step), 1), at + step
-        places = np.arange(
-            max(round(expected - reach), 0), min(round(expected + reach) + 1, len(fit))
-        )
-        places = places[places != at]
+        places = np.arange(round(expected - reach), round(expected + reach) + 1)
+        places = places[(places >= 0) & (places < len(fit)) & (places != at)]
         if len(places) < reach / 2:
             break
         best = int(places[np.argmax(fit[places] - least * ((places - expected) / reach) ** 2 / 2)])
-        step += (fit[best] >= least) * REACH / 2 * (best - expected)
+        if fit[best] >= least:
+            step += REACH / 2 * (best - expected)
         at, credit = best, credit + fit[best] - least
         found.append(at)
         if credit >= 0:

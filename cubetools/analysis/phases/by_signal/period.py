@@ -67,9 +67,7 @@ def find_period(signal: ArrayLike) -> Period | None:
 
 
 def _refined_period(values: Floats) -> Period | None:
-    level = values.mean()
-    values = values - _moving_mean(values - level, len(values) // 3)
-    found = None
+    values, found = values - _moving_mean(values - values.mean(), len(values) // 3), None
     for refinements in range(_MOST_REFINEMENTS + 1):
         curve = autocorrelation(values)
         lags = _local_maxima(curve)
@@ -134,9 +132,8 @@ def _is_significant(signal: Floats, curve: Floats, lag: int) -> bool:
     products = (signal[:-lag] - signal.mean()) * (signal[lag:] - signal.mean())
     by_period = products[: len(products) // lag * lag].reshape(-1, lag).sum(axis=1)
     scatter = thresholds.STANDARD_ERRORS / 2 * by_period.std() * np.sqrt(len(by_period))
-    return bool(
-        is_high and height >= thresholds.WEAKEST_PEAK * curve[1] and by_period.sum() >= scatter
-    )
+    is_strong = height >= thresholds.WEAKEST_PEAK * curve[1]
+    return bool(is_high and is_strong and by_period.sum() >= scatter)
 
 
 def _top_near(curve: Floats, lag: float, period: float) -> int:

@@ -4,23 +4,28 @@ Importing `scipy.ndimage` for the first would add a quarter to an ordinary run's
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cubetools.analysis.phases import thresholds
 from cubetools.analysis.phases.by_signal.period import as_signal
-from cubetools.arrays import Mask, Range, runs
+from cubetools.arrays import Floats, Mask, Range, runs
 
-MAD_TO_SIGMA = 1.4826
+_MAD_TO_SIGMA = 1.4826
+
+
+def noise_limit(deviations: Floats) -> float:
+    """How far from zero noise can take a value, if most of these are noise."""
+    return float(thresholds.ABOVE_NOISE * _MAD_TO_SIGMA * np.median(np.abs(deviations)))
 
 
 def closing(signal: ArrayLike, diameter: int) -> Mask:
     """Where the signal is not zero, with the gaps shorter than `diameter` samples filled."""
     marked: Mask = as_signal(signal) != 0
-    for start, end in runs(~marked):
-        if end - start < diameter and start > 0 and end < len(marked):
-            marked[start:end] = True
+    for (_, start), (end, _) in pairwise(runs(marked)):
+        marked[start:end] = end - start < diameter
     return marked
 
 
@@ -28,8 +33,7 @@ def opening(signal: ArrayLike, diameter: int) -> Mask:
     """Where the signal is not zero, less the stretches shorter than `diameter` samples."""
     marked: Mask = as_signal(signal) != 0
     for start, end in runs(marked):
-        if end - start < diameter:
-            marked[start:end] = False
+        marked[start:end] = end - start >= diameter
     return marked
 
 
@@ -58,7 +62,7 @@ def regions_by_level(signal: ArrayLike) -> Iterator[list[Range]]:
         (smooth, detail), level = pywt.dwt(smooth, "haar"), level + 1
         size = np.abs(detail)
         # White noise is equally strong on all levels. On the finest, little else is.
-        noise = noise or max(thresholds.ABOVE_NOISE * MAD_TO_SIGMA * np.median(size), 1e-12)
+        noise = noise or max(noise_limit(detail), 1e-12)
         strong = thresholds.STRONG_DETAIL * np.quantile(size, 1 - thresholds.OUTLIERS / 2)
         joined = closing(size > max(strong, noise), thresholds.WIDEST_GAP)
         solid = runs(opening(joined, thresholds.SHORTEST_REGION))

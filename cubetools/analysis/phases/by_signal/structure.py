@@ -6,14 +6,37 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubetools.analysis.phases import thresholds
 from cubetools.analysis.phases.by_signal.correlation import iteration_bounds
 from cubetools.analysis.phases.by_signal.period import as_signal, find_period, without_outliers
 from cubetools.analysis.phases.by_signal.regions import regions_by_level
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.thresholds import FEWEST_PERIODS, FEWEST_SAMPLES, MINOR, SAME_PERIOD
-from cubetools.arrays import Floats, Range, between
+from cubetools.analysis.phases.thresholds import ALIKE, FEWEST_PERIODS, FEWEST_SAMPLES, MINOR
+from cubetools.arrays import Floats, Ints, Range, between
 
 _SHORTEST = FEWEST_PERIODS * FEWEST_SAMPLES
+
+
+def search_signals(signals: list[Floats], edges: Ints, samples: Ints, spacing: float) -> list[Loop]:
+    """The loops among some samples, from the signal in which they last longest.
+
+    The trace itself took a reading every `spacing` samples.
+    """
+    ticks, best = np.append(edges[samples], edges[samples[-1] + 1]), list[Loop]()
+    for signal in (each[samples] for each in signals):
+        if signal.std() <= MINOR * abs(signal.mean()):
+            continue
+        # What is faster than the samples shows as a faint beat, which is not its period.
+        loops = [
+            loop.mapped(lambda bounds: ticks[bounds])
+            for loop in find_structure(signal, round(MINOR / 2 * len(edges)))
+            if loop.period >= FEWEST_SAMPLES * max(spacing, 1)
+            and signal[loop.start : loop.end].std() >= MINOR * signal[loop.start : loop.end].mean()
+        ]
+        best = max(best, loops, key=lambda found: sum(each.duration for each in found))
+        if sum(each.duration for each in best) >= ALIKE * (ticks[-1] - ticks[0]):
+            break
+    return best
 
 
 def find_structure(signal: ArrayLike, shortest: int | None = None) -> list[Loop]:
@@ -28,10 +51,7 @@ def find_structure(signal: ArrayLike, shortest: int | None = None) -> list[Loop]
 
 def _search(signal: Floats, span: Range, shortest: int) -> list[Loop]:
     start, end = span
-    if end - start < shortest:
-        return []
-    candidates = list(_candidates(without_outliers(signal[start:end]), shortest))
-    if not candidates:
+    if end - start < shortest or not (candidates := list(_candidates(signal[start:end], shortest))):
         return []
     best = max(candidates, key=lambda each: each[0] * each[1].duration ** 2)[1]
     loop = replace(best, bounds=best.bounds + start)
@@ -45,11 +65,9 @@ def _search(signal: Floats, span: Range, shortest: int) -> list[Loop]:
 
 def _candidates(signal: Floats, shortest: int) -> Iterator[tuple[float, Loop]]:
     """Each with its correlation."""
+    signal, eighths = without_outliers(signal), [at * len(signal) // 8 for at in range(9)]
     # The wavelet can join a loop to the set-up beside it, so each quarter is tried as well.
-    regions = {
-        (0, len(signal)),
-        *((at * len(signal) // 8, (at + 2) * len(signal) // 8) for at in range(7)),
-    }
+    regions = {(0, len(signal)), *zip(eighths, eighths[2:], strict=False)}
     for level in regions_by_level(signal):
         regions.update(sorted(level, key=lambda span: span[0] - span[1])[:2])
     followed: list[Loop] = []
@@ -58,7 +76,7 @@ def _candidates(signal: Floats, shortest: int) -> Iterator[tuple[float, Loop]]:
         if period is None or any(_explains(loop, start, end, period.samples) for loop in followed):
             continue
         bounds = iteration_bounds(signal, period.samples, (start, end))
-        loop = Loop(bounds, np.arange(len(bounds)), source="signal")
+        loop = Loop(bounds, np.arange(len(bounds)), "signal")
         if loop.iterations < FEWEST_PERIODS or loop.duration < shortest:
             continue
         followed.append(loop)
@@ -70,7 +88,7 @@ def _candidates(signal: Floats, shortest: int) -> Iterator[tuple[float, Loop]]:
 
 def _explains(loop: Loop, start: int, end: int, period: float) -> bool:
     inside = loop.start - loop.period <= start and end <= loop.end + loop.period
-    return inside and abs(loop.period / period - 1) < SAME_PERIOD
+    return inside and abs(loop.period / period - 1) < thresholds.SAME_PERIOD
 
 
 def _inner_loops(signal: Floats, loop: Loop) -> list[Loop]:
@@ -78,8 +96,28 @@ def _inner_loops(signal: Floats, loop: Loop) -> list[Loop]:
     middle = loop.iterations // 2
     start, end = int(loop.bounds[middle]), int(loop.bounds[middle + 1])
     width = end - start
-    if width < _SHORTEST:
-        return []
     shifts = range(-width // 2, width // 2, max(width // 4, 1))
     tries = (_search(signal, (start + by, end + by), max(width // 4, _SHORTEST)) for by in shifts)
     return max(tries, key=lambda loops: max((inner.duration for inner in loops), default=0))
+
+
+def regrouped_by_gaps(loop: Loop) -> Loop:
+    """One library call over and over says nothing of the steps. The gaps between the calls may."""
+    calls, few = loop.single_calls, thresholds.BEYOND_CHANCE
+    is_ungrouped = calls is not None and len(calls) - 1 == loop.iterations
+    if calls is None or not (is_ungrouped or loop.iterations < few):
+        return loop
+    gaps = np.diff(calls)
+    is_burst = gaps >= ALIKE * gaps.max()
+    bounds = np.r_[loop.start, calls[1:][is_burst][:-1], loop.end]
+    # Equal bursts of work at equal distances refute iterations that hold unequal numbers of them.
+    held = np.histogram((calls[1:] - gaps // 2)[is_burst], loop.bounds)[0]
+    is_steady = np.diff(bounds).std() <= thresholds.MOST_SCATTER * np.diff(bounds).mean()
+    are_steps = few <= is_burst.sum() <= ALIKE * len(gaps) and is_steady and np.ptp(held)
+    if not are_steps or gaps[is_burst].sum() < ALIKE * gaps.sum():
+        period = find_period(np.log(gaps.clip(1))) if is_ungrouped else None
+        if not period or period.correlation < ALIKE:
+            return loop
+        bounds = loop.bounds[:: round(period.samples)]
+    numbers = np.arange(len(bounds))
+    return replace(loop, bounds=bounds, numbers=numbers, source="signal", children=())

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.phase import MOST_DESCRIBED
-from cubetools.arrays import Ints
+from cubetools.analysis.phases.thresholds import MOST_DESCRIBED
+from cubetools.arrays import Ints, Range
 
 # These bound the memory.
 _SAMPLES, _ITERATION_CELLS, _INNER_CELLS = 1 << 15, 1 << 14, 128
@@ -15,10 +15,10 @@ _LOCATION_ITERATIONS = 1 << 15
 
 
 class Grid:
-    """Times are ticks from the start of the trace. Further marks must be among the samples."""
+    """Times are ticks from the start of the trace."""
 
     def __init__(
-        self, duration: int, locations: int, loops: Sequence[Loop], marks: Sequence[int] = ()
+        self, duration: int, locations: int, loops: Sequence[Loop], stalls: Sequence[Range] = ()
     ) -> None:
         self.loops, self.samples = loops, _even(0, duration, _SAMPLES)
         self.resolved = {loop: loop.thinned(_ITERATION_CELLS // len(loops) + 1) for loop in loops}
@@ -33,8 +33,8 @@ class Grid:
         most = max(_LOCATION_ITERATIONS // locations // max(len(loops), 1), 8)
         self.compared = {loop: _some_iterations(loop, most) for loop in loops}
         """The start and end of the iterations in which the locations' work is compared."""
-        ends = [time for loop in self.resolved for time in (loop.start, loop.end)]
-        self.marks = _sorted_set([0, duration, *ends, *marks], *self.compared.values())
+        spans = [(0, duration), *((loop.start, loop.end) for loop in self.resolved), *stalls]
+        self.marks = _sorted_set(np.array(spans), *self.compared.values())
         bounds = [each.bounds for each in self.resolved.values()]
         self.edges = _sorted_set(self.samples, self.marks, *bounds, *self.fine.values())
 
@@ -56,6 +56,7 @@ def _even(start: int, end: int, cells: int) -> Ints:
     return np.linspace(start, end, min(cells, end - start) + 1).round().astype(np.int64)
 
 
-def _sorted_set(*arrays: Ints | list[int]) -> Ints:
-    ordered = np.sort(np.concatenate([np.ravel(each) for each in arrays]))
+def _sorted_set(*arrays: Ints) -> Ints:
+    """Several times as fast as `np.unique`."""
+    ordered = np.sort(np.concatenate(arrays, axis=None))
     return ordered[np.diff(ordered, prepend=-1) > 0]

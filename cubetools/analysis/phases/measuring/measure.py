@@ -1,25 +1,22 @@
 """Measures a phase on the timeline: its time, its balance, and what stands for it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from cubetools.analysis.phases import phase, selection, thresholds
+from cubetools.analysis.phases import selection, thresholds
 from cubetools.analysis.phases.by_signal.correlation import typicality
 from cubetools.analysis.phases.by_signal.period import autocorrelation, find_period
-from cubetools.analysis.phases.by_signal.regions import MAD_TO_SIGMA
+from cubetools.analysis.phases.by_signal.regions import noise_limit
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.balance import Threads
-from cubetools.analysis.phases.measuring.grid import Grid
-from cubetools.analysis.phases.measuring.signals import searched_signals
+from cubetools.analysis.phases.measuring.signals import searched_signals, untouched
 from cubetools.analysis.phases.measuring.timeline import Timeline
-from cubetools.analysis.phases.phase import Phase
-from cubetools.analysis.phases.thresholds import NEGLIGIBLE
-from cubetools.arrays import Floats, Ints, Mask, running_total
-from cubetools.model.trace import Trace
+from cubetools.analysis.phases.phase import Phase, Representative, Row, SlowIteration
+from cubetools.arrays import Floats, Mask, Range
 from cubetools.profile.region import Category
+from cubetools.results.description import Series
 
 _TRIED_PERIODS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
 _PERIODS_SHOWN = 4.5
@@ -29,217 +26,183 @@ _PERIODS_SHOWN = 4.5
 class Measurer:
     """Times going in are ticks from the start of the trace."""
 
-    trace: Trace
     timeline: Timeline
-    grid: Grid
+    threads: Threads
+    perturbed: dict[Range, str]
     computing: Floats
-    perturbed: Mask
-    """Both by the grid's even samples."""
+    """The signal of that name."""
 
     def aperiodic(self, start: int, end: int) -> Phase:
-        categories = self.categories(start, end)
+        found = self._phase(start, end, self.timeline.time_between([start, end])[0])
         # The little work beside MPI_Init or MPI_Finalize has no balance to speak of.
-        is_startup = categories and categories["work"] < NEGLIGIBLE * categories["startup"]
-        return Phase(
-            "aperiodic",
-            self._seconds(start),
-            self._seconds(end),
-            self._shares(self.timeline.time_between([start, end])[0]),
-            categories,
-            None if is_startup else self.balance(start, end),
-        )
+        if (times := found.categories) and times["work"] < thresholds.NEGLIGIBLE * times["startup"]:
+            return found
+        return replace(found, balance=self.threads.balance(start, end))
 
     def periodic(self, loop: Loop) -> Phase:
-        resolved = self.grid.resolved[loop]
-        times = self.timeline.time_between(resolved.bounds)
-        clean = self._clean(resolved.bounds)
+        timeline, grid, regions = self.timeline, self.timeline.grid, self.timeline.trace.regions
+        resolved = grid.resolved[loop]
+        times = timeline.time_between(resolved.bounds)
+        clean = untouched(resolved.bounds, self.perturbed)
         usable = clean if clean.any() else ~clean
         slow, excess = self._slow_iterations(loop, resolved, times)
-        found = Phase(
-            "periodic",
-            self._seconds(loop.start),
-            self._seconds(loop.end),
-            self._shares(times[usable].sum(axis=0)),
-            self.categories(loop.start, loop.end),
-            self.balance(loop.start, loop.end, self.grid.compared.get(loop)),
-            period_s=self._seconds(self._period(loop)),
+        found = replace(
+            self._phase(loop.start, loop.end, times[usable].sum(axis=0)),
+            balance=self.threads.balance(loop.start, loop.end, grid.compared.get(loop)),
+            kind="periodic",
+            period_s=timeline.seconds(self._period(loop)),
             iterations=loop.iterations,
-            representative=self._representative(resolved, times, clean),
+            representative=self._representative(resolved, times, usable, not clean.any()),
             children=tuple(map(self.periodic, loop.children)),
-            bounds_s=loop.bounds / self.trace.ticks_per_second,
-            bound_numbers=loop.numbers,
-            slow_iterations=slow,
-            slow_excess_s=excess,
-            source=loop.source,
-            marker=self.trace.regions[loop.marker].name if loop.marker >= 0 else None,
-            sampled_location=self.threads.name(loop.location) if loop.location >= 0 else None,
             iterations_range=loop.trips,
-            extra_steps=tuple(
-                (self.trace.regions[region].name, every) for region, every in loop.extra_steps
-            ),
-            elsewhere=tuple((self.threads.name(at), count) for at, count in loop.elsewhere),
+            source=loop.source,
+            marker=regions[loop.marker].name if loop.marker >= 0 else None,
+            witness=self.threads.name(loop.location) if loop.location >= 0 else None,
+            extra_steps=[{"region": regions[at].name, "every": n} for at, n in loop.extra_steps],
+            elsewhere=[
+                {"location": self.threads.name(at), "iterations": n} for at, n in loop.elsewhere
+            ],
+            slow_iterations=slow,
+            slow_excess_s=timeline.seconds(excess),
+            bounds_s=timeline.time_s(loop.bounds),
+            bound_numbers=loop.numbers,
             weight=loop.weight,
         )
-        if loop not in self.grid.fine:
+        if loop not in grid.fine:
             return found
         counters = self._counters(loop)
         return replace(
-            found,
-            spectrum=self._spectrum(loop),
-            simpoints=self._simpoints(resolved, times, usable),
-            intervals=self._intervals(loop, counters),
+            self._with_autocorrelation(found, loop),
+            simpoints=list(self._simpoints(resolved, times, usable)),
+            intervals=list(self._intervals(loop, counters)),
             intervals_basis="counters" if counters else "regions",
         )
 
-    @cached_property
-    def threads(self) -> Threads:
-        return Threads(self.trace, self.timeline, self.grid.marks)
-
     def categories(self, start: int, end: int) -> dict[str, float] | None:
-        if not self.timeline.is_active.any():
+        timeline, ticks = self.timeline, self.timeline.time_between([start, end])[0]
+        if not timeline.is_active.any():
             return None
-        ticks = self.timeline.time_between([start, end])[0]
-        return {each.key: self._seconds(round(ticks @ self.timeline.of(each))) for each in Category}
+        return {each.key: timeline.seconds(round(ticks @ timeline.of(each))) for each in Category}
 
-    def balance(self, start: int, end: int, iterations: Ints | None = None) -> phase.Balance | None:
-        # Others wait for a location that flushes, which says nothing of the program.
-        by_tool = slice(accumulate.FLUSHING, accumulate.SWITCHED_OFF + 1)
-        is_held_up = self.timeline.between([start, end], by_tool).sum() > NEGLIGIBLE * (end - start)
-        return self.threads.balance(start, end, iterations, is_held_up)
-
-    def _seconds(self, ticks: float) -> float:
-        return float(ticks / self.trace.ticks_per_second)
-
-    def _clean(self, bounds: Ints | Floats) -> Mask:
-        """Which of the stretches between the bounds no perturbed region touches."""
-        touched = np.diff(np.interp(bounds, self.grid.samples, running_total(self.perturbed)))
-        clean: Mask = touched < 1e-9
-        return clean
+    def _phase(self, start: int, end: int, times: Floats) -> Phase:
+        timeline, total = self.timeline, max(times.sum(), 1)
+        shares = [
+            {
+                "region": timeline.names[at],
+                "category": timeline.categories[at].key,
+                "time_s": timeline.seconds(times[at]),
+                "share": float(times[at] / total),
+            }
+            for at in np.argsort(-times, kind="stable")
+            if times[at] >= 0.5
+        ]
+        categories = self.categories(start, end)
+        return Phase(timeline.time_s(start), timeline.time_s(end), shares, categories)
 
     def _period(self, loop: Loop) -> float:
-        clean = self._clean(loop.bounds)
+        clean = untouched(loop.bounds, self.perturbed)
         ticks = np.diff(loop.bounds)[clean].sum()
         return float(ticks / np.diff(loop.numbers)[clean].sum()) if ticks else loop.period
 
-    def _shares(self, times: Floats) -> tuple[phase.Share, ...]:
-        names, categories, fractions = (
-            self.timeline.names,
-            self.timeline.categories,
-            times / max(times.sum(), 1),
-        )
-        return tuple(
-            phase.Share(
-                names[at], categories[at].key, self._seconds(times[at]), float(fractions[at])
-            )
-            for at in np.argsort(-times, kind="stable")
-            if times[at] >= 0.5
-        )
-
     def _slow_iterations(
         self, loop: Loop, resolved: Loop, times: Floats
-    ) -> tuple[tuple[phase.SlowIteration, ...], float]:
-        durations = np.diff(loop.bounds) / np.diff(loop.numbers)
+    ) -> tuple[list[SlowIteration], float]:
+        """With the ticks that the unperturbed ones took beyond the usual."""
+        timeline, lengths = self.timeline, np.diff(loop.bounds)
+        durations = lengths / np.diff(loop.numbers)
         above = _above_neighbours(np.log(durations.clip(1)))
-        noise = thresholds.ABOVE_NOISE * MAD_TO_SIGMA * np.median(np.abs(above))
-        is_slow = above > max(np.log(thresholds.SLOW), noise)
+        is_slow = above > max(np.log(thresholds.SLOW), noise_limit(above))
         # To wait for a rank that is still in MPI_Init is part of the start-up.
-        starting = np.diff(loop.bounds.clip(max=self.timeline.ready.max()))
-        slow = np.flatnonzero(is_slow & (starting < np.diff(loop.bounds) / 2))
-        factors, clean = np.exp(above[slow]), self._clean(loop.bounds)[slow]
+        starting = np.diff(loop.bounds.clip(max=timeline.ready.max()))
+        slow = np.flatnonzero(is_slow & (starting < lengths / 2))
+        factors, clean = np.exp(above[slow]), untouched(loop.bounds, self.perturbed)[slow]
         rows = np.searchsorted(resolved.numbers, loop.numbers[slow], side="right") - 1
-        typical = np.median(times, axis=0)
-        regions = np.argmax(times[rows] - typical, axis=1)
-        excess = np.diff(loop.bounds)[slow] * (1 - 1 / factors)
-        second = self.trace.ticks_per_second
         found = map(
-            phase.SlowIteration,
+            SlowIteration,
             loop.numbers[slow].tolist(),
-            (loop.bounds[slow] / second).tolist(),
-            (durations[slow] / second).tolist(),
+            timeline.time_s(loop.bounds[slow]).tolist(),
+            map(timeline.seconds, durations[slow]),
             factors.tolist(),
-            [self.timeline.names[at] for at in regions],
+            [timeline.names[at] for at in (times[rows] - np.median(times, axis=0)).argmax(axis=1)],
             (~clean).tolist(),
         )
-        return tuple(found), self._seconds(excess[clean].sum())
+        return list(found), (lengths[slow] * (1 - 1 / factors))[clean].sum()
 
-    def _representative(self, loop: Loop, times: Floats, clean: Mask) -> phase.Representative:
-        step = self.grid.samples[-1] / len(self.computing)
-        fits = None
+    def _representative(
+        self, loop: Loop, times: Floats, usable: Mask, is_perturbed: bool
+    ) -> Representative:
+        timeline, duration = self.timeline, self.timeline.grid.edges[-1]
+        step, fits = duration / len(self.computing), None
         if loop.period >= thresholds.FEWEST_SAMPLES * step:
             fits = typicality(self.computing, loop.bounds[:-1] / step, loop.period / step)
-        usable = clean if clean.any() else None
-        is_long = (
-            self.timeline.events * loop.period / self.grid.edges[-1] > thresholds.LONG_ITERATION
-        )
-        sizes = np.diff(loop.numbers)
-        window = selection.representative_window(times, usable, fits, sizes, 1 if is_long else 3)
-        first, last = window.first, window.first + window.count
-        return phase.Representative(
-            self._seconds(loop.bounds[first]),
-            self._seconds(loop.bounds[last]),
-            window.error,
-            int(loop.numbers[first]),
-            int(loop.numbers[last] - loop.numbers[first]),
-            window.length_error,
-            perturbed=usable is None,
+        fewest = 1 if timeline.events * loop.period / duration > thresholds.LONG_ITERATION else 3
+        window = selection.representative_window(times, usable, fits, np.diff(loop.numbers), fewest)
+        ends = [window.first, window.first + window.count]
+        start_s, end_s = timeline.time_s(loop.bounds[ends]).tolist()
+        first, last = loop.numbers[ends].tolist()
+        return Representative(
+            start_s, end_s, window.error, first, last - first, window.length_error, is_perturbed
         )
 
-    def _spectrum(self, loop: Loop) -> phase.Spectrum:
+    def _with_autocorrelation(self, found: Phase, loop: Loop) -> Phase:
         """Takes the signal that repeats most clearly, at any period, so that it can disagree."""
-        edges = self.grid.fine[loop]
-        clean, step = self._clean(edges), (edges[-1] - edges[0]) / (len(edges) - 1)
-        signals = searched_signals(self.trace, self.timeline, edges)
+        edges = self.timeline.grid.fine[loop]
+        clean, step = untouched(edges, self.perturbed), np.ptp(edges) / (len(edges) - 1)
+        signals, step_s = searched_signals(self.timeline, edges), self.timeline.seconds(step)
         periods = {name: find_period(signal[clean]) for name, signal in signals.items()}
-        name = max(periods, key=lambda name: getattr(periods[name], "correlation", 0))
+        name, period = max(periods.items(), key=lambda each: each[1].correlation if each[1] else 0)
         curve = autocorrelation(signals[name][clean])[: round(_PERIODS_SHOWN * loop.period / step)]
-        period, lags_s = (
-            periods[name],
-            np.arange(len(curve), dtype=np.float64) * self._seconds(step),
+        return replace(
+            found,
+            signal_period_s=period.samples * step_s if period else None,
+            signal_correlation=period.correlation if period else None,
+            autocorrelation=Series(name, np.arange(len(curve)) * step_s, curve),
         )
-        period_s = self._seconds(period.samples * step) if period else None
-        return phase.Spectrum(name, period_s, period.correlation if period else None, lags_s, curve)
 
-    def _simpoints(self, loop: Loop, times: Floats, usable: Mask) -> tuple[phase.SimPoints, ...]:
-        def point(at: int, weight: float) -> phase.Point:
-            start, end = loop.bounds[at : at + 2]
-            return phase.Point(
-                int(loop.numbers[at]), self._seconds(start), self._seconds(end), weight
-            )
-
-        return tuple(
-            phase.SimPoints(
-                each.technique, each.error, tuple(map(point, each.intervals, each.weights))
-            )
-            for each in selection.simpoints(times, usable)
-        )
+    def _simpoints(self, loop: Loop, times: Floats, usable: Mask) -> Iterator[Row]:
+        numbers, bounds = loop.numbers.tolist(), self.timeline.time_s(loop.bounds).tolist()
+        for each in selection.simpoints(times, usable):
+            points = [
+                {
+                    "iteration": numbers[at],
+                    "start_s": bounds[at],
+                    "end_s": bounds[at + 1],
+                    "weight": weight,
+                }
+                for at, weight in zip(each.intervals, each.weights, strict=True)
+            ]
+            yield {"technique": each.technique, "error": each.error, "points": points}
 
     def _counters(self, loop: Loop) -> list[int]:
         """The columns of the hardware counters that count anything in a loop."""
+        counts = self.timeline.between([loop.start, loop.end], slice(None))[0]
         return [
             column
-            for column, at in enumerate(self.timeline.counters, accumulate.FIRST_COUNTER)
-            if self.trace.metrics[at].mode != "absolute"
-            and not self.trace.metrics[at].is_amount
-            and self.timeline.between([loop.start, loop.end], [column]).sum() > 0
+            for column, counter in self.timeline.counters.items()
+            if counter.mode != "absolute" and not counter.is_amount and counts[column] > 0
         ]
 
-    def _intervals(self, loop: Loop, counters: list[int]) -> tuple[phase.IntervalErrors, ...]:
+    def _intervals(self, loop: Loop, counters: list[int]) -> Iterator[Row]:
         """Cuts the part where the grid is fine into fixed intervals, as a timer would."""
-        edges, period, found = self.grid.fine[loop], self._period(loop), []
+        edges, period = self.timeline.grid.fine[loop], self._period(loop)
         # Perturbations can stretch it so far that the grid is too coarse for a period.
-        for periods in _TRIED_PERIODS if edges[-1] - edges[0] <= period * len(edges) else ():
+        for periods in _TRIED_PERIODS if np.ptp(edges) <= period * len(edges) else ():
             cuts = np.arange(edges[0], edges[-1] + 1, periods * period)
-            clean = self._clean(cuts)
+            clean = untouched(cuts, self.perturbed)
             if clean.sum() < selection.GROUPS:
                 continue
             counts = times = self.timeline.time_between(cuts)
             if counters:
                 counts = selection.shares(self.timeline.between(cuts, counters).clip(0).T).T
-            errors = [selection.multiplexing_error(counts[clean])]
-            errors += [float(selection.share_error(times[clean], times[clean].sum(axis=0)).mean())]
-            errors += [each.error for each in selection.simpoints(times, clean)]
-            found.append(phase.IntervalErrors(periods, self._seconds(periods * period), *errors))
-        return tuple(found)
+            errors = selection.share_error(times[clean], times[clean].sum(axis=0))
+            yield {
+                "periods": periods,
+                "interval_s": self.timeline.seconds(periods * period),
+                "multiplexing_error": selection.multiplexing_error(counts[clean]),
+                "mean_error": float(errors.mean()),
+            } | {
+                f"{each.technique}_error": each.error for each in selection.simpoints(times, clean)
+            }
 
 
 def _above_neighbours(values: Floats) -> Floats:

@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from cubetools.analysis.phases import thresholds
 from cubetools.analysis.phases.by_signal.regions import closing, opening
-from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.timeline import Timeline
-from cubetools.analysis.phases.phase import Perturbation
-from cubetools.arrays import Floats, Ints, Mask, runs
-from cubetools.model.trace import Trace
+from cubetools.analysis.phases.thresholds import DIAMETER, MINOR, NEGLIGIBLE, STALL_OVER_FLIGHT
+from cubetools.arrays import Floats, Ints, Mask, Range, runs
 from cubetools.profile.region import Category
 
 STALL = "stall"
@@ -17,33 +14,31 @@ _BUSY = (Category.WORK, Category.IO, Category.STARTUP, Category.MEASUREMENT)
 _ROUNDING = 1e-6
 
 
-def sample_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
-    """Each signal's mean between each edge and the next."""
-    ticks = np.diff(edges)
-    second = trace.ticks_per_second
-    sums = timeline.between(edges, slice(-len(timeline.names))).T
+def sample_signals(timeline: Timeline, edges: Ints) -> dict[str, Floats]:
+    """Each signal's mean between each edge and the next. The counters come last."""
+    ticks, second = np.diff(edges), timeline.trace.ticks_per_second
+    per_tick = timeline.between(edges, slice(-len(timeline.names))).T / ticks
     signals = {
         "computing": timeline.time_between(edges) @ timeline.of(Category.WORK) / ticks,
-        "burst_s": np.maximum(sums[accumulate.BURST], 0) / ticks / second,
-        "flushing": sums[accumulate.FLUSHING] / ticks,
-        "calls_per_s": sums[accumulate.CALLS] / ticks * second,
-        "messages_per_s": sums[accumulate.SENT] / ticks * second,
-        "bytes_per_s": sums[accumulate.BYTES] / ticks * second,
+        "burst_s": np.maximum(per_tick[accumulate.BURST], 0) / second,
+        "flushing": per_tick[accumulate.FLUSHING].copy(),
+        "calls_per_s": per_tick[accumulate.CALLS] * second,
+        "messages_per_s": per_tick[accumulate.SENT] * second,
+        "bytes_per_s": per_tick[accumulate.BYTES] * second,
     }
-    for column, at in enumerate(timeline.counters, accumulate.FIRST_COUNTER):
-        metric = trace.metrics[at]
-        per_tick = metric.scale * sums[column] / ticks
-        if metric.mode == "absolute":
-            signals[metric.name] = per_tick
+    for column, counter in timeline.counters.items():
+        if counter.mode == "absolute":
+            signals[counter.name] = counter.scale * per_tick[column]
         else:
-            signals[f"{metric.name}_per_s"] = per_tick * second
+            signals[f"{counter.name}_per_s"] = counter.scale * per_tick[column] * second
     return signals
 
 
-def searched_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str, Floats]:
+def searched_signals(timeline: Timeline, edges: Ints) -> dict[str, Floats]:
     """Those in which a period is sought, by what they show. Samples show only the regions."""
-    signals, times = sample_signals(trace, timeline, edges), timeline.time_between(edges)
-    times = times / np.diff(edges)[:, None]
+    signals = sample_signals(timeline, edges)
+    counters = list(signals)[len(signals) - len(timeline.counters) :]
+    times = timeline.time_between(edges) / np.diff(edges)[:, None]
     varying = np.argsort(-times.std(axis=0) * timeline.of(Category.WORK), kind="stable")[:2]
     return {
         # A program takes locks as it computes, at no step of its own.
@@ -51,19 +46,14 @@ def searched_signals(trace: Trace, timeline: Timeline, edges: Ints) -> dict[str,
         **{f"the locations in {timeline.names[at]}": times[:, at] for at in varying},
         "the calls a second": signals["calls_per_s"],
         "the length of the running compute bursts": signals["burst_s"],
-        **dict(list(signals.items())[len(signals) - len(timeline.counters) :][:3]),
+        **{name: signals[name] for name in counters[:3]},
     }
 
 
-def find_perturbations(
-    trace: Trace, timeline: Timeline, edges: Ints, loops: list[Loop]
-) -> tuple[list[Perturbation], Mask]:
-    """The perturbed regions, and which of the samples between even edges they cover.
-
-    What lasts as long as an iteration of one of the loops counts, however brief it is.
-    """
-    sums = timeline.between(edges, slice(accumulate.FIRST_COUNTER)).T
-    ticks = np.diff(edges)
+def find_perturbations(timeline: Timeline) -> dict[Range, str]:
+    """The perturbed regions in time order, with their causes. They are made of whole samples."""
+    edges, loops = timeline.grid.samples, timeline.grid.loops
+    sums, ticks = timeline.between(edges, slice(accumulate.FIRST_COUNTER)).T, np.diff(edges)
     # Few cycles in set-up or output are mostly the program's own reading and writing.
     ends = [time for loop in loops for time in (loop.start, loop.end)]
     is_in_loop = np.searchsorted(ends, edges[:-1], side="right") % 2 == 1
@@ -72,33 +62,32 @@ def find_perturbations(
         "flushing": occurs[accumulate.FLUSHING],
         "measurement off": occurs[accumulate.SWITCHED_OFF],
         "preemption": is_in_loop & occurs[accumulate.PREEMPTED],
-        STALL: _stalled(sums, timeline.time_between(edges) @ timeline.of(*_BUSY) / ticks),
     }
-    if trace.narrowing.root:
-        # Others may compute, send and receive outside the root.
-        del causes[STALL]
-
-    covered = np.zeros(len(ticks), np.bool_)
-    found = []
-    diameter = round(thresholds.DIAMETER * len(ticks))
-    period = min((loop.period for loop in loops), default=edges[-1])
+    # Others may compute, send and receive outside the root.
+    if not timeline.trace.narrowing.root and sums[accumulate.RECEIVED].any():
+        causes[STALL] = _stalled(sums, timeline.time_between(edges) @ timeline.of(*_BUSY) / ticks)
+    diameter = round(DIAMETER * len(ticks))
     joined = closing(np.any(list(causes.values()), axis=0), diameter)
-    for start, end in runs(opening(joined, int(min(diameter, period / ticks.mean())))):
-        covered[start:end] = True
-        cause = ", ".join(name for name, marks in causes.items() if marks[start:end].any())
-        times = (edges[[start, end]] / trace.ticks_per_second).tolist()
-        found.append(Perturbation(times[0], times[1], cause))
-    return found, covered
+    # What lasts as long as an iteration of one of the loops counts, however brief it is.
+    shortest = min([diameter, *(int(loop.period / ticks.mean()) for loop in loops)])
+    found = {}
+    for start, end in runs(opening(joined, shortest)):
+        names = [name for name, marks in causes.items() if marks[start:end].any()]
+        found[int(edges[start]), int(edges[end])] = ", ".join(names)
+    return found
 
 
 def _stalled(sums: Floats, busy: Floats) -> Mask:
     """Where messages are under way but none arrives, and nobody is too busy to receive."""
     received = sums[accumulate.RECEIVED]
-    if not received.any():
-        return np.zeros(len(busy), np.bool_)
     under_way = np.maximum(np.cumsum(sums[accumulate.SENT] - received), 0)
     # Little's law gives the mean time that a message is under way.
     flight = under_way.sum() / received.sum()
-    shortest = max(thresholds.NEGLIGIBLE * len(busy), thresholds.STALL_OVER_FLIGHT * flight)
-    is_still = (under_way.round() > 0) & (received.round() == 0) & (busy < thresholds.MINOR)
-    return opening(is_still, int(shortest))
+    is_still = (under_way.round() > 0) & (received.round() == 0) & (busy < MINOR)
+    return opening(is_still, int(max(NEGLIGIBLE * len(busy), STALL_OVER_FLIGHT * flight)))
+
+
+def untouched(bounds: Ints | Floats, perturbed: dict[Range, str]) -> Mask:
+    """Which of the stretches between the bounds no perturbed region touches."""
+    starts, ends = np.reshape(list(perturbed), (-1, 2)).T
+    return np.asarray(ends.searchsorted(bounds[:-1], "right") >= starts.searchsorted(bounds[1:]))
