@@ -32,7 +32,9 @@ STATE = int_record(
 )
 """A location's state. The region `booked` took its latest time, and MPI_Init returned at `ready`.
 The flush is the latest, if no call has followed it."""
-COUNTER = np.dtype([(name, "f8") for name in ("seen", "reading", "time", "useful", "cycles", "ticks")])
+COUNTER = np.dtype(
+    [(name, "f8") for name in ("seen", "reading", "time", "useful", "cycles", "ticks")]
+)
 """Its latest reading, and the cycles and ticks of all undisturbed work."""
 _WORK, _MPI = Category.WORK.value, Category.MPI.value
 
@@ -306,3 +308,12 @@ def close(layout: Layout, sums: Sums) -> None:
         _mark(sums, edges, layout.column_of[BEFORE_AND_AFTER], (0, state.first), 1.0)
         if not sums.stack.depth[0]:
             _mark(sums, edges, layout.column_of[BEFORE_AND_AFTER], (state.clock, edges[-1]), 1.0)
+
+
+@lean_kernel
+def integrate(area: Floats, level: Floats, edges: Ints) -> None:
+    """Adds the rates that `level` describes to `area`."""
+    for row in range(1, len(area)):
+        for column in range(area.shape[1]):
+            level[row, column] += level[row - 1, column]
+            area[row, column] += level[row, column] * (edges[row + 1] - edges[row])

@@ -200,7 +200,5 @@ def _fold(layout: accumulate.Layout, states: Any, parts: Sequence[Part]) -> tupl
             accumulate.add_batch(columns, layout, sums)
         for sums in by_location.values():
             accumulate.close(layout, sums)
-    level.cumsum(axis=0, out=level)
-    level *= np.diff(layout.edges)[:, None]
-    area += level
+    accumulate.integrate(area, level, layout.edges)
     return area, spent, loads, states, events
