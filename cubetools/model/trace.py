@@ -197,6 +197,19 @@ class Batch(NamedTuple):
         return Batch._make([location, *columns, records, self.details[:, :rows]])
 
 
+class Window(NamedTuple):
+    """A stretch of a trace, in ticks."""
+
+    start: int
+    end: int
+    stop: int
+    """The first tick whose events are left out: `end`, unless the last event lies there."""
+
+    def rows(self, batch: Batch) -> tuple[int, int]:
+        low, high = batch.time.searchsorted((self.start, self.stop)).tolist()
+        return low, high
+
+
 @dataclass(frozen=True, eq=False)
 class Part(ABC):
     """Some locations of a trace. It pickles, and can be read any number of times."""

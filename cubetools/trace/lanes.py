@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubetools.arrays import Bytes, Ints, int_record
+from cubetools.arrays import Bytes, Ints, int_record, with_room
 from cubetools.model.trace import Batch, Part, Trace
 from cubetools.profile.region import Category
 from cubetools.runtime.kernels import kernel
 from cubetools.trace.call_paths import FORKS, Walker
-from cubetools.trace.paths import Records, longer
+from cubetools.trace.paths import Records
 from cubetools.trace.roles import PROGRAM, Roles, roles_of
 from cubetools.workers import Workers
 
@@ -79,8 +79,8 @@ class _Fold:
 
     def _take_calls(self) -> None:
         events, state, most = self._walker.list_calls(), self._state[0], self._layout.most_calls
-        stack = longer(self._open, state["depth"] + len(events))
-        calls = longer(self._calls, state["calls"] + len(events))
+        stack = with_room(self._open, state["depth"], len(events))
+        calls = with_room(self._calls, state["calls"], len(events))
         memory = self._state, stack, calls, self._ticks
         _follow(events, self._category, self._layout, self._merged_size, memory)
         calls = calls[: state["calls"]]
@@ -101,7 +101,8 @@ def _follow(events: Records, category: Bytes, layout: Layout, merged: float, mem
             if state.depth:
                 ticks[category[stack[state.depth - 1].region], state.bin] += until - state.clock
             state.clock = until
-            state.bin += until < now
+            if until < now:
+                state.bin += 1
         if event.region >= 0:
             call = stack[state.depth]
             call.start, call.depth, call.region = now, state.depth, event.region

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.arrays import Floats, Ints
-from cubetools.model.trace import Batch, Counter, Kind, Location, Trace
+from cubetools.arrays import Floats, Ints, Mask
+from cubetools.model.trace import RECEIVED, REQUEST, Batch, Counter, Kind, Location, Trace
 from cubetools.profile.metric import Metric
-from cubetools.runtime.kernels import kernel
+from cubetools.runtime.kernels import lean_kernel
 from cubetools.trace.paths import ROOT, Records
 
 TIME_METRICS = (
@@ -31,15 +31,14 @@ _EVENT_METRICS = (
         )
     ),
 )
-_ACCUMULATED, _DELTA, _ABSOLUTE = range(3)
-_MODES = {"accumulated": _ACCUMULATED, "delta": _DELTA, "absolute": _ABSOLUTE}
 
 
 class Counters(NamedTuple):
     """By the trace's counter."""
 
     column: Ints
-    mode: Ints
+    is_increase: Mask
+    is_level: Mask
 
 
 class Sums(NamedTuple):
@@ -55,12 +54,9 @@ def metrics_of(trace: Trace) -> tuple[list[Metric], Counters]:
     for counter in trace.metrics:
         metrics.setdefault(counter.name, _metric(counter))
     columns = {name: at - len(TIME_METRICS) for at, name in enumerate(metrics)}
-    return list(metrics.values()), Counters(
-        np.array([columns[each.name] for each in trace.metrics], np.int64),
-        np.array(
-            [_DELTA if each.is_amount else _MODES[each.mode] for each in trace.metrics], np.int64
-        ),
-    )
+    modes = np.array(["delta" if each.is_amount else each.mode for each in trace.metrics], str)
+    column = np.array([columns[each.name] for each in trace.metrics], np.int64)
+    return list(metrics.values()), Counters(column, modes == "delta", modes == "absolute")
 
 
 def _metric(counter: Counter) -> Metric:
@@ -89,9 +85,7 @@ class MetricFold:
     def add(self, batch: Batch, paths: NDArray[np.int32], count: int) -> None:
         if more := count - len(self._values):
             self._values = np.vstack([self._values, np.full((more, self._values.shape[1]), np.nan)])
-        details = batch.reading, batch.request, batch.bytes_received
-        events = batch.kind, batch.ref, batch.index, batch.value, *details
-        if _add(events, paths, self._counters, self._idle, self._kept, self._values):
+        if _add(batch, paths, self._counters, self._idle, self._kept, self._values):
             is_off = batch.kind == Kind.MEASUREMENT_OFF
             at = is_off | (batch.kind == Kind.MEASUREMENT_ON)
             self._switches += zip(batch.time[at].tolist(), is_off[at].tolist(), strict=True)
@@ -112,10 +106,13 @@ class MetricFold:
         return Sums(values, self._switches)
 
 
-@kernel
-def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, values: Floats) -> bool:
+@lean_kernel
+def _add(
+    batch: Batch, paths: Any, counters: Counters, idle: int, kept: Any, values: Floats
+) -> bool:
     """NaN is no value. Returns whether measurement was switched."""
-    kinds, refs, indexes, amounts, readings, requests, received = events
+    indexes, amounts, readings = batch.index, batch.value, batch.value.view(np.float64)
+    requests, received = batch.details[REQUEST], batch.details[RECEIVED]
     last, begun, operations = kept
     is_switched = False
 
@@ -124,10 +121,10 @@ def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, valu
             known = values[path, column]
             values[path, column] = amount if np.isnan(known) else known + amount
 
-    for at, kind in enumerate(kinds):
+    for at, kind in enumerate(batch.kind):
         if kind <= Kind.LEAVE:
             continue
-        path, ref = paths[0, at], refs[at]
+        path, ref = paths[0, at], batch.ref[at]
         if kind == Kind.SEND:
             add(path, _SENT, amounts[at])
         elif kind == Kind.RECEIVE:
@@ -154,11 +151,11 @@ def _add(events: Any, paths: Any, counters: Counters, idle: int, kept: Any, valu
         elif kind == Kind.MEASUREMENT_OFF or kind == Kind.MEASUREMENT_ON:
             is_switched, last[:] = True, np.nan
         elif kind == Kind.METRIC and np.isfinite(readings[at]) and counters.column[ref] >= 0:
-            reading, mode = readings[at], counters.mode[ref]
-            column, gain = counters.column[ref], reading - (0 if mode == _DELTA else last[ref])
+            reading, column = readings[at], counters.column[ref]
+            gain = reading if counters.is_increase[ref] else reading - last[ref]
             last[ref] = reading
             for place in (max(path, idle), np.int64(paths[1, at])):
-                if mode == _ABSOLUTE and place >= 0:
+                if counters.is_level[ref] and place >= 0:
                     values[place, column] = np.fmax(values[place, column], reading)
                 elif gain >= 0:
                     add(place, column, gain)

@@ -46,7 +46,9 @@ class Roles(NamedTuple):
     category: NDArray[np.uint8]
     is_probe: NDArray[np.bool_]
     contexts: NDArray[np.int32]
-    """As `Trace.contexts`."""
+    """As `Trace.contexts`, with the profile's regions."""
+    longest_chain: int
+    """From a context through its parents."""
     has_parallel_regions: bool
     has_untied_tasks: bool
     has_fork_events: bool
@@ -57,13 +59,20 @@ def roles_of(trace: Trace) -> tuple[Roles, tuple[Region, ...]]:
     """With the profile's regions."""
     regions = (*_ADDED, *trace.regions)
     roles = np.array([_role(each) for each in regions], np.uint8)
-    categories = np.array([each.category for each in regions], np.uint8)
+    region_of = _first_definitions(trace.regions) + len(_ADDED)
+    contexts = np.array(trace.contexts, np.int32).reshape(-1, 2)
+    contexts[:, 0] = region_of[contexts[:, 0]]
+    length, above = 0, np.arange(len(contexts))
+    # Damaged definitions may lead in a circle.
+    while len(above) and length < len(contexts):
+        length, above = length + 1, np.setdiff1d(contexts[above, 1], [-1])
     return Roles(
-        region_of=_first_definitions(trace.regions) + len(_ADDED),
+        region_of=region_of,
         role=roles,
-        category=categories,
+        category=np.array([each.category for each in regions], np.uint8),
         is_probe=np.array([each.is_probe for each in regions], np.bool_),
-        contexts=np.array(trace.contexts, np.int32).reshape(-1, 2),
+        contexts=contexts,
+        longest_chain=length,
         has_parallel_regions=bool((roles == Role.PARALLEL).any()),
         has_untied_tasks=any(each.role == "untied task" for each in trace.regions),
         has_fork_events=trace.format == "otf2",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools import units
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Ints, Mask, Range
 from cubetools.errors import InputError
 from cubetools.model.trace import Location, Trace
 from cubetools.profile.calltree import CallTree, NodeKind, Parameter
@@ -26,6 +26,10 @@ from cubetools.workers import Workers
 MOST_VALUES = 200_000_000
 """Over all metrics, call paths and locations. Each takes 12 bytes, and only visited ones count."""
 _NAMED_STRETCHES = 3
+_UNTIED = (
+    "What untied tasks did after they were suspended stands under (resumed untied task). "
+    "To see it by construct, measure again without the untied clause."
+)
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -47,9 +51,10 @@ def profile_of(
     # In a window, a metric without events is 0.
     for metric in range(len(metrics if trace.narrowing else TIME_METRICS)):
         pieces[metric] = []
-    switches, count = {}, 0
+    off, count = {}, 0
     for location, numbers, sums in folds:
-        switches[location] = sums.switches
+        steps = pairwise([*sums.switches, (_NEVER, False)])
+        off[location] = [(start, end) for (start, is_off), (end, _) in steps if is_off]
         for metric, (own, values) in sums.values.items():
             pieces[metric].append((location, numbers[own], values))
             count += len(own)
@@ -68,41 +73,34 @@ def profile_of(
     tree, node_of = _call_tree(trace, paths.regions, paths.table.used, first)
     shape = len(tree), len(trace.locations)
     is_worker = np.array([each.type == "cpu" for each in trace.locations])
+    ranks = np.array([each.rank for each in trace.locations])
     if trace.format == "paraver":
         # Extrae adds processes that only read a socket's counters.
-        ranks = np.array([each.rank for each in trace.locations])
         is_worker &= np.isin(ranks, ranks[[at for at, _, _ in pieces[0]]])
     rows = {}
     for metric in sorted(pieces):
         cells = [(at, node_of[nodes], values) for at, nodes, values in pieces.pop(metric)]
         rows[metrics[metric].name] = sparse_rows(metrics[metric], shape, cells)
+    untied = [_UNTIED] if paths.regions[RESUMED] in tree.regions else []
     profile = Profile(
         path=trace.path,
         tree=tree,
         locations=Locations(
-            rank=np.array([each.rank for each in trace.locations]),
-            thread=_threads(trace),
+            rank=ranks,
+            # A profile counts a process's devices on from its threads.
+            thread=np.arange(len(ranks)) - ranks.searchsorted(ranks),
             threads=is_worker.astype(np.int64),
             names=[each.name for each in trace.locations],
         ),
         metrics={each.name: each for each in metrics if each.name in rows},
         rows=lambda metric: rows[metric.name],
         cnodes=len(tree),
-        flaws=(*trace.warnings, *_switched_off(trace, switches), *_untied(tree, paths.regions)),
+        flaws=(*trace.warnings, *_switched_off(trace, off), *untied),
         is_from_trace=True,
-        switched_off=_time_off(trace, switches),
+        switched_off=_time_off(trace, off),
         narrowing=trace.narrowing,
     )
     return profile, node_of
-
-
-def _threads(trace: Trace) -> Ints:
-    """A profile counts a process's devices on from its threads."""
-    ranks = np.array([each.rank for each in trace.locations])
-    order = np.argsort(ranks, kind="stable")
-    threads = np.empty(len(ranks), np.int64)
-    threads[order] = np.arange(len(ranks)) - ranks[order].searchsorted(ranks[order])
-    return threads
 
 
 def _call_tree(
@@ -152,26 +150,20 @@ def _depth_first(parent: list[int], first: list[int]) -> tuple[Ints, Ints]:
     return np.array(node), np.array(level)
 
 
-def _time_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> Floats:
+def _time_off(trace: Trace, off: dict[int, list[Range]]) -> Floats:
     ticks = np.zeros(len(trace.locations))
-    for at, each in switches.items():
-        steps = pairwise([*each, (trace.end, False)])
-        ticks[at] = sum(end - start for (start, is_off), (end, _) in steps if is_off)
+    for at, own in off.items():
+        ticks[at] = sum(min(end, trace.end) - start for start, end in own)
     return ticks / trace.ticks_per_second
 
 
-def _switched_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> Iterator[str]:
+def _switched_off(trace: Trace, off: dict[int, list[Range]]) -> Iterator[str]:
     stretches: list[list[int]] = []
-    off: set[int] = set()
-    for time, at, is_off in sorted(
-        ((time, at, is_off) for at, each in switches.items() for time, is_off in each),
-        key=lambda switch: switch[0],
-    ):
-        if is_off and not off:
-            stretches.append([time, _NEVER])
-        if off == {at} and not is_off:
-            stretches[-1][1] = time
-        (off.add if is_off else off.discard)(at)
+    for start, end in sorted(each for own in off.values() for each in own):
+        if stretches and start <= stretches[-1][1]:
+            stretches[-1][1] = max(stretches[-1][1], end)
+        else:
+            stretches.append([start, end])
     named = [
         f"from {units.seconds(trace.seconds(start))} to "
         + ("the end" if end == _NEVER else units.seconds(trace.seconds(end)))
@@ -181,17 +173,9 @@ def _switched_off(trace: Trace, switches: dict[int, list[tuple[int, bool]]]) -> 
     if named:
         more = len(named) - _NAMED_STRETCHES
         rest = f", and {units.counted(more, 'more time')}" if more > 0 else ""
-        ranks = {trace.locations[at].rank for at, each in switches.items() if each}
+        ranks = {trace.locations[at].rank for at, own in off.items() if own}
         who = f"on {name_workers(ranks)} " if trace.locations[-1].rank else ""
         yield (
             f"In {trace.path}, measurement was switched off {who}"
             f"{', '.join(named[:_NAMED_STRETCHES])}{rest}. That time is left out."
-        )
-
-
-def _untied(tree: CallTree, regions: Sequence[Region]) -> Iterator[str]:
-    if regions[RESUMED] in tree.regions:
-        yield (
-            f"What untied tasks did after they were suspended stands under {regions[RESUMED].name}"
-            ". To see it by construct, measure again without the untied clause."
         )

@@ -6,8 +6,7 @@ from pathlib import Path
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.output import output_folder
-from cubetools.formats.window import Window
-from cubetools.model.trace import Trace
+from cubetools.model.trace import Trace, Window
 from cubetools.workers import Workers
 
 

@@ -283,6 +283,18 @@ def test_a_paraver_window(tmp_path):
     assert (written.events, load_trace(written.path).warnings) == (8, ())
 
 
+def test_a_paraver_window_does_not_inherit_an_earlier_collectives_root(tmp_path):
+    records = """
+        2:1:1:1:1:5:50000002:10:50100001:8:50100003:1  2:1:1:1:1:10:50000002:0
+        2:1:1:1:1:30:50000002:10:50100001:16  2:1:1:1:1:40:50000002:0  2:1:1:1:1:100:777:1
+    """
+    trace = load_trace(paraver_trace(tmp_path, records))
+    for start in (20, 35):
+        written = write_subtrace(trace, start, 50, tmp_path / f"cut{start}")
+        rows = our_rows(load_trace(written.path))[0]
+        assert [row[3:5] for row in rows if row[1] == Kind.COLLECTIVE] == [(-1, 16)]
+
+
 @pytest.mark.parametrize("name", ["epoch-mpi", "imagemagick-omp"])
 def test_windows_of_extraes_traces(shared, tmp_path, name):
     trace = load_trace(shared / f"public/traces/prv-{name}")

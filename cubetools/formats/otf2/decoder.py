@@ -182,7 +182,7 @@ def _read_fields(data: Bytes, position: int, big: Big, type: Any, fields: Ints) 
 
 
 @inlined
-def _interpret(type: int, fields: Ints, ids: Ids) -> tuple[int, int, int, int]:
+def _interpret(type: Any, fields: Ints, ids: Ids) -> tuple[int, int, int, int]:
     """A record's kind, ref, index and value."""
     kind, id, index, value = int(_KINDS[type]), fields[_ID], fields[_INDEX], fields[_VALUE]
     if Kind.SEND <= kind <= Kind.COLLECTIVE:
@@ -208,7 +208,7 @@ def _interpret(type: int, fields: Ints, ids: Ids) -> tuple[int, int, int, int]:
         return Kind.MEASUREMENT_OFF.value if value == MEASUREMENT_OFF else kind, -1, 0, 0
     elif kind != Kind.OTHER and kind != Kind.METRIC:
         return kind, -1, index, value
-    return Kind.OTHER.value, -1, type, 0
+    return Kind.OTHER.value, -1, int(type), 0
 
 
 @lean_kernel
@@ -243,25 +243,25 @@ def decode(
             if not time - 1 <= now <= latest:
                 raise MalformedError(OUT_OF_ORDER)
             time, position = max(time, now), position + 9
-        type = byte_at(data, position)
+        type = data[np.uint64(position)]
         if position >= end or type <= Record.TIMESTAMP:
             break
         if type == Record.ENTER or type == Record.LEAVE:
             id, position = _number(data, position + 1, big)
-            put_row(out, row, time, _KINDS[np.uint8(type)], _defined(ids.regions, id), 0, 0)
+            put_row(out, row, time, _KINDS[type], _defined(ids.regions, id), 0, 0)
         else:
             at, position = _extent(data, position, big)
             if position > end:
                 break
             if type == Record.ATTRIBUTES:
                 continue
-            at = _read_fields(data, at, big, np.uint8(type), fields)
+            at = _read_fields(data, at, big, type, fields)
             kind, ref, index, value = _interpret(type, fields, ids)
             if type == Record.FLUSH:
                 value, at = max(_corrected(clock, _word(data, at, big)), time), at + 8
             put_row(out, row, time, kind, ref, index, value)
-            out.details[TAG, row], out.details[REQUEST, row] = fields[_TAG], fields[_REQUEST]
-            out.details[RECEIVED, row] = fields[_RECEIVED]
+            for detail, column in ((TAG, _TAG), (REQUEST, _REQUEST), (RECEIVED, _RECEIVED)):
+                out.details[detail, np.uint64(row)] = fields[column]
             if type == Record.METRIC:
                 first, count = _defined(ids.metrics, fields[_ID]), fields[_VALUE]
                 if count > ids.members[first]:

@@ -11,13 +11,14 @@ import numpy as np
 
 from cubetools.arrays import Int32s, Mask
 from cubetools.formats.paraver.events import ParaverPart
+from cubetools.formats.paraver.extrae import COLLECTIVE_CALL, COLLECTIVE_DETAILS
 from cubetools.formats.paraver.labels import Meanings
 from cubetools.formats.paraver.layout import STATE, TOKEN
 from cubetools.formats.paraver.text import companions, is_gzipped
-from cubetools.formats.window import Window
-from cubetools.model.trace import Trace
+from cubetools.model.trace import Trace, Window
 from cubetools.runtime.kernels import kernel
 from cubetools.trace.paths import Records
+from cubetools.trace.rows import count_below
 
 _DURATION = re.compile(rb"(?<=\):)\d+")
 _TIMES = {b"1": (5, 6), b"2": (5,), b"3": (5, 6, 11, 12)}
@@ -119,4 +120,8 @@ def _unended(tokens: Records, chosen: Mask, meanings: Meanings, ends: Int32s) ->
                 ends[location, what] += 1
             elif not unended[row]:
                 ends[location, what] -= 1
+            if value == 0 and meanings.types[what] == COLLECTIVE_CALL:
+                # No event ends a collective's details, which would pass for the next one's.
+                first = count_below(meanings.types, COLLECTIVE_DETAILS[0])
+                ends[location, first : first + len(COLLECTIVE_DETAILS)] = 1
     return unended

@@ -15,13 +15,12 @@ from cubetools.formats.otf2.events import EventReader, Otf2Part
 from cubetools.formats.otf2.layout import Record, Stored, number_at, reading, split_definitions
 from cubetools.formats.otf2.writer.encoding import (
     EventFile,
-    definition_chunks,
     new_anchor,
     short_number,
+    write_definitions,
 )
 from cubetools.formats.otf2.writer.plan import Plan, plan_window
-from cubetools.formats.window import Window
-from cubetools.model.trace import Kind, Trace
+from cubetools.model.trace import Kind, Trace, Window
 from cubetools.workers import Workers
 
 _CLOCK_PROPERTIES, _LOCATION = 5, 14
@@ -41,7 +40,7 @@ def write_otf2(trace: Trace, window: Window, directory: Path, workers: Workers) 
     with reading(path):
         stored = split_definitions(path.read_bytes(), chunk_bytes)
         definitions = [_updated(each, window, events) for each in stored]
-    anchor.with_suffix(".def").write_bytes(b"".join(definition_chunks(definitions, chunk_bytes)))
+    write_definitions(anchor.with_suffix(".def"), definitions, chunk_bytes)
     anchor.write_bytes(new_anchor(old_anchor))
     return sum(events.values())
 
@@ -54,8 +53,7 @@ def _write_part(
     reader, counts = EventReader(part), []
     for (id, *_), plan in zip(part.surveys, plans, strict=True):
         _, own, _ = part.folder.definitions(id)
-        chunks = definition_chunks(own, part.folder.definition_chunk_bytes)
-        (folder / f"{id}.def").write_bytes(b"".join(chunks))
+        write_definitions(folder / f"{id}.def", own, part.folder.definition_chunk_bytes)
         with (folder / f"{id}.evt").open("wb") as file:
             output = EventFile(file, part.folder.event_chunk_bytes, plan.order)
             output.add_records(plan.openings, window.start)
@@ -70,7 +68,7 @@ def _write_part(
 def _copy_events(reader: EventReader, plan: Plan, window: Window, output: EventFile) -> None:
     done, data, bounds = 0, reader.data, reader.bounds
     for batch in reader.batches(plan.location, plan.chunk):
-        low, high = window.rows(batch.time)
+        low, high = window.rows(batch)
         keep = bounds[low:high] < bounds[low + 1 : high + 1]
         first, last = plan.dropped.searchsorted((done, done + len(keep)))
         keep[plan.dropped[first:last] - done] = False

@@ -1,7 +1,9 @@
 """Puts OTF2 records into bytes, and bytes into chunks."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -42,16 +44,14 @@ def _header(order: ByteOrder, first_event: int, last_event: int) -> bytes:
     return bytes([Record.CHUNK_HEADER, _ORDER_MARKS[order]]) + numbers
 
 
-def definition_chunks(definitions: Sequence[Stored], chunk_bytes: int) -> Iterator[bytes]:
-    order = definitions[0].order if definitions else "little"
-    chunk = bytearray(_header(order, 1, 0))
-    for definition in definitions:
-        record = _with_length(*definition)
-        if len(chunk) + len(record) + len(_END) > chunk_bytes:
-            yield bytes(chunk.ljust(chunk_bytes, b"\0"))
-            chunk = bytearray(_header(order, 1, 0))
-        chunk += record
-    yield bytes(chunk) + _END
+def write_definitions(path: Path, definitions: Sequence[Stored], chunk_bytes: int) -> None:
+    header = _header(definitions[0].order if definitions else "little", 1, 0)
+    chunks = [bytearray(header)]
+    for record in starmap(_with_length, definitions):
+        if len(chunks[-1]) + len(record) + len(_END) > chunk_bytes:
+            chunks[-1:] = chunks[-1].ljust(chunk_bytes, b"\0"), bytearray(header)
+        chunks[-1] += record
+    path.write_bytes(b"".join(chunks) + _END)
 
 
 def new_anchor(anchor: bytes) -> bytes:

@@ -11,17 +11,16 @@ from cubetools.arrays import Int32s
 from cubetools.formats.otf2.events import EventReader, Otf2Part
 from cubetools.formats.otf2.layout import ByteOrder, Record, Stored
 from cubetools.formats.otf2.writer.edges import OpenRecords
-from cubetools.formats.window import Window
-from cubetools.model.trace import Batch, Kind, Trace
+from cubetools.model.trace import Batch, Kind, Trace, Window
 from cubetools.trace.matching import IS_IN_OPERATION, OperationLog, Queues, match
 from cubetools.trace.paths import Records
 from cubetools.workers import Workers
 
-_PAIRS = (
-    (Record.RMA_COLLECTIVE_BEGIN, Record.RMA_COLLECTIVE_END),
-    (Record.THREAD_BEGIN, Record.THREAD_END),
-    (Record.PROGRAM_BEGIN, Record.PROGRAM_END),
-)
+_PAIRS = {
+    Record.RMA_COLLECTIVE_BEGIN: Record.RMA_COLLECTIVE_END,
+    Record.THREAD_BEGIN: Record.THREAD_END,
+    Record.PROGRAM_BEGIN: Record.PROGRAM_END,
+}
 _NO_PARADIGM = 256
 _KEPT = np.dtype(
     [("kind", "u1"), ("is_whole", "?"), ("start", "i4"), ("queue", "i4"), ("time", "i8")]
@@ -80,7 +79,7 @@ def _scan(trace: Trace, window: Window, reader: EventReader, location: int) -> _
     log, rows = OperationLog(trace, window.start, window.stop, _KEPT), 0
     dropped, their_starts = [plan.dropped], [plan.dropped]
     for batch in reader.batches(location):
-        plan.order, (low, high) = reader.order, window.rows(batch.time)
+        plan.order, (low, high) = reader.order, window.rows(batch)
         _treat_pairs_as_locks(batch)
         # Rows count from the window's first, with -1 for any before it.
         starts = log.add(batch, np.arange(rows - low, rows - low + len(batch.time)).clip(-1))
@@ -89,9 +88,8 @@ def _scan(trace: Trace, window: Window, reader: EventReader, location: int) -> _
             continue
         if plan.chunk is None:
             plan.chunk, plan.openings = reader.chunk, opened.openings()
-        own = np.flatnonzero(
-            opened.follow(batch, low, high) | IS_IN_OPERATION[batch.kind[low:high]]
-        )
+        is_stray = opened.follow(batch, low, high)
+        own = np.flatnonzero(is_stray | IS_IN_OPERATION[batch.kind[low:high]])
         dropped.append((rows + own).astype(np.int32))
         their_starts.append(starts[low + own].astype(np.int32))
         rows += high - low
@@ -106,9 +104,8 @@ def _scan(trace: Trace, window: Window, reader: EventReader, location: int) -> _
 def _treat_pairs_as_locks(batch: Batch) -> None:
     """The other records that come in pairs are also kept together or not at all."""
     others = np.flatnonzero(batch.kind == Kind.OTHER.value)
-    for begin, end in _PAIRS if len(others) else ():
-        rows = others[(batch.index[others] == begin) | (batch.index[others] == end)]
-        batch.kind[rows] = np.where(
-            batch.index[rows] == begin, Kind.LOCK_ACQUIRE, Kind.LOCK_RELEASE
-        )
-        batch.index[rows], batch.tag[rows] = begin, _NO_PARADIGM
+    types = batch.index[others]
+    for begin, end in _PAIRS.items() if len(others) else ():
+        for type, kind in ((begin, Kind.LOCK_ACQUIRE), (end, Kind.LOCK_RELEASE)):
+            rows = others[types == type]
+            batch.kind[rows], batch.index[rows], batch.tag[rows] = kind, begin, _NO_PARADIGM
