@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -166,6 +166,22 @@ class Figure:
     series: Sequence[Series]
     marks: Sequence[Mark] = ()
     caption: str = ""
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """What a page's script needs to let its reader explore a result."""
+
+    kind: Literal["profile", "timeline"]
+    title: str
+    data: dict[str, Any]
+    """Plain values and one-dimensional NumPy arrays."""
+    covers: tuple[str, ...] = ()
+    """The keys of the tables and figures whose content it shows too."""
+
+
+Builder: TypeAlias = Callable[[int], Explorer]
+"""It takes about how many bytes the data may have, once deflated."""
 
 
 @dataclass(frozen=True)

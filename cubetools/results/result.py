@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from cubetools.errors import InputError, suggest
 from cubetools.narrowing import Narrowing, sentence
-from cubetools.results.description import Description, Figure, Finding, Table
+from cubetools.results.description import Builder, Description, Figure, Finding, Table
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from cubetools.formats.experiment import StrPath
     from cubetools.formats.tables.reader import TableColumns
-    from cubetools.results.explorer import Builder
 
 Keyed = TypeVar("Keyed", Table, Figure)
 

@@ -6,7 +6,7 @@ from cubetools.analysis.diff.nodes import Nodes
 from cubetools.analysis.tree.explorer import Measure, tree_data
 from cubetools.analysis.tree.sums import outermost
 from cubetools.arrays import Floats, Mask
-from cubetools.results.explorer import Explorer
+from cubetools.results.description import Explorer
 
 _SIDES = {"delta": "change", "base": "base", "other": "other"}
 

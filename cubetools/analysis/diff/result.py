@@ -15,8 +15,7 @@ from cubetools.analysis.diff.times import Change, Side, Times
 from cubetools.analysis.runs.call_counts import ChangedCalls, changed_calls
 from cubetools.analysis.runs.computation import Factors
 from cubetools.profile.region import Category
-from cubetools.results.description import Description, Table
-from cubetools.results.explorer import Builder
+from cubetools.results.description import Builder, Description, Table
 from cubetools.results.records import record_of
 from cubetools.results.result import Frame, Result
 from cubetools.units import Unit

@@ -18,7 +18,7 @@ from cubetools.formats.output import is_stream, output_file
 from cubetools.formats.tables import Named
 from cubetools.narrowing import Narrow, Narrowing
 from cubetools.quantities import as_fraction, as_seconds
-from cubetools.results.explorer import Builder
+from cubetools.results.description import Builder
 from cubetools.workers import Scheduler, Workers
 
 

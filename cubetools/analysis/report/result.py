@@ -7,8 +7,7 @@ from typing import Any
 
 from cubetools.analysis.diagnosis.diagnose import Diagnosis
 from cubetools.file_names import is_standard_output
-from cubetools.results.description import Description, Finding, Place, Table
-from cubetools.results.explorer import Builder
+from cubetools.results.description import Builder, Description, Finding, Place, Table
 from cubetools.results.records import Field, columns_of, listed, record_of
 from cubetools.results.result import Part, Result
 from cubetools.units import Unit, counted, percent, seconds

@@ -19,7 +19,7 @@ from cubetools.formats.traces import open_for
 from cubetools.model.trace import Trace
 from cubetools.profile.locations import name_workers
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
-from cubetools.results.explorer import Explorer
+from cubetools.results.description import Explorer
 from cubetools.results.result import Part, Result
 from cubetools.signatures import function_name
 from cubetools.trace.arrows import messages

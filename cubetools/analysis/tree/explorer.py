@@ -16,7 +16,7 @@ from cubetools.errors import InputError
 from cubetools.profile.calltree import CallTree
 from cubetools.profile.counters import offered
 from cubetools.profile.region import CATEGORY_NAMES, Category
-from cubetools.results.explorer import Explorer
+from cubetools.results.description import Explorer
 from cubetools.results.records import record_of
 from cubetools.workers import Workers
 

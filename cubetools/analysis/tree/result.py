@@ -12,8 +12,7 @@ from cubetools.arrays import Floats
 from cubetools.profile.metric import IDLE_THREADS
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
-from cubetools.results.description import Description, Table
-from cubetools.results.explorer import Builder
+from cubetools.results.description import Builder, Description, Table
 from cubetools.results.result import Frame, Result
 
 if TYPE_CHECKING:

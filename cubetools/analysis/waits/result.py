@@ -16,8 +16,7 @@ from cubetools.profile.paths import Paths
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 from cubetools.profile.wait_metrics import ALL_WAITS, TITLES
-from cubetools.results.description import Axis, Column, Description, Figure, Series, Table
-from cubetools.results.explorer import Builder
+from cubetools.results.description import Axis, Builder, Column, Description, Figure, Series, Table
 from cubetools.results.records import Field, columns_of
 from cubetools.results.result import Result
 from cubetools.units import Unit

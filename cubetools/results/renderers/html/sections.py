@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from cubetools.results.description import Description, Figure, Finding, Table
-from cubetools.results.explorer import Explorer
+from cubetools.results.description import Description, Explorer, Figure, Finding, Table
 from cubetools.results.renderers import MOST_FIGURES
 from cubetools.results.renderers.html.packing import packed
 from cubetools.results.renderers.html.tables import table_data
