@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from cubetools.arrays import grouped
 from cubetools.errors import InputError
 from cubetools.file_names import user_path
 from cubetools.formats.experiment import StrPath
@@ -80,7 +81,4 @@ def _shared_level(sockets: list[list[_Cpu]]) -> str:
 
 def _grouped(cpus: list[_Cpu], *columns: str) -> list[list[_Cpu]]:
     """In the order of each group's first CPU. A column that is absent divides nothing."""
-    groups: dict[object, list[_Cpu]] = {}
-    for cpu in cpus:
-        groups.setdefault(tuple(map(cpu.get, columns)), []).append(cpu)
-    return list(groups.values())
+    return list(grouped(cpus, lambda cpu: tuple(map(cpu.get, columns))).values())

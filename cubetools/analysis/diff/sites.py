@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 from operator import attrgetter, itemgetter
 from typing import TypeAlias
+
+from cubetools.arrays import grouped
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{4,16}\b")
 _LINE = re.compile(r"(?P<what>[^@]*)@(?P<file>[^@]*):(?P<line>\d{1,9})(?:-\d+)?")
@@ -47,7 +49,7 @@ def without_addresses(name: str) -> str:
 def pair_sites(first: Iterable[Site], second: Iterable[Site]) -> dict[Site, Site]:
     """From the second run's to the first's. Edits move sites, but keep their order."""
     ours, theirs = (
-        _grouped(sorted(each, key=_place), attrgetter("file")) for each in (first, second)
+        grouped(sorted(each, key=_place), attrgetter("file")) for each in (first, second)
     )
     files = [(ours[file], theirs[file]) for file in ours if file in theirs]
     gone, new = _unshared(ours, theirs), _unshared(theirs, ours)
@@ -66,13 +68,6 @@ def _place(site: Site) -> tuple[int, str]:
     return site.position, site.what
 
 
-def _grouped(sites: Iterable[Site], key: Callable[[Site], str]) -> dict[str, list[Site]]:
-    groups = defaultdict(list)
-    for site in sites:
-        groups[key(site)].append(site)
-    return groups
-
-
 def _unshared(
     files: dict[str, list[Site]], others: dict[str, list[Site]]
 ) -> dict[tuple[str, ...], list[Site]]:
@@ -86,7 +81,7 @@ def _unshared(
 def _pair_in_file(first: list[Site], second: list[Site]) -> Pairs:
     if list(map(_place, first)) == list(map(_place, second)):
         return list(zip(first, second, strict=True))
-    ours, theirs = (_grouped(each, attrgetter("what")) for each in (first, second))
+    ours, theirs = (grouped(each, attrgetter("what")) for each in (first, second))
     pairs, few = Pairs(), []
     for one, other in ((ours[what], theirs[what]) for what in ours if what in theirs):
         if len(one) * len(other) <= _MOST_PAIRS:
@@ -109,10 +104,8 @@ def _most_pairs_in_order(first: list[Site], second: list[Site], shifts: Counter[
         for at, other in enumerate(second):
             choices = [before[at + 1], best[at]]
             if one.may_be(other):
-                ((count, support, closeness), pairs), shift = (
-                    before[at],
-                    other.position - one.position,
-                )
+                (count, support, closeness), pairs = before[at]
+                shift = other.position - one.position
                 score = count + 1, support + shifts[shift], closeness - abs(shift)
                 choices.append((score, [*pairs, (one, other)]))
             best[at + 1] = max(choices, key=itemgetter(0))

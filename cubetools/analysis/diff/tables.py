@@ -53,11 +53,8 @@ def categories_table(times: Times) -> Table:
 
 def nodes_table(nodes: Nodes, others: Sequence[Nodes], top: int) -> Table:
     order, tree, status = nodes.ranking, nodes.tree, nodes.status[nodes.ranking]
-    exclusive, inclusive, visits = (
-        nodes.exclusive[order],
-        nodes.inclusive[order],
-        nodes.visits[order],
-    )
+    exclusive, inclusive = nodes.exclusive[order], nodes.inclusive[order]
+    visits = nodes.visits[order]
     shown = min(top, int((np.abs(exclusive.delta) > 0).sum()))
     callers = np.append(tree.names, "")[tree.parent[order]]
     columns = [
