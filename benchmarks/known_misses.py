@@ -23,7 +23,6 @@ KNOWN_MISSES: dict[tuple[str, str], str] = {
     ("report-wide", "pycubexr"): _REPORT,
     ("scaling-tiny", "pycubexr, loading only"): "Each run is analysed, and has little to read.",
     ("tasks-trace", _OTF2_PRINT): _TASK_GRAPH,
-    ("tasks-trace", "peak MB"): _TASK_GRAPH,
     ("tree-compressed", "cube_calltree"): _NUMPY,
     ("tree-large", "pycubexr"): "As JSON, every call path is written out as well.",
     ("waits-blocking", _OTF2_PRINT): _NUMBA,

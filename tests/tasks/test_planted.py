@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cubetools
-from cubetools.analysis.tasks.balance import SAMPLES, makespan
+from cubetools.analysis.tasks.granularity import makespan
 from tests.support.cube_writer import (
     MAX_TIME,
     TIME,
@@ -47,6 +47,12 @@ def test_one_equal_task_for_each_thread_is_enough_until_the_machine_grows(tmp_pa
     assert list(cubetools.tasks(run, threads=16).constructs.verdict) == ["too few"]
 
 
+def test_one_long_task_beside_two_short_ones(tmp_path):
+    run = loop_of_tasks(tmp_path, [10], [3], [0], longest=2.4)
+    # Of 8, 1 and 1 s on two threads, the long one starts a second late in one order of three.
+    assert "idle for 40 %" in cubetools.tasks(run).constructs.reason[0]
+
+
 def test_waiting_beside_plenty_of_tasks(tmp_path):
     starved = loop_of_tasks(tmp_path / "starved", [1.0, 0.01], [9900, 100], [0.005, 0.995])
     busy = loop_of_tasks(tmp_path / "busy", [1.0, 1.0], [5000, 5000], [0.005, 0.005])
@@ -87,9 +93,7 @@ def test_the_target_decides_what_is_too_small(tmp_path, run_json):
 @given(st.integers(1, 64), st.integers(1, 16))
 def test_equal_pieces_go_in_waves(pieces, threads):
     waves = -(-pieces // threads)
-    assert makespan(np.full(SAMPLES, 1 / pieces), threads) == pytest.approx(
-        waves / pieces, rel=0.03
-    )
+    assert makespan([(1 / pieces, 1)], threads) == pytest.approx(waves / pieces, rel=0.03)
 
 
 @given(st.integers(0, 1000), st.integers(100, 400), st.integers(2, 8))
@@ -97,11 +101,24 @@ def test_makespan_matches_scheduling_every_piece(seed, count, threads):
     random = np.random.default_rng(seed)
     pieces = random.lognormal(0, 0.7, count)
     pieces /= pieces.sum()
-    samples = pieces[np.searchsorted(np.cumsum(pieces), (np.arange(SAMPLES) + 0.5) / SAMPLES)]
     ends = []
     for _ in range(30):
         loads = [0.0] * threads
         for piece in random.permutation(pieces).tolist():
             loads[loads.index(min(loads))] += piece
         ends.append(max(loads))
-    assert makespan(samples, threads) == pytest.approx(np.mean(ends), rel=0.06)
+    assert makespan([(each, each) for each in pieces], threads) == pytest.approx(
+        np.mean(ends), rel=0.06
+    )
+
+
+def test_recursions_without_depths_share_one_warning(tmp_path):
+    places = ("a.c:5", "b.c:7")
+    trees = [omp("task", at, 1.0, 100, [omp("create task", at, 1e-4, 99)]) for at in places]
+    calls = [omp("create task", at, 1e-6, 1) for at in places]
+    calls += [omp("task", at, 1.0001, 100) for at in places]
+    root = Node("main", 0.0, 1, [task_holder(*trees), omp("parallel", "a.c:2", 0.0, 1, calls)])
+    path = write_cube(tmp_path, root, threads=1, metrics=(VISITS, TIME))
+    for analyse in (cubetools.tasks, cubetools.cutoff):
+        (warning,) = [each for each in analyse(path).warnings if "no depths" in each]
+        assert "a.c:5 and b.c:7" in warning

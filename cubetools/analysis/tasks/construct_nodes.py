@@ -47,10 +47,8 @@ class ConstructNodes:
         self._ends_round = self.is_waiting & ~tree.where(is_depend_wait) & (tree.parent >= 0)
         waits = np.where(is_top, visits, 0)
         np.maximum.at(waits, tree.parent[self._ends_round], visits[self._ends_round])
-        team = np.where(
-            tree.in_parallel & ~self._on_one_thread, profile.locations.threads_per_rank, 1
-        )
-        self._most_waits = np.where(tree.in_task, waits, waits / team)
+        is_shared = tree.in_parallel & ~self._on_one_thread & ~tree.in_task
+        self._most_waits = np.where(is_shared, waits / profile.locations.threads_per_rank, waits)
         """The most visits of the top caller, or of any caller's wait. Outside tasks, by thread."""
         for level in tree.by_level:
             inner = level[~is_top[level]]
@@ -76,9 +74,8 @@ class ConstructNodes:
         tree, inside = self.tree, np.zeros(len(self.tree), np.bool_)
         sites = np.concatenate([self.sites(each) for each in constructs])
         sites = sites[(tree.in_parallel & ~tree.in_task)[sites]]
-        for top in np.unique(
-            tree.nearest(tree.is_parallel | tree.tops(self._on_one_thread))[sites]
-        ):
+        tops = tree.nearest(tree.is_parallel | tree.tops(self._on_one_thread))
+        for top in np.unique(tops[sites]):
             inside[top : tree.end[top]] = True
         return inside, bool(self._on_one_thread[sites].all())
 

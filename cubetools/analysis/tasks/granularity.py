@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.tasks.balance import SAMPLES, makespan
 from cubetools.analysis.tasks.cost import Cost, creation_cost, uninstrumented_work
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.recursions import Recursion
@@ -32,6 +31,9 @@ _NEGLIGIBLE = 0.01
 _FAR_MORE = 4
 _MOSTLY_UNDEFERRED = 0.85
 _MOST_CREATIONS = 0.9
+# So few tasks are scheduled one by one, in so many orders.
+_FEW_TASKS, _ORDERS = 64, 256
+_TINY = 1e-9
 
 
 @dataclass(eq=False)
@@ -144,12 +146,14 @@ class Judgement:
             expected = math.ceil(round(tasks, 1) / self.threads) / tasks
         else:
             share = construct.total_s / rounds / time_s
-            sizes = np.full(SAMPLES, 1 / SAMPLES / self.threads)
-            sizes[: round(SAMPLES * share)] = min(mean, 1.0)
-            usual = makespan(sizes, self.threads)
-            sizes[: math.ceil(SAMPLES * longest)] = longest
+            rest = max(share - longest, 0)
+            # Of several rounds, it is not known how many tasks the one with the longest had.
+            others = (rest / max(construct.tasks - 1, 1) if rounds == 1 else mean, rest)
+            # The pool's other constructs are taken to divide evenly.
+            usual = makespan([(mean, share), (0, 1 - share)], self.threads)
+            worst = makespan([(longest, longest), others, (0, 1 - longest - rest)], self.threads)
             # The longest task is known to have run in one round only.
-            expected = usual + (makespan(sizes, self.threads) - usual) / rounds
+            expected = usual + (worst - usual) / rounds
         idling = 1 - 1 / (expected * self.threads)
         if self.threads == self.stats.threads:
             return min(idling, self.stats.times_of(construct).idle_share)
@@ -248,6 +252,25 @@ def judge_constructs(
             found[each].pool = pool
             found[each].judge()
     return found
+
+
+def makespan(work: Sequence[tuple[float, float]], threads: int) -> float:
+    """The expected time for a work of 1, in random order. It has tasks' sizes with their shares."""
+    sizes, shares = np.maximum(work, _TINY).T
+    counts = np.maximum(np.round(shares / sizes), 1).astype(np.int64)
+    if counts.sum() <= _FEW_TASKS:
+        tasks = np.repeat(shares / counts, counts)
+        loads = np.zeros((_ORDERS, min(threads, len(tasks))))
+        for task in np.random.default_rng(0).permuted(np.tile(tasks, (_ORDERS, 1)), axis=1).T:
+            loads[np.arange(_ORDERS), loads.argmin(axis=1)] += task
+        return float(loads.max(axis=1).mean())
+    # When one thread finds no more task, each other is at a random point of the work. The run
+    # lasts until the longest of their remainders is done.
+    times = np.geomspace(_TINY, sizes.max(), 4096)
+    chance_done = np.minimum(times[:, None] / sizes, 1) @ shares
+    longest = np.trapezoid(1 - chance_done ** (threads - 1), times)
+    remainders = (threads - 1) * (sizes @ shares) / 2
+    return float(np.clip((1 - remainders) / threads + longest, sizes.max(), 1))
 
 
 def _round_number(value: float) -> int:

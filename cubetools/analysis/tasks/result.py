@@ -12,6 +12,7 @@ from cubetools.analysis.tasks.findings import no_tasks, task_findings
 from cubetools.analysis.tasks.granularity import Judgement
 from cubetools.analysis.tasks.remeasure import Withheld
 from cubetools.analysis.tasks.statistics import DEPTH, Flaw, places
+from cubetools.arrays import grouped
 from cubetools.results.description import Description
 from cubetools.results.records import record_of
 from cubetools.results.result import Frame, Result
@@ -84,6 +85,8 @@ def withheld(run: Assessment) -> Iterator[Withheld]:
     for flaw in Flaw:
         if flawed := [each for each in run.stats.constructs if each.flaw is flaw]:
             yield Withheld(f"No verdict on {places(flawed)}", flaw)
-    for each in run.recursions:
-        if each.flaw and each.flaw in _OF_DEPTHS:
-            yield Withheld(f"No table by depth for {each.place}", each.flaw, each.evidence)
+    lacking = [each for each in run.recursions if each.flaw in _OF_DEPTHS]
+    for (why, evidence), alike in grouped(lacking, lambda e: (e.flaw, e.evidence)).items():
+        assert why
+        place = places([each for recursion in alike for each in recursion.constructs])
+        yield Withheld(f"No table by depth for {place}", why, evidence)

@@ -5,7 +5,6 @@ Times are seconds, summed over all threads and ranks, and NaN where they are unk
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
@@ -17,7 +16,7 @@ import numpy as np
 
 from cubetools.analysis.tasks.directives import place_of
 from cubetools.analysis.tasks.task_graph import TaskGraph
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Ints, Mask, grouped
 from cubetools.narrowing import Narrowing
 from cubetools.profile.calltree import Parameter
 from cubetools.profile.region import Region
@@ -94,6 +93,7 @@ class Construct:
     """How often, over all ranks, a fresh set of its tasks was started and waited for."""
     time_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
     created_by_thread: Floats = field(default_factory=lambda: np.full(1, np.nan))
+    """A trace counts only those that are created outside tasks."""
     taskwaits: float = 0.0
     undeferred: float = 0.0
     """So many of its tasks ran at once, inside their creation, though the queue had room."""
@@ -325,7 +325,4 @@ def linked_groups(links: Mapping[Construct, Iterable[Hashable]]) -> list[list[Co
     for construct, keys in links.items():
         for key in keys:
             leaders[leader(construct)] = leader(key)
-    groups = defaultdict(list)
-    for construct in links:
-        groups[leader(construct)].append(construct)
-    return list(groups.values())
+    return list(grouped(links, leader).values())

@@ -218,11 +218,10 @@ def _span_tables(stats: TaskStatistics, span: CriticalPath, shown: list[int]) ->
     constructs = stats.constructs
     if span.span_source == "graph":
         work_s = [max(each.time_s - each.library_s, 0) for each in constructs]
+        names, places = [e.region.name for e in constructs], [e.place for e in constructs]
         columns = [
-            Column("name", "", Unit.TEXT, [*(e.region.name for e in constructs), _OUTSIDE_TASKS]),
-            Column(
-                "place", "construct", Unit.TEXT, [*(e.place for e in constructs), _OUTSIDE_TASKS]
-            ),
+            Column("name", "", Unit.TEXT, [*names, _OUTSIDE_TASKS]),
+            Column("place", "construct", Unit.TEXT, [*places, _OUTSIDE_TASKS]),
             Column("work_s", "work", Unit.SECONDS, [*work_s, max(span.work_s - sum(work_s), 0)]),
             Column("tasks", "tasks on path", Unit.COUNT, [*span.path_tasks[:-1].tolist(), None]),
             Column("time_s", "time on path", Unit.SECONDS, span.path_s),
@@ -233,14 +232,13 @@ def _span_tables(stats: TaskStatistics, span: CriticalPath, shown: list[int]) ->
         note += replay_note(stats.traced_s, stats.replayed_s)
         yield Table("critical_path", "Critical path", columns, note, [*shown, len(constructs)])
     with np.errstate(invalid="ignore"):
-        columns = [
-            Column("rank", "rank", Unit.INDEX, span.ranks),
-            Column("work_s", "work", Unit.SECONDS, span.work_by_rank_s),
-            Column("span_s", "span", Unit.SECONDS, span.span_by_rank_s),
-            Column(
-                "parallelism", "parallelism", Unit.NUMBER, span.own_by_rank_s / span.span_by_rank_s
-            ),
-        ]
+        parallelism = span.own_by_rank_s / span.span_by_rank_s
+    columns = [
+        Column("rank", "rank", Unit.INDEX, span.ranks),
+        Column("work_s", "work", Unit.SECONDS, span.work_by_rank_s),
+        Column("span_s", "span", Unit.SECONDS, span.span_by_rank_s),
+        Column("parallelism", "parallelism", Unit.NUMBER, parallelism),
+    ]
     yield Table("ranks", "Work and span by rank", columns, detail=True)
 
 

@@ -1,6 +1,5 @@
 """One recommendation for each recursion in one or more measurements."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from cubetools.analysis.tasks.cost import creation_cost
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.recursions import Levels, Recursion, find_recursions
 from cubetools.analysis.tasks.statistics import TaskStatistics
+from cubetools.arrays import grouped
 
 # Taking a task from a queue and ending it costs about as much again as creating it.
 COST_OVER_CREATION = 2.0
@@ -24,10 +24,8 @@ _LEAST_SLOWDOWN = 1.5
 def recommend(
     runs: Sequence[TaskStatistics], goal: Goal, warnings: list[str]
 ) -> list[Recommendation]:
-    by_places = defaultdict(list)
-    for stats in runs:
-        for recursion in find_recursions(stats):
-            by_places[tuple(each.place for each in recursion.constructs)].append(recursion)
+    recursions = (each for stats in runs for each in find_recursions(stats))
+    by_places = grouped(recursions, lambda each: tuple(one.place for one in each.constructs))
     return [_combine(found, goal, warnings) for found in by_places.values()]
 
 

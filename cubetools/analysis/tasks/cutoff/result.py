@@ -21,10 +21,10 @@ from cubetools.analysis.tasks.findings import findings_beside_advice, no_tasks, 
 from cubetools.analysis.tasks.goal import Goal
 from cubetools.analysis.tasks.recursions import Levels
 from cubetools.analysis.tasks.remeasure import Withheld
-from cubetools.analysis.tasks.statistics import Flaw, TaskStatistics
+from cubetools.analysis.tasks.statistics import Flaw, TaskStatistics, places
 from cubetools.errors import InputError
 from cubetools.results.description import Column, Description, Figure, Finding, Table
-from cubetools.results.records import listed, record_of
+from cubetools.results.records import record_of
 from cubetools.results.result import Frame, Result
 from cubetools.units import Unit
 
@@ -95,10 +95,9 @@ class CutoffResult(Result):
 
         rows = self._records
         ranges = [each["safe_range"] or [None, None] for each in rows]
+        names = ["; ".join(each["constructs"]) for each in rows]
         columns = [
-            Column(
-                "constructs", "constructs", Unit.TEXT, ["; ".join(e["constructs"]) for e in rows]
-            ),
+            Column("constructs", "constructs", Unit.TEXT, names),
             column("threads", "threads", Unit.COUNT),
             column("cutoff", "cut-off", Unit.INDEX),
             Column("safe_low", "from", Unit.INDEX, [low for low, _ in ranges]),
@@ -172,8 +171,8 @@ def analyse_runs(runs: Sequence[TaskStatistics], goal: Goal, crashed: list[Path]
     found = recommend(runs, goal, warnings)
     found.sort(key=lambda each: 1 if each.flaw else -(each.stake_s or 0))
     for flaw in Flaw:
-        if flawed := [each.place for each in found if each.flaw is flaw]:
-            warnings.append(Withheld(_NO_CUTOFF + listed(flawed, most=3), flaw).warning)
+        if flawed := [one for each in found if each.flaw is flaw for one in each.constructs]:
+            warnings.append(Withheld(_NO_CUTOFF + places(flawed), flaw).warning)
     advised, others = [each for each in found if isinstance(each, Advice)], []
     for each in advised[:_MOST_IN_DETAIL]:
         warnings.append(each.cost.caveat)

@@ -83,7 +83,8 @@ def _count(
                 continue
             child = tasks[then].construct
             pairs[creator, child].created += 1
-            by_thread[child, implicits[implicit].location] += 1
+            if creator == IMPLICIT:
+                by_thread[child, implicits[implicit].location] += 1
             if opener < 0:
                 opener, batch = child, batch + 1
             of_child = counts[child]

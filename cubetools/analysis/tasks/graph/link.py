@@ -12,6 +12,7 @@ from cubetools.arrays import Int32s, Ints, Mask
 from cubetools.errors import InputError
 from cubetools.model.trace import Trace
 from cubetools.runtime.kernels import inlined, kernel
+from cubetools.trace.rows import find_sorted
 
 MOST_STEPS, _LATEST = 2**31 - 1, 2**63 - 1
 # Score-P numbers a thread's tasks without gaps. This leaves room for tools that share a counter.
@@ -49,9 +50,8 @@ def link(trace: Trace, threads: Sequence[ThreadTasks]) -> TaskGraph:
     if _descend(implicits["task"][kept], tasks, steps, order) != len(order):
         raise UnfollowableError(Status.MISSING)
     # Only a team can show libgomp's taskwait. OMPT, with no creation times, is never libgomp.
-    may_be_libgomp = len(kept) > len(first) and any(
-        each.by_construct["creation"].any() for each in threads
-    )
+    is_timed = any(each.by_construct["creation"].any() for each in threads)
+    has_team, has_stolen = len(kept) > len(first), any(each.totals["steals"] for each in threads)
     return TaskGraph(
         tasks=tasks,
         steps=steps,
@@ -64,7 +64,7 @@ def link(trace: Trace, threads: Sequence[ThreadTasks]) -> TaskGraph:
         # A worker may leave a barrier only when it is next needed, so the first one sets the end.
         end=implicits["end"][kept[first]],
         bulks=np.zeros(len(tasks), np.uint8),
-        waits_take_any_task=not may_be_libgomp or any(each.totals["steals"] for each in threads),
+        waits_take_any_task=has_stolen or not (is_timed and has_team),
     )
 
 
@@ -142,16 +142,6 @@ def _move_late_work(implicits: Records, interval: Ints, late: Ints) -> None:
 
 
 @inlined
-def _first_not_below(rising: Ints, key: int) -> int:
-    """A kernel that calls `numpy.searchsorted` would load SciPy in every run."""
-    low, high = 0, len(rising)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rising[middle] < key else (low, middle)
-    return low
-
-
-@inlined
 def _implicit_around(implicits: Records, tasks: Records, task: int, implicit: int) -> int:
     """The implicit task in which a task ran, given that of the task which ended next."""
     if tasks[task].construct == IMPLICIT:
@@ -177,9 +167,8 @@ def _creator(implicits: Records, interval: Ints, by_key: Any, implicit: int, tas
     if _has_created(implicits[implicit], task):
         return implicit
     for shift in (0, 1, -1):
-        key = interval[implicit] + shift << 32 | task.creator
-        at = _first_not_below(keys, key)
-        if at < len(keys) and keys[at] == key:
+        at = find_sorted(keys, interval[implicit] + shift << 32 | task.creator)
+        if at >= 0:
             found = implicits[creators[at]]
             if found.team == implicits[implicit].team and _has_created(found, task):
                 return int(creators[at])

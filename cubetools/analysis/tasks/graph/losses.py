@@ -1,6 +1,5 @@
 """Why threads were idle, from snapshots of what all threads of a rank did at the same instant."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from cubetools.analysis.tasks.graph.span import STRETCHES, Stretch
 from cubetools.analysis.tasks.sizing import LONGEST_PREEMPTION_S, may_be_preempted
 from cubetools.analysis.tasks.statistics import SLOWEST_DISPATCH_S, Construct, Holdup, Loss
 from cubetools.analysis.tasks.task_graph import IMPLICIT, Records, TaskGraph
-from cubetools.arrays import Floats, Ints, Mask
+from cubetools.arrays import Floats, Ints, Mask, grouped
 from cubetools.profile.region import Region
 
 # With fewer, a share of the time is uncertain by more than five points.
@@ -46,16 +45,13 @@ class LossFinder:
         """In the constructs' barrier intervals. `path_s` is like `LongestChains.by_interval_s`."""
         holdups = _holdups_by_stretch(members, path_s)
         task_s = sum(each.time_s for each in members) / sum(each.tasks for each in members)
-        found = defaultdict(list)
-        for snapshots in self._by_team(chosen):
-            for loss in self._losses(snapshots, holdups, task_s):
-                found[loss.holdup].append(loss)
+        found = [loss for at in self._by_team(chosen) for loss in self._losses(at, holdups, task_s)]
         # The whole span is laid to what makes up most of it.
         if path_s.any():
             most = Holdup(int(np.bincount(holdups.ravel(), path_s.ravel()).argmax()))
-            found[most].append(Loss(most, serial_s=float(path_s.sum())))
+            found.append(Loss(most, serial_s=float(path_s.sum())))
         ranks, means = len(np.unique(self.graph.rank[chosen])), []
-        for losses in found.values():
+        for losses in grouped(found, lambda each: each.holdup).values():
             mean = max(losses, key=lambda each: each.idle_s)
             times_s = [(each.idle_s, each.stalled_s, each.serial_s) for each in losses]
             mean.idle_s, mean.stalled_s, mean.serial_s = np.sum(times_s, axis=0) / ranks

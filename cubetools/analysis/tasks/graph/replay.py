@@ -49,11 +49,10 @@ class Setting(NamedTuple):
     skips_leaves: bool = False
 
 
-_LINKS = ("task", "step", "parent", "group", "newest", "sibling", "before", "after")
+_NUMBERS = ("task", "step", "pending", "unstarted")
+_LINKS = ("parent", "group", "newest", "sibling", "before", "after")
 _FLAGS = ("is_hosted", "is_asleep", "holds_thread", "is_done")
-_SLOT = np.dtype(
-    [(name, "i4") for name in (*_LINKS, "pending", "unstarted")] + [(name, "?") for name in _FLAGS]
-)
+_SLOT = np.dtype([(name, "i4") for name in _NUMBERS + _LINKS] + [(name, "?") for name in _FLAGS])
 """A hosted task runs on the thread of its waiting parent.
 
 A taskgroup uses `parent` for its owner, `group` for the one around it, and `pending`.
@@ -71,15 +70,13 @@ class Replayer:
         self._arrays = (graph.tasks, graph.steps, graph.bulks, treatments)
         self._intervals = (graph.implicits, graph.bounds, np.flatnonzero(chosen))
         # Slots are reused, so little of this memory is ever touched.
-        self._slots = np.empty(len(graph.steps) + 1, _SLOT)
-        self._heap = (np.empty(len(graph.tasks) + 1), np.empty(len(graph.tasks) + 1, np.int64))
+        heap = (np.empty(len(graph.tasks) + 1), np.empty(len(graph.tasks) + 1, np.int64))
+        self._state = (np.zeros(1, _RUN), np.empty(len(graph.steps) + 1, _SLOT), heap)
 
     def run(self, setting: Setting) -> tuple[float, float]:
         """The time of the slowest rank, and the longest stretch of work of an explicit task."""
-        time_s, run = np.zeros(len(self._ranks)), np.zeros(1, _RUN)
-        longest_s = _replay(
-            self._arrays, self._intervals, setting, run, self._slots, self._heap, time_s
-        )
+        time_s = np.zeros(len(self._ranks))
+        longest_s = _replay(self._arrays, self._intervals, setting, self._state, time_s)
         return float(np.bincount(self._ranks, time_s).max()), longest_s
 
 
@@ -159,14 +156,6 @@ def _noise(step: int, seed: int) -> float:
 
 
 @inlined
-def _is_leaf(task: Any, steps: Records) -> bool:
-    at = task.first_step
-    while END < steps[at].then < 0:
-        at += 1
-    return bool(steps[at].then <= END and task.construct != IMPLICIT)
-
-
-@inlined
 def _work(slot: Any, arrays: Any, setting: Setting) -> float:
     """Moves on to the next step that others can notice, and gives the time until then."""
     tasks, steps, bulks, treatments = arrays
@@ -187,9 +176,10 @@ def _work(slot: Any, arrays: Any, setting: Setting) -> float:
         elif then != TASKWAIT or slot.pending:
             break
         slot.step += 1
-    task = tasks[slot.task]
-    if setting.skips_leaves and treatments[task.construct] == Treatment.CUT:
-        work_s = 0.0 if _is_leaf(task, steps) else work_s
+    construct = tasks[slot.task].construct
+    is_skipped = setting.skips_leaves and construct != IMPLICIT and bulks[slot.task] == 0
+    if is_skipped and treatments[construct] == Treatment.CUT:
+        work_s = 0.0
     return float((work_s + cost_s) * (1 + setting.jitter * _noise(slot.step, setting.seed)))
 
 
@@ -240,14 +230,13 @@ def _wait(run: Any, slots: Records, slot: Any, then: int, takes_any_task: bool) 
 
 
 @kernel
-def _replay(
-    arrays: Any, where: Any, setting: Any, state: Records, slots: Records, heap: Any, time_s: Floats
-) -> float:
+def _replay(arrays: Any, where: Any, setting: Setting, state: Any, time_s: Floats) -> float:
     """Fills in the time of each interval, and gives the longest stretch of work."""
     tasks, steps = arrays[:2]
     implicits, bounds, chosen = where
     dispatch_s, takes_any_task = setting.dispatch_s, setting.waits_take_any_task
-    run, queue, longest_s = state[0], slots[_NONE], 0.0
+    runs, slots, heap = state
+    run, queue, longest_s = runs[0], slots[_NONE], 0.0
     for entry, interval in enumerate(chosen):
         run.used, run.spare, run.idle, now = -1, _NONE, setting.threads, 0.0
         _take_slot(run, slots, _NONE, _NONE)
