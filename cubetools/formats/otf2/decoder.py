@@ -249,6 +249,19 @@ def decode(
         if type == Record.ENTER or type == Record.LEAVE:
             id, position = _number(data, position + 1, big)
             put_row(out, row, time, _KINDS[type], _defined(ids.regions, id), 0, 0)
+        elif type == Record.SEND or type == Record.RECV:
+            # These are so common that going by their layout would slow whole commands by a tenth.
+            at, position = _extent(data, position, big)
+            if position > end:
+                break
+            peer, at = _number(data, at, big)
+            id, at = _number(data, at, big)
+            out.details[TAG, np.uint64(row)], at = _number(data, at, big)
+            size, at = _number(data, at, big)
+            out.details[REQUEST, np.uint64(row)], ref = -1, _look_up(ids.communicators, id)
+            put_row(out, row, time, _KINDS[type], ref, peer, max(size, 0))
+            if at > position:
+                raise MalformedError("a record is malformed")
         else:
             at, position = _extent(data, position, big)
             if position > end:
