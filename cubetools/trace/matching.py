@@ -48,7 +48,8 @@ OPERATION = np.dtype(
         # of the other. Paraver's receives have both times, and neither event.
         ("start", np.int64),
         ("end", np.int64),
-    ]
+    ],
+    align=True,
 )
 
 _BLOCKING = -1
@@ -94,7 +95,7 @@ class OperationLog:
         self._stop = int(trace.end + 1 if stop is None else stop)
         self._has_arrivals = trace.format == "paraver"
         self._latest, self._by_request = np.empty(0, OPERATION), np.empty(0, np.int32)
-        self._queues = PathTable.empty(0)
+        self.queues = PathTable.empty(0)
         self._earlier: Any = np.zeros(0, np.int64)
         self._kept = np.empty(0, fields)
         self._location = self._events = self._used = self._ordered = self._reserved = 0
@@ -108,13 +109,13 @@ class OperationLog:
         events = np.arange(self._events, self._events + count) if events is None else events
         self._location, self._events = batch.location, self._events + count
         room = 2 * count if self._has_arrivals else count
-        self._queues = self._queues.with_room(room)
+        self.queues = self.queues.with_room(room)
         if self._used + room > len(self._latest):
             self._make_room(room)
             indexed = 0
         starts = np.full(count, -1)
         columns = batch.location, events, *batch[1:6], tuple(batch.details), self._has_arrivals
-        memory = self._latest, self._by_request, self._queues, indexed, self._used, self._ordered
+        memory = self._latest, self._by_request, self.queues, indexed, self._used, self._ordered
         self._used, self._ordered = _link(columns, self._start, self._stop, memory, starts)
         return starts
 
@@ -128,7 +129,7 @@ class OperationLog:
     def finish(self) -> tuple[Records, Queues]:
         """The window's operations, in their order."""
         self._keep(np.arange(self._used))
-        own, named = self._kept[: self._ordered], self._queues.used[_FIRST_NUMBER:]
+        own, named = self._kept[: self._ordered], self.queues.used[_FIRST_NUMBER:]
         tag, kind = np.divmod(named["value"], 256)
         location = np.full(len(named), self._location)
         keys = np.column_stack([location, kind, named["parent"], named["label"], tag])
@@ -137,7 +138,8 @@ class OperationLog:
     def _make_room(self, room: int) -> None:
         """Of the latest operations, only the open ones stay."""
         is_open = self._latest["is_open"][: self._used]
-        self._keep(np.flatnonzero(~is_open))
+        if self._used:
+            self._keep(np.flatnonzero(~is_open))
         still_open = self._latest.compress(is_open)
         self._used = len(still_open)
         if 2 * self._used + room > len(self._latest):
@@ -146,19 +148,28 @@ class OperationLog:
         self._by_request = np.full(2 << len(self._latest).bit_length(), -1, np.int32)
 
     def _keep(self, rows: Ints) -> None:
-        if len(self._earlier) < self._queues.size[0]:
-            self._earlier = longer(self._earlier, 2 * self._queues.size[0])
-        own, more = self._latest, self._ordered - self._reserved
-        np.add.at(self._earlier, own["queue"][rows[own["time"][rows] < self._start]], 1)
+        if len(self._earlier) < self.queues.size[0]:
+            self._earlier = longer(self._earlier, 2 * self.queues.size[0])
+        own, more = self._latest[: self._used], self._ordered - self._reserved
         self._kept, self._reserved = with_room(self._kept, self._reserved, more), self._ordered
-        rows = rows[own["order"][rows] >= 0]
-        order = own["order"][rows]
-        for name in self._kept.dtype.names or ():
-            self._kept[name][order] = own[name][rows]
-        self.look_at(own, rows)
+        narrow = own[list(self._kept.dtype.names or ())].astype(self._kept.dtype)
+        self.look_at(own, _file(own, narrow, rows, self._start, self._earlier, self._kept))
 
     def look_at(self, operations: Records, rows: Ints) -> None:
         """A subclass sees each of the window's operations once here, with all its fields."""
+
+
+@kernel
+def _file(operations: Any, narrow: Any, rows: Ints, start: int, earlier: Ints, kept: Any) -> Ints:
+    """Counts the operations before the window, and keeps those inside, whose rows it returns."""
+    count = 0
+    for row in rows:
+        own = operations[row]
+        if own.time < start:
+            earlier[own.queue] += 1
+        if own.order >= 0:
+            kept[own.order], rows[count], count = narrow[row], row, count + 1
+    return rows[:count]
 
 
 @inlined
@@ -276,7 +287,7 @@ class Channels:
 
     def lengths(self, queue: Int32s) -> Ints:
         """How many of the operations each end has."""
-        return np.bincount(self.end, np.bincount(queue, minlength=len(self.end))).astype(np.int64)
+        return _lengths(queue, self.end, len(self.channel))
 
     def least(self, values: Ints) -> Ints:
         """For each end, the least value at any end of its channel."""
@@ -331,6 +342,14 @@ def _children(table: PathTable, parents: Ints, labels: Ints, values: Ints) -> In
     for row in range(len(numbers)):
         numbers[row] = child(table, parents[row], labels[row], values[row])
     return numbers
+
+
+@kernel
+def _lengths(queue: Int32s, end: Ints, ends: int) -> Ints:
+    counts = np.zeros(ends, np.int64)
+    for own in queue:
+        counts[end[own]] += 1
+    return counts
 
 
 @kernel

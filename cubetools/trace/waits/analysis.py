@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ class Dependences:
         begins = np.flatnonzero(graph.steps["call"] == Call.WORKER_BEGIN)
         is_worker[graph.location[graph.steps["place"][begins[graph.first_edge[begins] > 0]]]] = True
         workers = np.bincount(ranks, is_worker & ~self.is_main).astype(np.int64)
-        return np.asarray(workers[ranks] * self.is_main)
+        return np.where(self.is_main, workers[ranks], 0)
 
     @cached_property
     def category(self) -> Ints:
@@ -104,7 +104,7 @@ class Dependences:
     @cached_property
     def run_time_s(self) -> float:
         """Of the longest main thread, without start-up."""
-        ticks = self.own_ticks[0] * (self.category != Category.STARTUP)
+        ticks = np.where(self.category == Category.STARTUP, 0, self.own_ticks[0])
         by_location = np.bincount(self.graph.location, ticks, len(self.is_main))
         return float(by_location[self.is_main].max(initial=0)) / self.trace.ticks_per_second
 
@@ -158,7 +158,7 @@ def find_dependences(trace: Trace, workers: Workers) -> Dependences:
     counts = graph.counts[0]
     if counts["violation_ticks"] > _HARMLESS_VIOLATIONS * graph.ticks[_WAITS].sum():
         before = steps["enter"].copy()
-        gap = correct_clocks(graph, causal_order(graph), lines.profile.locations.rank)
+        gap = correct_clocks(graph, lines.profile.locations.rank)
         gap_s, moved = gap / trace.ticks_per_second, steps["enter"] - before
         ends["time"][pairs.sends] += moved[ends["start"][pairs.sends]]
         ends["time"][pairs.receives] += moved[ends["end"][pairs.receives]]
@@ -194,11 +194,7 @@ def with_wait_metrics(found: Dependences, workers: Workers) -> Profile:
     function = np.append(0, profile.tree.region + 1)[path].astype(np.int32)
     compared = function if found.unsound["missing_leaves"] else path
     compared = np.where(is_poll[found.node], 0, compared)
-    order, idlers = found.order, found.idlers
-
-    def costs(is_standard: bool) -> Floats:
-        return delay_costs(graph, order, path if is_standard else compared, idlers, is_standard)
-
+    costs = partial(delay_costs, graph, found.order, found.idlers, path, compared)
     standard, caused = Workers(workers.jobs).map(costs, [True, False], "Following the waits")
     ticks[[ROW[name] for name in names.DELAY_COSTS]] = standard
     ticks[ROW[names.CAUSED]] = caused.sum(axis=0)

@@ -4,21 +4,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from cubetools.arrays import Int32s, Ints
-from cubetools.trace.waits.graph import Graph, meetings
+from cubetools.arrays import Ints
+from cubetools.trace.waits.graph import Graph, causal_order, meetings
 from cubetools.trace.waits.replay import catch_up
 
 _MOST_MEETINGS = 512
 _ROUNDS = 3
 
 
-def correct_clocks(graph: Graph, order: Int32s, ranks: Ints) -> int:
+def correct_clocks(graph: Graph, ranks: Ints) -> int:
     """Changes the steps' times, and returns the widest gap between two clocks.
 
     Ranks leave a barrier together, which gives each clock's offset and drift. A clock that is still
     behind a message then jumps ahead. Times within a call and a stretch stay as they are.
     """
-    enter, leave = graph.steps["enter"], graph.steps["leave"]
+    order, enter, leave = causal_order(graph), graph.steps["enter"], graph.steps["leave"]
     mains = np.flatnonzero(np.diff(ranks, prepend=-1, append=-1))
     processes = [slice(*graph.first_step[list(each)]) for each in pairwise(mains)]
     moved = np.zeros(len(processes), np.int64)

@@ -12,6 +12,7 @@ from cubetools.arrays import Floats, Int32s, Ints
 from cubetools.profile import wait_metrics as names
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.paths import PathTable, child
+from cubetools.trace.rows import count_below
 from cubetools.trace.waits.calls import Call
 from cubetools.trace.waits.graph import Graph, location_of, times_of
 
@@ -35,13 +36,14 @@ class _Sums(NamedTuple):
 
 
 def delay_costs(
-    graph: Graph, order: Int32s, path_of: Int32s, idlers: Ints, is_standard: bool
+    graph: Graph, order: Int32s, idlers: Ints, path: Int32s, compared: Int32s, is_standard: bool
 ) -> Floats:
     """Short-term and then long-term costs, by kind and place. Without `is_standard`, one kind.
 
     `idlers` are, for each location, the threads that idle while it is outside parallel regions.
+    Places are told apart by their `path` as Scalasca does, or else by `compared`.
     """
-    waits = graph.standard_waits if is_standard else graph.all_waits
+    waits, path_of = (graph.standard_waits, path) if is_standard else (graph.all_waits, compared)
     waiters = order[((waits["ticks"] > 0) | (waits["cause"] > 0))[order]]
     pairs = PathTable.empty(0).with_room(min(len(waiters), len(graph.first_step) ** 2))
     since = _last_meetings(graph, waits, order, len(waiters), pairs, is_standard)
@@ -62,13 +64,9 @@ def delay_costs(
 @inlined
 def _member_on(graph: Graph, group: int, location: int) -> int:
     """The step with which a location took part in a collective, or -1."""
-    low = graph.groups[group].first
-    high = stop = low + graph.groups[group].size
-    while low < high:
-        middle = (low + high) // 2
-        is_before = graph.members[middle] < graph.first_step[location]
-        low, high = (middle + 1, high) if is_before else (low, middle)
-    step = graph.members[min(low, stop - 1)]
+    own = graph.groups[group]
+    members: Any = graph.members[own.first : own.first + own.size]
+    step = members[min(count_below(members, graph.first_step[location]), own.size - 1)]
     is_member = location_of(graph, step) == location and graph.synchronised[step] == group
     return int(step) if is_member else -1
 

@@ -11,6 +11,7 @@ from cubetools.arrays import Floats, Int32s, Ints, int_record
 from cubetools.profile.wait_metrics import TITLES
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.paths import Records
+from cubetools.trace.rows import count_below
 from cubetools.trace.waits.timelines import Timelines
 
 WAIT = np.dtype([("ticks", "f4"), ("cause", "i4"), ("kind", "u1")])
@@ -82,15 +83,14 @@ def meetings(graph: Graph, ranks: int) -> Int32s:
 
 
 @kernel
-def steps_at(steps: Any, first_step: Ints, locations: Ints, times: Ints) -> Ints:
+def steps_at(enter: Ints, first_step: Ints, locations: Ints, times: Ints) -> Ints:
     """On each location, the last call that has begun by its time, or -1."""
     found = np.empty(len(times), np.int64)
     for at, location in enumerate(locations):
-        low, high = first_step[location], first_step[location + 1] - 1
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if steps[middle].enter <= times[at] else (low, middle)
-        found[at] = low - 1 if low > first_step[location] + 1 else -1
+        # A location's first and last steps are no calls.
+        first = first_step[location]
+        begun = count_below(enter[first + 1 : max(first_step[location + 1] - 1, 0)], times[at] + 1)
+        found[at] = first + begun if begun else -1
     return found
 
 

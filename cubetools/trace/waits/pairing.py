@@ -1,6 +1,7 @@
 """Finds the steps at the ends of each message, and the members of each collective."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,10 +157,8 @@ def _messages(is_send: Mask, numbers: Int32s) -> tuple[Int32s, Int32s]:
 def _probed(lines: Timelines, lone: Records, receivers: Ints) -> Ints:
     """Score-P records no receive after MPI_Mprobe. A lone send that ends a probe is its message."""
     steps, sends, ranks = lines.steps, lone["start"], receivers[lone["queue"]]
-    sent = steps["enter"][sends]
-    probes = steps_at(
-        steps, lines.first_step, lines.profile.locations.rank.searchsorted(ranks), sent
-    )
+    sent, locations = steps["enter"][sends], lines.profile.locations.rank.searchsorted(ranks)
+    probes = steps_at(steps["enter"], lines.first_step, locations, sent)
     is_probe = np.isin(steps["call"][probes], (Call.PROBE, Call.POLLING_PROBE))
     is_probe &= (ranks >= 0) & (sent <= steps["leave"][probes])
     return np.column_stack([probes[is_probe], sends[is_probe]])
@@ -168,12 +167,13 @@ def _probed(lines: Timelines, lone: Records, receivers: Ints) -> Ints:
 def _located(lines: Timelines) -> tuple[Any, Any]:
     """Paraver has a message's times, and not its calls. Each send is followed by its receive."""
     steps, sends, receives = lines.steps, lines.ends[::2], lines.ends[1::2]
+    step_at = partial(steps_at, steps["enter"], lines.first_step)
     receiver, posted, arrived = lines.arrivals.T
-    sends["start"] = steps_at(steps, lines.first_step, lines.keys[sends["queue"], 0], sends["time"])
+    sends["start"] = step_at(lines.keys[sends["queue"], 0], sends["time"])
     is_blocking = np.isin(steps["call"][sends["start"]], (Call.SEND, Call.SENDRECV))
     sends["end"] = np.where(is_blocking, sends["start"], -1)
-    receives["start"] = steps_at(steps, lines.first_step, receiver, posted)
-    receives["end"] = steps_at(steps, lines.first_step, receiver, arrived - 1)
+    receives["start"] = step_at(receiver, posted)
+    receives["end"] = step_at(receiver, arrived - 1)
     sends["time"] = steps["enter"][sends["start"]]
     receives["time"] = steps["leave"][receives["end"]]
     found = np.flatnonzero((sends["start"] >= 0) & (receives["end"] >= 0)).astype(np.int32)

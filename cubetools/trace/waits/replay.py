@@ -95,7 +95,9 @@ def catch_up(graph: Graph, order: Int32s) -> Ints:
 def saved_until(graph: Graph, shift: Ints, locations: Ints, tick: int) -> float:
     """The least that any of the locations has saved by a time, if only its calls are shorter."""
     first, last = graph.first_step[locations], graph.first_step[locations + 1] - 1
-    step = steps_at(graph.steps, graph.first_step, locations, np.full(len(locations), tick))
+    step = steps_at(
+        graph.steps["enter"], graph.first_step, locations, np.full(len(locations), tick)
+    )
     step = np.maximum(step, first)
     enter, leave = graph.steps["enter"][step], graph.steps["leave"][step]
     done = np.clip((tick - enter) / np.maximum(leave - enter, 1), 0, 1)

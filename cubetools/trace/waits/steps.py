@@ -31,6 +31,7 @@ _STATE = int_record(
     "call region since path step polls poll_end gap_path gaps has_called "
     "teams fork team_step is_in_team team_depth scheduling"
 )
+"""By line: the rows in use and what runs now; the open call or row of polls; the teams."""
 _DEEPEST_TEAM = 64
 _TIMES_AN_EVENT = 3
 _SPINNING = 8
@@ -104,9 +105,8 @@ class StepFold:
 @inlined
 def _ticks_since(memory: _Memory, time: int) -> int:
     """Those in the window, up to the clock."""
-    return int(
-        max(min(memory.state[0].clock, memory.reading.end) - max(time, memory.reading.start), 0)
-    )
+    until = min(memory.state[0].clock, memory.reading.end)
+    return int(max(until - max(time, memory.reading.start), 0))
 
 
 @inlined
@@ -310,6 +310,7 @@ def _step_of_record(memory: _Memory, kind: int, request: int, path: int) -> int:
     if kind == Kind.COLLECTIVE_BEGIN and request < 0 and state.call and state.step < 0:
         # Functions that a collective calls belong before it, so its end makes the step.
         return int(state.steps)
+    # Acquiring ends a lock call's step, and releasing is a step of its own.
     if kind == Kind.LOCK_RELEASE:
         state.call = 0
     step = _open_step(memory, path)

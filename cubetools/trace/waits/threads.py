@@ -24,8 +24,7 @@ _CORES_DIFFER_S = 2e-7
 
 
 def find_thread_waits(graph: Graph, lines: Timelines) -> None:
-    trace, rows = lines.trace, lines.team_steps
-    ranks = np.array([each.rank for each in trace.locations])
+    trace, rows, ranks = lines.trace, lines.team_steps, lines.profile.locations.rank
     is_named = np.array([len(each.members) > 1 for each in trace.communicators] + [False])
     slack = round(_CORES_DIFFER_S * trace.ticks_per_second)
     scratch = np.zeros((2, len(ranks)), np.int64)

@@ -83,16 +83,29 @@ class _Log(OperationLog):
         self.sent, self.sizes = np.zeros(0, _AMOUNT), np.zeros(_SIZES, _AMOUNT)
 
     def look_at(self, operations: Records, rows: Ints) -> None:
-        kind, time = operations["kind"][rows], operations["time"][rows]
-        if len(others := rows[(kind == Kind.COLLECTIVE) | (kind == Kind.LOCK_ACQUIRE)]):
+        if len(self.sent) < self.queues.size[0]:
+            self.sent = longer(self.sent, 2 * self.queues.size[0])
+        window = self.reading.start, self.reading.end
+        if len(others := _count_sends(operations, rows, *window, self.sent, self.sizes)):
             self.others.append(operations.take(others)[[*_OPERATION.names]].astype(_OPERATION))
-        sends = rows[(kind == Kind.SEND) & (self.reading.start < time) & (time < self.reading.end)]
-        queue, size = operations["queue"][sends], operations["bytes"][sends].clip(0, 2**62)
-        if queue.max(initial=-1) >= len(self.sent):
-            self.sent = longer(self.sent, 2 * queue.max() + 1)
-        for amounts, group in ((self.sent, queue), (self.sizes, np.frexp(size)[1])):
-            np.add.at(amounts["messages"], group, 1)
-            np.add.at(amounts["bytes"], group, size)
+
+
+@kernel
+def _count_sends(operations: Any, rows: Ints, start: int, end: int, sent: Any, sizes: Any) -> Ints:
+    """Returns the rows of collectives and locks."""
+    count = 0
+    for row in rows:
+        own = operations[row]
+        if own.kind == Kind.SEND and start < own.time < end:
+            size, digits = max(own.bytes, 0), 0
+            while size >> digits:
+                digits += 1
+            for amount in (sent[own.queue], sizes[digits]):
+                amount.messages += 1
+                amount.bytes += size
+        elif own.kind == Kind.COLLECTIVE or own.kind == Kind.LOCK_ACQUIRE:
+            rows[count], count = row, count + 1
+    return rows[:count]
 
 
 class _Fold:
