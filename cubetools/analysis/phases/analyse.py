@@ -58,11 +58,10 @@ def find_phases(
     gaps = between([(loop.start, loop.end) for loop in loops], 0, duration)
     phases = [*map(measurer.periodic, loops), *(measurer.aperiodic(*each) for each in gaps)]
     perturbations = []
-    for (start, end), cause in perturbed.items():
-        who = threads.waiters(start, end) if signals.STALL in cause else []
-        perturbations.append(
-            Perturbation(timeline.time_s(start), timeline.time_s(end), cause, *who)
-        )
+    for span, cause in perturbed.items():
+        who = threads.waiters(*span) if signals.STALL in cause else []
+        start_s, end_s = map(timeline.time_s, span)
+        perturbations.append(Perturbation(start_s, end_s, cause, *who))
     categories = measurer.categories(0, duration)
     ranks = {each.rank for each in compress(trace.locations, timeline.is_active)}
     return PhasesResult(
@@ -93,9 +92,8 @@ def _by_signal(
         samples = np.flatnonzero((edges[:-1] >= start) & (edges[1:] <= end) & clean)
         if len(samples) < 2 * MINOR * len(clean):
             continue
-        searched = [
-            *signals.searched_signals(timeline, edges[samples[0] : samples[-1] + 2]).values()
-        ]
+        own = edges[samples[0] : samples[-1] + 2]
+        searched = list(signals.searched_signals(timeline, own).values())
         spacing = len(edges) * len(timeline.is_active) / max(timeline.events, 1)
         if timeline.between([start, end], [CALLS]).sum() > BEYOND_CHANCE**2:
             # Calls that show no loop outweigh a beat in any one region or counter.

@@ -11,10 +11,10 @@ from cubetools.analysis.phases.by_signal.correlation import iteration_bounds
 from cubetools.analysis.phases.by_signal.period import as_signal, find_period, without_outliers
 from cubetools.analysis.phases.by_signal.regions import regions_by_level
 from cubetools.analysis.phases.loop import Loop
-from cubetools.analysis.phases.thresholds import ALIKE, FEWEST_PERIODS, FEWEST_SAMPLES, MINOR
+from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE, FEWEST_PERIODS, MINOR
 from cubetools.arrays import Floats, Ints, Range, between
 
-_SHORTEST = FEWEST_PERIODS * FEWEST_SAMPLES
+_SHORTEST = FEWEST_PERIODS * thresholds.FEWEST_SAMPLES
 
 
 def search_signals(signals: list[Floats], edges: Ints, samples: Ints, spacing: float) -> list[Loop]:
@@ -30,7 +30,7 @@ def search_signals(signals: list[Floats], edges: Ints, samples: Ints, spacing: f
         loops = [
             loop.mapped(lambda bounds: ticks[bounds])
             for loop in find_structure(signal, round(MINOR / 2 * len(edges)))
-            if loop.period >= FEWEST_SAMPLES * max(spacing, 1)
+            if loop.period >= thresholds.FEWEST_SAMPLES * max(spacing, 1)
             and signal[loop.start : loop.end].std() >= MINOR * signal[loop.start : loop.end].mean()
         ]
         best = max(best, loops, key=lambda found: sum(each.duration for each in found))
@@ -103,21 +103,26 @@ def _inner_loops(signal: Floats, loop: Loop) -> list[Loop]:
 
 def regrouped_by_gaps(loop: Loop) -> Loop:
     """One library call over and over says nothing of the steps. The gaps between the calls may."""
-    calls, few = loop.single_calls, thresholds.BEYOND_CHANCE
-    is_ungrouped = calls is not None and len(calls) - 1 == loop.iterations
-    if calls is None or not (is_ungrouped or loop.iterations < few):
+    if (calls := loop.single_calls) is None:
         return loop
+    is_ungrouped = loop.iterations == len(calls) - 1
+    bounds = _bursts(loop, calls) if is_ungrouped or loop.iterations < BEYOND_CHANCE else None
+    if bounds is None and is_ungrouped:
+        period = find_period(np.log(np.diff(calls).clip(1)))
+        bounds = calls[:: round(period.samples)] if period and period.correlation >= ALIKE else None
+    if bounds is None:
+        return loop
+    numbers = np.arange(len(bounds))
+    return replace(loop, bounds=bounds, numbers=numbers, source="signal", children=())
+
+
+def _bursts(loop: Loop, calls: Ints) -> Ints | None:
+    """Equal bursts of work at equal distances refute iterations that hold unequal numbers."""
     gaps = np.diff(calls)
     is_burst = gaps >= ALIKE * gaps.max()
     bounds = np.r_[loop.start, calls[1:][is_burst][:-1], loop.end]
-    # Equal bursts of work at equal distances refute iterations that hold unequal numbers of them.
-    held = np.histogram((calls[1:] - gaps // 2)[is_burst], loop.bounds)[0]
+    are_many = BEYOND_CHANCE <= is_burst.sum() <= ALIKE * len(gaps)
     is_steady = np.diff(bounds).std() <= thresholds.MOST_SCATTER * np.diff(bounds).mean()
-    are_steps = few <= is_burst.sum() <= ALIKE * len(gaps) and is_steady and np.ptp(held)
-    if not are_steps or gaps[is_burst].sum() < ALIKE * gaps.sum():
-        period = find_period(np.log(gaps.clip(1))) if is_ungrouped else None
-        if not period or period.correlation < ALIKE:
-            return loop
-        bounds = loop.bounds[:: round(period.samples)]
-    numbers = np.arange(len(bounds))
-    return replace(loop, bounds=bounds, numbers=numbers, source="signal", children=())
+    are_steps = are_many and is_steady and gaps[is_burst].sum() >= ALIKE * gaps.sum()
+    held = np.histogram((calls[1:] - gaps // 2)[is_burst], loop.bounds)[0]
+    return bounds if are_steps and np.ptp(held) else None

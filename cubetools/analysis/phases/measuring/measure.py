@@ -41,7 +41,7 @@ class Measurer:
 
     def periodic(self, loop: Loop) -> Phase:
         timeline, grid, regions = self.timeline, self.timeline.grid, self.timeline.trace.regions
-        resolved = grid.resolved[loop]
+        resolved, name = grid.resolved[loop], self.threads.name
         times = timeline.time_between(resolved.bounds)
         clean = untouched(resolved.bounds, self.perturbed)
         usable = clean if clean.any() else ~clean
@@ -57,11 +57,9 @@ class Measurer:
             iterations_range=loop.trips,
             source=loop.source,
             marker=regions[loop.marker].name if loop.marker >= 0 else None,
-            witness=self.threads.name(loop.location) if loop.location >= 0 else None,
+            witness=name(loop.location) if loop.location >= 0 else None,
             extra_steps=[{"region": regions[at].name, "every": n} for at, n in loop.extra_steps],
-            elsewhere=[
-                {"location": self.threads.name(at), "iterations": n} for at, n in loop.elsewhere
-            ],
+            elsewhere=[{"location": name(at), "iterations": n} for at, n in loop.elsewhere],
             slow_iterations=slow,
             slow_excess_s=timeline.seconds(excess),
             bounds_s=timeline.time_s(loop.bounds),
