@@ -250,7 +250,7 @@ def decode(
             id, position = _number(data, position + 1, big)
             put_row(out, row, time, _KINDS[type], _defined(ids.regions, id), 0, 0)
         elif type == Record.SEND or type == Record.RECV:
-            # These are so common that going by their layout would slow whole commands by a tenth.
+            # These are so common that going by their layout would slow decoding by a tenth.
             at, position = _extent(data, position, big)
             if position > end:
                 break
