@@ -169,6 +169,13 @@ def _is_running(state: Any) -> bool:
 
 
 @inlined
+def _plain_from(state: Any) -> int:
+    """The depth from which an ordinary call changes nothing but the stack. Most events are such."""
+    is_plain = _is_running(state) and state.poll < 0 and not state.flush_end
+    return int(state.main_depth) if is_plain else 2**62
+
+
+@inlined
 def _innermost(sums: Sums, depth: int) -> int:
     state = sums.state[0]
     if _is_running(state):
@@ -211,7 +218,7 @@ def add_batch(events: Any, layout: Layout, sums: Sums) -> None:
         _begin(layout, sums, times, kinds)
     edges, area, state, stack = layout.edges, sums.area, sums.state[0], sums.stack
     clock, row, depth, current = state.clock, state.row, stack.depth[0], state.current
-    working = layout.category_of[current] == _WORK
+    working, plain_from = layout.category_of[current] == _WORK, _plain_from(state)
 
     for at in range(len(times)):
         now, kind, ref = times[at] - layout.origin, kinds[at], refs[at]
@@ -220,7 +227,13 @@ def add_batch(events: Any, layout: Layout, sums: Sums) -> None:
             state.clock = clock = now
 
         region = ref + ADDED
-        if kind == Kind.ENTER:
+        is_plain = kind <= Kind.LEAVE and layout.type_of[np.uint64(region)] == CALL
+        if is_plain and kind == Kind.ENTER and depth >= plain_from:
+            area[np.uint64(row), CALLS] += 1
+            depth, current = enter(stack, depth, region), region
+        elif is_plain and depth > plain_from and stack.regions[np.uint64(depth)] == region:
+            depth, current = depth - 1, stack.regions[np.uint64(depth - 1)]
+        elif kind == Kind.ENTER:
             area[np.uint64(row), CALLS] += 1
             depth, region_type = enter(stack, depth, region), layout.type_of[np.uint64(region)]
             if region_type >= POLL:
@@ -238,6 +251,7 @@ def add_batch(events: Any, layout: Layout, sums: Sums) -> None:
             current = _innermost(sums, depth)
             if state.flush_end and region_type != TOOL and _is_running(state):
                 state.flush_end = 0
+            plain_from = _plain_from(state)
         elif kind == Kind.LEAVE:
             depth, region_type = leave(stack, depth, region), layout.type_of[np.uint64(region)]
             if depth < state.startup_depth:
@@ -250,6 +264,7 @@ def add_batch(events: Any, layout: Layout, sums: Sums) -> None:
                 state.poll = -1
             is_joining = region_type == PARALLEL and (state.forks > 0 or state.teams > 0)
             current = FORKING if is_joining and _is_running(state) else _innermost(sums, depth)
+            plain_from = _plain_from(state)
         elif kind == Kind.SAMPLE and ref >= 0:
             current, state.poll = _innermost(sums, depth), -1
             # A library's inner functions have names that say nothing.
@@ -278,6 +293,7 @@ def add_batch(events: Any, layout: Layout, sums: Sums) -> None:
                 state.flush_end, state.useful_at_flush = end, state.useful
             row, state.poll = _book(layout, sums, MEASURING, row, (clock, end), 1), -1
             state.clock = clock = end
+            plain_from = _plain_from(state)
         elif kind == Kind.MEASUREMENT_OFF and state.off_since < 0:
             current, state.poll, state.off_since = MEASURING, -1, clock
         elif kind == Kind.MEASUREMENT_ON and state.off_since >= 0:
