@@ -115,6 +115,8 @@ COLLECTIVE_OPERATIONS = (
     *("scan", "exscan", "reduce_scatter_block"),
 )
 """MPI's names for the first values of `Batch.operation`."""
+RUNNING_STATE = Region("Running", "user", "code")
+"""In Paraver, the work that no call explains."""
 SCHEDULING_STATE = Region("Scheduling and Fork/Join", "none", "runtime")
 """In Paraver, a main thread ends a parallel region in it, while it waits for the workers."""
 ROOT_IS_SELF = -2

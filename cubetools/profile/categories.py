@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -99,6 +100,14 @@ def categories_of(profile: Profile) -> Ints:
     overhead = np.where(polls_mpi & (polls_s > forks_s), Category.MPI, Category.RUNTIME)
     is_explained = (own < forks_s + polls_s) & (category == Category.WORK)
     return np.where(is_explained, overhead, category)
+
+
+def spinning_functions(profile: Profile) -> set[Region]:
+    """Those whose time is mostly that of a loop that polls MPI. Only call paths tell."""
+    tree = profile.tree
+    spins = (profile.category == Category.MPI) & (_classify(tree)[0] == Category.WORK)
+    mostly = np.bincount(tree.region, np.where(spins, 1, -1) * profile.times.exclusive) > 0
+    return set(compress(tree.regions, mostly))
 
 
 def _in_polling_loop(profile: Profile, is_poll: Mask) -> Mask:

@@ -116,6 +116,18 @@ def test_gaps_between_polls(main, between, gap, is_work):
     assert analysed(run).categories["work"] == near(101 * gap if is_work else gap)
 
 
+@pytest.mark.parametrize(("call_s", "work_s"), [(3e-7, MS), (1e-4, 201 * MS)])
+def test_what_a_polling_loop_calls_is_no_work_unless_it_computes(call_s, work_s):
+    run = Run(1, jitter=0)
+    with run.region("main"):
+        run.work("solve", MS)
+        with run.region("await_message"):
+            for _ in range(2000):
+                run.work("is_done", call_s)
+                run.work("MPI_Test", 2e-6)
+    assert analysed(run).categories["work"] == near(work_s)
+
+
 def test_work_between_probes_is_work():
     run = Run(1, jitter=0)
     with run.region("main"):

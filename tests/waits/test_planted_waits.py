@@ -152,6 +152,21 @@ def test_a_spinning_probe_and_a_nonblocking_collective_wait(tmp_path):
     assert "mpi_latesender" not in totals
 
 
+@pytest.mark.parametrize(("call_us", "waited_us"), [(1, 3000), (20, 0)])
+def test_a_polling_loop_waits_through_its_own_functions(tmp_path, call_us, waited_us):
+    with ranks_of(tmp_path, 2) as (late, early):
+        late.work("solve", 3000)
+        arrival = late.send(1)
+        with early.call("await_halo"):
+            while early.now < arrival:
+                with early.call("progress"):
+                    early.work("MPI_Iprobe", 1)
+                early.work("is_done", call_us)
+            early.receive(0, arrival)
+    totals = microseconds(cubetools.waits(tmp_path))
+    assert totals.get("mpi_wait_polling", 0) == approx(waited_us, abs=2)
+
+
 def test_a_matched_probe_waits_though_its_receive_has_no_record(tmp_path):
     with ranks_of(tmp_path, 2) as (late, early):
         late.work("solve", 100)

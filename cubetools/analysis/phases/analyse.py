@@ -13,7 +13,12 @@ from cubetools.analysis.phases.measuring.accumulate import CALLS
 from cubetools.analysis.phases.measuring.balance import Threads
 from cubetools.analysis.phases.measuring.grid import Grid
 from cubetools.analysis.phases.measuring.measure import Measurer
-from cubetools.analysis.phases.measuring.timeline import Timeline, busiest_regions, read_timeline
+from cubetools.analysis.phases.measuring.timeline import (
+    Timeline,
+    busiest_regions,
+    find_spinning,
+    read_timeline,
+)
 from cubetools.analysis.phases.phase import Perturbation
 from cubetools.analysis.phases.result import PhasesResult
 from cubetools.analysis.phases.thresholds import BEYOND_CHANCE, MINOR, NEGLIGIBLE
@@ -36,11 +41,12 @@ def find_phases(
     searched = nothing if method == "signal" else search_calls(trace, workers)
     loops = searched.loops if method else list(map(regrouped_by_gaps, searched.loops))
     grid, regions = Grid(duration, len(trace.locations), loops), busiest_regions(searched.spent)
-    timeline = read_timeline(trace, grid, regions, workers)
+    timeline = read_timeline(trace, grid, regions, (), workers)
     spent, busiest = timeline.spent, busiest_regions(timeline.spent)
-    if spent[busiest].sum() - spent[regions].sum() > NEGLIGIBLE * spent.sum():
-        # The searched locations do not call the regions in which the others spend their time.
-        timeline = read_timeline(trace, grid, busiest, workers)
+    spinning = find_spinning(timeline, workers)
+    # The searched locations may not call the regions in which the others spend their time.
+    if spinning or spent[busiest].sum() - spent[regions].sum() > NEGLIGIBLE * spent.sum():
+        timeline = read_timeline(trace, grid, busiest, spinning, workers)
     perturbed = signals.find_perturbations(timeline)
     samples = signals.sample_signals(timeline, grid.samples)
 
@@ -51,7 +57,7 @@ def find_phases(
     if further or stalls:
         loops = sorted(loops + further, key=lambda loop: loop.start)
         grid = Grid(duration, len(trace.locations), loops, stalls)
-        timeline = read_timeline(trace, grid, busiest, workers)
+        timeline = read_timeline(trace, grid, busiest, spinning, workers)
 
     threads = Threads(timeline, workers if replays else None)
     measurer = Measurer(timeline, threads, perturbed, samples["computing"])

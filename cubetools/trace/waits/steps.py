@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubetools.arrays import Bytes, Int32s, Ints, int_record, with_room
+from cubetools.arrays import Bytes, Int32s, Ints, Mask, int_record, with_room
 from cubetools.model.trace import Batch, Kind
 from cubetools.runtime.kernels import inlined, kernel
 from cubetools.trace.matching import IS_IN_OPERATION
@@ -25,7 +25,7 @@ TEAM_STEP = np.dtype(
     [("step", "i4"), ("team", "i4"), ("enter", "i8"), ("leave", "i8"), ("in_tasks", "f4")]
 )
 """It spans the whole call, while a barrier's step begins only where its last task ended."""
-_PATH = int_record("ticks is_listed total entered total_at_entry")
+_PATH = int_record("ticks is_listed total entered total_at_entry spins")
 _STATE = int_record(
     "steps times team_steps listed clock running running_since open_calls "
     "call region since path step polls poll_end gap_path gaps has_called "
@@ -40,7 +40,8 @@ _SMALL_BYTES = 2**22
 
 class Reading(NamedTuple):
     calls: Bytes
-    """By region."""
+    spins: Mask
+    """Both by region. A function that spins is part of a polling loop."""
     start: int
     end: int
     """Of the window."""
@@ -229,8 +230,8 @@ def _polls_on(memory: _Memory, path: int, gap_path: int) -> bool:
     """Whether the thread has waited since its last poll. `gap_path` is the walker's verdict."""
     state = memory.state[0]
     # A long gap in a loop that spins is an interruption.
-    spins = state.polls >= _SPINNING and path == state.path and not state.has_called
-    if not state.polls or not (gap_path or spins):
+    spins = state.poll_end == state.clock or (state.polls >= _SPINNING and not state.has_called)
+    if not state.polls or not (gap_path or (spins and path == state.path)):
         return False
     state.gap_path = gap_path if gap_path > TASKS else state.gap_path
     if state.running >= 0 and state.gap_path:
@@ -276,6 +277,8 @@ def _enter_or_leave(memory: _Memory, kind: int, region: int, path: int, gap_path
     state, is_paraver = memory.state[0], memory.reading.is_paraver
     state.open_calls += 1 if kind == Kind.ENTER else -1
     call = memory.reading.calls[np.uint32(region)]
+    if memory.reading.spins[np.uint32(region)]:
+        memory.paths[path].spins = 1
     if not call:
         state.has_called = 1
         return
@@ -333,7 +336,11 @@ def _add(events: Any, paths: Int32s, memory: _Memory, found: Ints) -> None:
             if running != state.running:
                 state.running, state.running_since = running, before
             state.clock = times[row]
-            if running >= 0:
+            is_after_poll = state.polls and state.poll_end == before and not state.call
+            if is_after_poll and running >= 0 and memory.paths[running].spins:
+                state.gaps += _ticks_since(memory, before)
+                state.gap_path, state.poll_end = state.path, state.clock
+            elif running >= 0:
                 _book(memory, running, _ticks_since(memory, before))
         if kind <= Kind.LEAVE:
             _enter_or_leave(memory, kind, refs[row], path, paths[1, row])

@@ -1,6 +1,6 @@
 """Reads a trace once, into its profile and the steps and operations of all its locations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +10,9 @@ import numpy as np
 from cubetools.arrays import Int32s, Ints, int_record
 from cubetools.errors import InputError
 from cubetools.model.trace import Batch, Kind, Location, Trace
+from cubetools.profile.categories import spinning_functions
 from cubetools.profile.profile import Profile
+from cubetools.profile.region import Region
 from cubetools.runtime.kernels import kernel
 from cubetools.trace.matching import OperationLog
 from cubetools.trace.metrics import MetricFold, Sums
@@ -146,7 +148,10 @@ class _Fold:
         }, self._sums.finish(times) if self._sums else None
 
 
-def read_timelines(window: Trace, workers: Workers) -> Timelines:
+def read_timelines(
+    window: Trace, workers: Workers, spinning: Set[Region] = frozenset()
+) -> Timelines:
+    """A trace whose profile shows `spinning` functions is read again."""
     if window.narrowing.root is not None:
         raise InputError(
             "What a region waits for lies outside it, so waits cannot be narrowed to one. "
@@ -156,7 +161,8 @@ def read_timelines(window: Trace, workers: Workers) -> Timelines:
     is_paraver = trace.format == "paraver"
     calls = np.array([call_of(region, is_paraver) for region in trace.regions], np.uint8)
     first, last = (window.start, window.end) if window.whole else (trace.start - 1, trace.end + 1)
-    reading = Reading(calls, int(first), int(last), int(trace.end + 1), is_paraver)
+    spins = np.array([region in spinning for region in trace.regions], bool)
+    reading = Reading(calls, spins, int(first), int(last), int(trace.end + 1), is_paraver)
     # A window's profile takes a pass of its own.
     start = partial(_Fold, trace, reading, None if window.whole else metric_fold(trace))
     paths, found = CallPaths(trace), {}
@@ -170,6 +176,9 @@ def read_timelines(window: Trace, workers: Workers) -> Timelines:
             yield from paths.fold(metric_fold(window), workers, window)
 
     profile, node_of = profile_of(window, paths, sums())
+    if not spinning and (spinning := spinning_functions(profile)):
+        found.clear()
+        return read_timelines(window, workers, spinning)
     # For each table, where each location's rows begin.
     starts = {name: np.zeros(len(trace.locations) + 1, np.int64) for name in found[min(found)]}
     for name, rows in starts.items():

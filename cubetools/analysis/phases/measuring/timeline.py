@@ -1,7 +1,7 @@
 """The main reading: all locations' time by region, and the signals, in a grid of time cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from cubetools.analysis.phases.measuring import accumulate
 from cubetools.analysis.phases.measuring.accumulate import ADDED, COUNTER, FIRST_COUNTER, Sums
 from cubetools.analysis.phases.measuring.grid import Grid
-from cubetools.analysis.phases.thresholds import DIAMETER, TIME_SLICE_S
+from cubetools.analysis.phases.thresholds import DIAMETER, NEGLIGIBLE, TIME_SLICE_S
 from cubetools.arrays import Floats, Ints, Mask, running_total
-from cubetools.formats.paraver.layout import RUNNING_STATE
-from cubetools.model.trace import Counter, Part, Trace
+from cubetools.model.trace import RUNNING_STATE, Counter, Part, Trace
+from cubetools.profile.categories import spinning_functions
 from cubetools.profile.region import CATEGORY_NAMES, Category, Region
 from cubetools.trace.roles import BETWEEN_POLLS, FORK_AND_JOIN_NAME
 from cubetools.trace.stack import Stack
@@ -81,13 +81,29 @@ def busiest_regions(spent: Ints | Floats) -> list[int]:
     return [at for at in busiest if spent[at] > 0 or len(spent) <= _MOST_REGIONS]
 
 
+def find_spinning(timeline: Timeline, workers: Workers) -> set[Region]:
+    """Takes a further pass over the events, where polls have any weight."""
+    trace, spent = timeline.trace, timeline.spent
+    is_poll = [each.is_polling and each.category == Category.MPI for each in trace.regions]
+    if spent[is_poll].sum() <= NEGLIGIBLE * spent.sum():
+        return set()
+    from cubetools.trace.to_profile import to_profile
+
+    return spinning_functions(to_profile(trace, workers))
+
+
 def read_timeline(
-    trace: Trace, grid: Grid, regions: list[int], workers: Workers, has_main: Mask | bool = True
+    trace: Trace,
+    grid: Grid,
+    regions: list[int],
+    spinning: Container[Region],
+    workers: Workers,
+    has_main: Mask | bool = True,
 ) -> Timeline:
     """Reads all events. `has_main` tells the locations that may have recorded `main`."""
     ranked = [(not _CYCLES.search(each.name), each.mode == "absolute") for each in trace.metrics]
     counters = sorted(range(len(ranked)), key=ranked.__getitem__)[:_MOST_COUNTERS]
-    layout, columns = _layout(trace, grid, regions, counters)
+    layout, columns = _layout(trace, grid, regions, spinning, counters)
     ranks = [each.rank for each in trace.locations]
     states = np.zeros(len(ranks), accumulate.STATE)
     states["threads"] = np.bincount(ranks)[ranks]
@@ -111,7 +127,7 @@ def read_timeline(
     states = np.concatenate(ends)
     is_active = states["has_called"] > 0
     if (is_active & (states["expects_main"] > states["has_main"])).any():
-        return read_timeline(trace, grid, regions, workers, states["has_main"] > 0)
+        return read_timeline(trace, grid, regions, spinning, workers, states["has_main"] > 0)
     busy = area[:, layout.first_region : -1].sum(axis=1)
     area[:, -1] = np.maximum(is_active.sum() * np.diff(grid.edges) - busy, 0)
     return Timeline(
@@ -130,7 +146,7 @@ def read_timeline(
 
 
 def _layout(
-    trace: Trace, grid: Grid, regions: list[int], counters: list[int]
+    trace: Trace, grid: Grid, regions: list[int], spinning: Container[Region], counters: list[int]
 ) -> tuple[accumulate.Layout, list[tuple[str, Category]]]:
     """With the name and category of each column of time. The last is for idling."""
     types = [*[accumulate.TOOL] * ADDED, *map(_region_type, trace.regions)]
@@ -146,8 +162,9 @@ def _layout(
         (BETWEEN_POLLS, Category.RUNTIME) if has_polls else _IDLE,
     ]
     for at, region in enumerate(trace.regions):
-        name = region.name if at in regions else f"(other {CATEGORY_NAMES[region.category]})"
-        labels.append(_IDLE if region.category == Category.IDLE else (name, region.category))
+        category = Category.MPI if region in spinning else region.category
+        name = region.name if at in regions else f"(other {CATEGORY_NAMES[category]})"
+        labels.append(_IDLE if category == Category.IDLE else (name, category))
     busy = dict.fromkeys(label for label in labels[ADDED:] + labels[:ADDED] if label != _IDLE)
     columns, first_region = [*busy, _IDLE], FIRST_COUNTER + len(counters)
     counter_columns = np.full(len(trace.metrics), -1, np.int32)
