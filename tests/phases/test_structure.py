@@ -246,3 +246,17 @@ def test_the_mini_apps(shared):
 )
 def test_paraver_recordings(shared, path, iterations):
     assert [loop.iterations for loop in cubetools.phases(shared / path).loops] == iterations
+
+
+def test_the_main_loop_comes_first_and_shows_its_inner_loop_at_its_usual_speed():
+    run = Run(1, jitter=0)
+    with run.region("main"):
+        for _ in range(30):
+            run.work("read_block", MS)
+        for step in range(11):
+            run.work("prepare", MS)
+            for _ in range(20):
+                run.work("sweep", 5 * MS if step == 5 else MS)
+    result = analysed(run)
+    assert "a loop of 11 iterations" in result.findings[0].headline
+    assert result.loops[-1].children[0].period_s == pytest.approx(MS, rel=0.02)

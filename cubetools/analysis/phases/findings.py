@@ -46,7 +46,7 @@ def on_structure(
             f"They have {_range(counts, count)} iterations, and last {_range(times, seconds)}.",
             evidence="phases",
         )
-    for number in [number for number in phases if number in loops[:MOST_DESCRIBED]]:
+    for number in loops[:MOST_DESCRIBED]:
         phase = phases[number]
         yield Finding(
             f"Phase {number} is a loop of {_iterations(phase)}, "

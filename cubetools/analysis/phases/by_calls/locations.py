@@ -12,8 +12,7 @@ from cubetools.analysis.phases.by_calls.tree import CallTree
 from cubetools.analysis.phases.loop import Loop
 from cubetools.analysis.phases.thresholds import ALIKE, BEYOND_CHANCE
 from cubetools.arrays import Bytes, Ints, Range
-from cubetools.formats.paraver.layout import RUNNING_STATE
-from cubetools.model.trace import Part, Trace
+from cubetools.model.trace import RUNNING_STATE, Part, Trace
 from cubetools.profile.region import Category
 from cubetools.workers import Workers
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubetools.arrays import Bytes, int_record, with_room
-from cubetools.formats.paraver.layout import RUNNING_STATE, USER_EVENT
-from cubetools.model.trace import SCHEDULING_STATE, Batch, Kind
+from cubetools.formats.paraver.layout import USER_EVENT
+from cubetools.model.trace import RUNNING_STATE, SCHEDULING_STATE, Batch, Kind
 from cubetools.profile.region import Category, Region
 from cubetools.runtime.kernels import inlined, lean_kernel
 from cubetools.trace.stack import Stack, enter, leave, outermost_call

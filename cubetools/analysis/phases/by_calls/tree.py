@@ -148,14 +148,14 @@ class CallTree:
         return np.append(begun, min(ended[-1] + int(np.median(gaps[-3:])), latest)).clip(*span)
 
     def _with_inner(self, loop: Loop, level: int) -> Loop:
-        """Searches the iteration with the median number of calls, among those logged in full."""
+        """Searches an iteration of the median calls and length, among those logged in full."""
         rows = self._enter.searchsorted(loop.bounds)
         thinned = self.sites["thinned_from"]
         limit = thinned[(thinned > rows[0])].min(initial=rows[-1])
         whole = max(int(rows.searchsorted(limit, "right")) - 1, 1)
         sizes = np.diff(rows[: whole + 1])
         typical = np.flatnonzero(sizes == np.sort(sizes)[(whole - 1) // 2])
-        at = typical[len(typical) // 2]
+        at = typical[np.argsort(np.diff(loop.bounds)[typical])[(len(typical) - 1) // 2]]
         start, end = loop.bounds[at : at + 2]
         if level >= _MOST_LEVELS or loop.numbers[at + 1] - loop.numbers[at] > 1:
             return loop
