@@ -85,7 +85,7 @@ class Experiment:
     @property
     def is_one_run(self) -> bool:
         """Whether a folder is a run's own, rather than one of runs."""
-        return bool(self.traces) or any(each.name in _PROFILE_NAMES for each in self.profiles)
+        return len(self.traces) == 1 or any(each.name in _PROFILE_NAMES for each in self.profiles)
 
     def whole_run(self) -> "Experiment":
         """With the named file's neighbours, if their names show that one run wrote them all."""
@@ -138,9 +138,10 @@ def find_experiments(path: StrPath) -> list[Experiment]:
     own = _in_folder(place)
     if own.is_one_run:
         return [own]
-    if not own.profiles and has_started(place):
+    if not (own.profiles or own.traces) and has_started(place):
         raise _packed_in(place, _ENDINGS) or no_result(place)
     found = [Experiment(profile, profiles=(profile,)) for profile in own.profiles]
+    found += [Experiment(trace, traces=(trace,)) for trace in own.traces]
     found += [inner for inner in _subfolders(place) if inner.profiles or inner.traces]
     if found:
         return found

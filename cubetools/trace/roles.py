@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubetools.model.trace import Trace
+from cubetools.model.trace import RUNNING_STATE, Trace
 from cubetools.profile.region import Category, Region
 
 # These come before the trace's own regions.
@@ -87,7 +87,7 @@ def _role(region: Region) -> Role:
         return Role.PARALLEL
     if region.is_polling:
         return Role.POLL
-    if (region.name, region.role) == ("Running", "code"):
+    if region == RUNNING_STATE:
         return Role.STATE
     return Role.MAIN if region.is_main else Role.CALL
 

@@ -253,6 +253,27 @@ def test_threads_that_share_a_core_have_no_fault_in_their_loop(
     found = diagnosed(tmp_path, region, own=np.array([fork_s, 0]), threads=2).findings
     assert (found[0].headline == "The threads share cores.") == is_sharing
     assert any(each.cause for each in found) != is_sharing
+    study = cubetools.scaling(tmp_path)
+    assert (study.findings[0].headline == "The threads share cores.") == is_sharing
+    assert any("shared cores" in each for each in study.warnings) == is_sharing
+
+
+def test_work_that_doubles_with_the_threads_is_not_called_healthy(tmp_path):
+    for threads in (1, 2):
+        main = function("main", 1, children=[loop(20, [4.0] * threads)])
+        write_cube(tmp_path / f"{threads}t", program("p", main), threads=threads)
+    (finding,) = cubetools.report(tmp_path).findings
+    assert "if its problem grew" in finding.headline
+    assert "a speedup of only 1.00" in finding.reason and "--strong" in finding.action
+    (grown, *_) = cubetools.report(tmp_path, weak=False).findings
+    assert (grown.cause, grown.stake_s) == ("more_work", pytest.approx(2))
+
+
+def test_loops_that_moved_to_other_lines_are_compared_by_their_function(tmp_path):
+    for threads, line in ((1, 20), (2, 50)):
+        main = function("main", 1, children=[loop(line, [4.0 / threads] * threads)])
+        write_cube(tmp_path / f"{threads}t", program("p", main), threads=threads)
+    assert cubetools.scaling(tmp_path).losses.loss_s.abs().max() == pytest.approx(0)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import cubetools
 from tests.support.cube_writer import Node, omp, write_cube
 from tests.support.paths import FIXTURES
 from tests.support.planted_runs import program
+from tests.support.traces import paraver_trace
 
 
 def solver(path, ranks, steps, step_s, exchange_s=1e-3, rounds=1):
@@ -199,3 +200,13 @@ def test_units_and_counts_of_tables(tmp_path, text, workers, times_s):
     (series,) = study(table)
     assert [run["workers"] for run in series["runs"]] == workers
     assert [run["time_s"] for run in series["runs"]] == pytest.approx(times_s)
+
+
+def test_a_folder_of_paraver_traces_is_a_study(tmp_path):
+    paraver_trace(tmp_path, "1:1:1:1:1:0:100:1", tasks="1(1:1)", name="app-1")
+    paraver_trace(tmp_path, "1:1:1:1:1:0:80:1 1:2:1:2:1:0:20:1", "80_ns", name="app-2")
+    result = cubetools.scaling(tmp_path)
+    assert result.runs.speedup.tolist() == pytest.approx([1, 1.25])
+    assert "code outside the recorded functions" in result.findings[1].headline
+    with pytest.raises(cubetools.InputError, match=r"Name one: app-1\.prv, app-2\.prv"):
+        cubetools.phases(tmp_path)

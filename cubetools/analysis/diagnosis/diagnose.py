@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cubetools.analysis.diagnosis.account import Account
-from cubetools.analysis.diagnosis.cores import shared_cores
 from cubetools.analysis.diagnosis.growth import more_work
 from cubetools.analysis.diagnosis.overhead import measurement_overhead
 from cubetools.analysis.diagnosis.ranks import Ranks
 from cubetools.analysis.diagnosis.threads import Threads
 from cubetools.analysis.diff.times import Times
+from cubetools.analysis.runs.account import Account
+from cubetools.analysis.runs.cores import FALSIFYING, shared_cores
 from cubetools.profile.profile import Profile
 from cubetools.results.description import Cause, Finding
 
-# From this share of the run on, measuring or sharing cores makes the other times meaningless.
-_FALSIFYING = 0.25
 _NEED_A_TRACE: tuple[Cause, ...] = ("rank_imbalance", "serialisation", "transfer")
 
 
@@ -34,7 +32,7 @@ def diagnose(
     """The findings are those of `tasks` and `waits`. `since` compares the run with another."""
     account = Account(profile)
     distorting = [*measurement_overhead(account), *shared_cores(account)]
-    if sum(each.stake_s or 0 for each in distorting) >= _FALSIFYING * account.time_s:
+    if sum(each.stake_s or 0 for each in distorting) >= FALSIFYING * account.time_s:
         return Diagnosis(account, _notable(distorting, account))
     threads = Threads(account)
     ranks = Ranks(account, threads.stalled_s)

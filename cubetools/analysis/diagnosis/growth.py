@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import Account
 from cubetools.analysis.diff.align import align
 from cubetools.analysis.diff.times import Times
+from cubetools.analysis.runs.account import Account
 from cubetools.analysis.runs.computation import Factors, changes
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import Account
 from cubetools.analysis.filter.choice import Budget, choose
+from cubetools.analysis.runs.account import Account
 from cubetools.analysis.runs.places import place_of
-from cubetools.profile.overhead import MOST_OF_A_RUN
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding
 from cubetools.results.records import listed
@@ -34,7 +33,7 @@ def measurement_overhead(account: Account) -> Iterator[Finding]:
     if not profile.has("visits") or ".prv" in profile.path.suffixes:
         return
     choice = choose(profile, None, Budget())
-    share = min(choice.before.time_share - choice.after.time_share, MOST_OF_A_RUN)
+    share = choice.before.time_share - choice.after.time_share
     share *= _share_outside_polling(account)
     if share * account.time_s < account.notable_s:
         return

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import Account
+from cubetools.analysis.runs.account import Account
 from cubetools.arrays import Floats, Mask
 from cubetools.profile.counters import file_traffic
 from cubetools.profile.locations import name_workers, overloaded

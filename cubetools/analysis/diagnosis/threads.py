@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import UNRECORDED, Account
+from cubetools.analysis.runs.account import UNRECORDED, Account
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.locations import overloaded
@@ -156,7 +156,8 @@ class Threads:
         else:
             reason = "Its barrier costs more than that is worth."
             action = (
-                "Merge it with its neighbours, or give it `nowait` if they need none of its data."
+                "Give it more work each time, as with larger blocks, or merge it with its "
+                "neighbours. If they need none of its data, give it `nowait`."
             )
         work_s = tree.accumulate(account.of(Category.WORK))[node] / entries[node]
         yield Finding(

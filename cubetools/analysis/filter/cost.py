@@ -9,7 +9,7 @@ from cubetools.analysis.filter.records import BYTES_PER_SAMPLE, bytes_per_visit,
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import NodeKind
 from cubetools.profile.metric import BLOCK_VALUES, in_blocks
-from cubetools.profile.overhead import visit_cost_s
+from cubetools.profile.overhead import MOST_OF_A_RUN, visit_cost_s
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
@@ -89,7 +89,7 @@ class Costs:
         chunks += np.maximum(self._profile.locations.threads, 1)
         most_chunks = math.ceil(np.bincount(self._process, chunks).max() + _SPARE_CHUNKS)
         return Cost(
-            time_share=time_s / max(self.run_s, time_s) if time_s else 0.0,
+            time_share=min(time_s / max(self.run_s, time_s), MOST_OF_A_RUN) if time_s else 0.0,
             trace_bytes=round(np.bincount(self._process, size).max()),
             visits=np.bincount(self._process, visits).max(),
             total_trace_bytes=round(size.sum()),

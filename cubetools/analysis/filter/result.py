@@ -125,9 +125,10 @@ class FilterResult(Result):
             if choice.before.time_share < DISTORTING:
                 return Finding("Nothing needs filtering.", cost, tone="fine")
             return Finding(
-                "A filter would not help, though measuring slows this run.",
-                f"{cost} Most visits are of regions that must stay, such as parallel constructs, "
-                "library calls and their callers.",
+                "A filter would not help, though measuring may slow this run.",
+                "Most visits are of regions that must stay, such as parallel constructs, library "
+                "calls and their callers. Their own time hides what measuring costs: up to "
+                f"{units.percent(choice.before.time_share)} of the run.",
             )
         time = units.seconds(sum(each.time_s for each in self.excluded))
         name = shlex.quote(str(self.output)) if self.output else "THIS_FILE"

@@ -99,7 +99,10 @@ def _in_full(finding: Finding, diagnosis: Diagnosis, label: str) -> Finding:
 
 
 def _notes(diagnosis: Diagnosis, parts: dict[str, Part], label: str) -> Iterator[Finding]:
-    if diagnosis.findings:
+    study = parts["scaling"].result if "scaling" in parts else None
+    # Whether grown work is a loss depends on whether the problem grew.
+    is_in_doubt = isinstance(study, ScalingResult) and study.series[0].looks_weak
+    if diagnosis.findings or is_in_doubt:
         return
     tasks = parts["tasks"].result.findings if "tasks" in parts else ()
     if (diagnosis.account.useful or 0) >= _HEALTHY:
@@ -132,7 +135,7 @@ def _answer(plan: Plan, part: Part) -> Iterator[Finding]:
             yield from (_as_note(each) for each in findings if each.evidence == "totals")
     elif isinstance(result, ScalingResult):
         if any(len(each.runs) > 1 for each in result.series):
-            yield _as_note(first)
+            yield first if result.series[0].looks_weak else _as_note(first)
     elif part.analysis == "phases":
         has_loop = any(each["kind"] == "periodic" for each in result.data()["phases"])
         if has_loop and any(_is_about(plan, part, run) for run in plan.to_diagnose):

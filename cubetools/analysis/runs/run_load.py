@@ -4,7 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from cubetools.analysis.runs.account import Account
 from cubetools.analysis.runs.computation import Computation
+from cubetools.analysis.runs.cores import FALSIFYING, shared_cores
 from cubetools.analysis.runs.region_loads import PARALLEL, SERIAL, RegionLoads, WorkerTimes
 from cubetools.arrays import Floats
 from cubetools.errors import InputError
@@ -12,6 +14,7 @@ from cubetools.profile.counters import file_traffic, useful_counts
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
+from cubetools.results.description import Finding
 
 _UNEVENLY_OFF = 0.05
 """As a share of the run."""
@@ -52,6 +55,12 @@ class RunLoad:
         self.computation = Computation(*useful_counts(profile), float(self.useful_s.sum()))
         self.files, self.hiding_block = file_traffic(profile), hiding_block(profile)
         self.transfer_efficiency = profile.transfer_efficiency if self.ranks > 1 else None
+        self.shared_cores: list[Finding] = []
+        """Only where that falsifies the run's times."""
+        if self.category_s[Category.WORK] <= (1 - FALSIFYING) * time_s:
+            found = list(shared_cores(Account(profile)))
+            if sum(each.stake_s or 0 for each in found) >= FALSIFYING * time_s:
+                self.shared_cores = found
         self.device_work_s = _busiest_device_s(profile)
         if self.device_work_s:
             self.warnings.append(

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cubetools.analysis.runs.account import UNRECORDED
 from cubetools.analysis.runs.computation import Factors, changes
 from cubetools.analysis.runs.run_load import RunLoad
 from cubetools.analysis.scaling.losses import FORK_AND_JOIN, IMBALANCE, MORE_WORK, SERIAL, Loss
 from cubetools.analysis.scaling.series import ScalingSeries
+from cubetools.model.trace import RUNNING_STATE
 from cubetools.profile.locations import overloaded
 from cubetools.profile.region import Category
 from cubetools.results.description import Cause, Finding
@@ -50,6 +52,8 @@ _OVERHEADS = {
 def _named(load: RunLoad, region: str, caller: str) -> str:
     if (region, caller) == (load.program, "") and region != "main":
         return f"{region}'s own code"
+    if region == RUNNING_STATE.name:
+        return UNRECORDED
     path = [region] if caller in ("", region) else [caller, region]
     return " > ".join(map(function_name, path))
 

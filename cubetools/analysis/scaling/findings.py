@@ -24,7 +24,9 @@ def findings_of(series: ScalingSeries) -> Iterator[Finding]:
     has_overhead = (pop.get("parallel_efficiency") or 0) < _NO_OVERHEAD and not series.parameter
     if series.parameter:
         yield _growth(series)
-    if len(series.fastest) > 1:
+    if last.load and last.load.shared_cores:
+        yield from last.load.shared_cores
+    elif len(series.fastest) > 1:
         yield _verdict(series)
         if last.load and not series.looks_weak:
             yield from causes.largest_loss(series, last.load)
@@ -44,7 +46,7 @@ def findings_of(series: ScalingSeries) -> Iterator[Finding]:
         )
     if series.has_speedup:
         yield from _best_layout(series)
-    if last.load:
+    if last.load and not last.load.shared_cores:
         yield from causes.imbalance(series, last.load)
         yield from causes.files_and_startup(series, last.load)
 
@@ -89,7 +91,8 @@ def _verdict(series: ScalingSeries) -> Finding:
             f"{series.name} is {percent(speedup)} efficient{per_step} {span}, if its problem "
             "grew with them.",
             reason=f"{times} Its useful work grows about as fast as the workers. If its problem "
-            f"stayed the same, it gets a speedup of only {number(speedup)}.",
+            f"stayed the same, it gets a speedup of only {number(speedup)}, as when the workers "
+            "share a core.",
             action="If the problem grew too, add --weak; if not, --strong.",
             evidence="speedup",
         )
@@ -102,9 +105,9 @@ def _verdict(series: ScalingSeries) -> Finding:
             f"{series.name} scales superlinearly: {percent(series.efficiency(best))} efficient on "
             f"{count(best.workers)} workers.",
             reason=f"It beats the ideal on {listed(counts)} workers, and has {gain}. No serial "
-            "fraction describes that, so none is fitted. Usually the small runs are short of cache "
-            "or of memory bandwidth.",
-            action="Find out which with `cubetools contention --plan`.",
+            "fraction describes that, so none is fitted. The runs may have had different inputs, "
+            "or the small ones too little cache or memory bandwidth.",
+            action="If the inputs were the same, see `cubetools contention --plan`.",
             evidence="speedup",
         )
     is_efficient = series.most_efficient_workers == last.workers
@@ -192,6 +195,11 @@ def warnings_of(study: Sequence[ScalingSeries]) -> Iterator[str]:
             yield (
                 f"The repeats of {series.name} on {counts} workers differ widely. If they "
                 "are different programs or inputs, list them in a table with a column 'series'."
+            )
+        if crowded := [run for run in series.runs if run.load and run.load.shared_cores]:
+            yield (
+                f"On {listed([count(run.workers) for run in crowded])} workers, {series.name} "
+                "seems to have shared cores. Its times there do not show how it scales."
             )
         if series.has_lagging_size:
             yield (

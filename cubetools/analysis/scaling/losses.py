@@ -105,7 +105,8 @@ class Loss:
 def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: Floats, weak: bool) -> list[Loss]:
     """Ideally, each region of the baseline would take its `ideal_share` of its time."""
     before, after = baseline.regions, run.regions
-    by_function = baseline.uses_openmp != run.uses_openmp
+    one, other = (set(filter(is_construct, each.names)) for each in (before, after))
+    by_function = len(one ^ other) > len(one & other)
     sites = SideBySide(_sites(load, run.program, by_function) for load in (baseline, run))
     ideal_s, time_s = sites.sums([before.busiest_s * ideal_share, after.busiest_s]).tolist()
     ideal_mean_s, mean_s = sites.sums([before.mean_s * ideal_share, after.mean_s]).tolist()
@@ -130,7 +131,7 @@ def region_losses(baseline: RunLoad, run: RunLoad, ideal_share: Floats, weak: bo
 
 
 def _sites(load: RunLoad, program: str, by_function: bool) -> Iterator[tuple[str, str, int]]:
-    """`by_function` books a construct's work where a build without OpenMP has it."""
+    """`by_function` is for builds whose constructs lie on other lines, or that have none."""
     names, callers, categories = load.regions.names, load.regions.callers, load.regions.category
     for name, caller, category in zip(names, callers, categories.tolist(), strict=True):
         if by_function and category == Category.WORK:

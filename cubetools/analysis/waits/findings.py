@@ -10,6 +10,7 @@ from cubetools.analysis.runs.places import places_of
 from cubetools.analysis.waits.causes import FIXES, Culprit, cells_of, delays_of
 from cubetools.analysis.waits.traced import Traced
 from cubetools.arrays import Floats
+from cubetools.model.trace import RUNNING_STATE
 from cubetools.profile.locations import name_workers
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
@@ -78,7 +79,7 @@ def blamed_name(profile: Profile, culprit: Culprit) -> str:
 def _name(profile: Profile, node: int) -> str:
     tree = profile.tree
     is_root, region = tree.parent[node] < 0 and not tree.in_task[node], tree.region_of(node)
-    if is_root or (region.name, region.role) == ("Running", "code"):
+    if is_root or region == RUNNING_STATE:
         return "Work outside the recorded functions"
     return f"`{function_name(tree.names[node])}`"
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from cubetools.formats.paraver.layout import RUNNING_STATE, USER_EVENT, EventType
-from cubetools.model.trace import COLLECTIVE_OPERATIONS, SCHEDULING_STATE, Counter
+from cubetools.formats.paraver.layout import USER_EVENT, EventType
+from cubetools.model.trace import COLLECTIVE_OPERATIONS, RUNNING_STATE, SCHEDULING_STATE, Counter
 from cubetools.profile.region import Region
 
 IDLE, RUNNING, NOT_CREATED, IO, TRACING_DISABLED = 0, 1, 2, 12, 14

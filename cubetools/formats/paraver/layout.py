@@ -4,11 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubetools.profile.region import Region
-
 STATE, EVENTS, MESSAGE = -1, -2, -3
-RUNNING_STATE = Region("Running", "user", "code")
-"""The work that no call explains."""
 USER_EVENT = "user event"
 """The role of a region that only names an event of the user's own."""
 

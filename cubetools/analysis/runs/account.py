@@ -8,6 +8,7 @@ import numpy as np
 
 from cubetools.analysis.runs.places import places_of
 from cubetools.arrays import Floats, Ints, Mask
+from cubetools.model.trace import RUNNING_STATE
 from cubetools.profile.overhead import MOST_OF_A_RUN, measuring_functions_s
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category, Region
@@ -171,7 +172,7 @@ class Account:
         tree = self.profile.tree
         region = tree.region_of(node)
         # Paraver has a state where Score-P has the program's root.
-        if (tree.parent[node] < 0 or region.name == "Running") and not region.line:
+        if (tree.parent[node] < 0 or region == RUNNING_STATE) and not region.line:
             return UNRECORDED
         if region.paradigm != "openmp" or "@" not in region.name:
             name, file = function_name(region.name), region.file.rpartition("/")[2]

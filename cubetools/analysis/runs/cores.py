@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubetools import units
-from cubetools.analysis.diagnosis.account import Account
+from cubetools.analysis.runs.account import Account
 from cubetools.profile.locations import name_workers
 from cubetools.profile.region import Category
 from cubetools.results.description import Finding
@@ -18,6 +18,8 @@ _TWO_WAKE_UPS_S = 1e-4
 _SLOW_NETWORK_BYTES_PER_S = 1e8
 _OFTEN = 100
 _EVEN = 1.25
+FALSIFYING = 0.25
+"""From this share of the run on, measuring or sharing cores makes the other times meaningless."""
 
 
 def shared_cores(account: Account) -> Iterator[Finding]:
