@@ -181,7 +181,7 @@ def _poll_again(memory: Memory, depth: int, region: int) -> int:
     if depth and roles.category[memory.stack.regions[depth]] != Category.WORK:
         return 0
     is_short = gap <= POLLS_IN_A_GAP * (thread.poll_end - thread.poll_start)
-    if not (is_short or (thread.in_main and not roles.is_probe[region])):
+    if not (is_short or (thread.in_main and thread.poll == region and not roles.is_probe[region])):
         return 0
     if thread.poll_state:
         state = memory.times[thread.poll_state]
@@ -202,8 +202,8 @@ def _poll_again(memory: Memory, depth: int, region: int) -> int:
 def _before_call(memory: Memory, depth: int, region: int) -> None:
     thread, roles, role = memory.thread, memory.roles, memory.roles.role[region]
     if role == Role.POLL:
-        thread.polls_on = TASKS if thread.poll == region and thread.poll_end == thread.clock else 0
-        if thread.poll == region and thread.poll_start <= thread.poll_end < thread.clock:
+        thread.polls_on = TASKS if thread.poll >= 0 and thread.poll_end == thread.clock else 0
+        if thread.poll >= 0 and thread.poll_start <= thread.poll_end < thread.clock:
             thread.polls_on = _poll_again(memory, depth, region)
         thread.poll, thread.poll_start, thread.poll_state = region, thread.clock, 0
     elif role != Role.STATE:

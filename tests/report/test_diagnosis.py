@@ -289,6 +289,38 @@ def test_slow_calls_with_no_work_and_no_data_to_wait_for_mean_shared_cores(
     assert first.headline.startswith("The ranks share cores") == is_sharing
 
 
+def test_a_collective_write_that_one_rank_does_for_all_is_io(tmp_path):
+    write = Node("MPI_File_write_all", np.array([9.0, 1]), role="file io", paradigm="mpi")
+    barrier = Node("MPI_Barrier", np.array([0.0, 8]), role="barrier", paradigm="mpi")
+    dump = function("dump", 40, children=[write])
+    report = diagnosed(tmp_path, function("flux", 30, 1.0), dump, barrier, ranks=2)
+    assert losses(report) == [("io", 40, 9)]
+
+
+def test_long_gaps_between_polls_are_not_called_healthy(tmp_path):
+    poll = Node("MPI_Iprobe", 0.001, 2000, role="point2point", paradigm="mpi")
+    waiting = function("await_halo", 30, 0.4, 40, [poll])
+    (finding,) = diagnosed(tmp_path, function("flux", 20, 0.5), waiting, ranks=2).findings
+    assert "in await_halo (p.c:30) may be work or waiting" in finding.headline
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_region_with_a_small_team_leaves_the_other_threads_idle(tmp_path, threads):
+    takes_part = np.arange(4) < threads
+    shared = omp("for", "p.c:50", 8.0 / threads * takes_part, 10 * takes_part)
+    small = omp("parallel", "p.c:50", 0.0, 10 * takes_part, [shared])
+    report = diagnosed(tmp_path, loop(20, [1, 1, 1, 1]), small)
+    assert losses(report) == [("serial", 50, 8 / threads - 2)]
+    assert f"only {threads} of 4 threads" in report.findings[0].headline
+
+
+def test_work_far_beyond_any_grown_problem_is_a_loss(tmp_path):
+    for threads, work_s in ((1, 1.0), (2, 7.0)):
+        main = function("main", 1, children=[loop(20, [work_s] * threads)])
+        write_cube(tmp_path / f"{threads}t", program("p", main), threads=threads)
+    assert losses(cubetools.report(tmp_path)) == [("more_work", 20, 6.5)]
+
+
 def test_what_several_runs_have_in_common_stands_once(tmp_path):
     for name in ("gnu", "intel", "cray"):
         main = function("main", 1, children=[loop(20, [1, 2, 3, 6])])

@@ -167,6 +167,33 @@ def test_a_polling_loop_waits_through_its_own_functions(tmp_path, call_us, waite
     assert totals.get("mpi_wait_polling", 0) == approx(waited_us, abs=2)
 
 
+def test_a_loop_of_two_kinds_of_poll_waits_as_one(tmp_path):
+    with ranks_of(tmp_path, 2) as (late, early):
+        late.work("solve", 300)
+        arrival = late.send(1)
+        while early.now < arrival:
+            for poll in ("MPI_Test", "MPI_Iprobe"):
+                early.now += 1
+                early.work(poll, 1)
+        early.receive(0, arrival)
+    assert microseconds(cubetools.waits(tmp_path))["mpi_wait_polling"] == approx(300, abs=2)
+    assert cubetools.phases(tmp_path).categories["work"] == approx(300 * US, abs=3 * US)
+
+
+@pytest.mark.parametrize("call", ["MPI_Win_fence", "MPI_Neighbor_alltoall", "MPI_File_write_all"])
+def test_a_call_without_partners_in_the_trace_still_shows_the_imbalance(tmp_path, call):
+    with ranks_of(tmp_path, 2) as (late, early):
+        for _ in range(10):
+            late.work("solve", 400)
+            early.work("solve", 100)
+            late.work(call, 1)
+            early.work(call, 301)
+    first = cubetools.report(tmp_path).findings[0]
+    assert (first.cause, first.ranks, first.places[0].region) == ("rank_imbalance", (0,), "solve")
+    assert first.stake_s == approx(1500 * US, rel=0.01)
+    assert cubetools.waits(tmp_path).findings[0].tone != "fine"
+
+
 def test_a_matched_probe_waits_though_its_receive_has_no_record(tmp_path):
     with ranks_of(tmp_path, 2) as (late, early):
         late.work("solve", 100)

@@ -11,6 +11,7 @@ from cubetools.analysis.diff.times import Times
 from cubetools.analysis.runs.account import Account
 from cubetools.analysis.runs.cores import FALSIFYING, shared_cores
 from cubetools.profile.profile import Profile
+from cubetools.profile.wait_metrics import ALL_WAITS
 from cubetools.results.description import Cause, Finding
 
 _NEED_A_TRACE: tuple[Cause, ...] = ("rank_imbalance", "serialisation", "transfer")
@@ -42,9 +43,19 @@ def diagnose(
     else:
         found = [_with_replayed_stake(each, of_waits) for each in found]
         found += [each for each in of_waits if each.cause in _NEED_A_TRACE]
+        if all(each.cause != "rank_imbalance" for each in found):
+            found += _beyond_wait_states(ranks)
     found += [each for each in of_tasks if each.tone == "problem"]
     found += more_work(since) if since else []
     return Diagnosis(account, _one_for_each_place(_notable(found, account)))
+
+
+def _beyond_wait_states(ranks: Ranks) -> list[Finding]:
+    """A trace names no partner for a fence, a neighbourhood collective or a file call."""
+    profile, uneven = ranks.account.profile, list(ranks.imbalance())
+    known = (name for name in ALL_WAITS if name.startswith("mpi_") and profile.has(name))
+    known_s = sum(profile.totals(name).sum() for name in known) / profile.locations.ranks
+    return uneven if 2 * known_s < sum(each.stake_s or 0 for each in uneven) else []
 
 
 def _notable(findings: list[Finding], account: Account) -> list[Finding]:

@@ -15,8 +15,8 @@ from cubetools.results.description import Finding
 # Two runs of the same work differ by less.
 _MORE = 1.15
 _ON_MORE_WORKERS = (
-    "Look for work that each worker repeats, and for cache lines or memory bandwidth that they "
-    "share. The counters PAPI_TOT_INS and PAPI_TOT_CYC tell these apart."
+    "Look for work that each worker repeats, for a dynamic schedule with tiny chunks, and for "
+    "shared cache lines or memory bandwidth. The counters PAPI_TOT_INS and PAPI_TOT_CYC help."
 )
 
 

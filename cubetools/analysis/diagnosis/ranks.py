@@ -1,5 +1,6 @@
 """Why ranks spend time in MPI and in file calls, as far as a profile tells."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,10 @@ _FULL_BYTES_PER_S = 2e8
 _SMALL_WRITE = 4096
 _FAR_LESS = 0.25
 _MOST_RANKS = 16
+_SEVERAL_POLLS = 10
+_COLLECTIVE_FILE_CALL = re.compile(
+    r"p?mpi_file_(open|close|sync|set_|preallocate|\w+_(all|ordered))", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +37,24 @@ class Ranks:
     """By node, what other threads wait while one runs it."""
 
     @cached_property
+    def _is_collective_file_call(self) -> Mask:
+        return self.account.profile.tree.where(lambda e: bool(_COLLECTIVE_FILE_CALL.match(e.name)))
+
+    @cached_property
+    def _in_file_calls_s(self) -> Floats:
+        """By rank, what collective file calls take beyond another's, while that one works on."""
+        account = self.account
+        files_s = account.by_rank(self._is_collective_file_call)
+        work_s = account.by_rank((account.profile.category == Category.WORK) & files_s.any())
+        return np.asarray(np.minimum(files_s - files_s.min(), work_s.max() - work_s))
+
+    @cached_property
     def _awaited_s(self) -> Floats:
         """By node, the waiting in MPI that it causes on the ranks that wait least."""
         account = self.account
         # MPI_Finalize counts as shutdown, but holds the ranks that are done first.
         is_finalize = account.profile.tree.where(lambda each: each.name.lower() == "mpi_finalize")
-        waiting_s = account.mpi_s + account.by_rank(is_finalize)
+        waiting_s = account.mpi_s + account.by_rank(is_finalize) + self._in_file_calls_s
         waited_s = waiting_s.mean() - waiting_s.min()
         if waited_s < account.notable_s:
             return np.zeros(len(account.wall_s))
@@ -133,7 +150,9 @@ class Ranks:
 
     def file_calls(self) -> Iterator[Finding]:
         account, profile = self.account, self.account.profile
-        lost_s = account.wall_s + self.stalled_s + self._awaited_s
+        collective_s = account.wall_s * self._is_collective_file_call
+        waited_s = collective_s * min(self._in_file_calls_s.mean() / (collective_s.sum() or 1), 1)
+        lost_s = account.wall_s - waited_s + self.stalled_s + self._awaited_s
         for nodes, part_s in account.gathered(lost_s * (profile.category == Category.IO)):
             ranks, loads_s = self._blamed(part_s > 0)
             is_few = bool(loads_s.min() < _FAR_LESS * loads_s.max())
@@ -157,3 +176,20 @@ class Ranks:
                 places=account.places(nodes[0], part_s),
                 ranks=ranks[:_MOST_RANKS] if is_few else (),
             )
+
+
+def between_polls(account: Account) -> Iterator[Finding]:
+    """Score-P records no sleep, so a loop that polls and sleeps seems to work."""
+    tree = account.profile.tree
+    is_poll = tree.where(lambda each: each.is_polling and each.paradigm == "mpi")
+    polls = tree.children_sum(account.visits * is_poll)
+    unknown_s = account.of(Category.WORK) * (polls > _SEVERAL_POLLS * account.visits)
+    if unknown_s.max() >= account.notable_s:
+        node = int(unknown_s.argmax())
+        yield Finding(
+            f"The {units.seconds(unknown_s[node])} between the polls in {account.name(node)} may "
+            "be work or waiting.",
+            "They count as work, but a sleep would look the same.",
+            "Put any work between the polls in a function of its own, and measure again.",
+            places=account.places(node),
+        )

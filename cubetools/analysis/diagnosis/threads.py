@@ -36,6 +36,7 @@ class Threads:
         yield from self._locks()
         yield from self._uneven_loops()
         yield from self._serial_code()
+        yield from self._small_teams()
 
     @cached_property
     def stalled_s(self) -> Floats:
@@ -297,6 +298,38 @@ class Threads:
                 cause="serial",
                 places=account.places(node, part_s),
             )
+
+    def _small_teams(self) -> Iterator[Finding]:
+        account, profile = self.account, self.account.profile
+        tree, locations = profile.tree, profile.locations
+        # Only time that a thread spends outside a running region is in no call path.
+        if account.time_s - account.wall_s.sum() < account.notable_s or locations.are_aggregated:
+            return
+        is_outermost = tree.tops(tree.in_parallel) & tree.is_parallel & ~tree.in_task
+        top, inside_s = tree.nearest(is_outermost), tree.accumulate(account.wall_s) * is_outermost
+        by_region = np.bincount(tree.region, inside_s)
+        regions = np.argsort(-by_region)[: min(np.count_nonzero(by_region), _MOST_CONSTRUCTS)]
+        labels = np.full(len(by_region), -1)
+        labels[regions] = np.arange(len(regions))
+        labels = np.where(top >= 0, labels[tree.region[top]], -1)
+        spent_s = profile.by_location(labels, len(regions))
+        entries = profile.by_location(np.where(is_outermost, labels, -1), len(regions), "visits")
+        is_main = locations.is_cpu & (locations.thread == 0)
+        for region, each_s, visits in zip(regions, spent_s, entries, strict=True):
+            team = visits.sum() / max(visits[is_main].sum(), 1)
+            if team < account.threads:
+                node = int((inside_s * (tree.region == region)).argmax())
+                yield Finding(
+                    f"{_sentence(account.name(node))} runs on only {team:.3g} of "
+                    f"{account.threads:.3g} threads.",
+                    "The others idle meanwhile.",
+                    "Remove its `num_threads` clause or the call that limits it, or loosen its "
+                    "`if` clause.",
+                    stake_s=float(each_s[is_main].mean() - each_s.sum() / locations.workers),
+                    tone="problem",
+                    cause="serial",
+                    places=account.places(node),
+                )
 
 
 def _sentence(text: str) -> str:

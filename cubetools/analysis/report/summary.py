@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from cubetools import units
 from cubetools.analysis.diagnosis.diagnose import Diagnosis, diagnose
+from cubetools.analysis.diagnosis.ranks import between_polls
 from cubetools.analysis.diagnosis.sources import source_line
 from cubetools.analysis.diff.result import DiffResult
 from cubetools.analysis.report.plan import Plan
@@ -106,7 +107,8 @@ def _notes(diagnosis: Diagnosis, parts: dict[str, Part], label: str) -> Iterator
         return
     tasks = parts["tasks"].result.findings if "tasks" in parts else ()
     if (diagnosis.account.useful or 0) >= _HEALTHY:
-        yield Finding(
+        doubts = (replace(e, headline=label + e.headline) for e in between_polls(diagnosis.account))
+        yield next(doubts, None) or Finding(
             f"{label}The run is healthy: nothing takes much of its time away.", tone="fine"
         )
     elif withheld := [each for each in tasks if not each.cause and each.tone != "fine"]:

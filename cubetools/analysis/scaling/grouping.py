@@ -31,7 +31,8 @@ _PROPORTIONAL = 1.15
 _SPREAD = 1.2
 """Between the largest and smallest value of a size. The numbers of jobs lie closer."""
 _NOTABLE = 0.1
-_WEAK_GROWTH = 0.7
+_WEAK_GROWTH = 0.7, 2
+"""The least and the most, as powers of the growth in workers."""
 _ANOTHER_INPUT = 1.5
 """As a factor in the calls. Repeats of a randomised search differ by less."""
 
@@ -72,11 +73,11 @@ def work_grows_with_workers(runs: Sequence[Run]) -> bool:
     if not (first.load and last.load) or last.workers == first.workers:
         return False
     steps = (last.steps or 1) / (first.steps or 1)
-    growth = (last.workers / first.workers) ** _WEAK_GROWTH
+    growth, most = (last.workers / first.workers) ** np.array(_WEAK_GROWTH)
     before_s, after_s = steps * first.load.useful_s.sum(), last.load.useful_s.sum()
     # Where overheads take nearly all of the time, the little work that there is says nothing.
     lost_s = last.workers * last.load.time_s - steps * first.workers * first.load.time_s
-    if after_s <= before_s * growth or after_s - before_s <= lost_s / 4:
+    if not before_s * growth < after_s < before_s * most or after_s - before_s <= lost_s / 4:
         return False
     # In a weak study, no notable function takes each worker ever less time.
     before, after = first.load.regions, last.load.regions

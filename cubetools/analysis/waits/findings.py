@@ -264,7 +264,9 @@ def _on_startup(profile: Profile, time_s: float) -> Iterator[Finding]:
 
 def _on_no_cause(profile: Profile, waited: Floats, time_s: float) -> Finding:
     all_s = time_s * profile.locations.workers or 1
-    blocked = profile.category_totals[[Category.MPI, Category.WAITING, Category.LOCKS]].sum()
+    is_blocked = np.isin(profile.category, (Category.MPI, Category.WAITING, Category.LOCKS))
+    is_blocked |= profile.tree.where(lambda e: e.paradigm == "mpi" and e.category == Category.IO)
+    blocked = profile.times.exclusive[is_blocked & profile.counted].sum()
     share, rest = waited.sum() / all_s, (blocked - waited.sum()) / all_s
     reason = (
         f"Waiting for a late partner takes {units.percent(share)} of the workers' time, "
@@ -272,7 +274,8 @@ def _on_no_cause(profile: Profile, waited: Floats, time_s: float) -> Finding:
     )
     if rest >= _NOTABLE:
         reason += (
-            f" Another {units.percent(rest)} is in MPI, barriers and locks, with no late side."
+            f" Another {units.percent(rest)} is in MPI, barriers and locks, for which the trace "
+            "shows no late side."
         )
     if max(share, rest) >= _NOTABLE:
         return Finding("The waiting has no single cause.", reason, evidence="waits")

@@ -41,7 +41,7 @@ _SMALL_BYTES = 2**22
 class Reading(NamedTuple):
     calls: Bytes
     spins: Mask
-    """Both by region. A function that spins is part of a polling loop."""
+    """Both by region. Polls spin, and so do the functions of a polling loop."""
     start: int
     end: int
     """Of the window."""
@@ -226,17 +226,26 @@ def _barrier(memory: _Memory, kind: int, call: int, path: int) -> None:
 
 
 @inlined
-def _polls_on(memory: _Memory, path: int, gap_path: int) -> bool:
+def _polls_on(memory: _Memory, gap_path: int) -> bool:
     """Whether the thread has waited since its last poll. `gap_path` is the walker's verdict."""
     state = memory.state[0]
     # A long gap in a loop that spins is an interruption.
-    spins = state.poll_end == state.clock or (state.polls >= _SPINNING and not state.has_called)
-    if not state.polls or not (gap_path or (spins and path == state.path)):
+    spins = state.polls >= _SPINNING and not state.has_called
+    if not state.polls or not (gap_path or spins or state.poll_end == state.clock):
         return False
     state.gap_path = gap_path if gap_path > TASKS else state.gap_path
     if state.running >= 0 and state.gap_path:
         state.gaps += _take(memory, state.running, state.poll_end)
     return True
+
+
+@inlined
+def _is_spinning(memory: _Memory, path: int, since: int) -> bool:
+    """Whether a row of polls goes on in another path than its first poll's."""
+    state = memory.state[0]
+    if not state.polls or path == state.path or state.step >= 0:
+        return False
+    return bool(memory.paths[path].spins and (state.call or state.poll_end == since))
 
 
 @inlined
@@ -283,8 +292,8 @@ def _enter_or_leave(memory: _Memory, kind: int, region: int, path: int, gap_path
         state.has_called = 1
         return
     is_poll = call == Call.TEST or call == Call.POLLING_PROBE
-    if kind == Kind.ENTER and is_poll and _polls_on(memory, path, gap_path):
-        state.call, state.polls = call, state.polls + 1
+    if kind == Kind.ENTER and is_poll and _polls_on(memory, gap_path):
+        state.call, state.region, state.polls = call, region, state.polls + 1
         return
     if state.polls and kind == Kind.ENTER and call != Call.FUNCTION:
         _end_polling(memory)
@@ -296,7 +305,7 @@ def _enter_or_leave(memory: _Memory, kind: int, region: int, path: int, gap_path
         _barrier(memory, kind, call, path)
     elif kind == Kind.ENTER:
         state.call, state.region, state.path, state.step = call, region, path, -1
-        state.since, state.polls, state.has_called = state.clock, is_poll, 0
+        state.since, state.polls, state.has_called, state.gap_path = state.clock, is_poll, 0, 0
         if Call.PROBE <= call <= Call.FINALIZE or (is_paraver and call < Call.TEST):
             _open_step(memory, path)
     elif region == state.region and state.call:
@@ -336,10 +345,9 @@ def _add(events: Any, paths: Int32s, memory: _Memory, found: Ints) -> None:
             if running != state.running:
                 state.running, state.running_since = running, before
             state.clock = times[row]
-            is_after_poll = state.polls and state.poll_end == before and not state.call
-            if is_after_poll and running >= 0 and memory.paths[running].spins:
+            if running >= 0 and _is_spinning(memory, running, before):
                 state.gaps += _ticks_since(memory, before)
-                state.gap_path, state.poll_end = state.path, state.clock
+                state.gap_path, state.poll_end = state.gap_path or state.path, state.clock
             elif running >= 0:
                 _book(memory, running, _ticks_since(memory, before))
         if kind <= Kind.LEAVE:

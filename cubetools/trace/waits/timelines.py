@@ -161,7 +161,7 @@ def read_timelines(
     is_paraver = trace.format == "paraver"
     calls = np.array([call_of(region, is_paraver) for region in trace.regions], np.uint8)
     first, last = (window.start, window.end) if window.whole else (trace.start - 1, trace.end + 1)
-    spins = np.array([region in spinning for region in trace.regions], bool)
+    spins = np.array([each in spinning or each.is_polling for each in trace.regions], bool)
     reading = Reading(calls, spins, int(first), int(last), int(trace.end + 1), is_paraver)
     # A window's profile takes a pass of its own.
     start = partial(_Fold, trace, reading, None if window.whole else metric_fold(trace))

@@ -187,10 +187,11 @@ def _innermost(sums: Sums, depth: int) -> int:
 def _is_polling_again(layout: Layout, state: Any, region: int) -> bool:
     """Whether the time since a poll that completed nothing was spent waiting for this one."""
     gap = state.clock - state.poll_end
-    if state.poll != region or gap <= 0 or layout.category_of[state.booked] != _WORK:
+    if state.poll < 0 or gap <= 0 or layout.category_of[state.booked] != _WORK:
         return False
     is_short = gap <= POLLS_IN_A_GAP * (state.poll_end - state.poll_start)
-    return bool(is_short or (state.main_depth and layout.type_of[region] != PROBE))
+    has_request = state.poll == region and layout.type_of[region] != PROBE
+    return bool(is_short or (state.main_depth and has_request))
 
 
 @inlined
