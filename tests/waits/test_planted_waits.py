@@ -194,6 +194,28 @@ def test_a_call_without_partners_in_the_trace_still_shows_the_imbalance(tmp_path
     assert cubetools.waits(tmp_path).findings[0].tone != "fine"
 
 
+@pytest.mark.parametrize(
+    ("takes_turns", "atmosphere_us", "cause", "gain_us"),
+    [
+        (False, 300, "rank_imbalance", 3000),
+        (False, 0, "rank_imbalance", 4500),
+        (True, 900, "serialisation", 0),
+    ],
+)
+def test_a_function_that_only_some_ranks_run(tmp_path, takes_turns, atmosphere_us, cause, gain_us):
+    with ranks_of(tmp_path, 4) as ranks:
+        for _ in range(10):
+            for rank in ranks[:2]:
+                rank.work("ocean", 900)
+            if takes_turns:
+                barrier(ranks)
+            for rank in ranks[2:]:
+                rank.work("atmosphere", atmosphere_us)
+            barrier(ranks)
+    first = cubetools.waits(tmp_path).to_dict()["causes"][0]
+    assert (first["cause"], first["gain_s"]) == (cause, approx(gain_us * US, abs=50 * US))
+
+
 def test_a_matched_probe_waits_though_its_receive_has_no_record(tmp_path):
     with ranks_of(tmp_path, 2) as (late, early):
         late.work("solve", 100)

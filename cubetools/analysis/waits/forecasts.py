@@ -16,7 +16,7 @@ _LONGEST_WAITS = 10_000
 _NO_WORK = (Category.STARTUP, Category.IDLE)
 
 
-def forecast(found: Dependences, fix: Fix, nodes: Ints, sharers: int, is_slow: Mask) -> Forecast:
+def forecast(found: Dependences, fix: Fix, nodes: Ints, sharers: float, is_slow: Mask) -> Forecast:
     graph = found.graph
     is_own, per_second = np.isin(found.node, nodes), found.trace.ticks_per_second
     saved, excess, is_steady = ticks_in(graph, is_own), 0.0, True

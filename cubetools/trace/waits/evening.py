@@ -25,7 +25,7 @@ class Evened(NamedTuple):
     """Unless the function runs often, and one tenth of its time span has most of the excess."""
 
 
-def among_ranks(graph: Graph, ticks: Any, ranks: int, sharers: int, is_slow: Mask) -> Evened:
+def among_ranks(graph: Graph, ticks: Any, ranks: int, sharers: float, is_slow: Mask) -> Evened:
     """If any locations are marked as slow, only they change, to the mean of the other sharers."""
     ends = np.sort(graph.steps["enter"][meetings(graph, ranks)].max(axis=1))
     steps = np.flatnonzero(ticks > 0).astype(np.int32)
@@ -36,7 +36,7 @@ def among_ranks(graph: Graph, ticks: Any, ranks: int, sharers: int, is_slow: Mas
 
 def among_threads(graph: Graph, ticks: Any) -> Evened:
     steps = np.flatnonzero(ticks > 0).astype(np.int32)
-    sizes = graph.groups["size"][: graph.counts["groups"][0] + 1].astype(np.int64)
+    sizes = graph.groups["size"][: graph.counts["groups"][0] + 1].astype(np.float64)
     nobody = np.zeros(len(graph.first_step) - 1, bool)
     return _even_out(graph, ticks, steps, _next_team_meeting(graph)[steps], sizes, nobody)
 
@@ -57,7 +57,7 @@ def _next_team_meeting(graph: Graph) -> Int32s:
 
 
 def _even_out(
-    graph: Graph, ticks: Any, steps: Int32s, labels: Int32s, sharers: Ints, is_slow: Mask
+    graph: Graph, ticks: Any, steps: Int32s, labels: Int32s, sharers: Floats, is_slow: Mask
 ) -> Evened:
     """The savings take the place of `ticks`. `labels` are iterations, by which `sharers` goes."""
     parts = _split_into_parts(graph, steps, labels, len(sharers))
@@ -103,7 +103,7 @@ def _save(
     ticks: Any,
     steps: Int32s,
     part: Int32s,
-    sharers: Ints,
+    sharers: Floats,
     is_slow: Mask,
     has_slow: bool,
 ) -> Floats:
