@@ -102,6 +102,14 @@ def categories_of(profile: Profile) -> Ints:
     return np.where(is_explained, overhead, category)
 
 
+def loops_of_work(profile: Profile) -> Mask:
+    """The worksharing loops whose barrier waits for their own iterations, more than for tasks."""
+    tree, own = profile.tree, profile.times.exclusive
+    sign = np.select([tree.is_stub, profile.category == Category.WORK], [-1, 1], 0)
+    is_loop = tree.where(lambda each: each.paradigm == "openmp" and each.role == "loop")
+    return np.asarray(is_loop & (tree.accumulate(sign * own) > 0))
+
+
 def spinning_functions(profile: Profile) -> set[Region]:
     """Those whose time is mostly that of a loop that polls MPI. Only call paths tell."""
     tree = profile.tree

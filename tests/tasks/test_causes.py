@@ -1,9 +1,12 @@
 """Programs with one planted cause each: it comes first, and both commands name it."""
 
+import numpy as np
 import pytest
 
 import cubetools
+from tests.support.cube_writer import Node, omp, task_holder, write_cube
 from tests.support.paths import FIXTURES
+from tests.support.planted_runs import program
 from tests.support.planted_tasks import WAIT, Call, Task, planted
 
 HOLDUPS = FIXTURES / "holdups"
@@ -55,6 +58,28 @@ def test_a_healthy_run_has_no_cause_and_a_final_clause_is_one(file):
 def test_a_recursion_that_something_else_holds_back_gets_no_verdict_or_speedup(case):
     (recursion,) = cubetools.cutoff(HOLDUPS / case).to_dict()["recommendations"]
     assert (recursion["verdict"], recursion["speedup"]) == (None, [])
+
+
+def test_an_uneven_loop_is_no_fault_of_the_tasks_that_run_in_its_barrier():
+    trace = HOLDUPS / "beside"
+    for run in (trace, cubetools.load(trace)):
+        assert not [each for each in cubetools.tasks(run).findings if each.stake_s]
+        report = cubetools.report(run)
+        assert (causes(report), report.findings[0].places[0].line) == (["loop_imbalance"], 15)
+        # The second half of a triangle has three quarters of its work.
+        assert report.findings[0].stake_s == pytest.approx(report.to_dict()["run_time_s"] / 3, 0.1)
+
+
+def test_tasks_outside_any_parallel_region_are_serial(tmp_path):
+    alone = np.array([1.0, 0.0])
+    task = omp("task", "q.c:10", 4 * alone, 100 * alone)
+    created = omp("create task", "q.c:10", 1e-4 * alone, 100 * alone)
+    main = Node("main", 0.0, alone, [created, task, omp("parallel", "q.c:30", 1.0)])
+    run = write_cube(tmp_path, program("q", task_holder(task), main), threads=2)
+    for analyse in (cubetools.tasks, cubetools.report):
+        first = analyse(run).findings[0]
+        assert (first.cause, first.stake_s) == ("serial", pytest.approx(2))
+        assert "outside any parallel region" in first.headline
 
 
 def test_serial_merges_are_no_matter_of_the_cut_off():

@@ -10,6 +10,7 @@ import numpy as np
 from cubetools import units
 from cubetools.analysis.runs.account import UNRECORDED, Account
 from cubetools.arrays import Floats, Ints, Mask
+from cubetools.profile.categories import loops_of_work
 from cubetools.profile.hidden_tasks import hiding_block
 from cubetools.profile.locations import overloaded
 from cubetools.profile.region import Category
@@ -67,6 +68,7 @@ class Threads:
         tree, is_task = profile.tree, profile.tree.is_stub | (profile.category == Category.CREATION)
         with_tasks = tree.accumulate(is_task.astype(np.float64)) > 0
         is_barrier = tree.in_parallel & ~with_tasks & ~np.append(with_tasks, False)[self._block]
+        is_barrier |= tree.in_parallel & np.append(loops_of_work(profile), False)[tree.parent]
         return np.where(is_barrier, self.account.of(Category.WAITING), 0)
 
     @cached_property
@@ -147,6 +149,7 @@ class Threads:
         is_forked = bool(self._is_tiny[region]) or node == region
         if is_forked:
             node, reason = region, "Starting and stopping the team costs more than that is worth."
+            reason += " Copies for `reduction` and `firstprivate` are part of that."
             tiny = set(tree.region[tree.is_parallel & self._is_tiny]) - {tree.region[node]}
             if tiny:
                 reason += f" The same holds for {units.counted(len(tiny), 'other region')}."

@@ -11,8 +11,8 @@ from cubetools.analysis.tasks.holdups import HeldUp, held_up
 from cubetools.analysis.tasks.recursions import Recursion, find_recursions
 from cubetools.analysis.tasks.statistics import Holdup, TaskStatistics, ThreadTimes
 
-# The cut-off model knows neither, so its call for more tasks means nothing beside them.
-_NOT_MODELLED = (Holdup.LOCK, Holdup.DEPENDENCES)
+# The cut-off model knows none of these, so its call for more tasks means nothing beside them.
+_NOT_MODELLED = (Holdup.LOCK, Holdup.DEPENDENCES, Holdup.NO_TEAM)
 # Too few tasks look the same, where a profile does not show when threads were idle.
 _LIKE_TOO_FEW = (Holdup.LONG_TASKS, Holdup.UNKNOWN)
 _NOT_THE_TASKS = (Holdup.SERIAL, Holdup.PREEMPTION, Holdup.ABSENCE)

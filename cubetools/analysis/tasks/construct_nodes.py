@@ -13,6 +13,7 @@ from cubetools.analysis.tasks.directives import (
 from cubetools.analysis.tasks.statistics import Construct
 from cubetools.arrays import Floats, Ints, Mask
 from cubetools.profile.calltree import NodeKind
+from cubetools.profile.categories import loops_of_work
 from cubetools.profile.profile import Profile
 from cubetools.profile.region import Category
 
@@ -40,6 +41,7 @@ class ConstructNodes:
         is_managing = self.is_waiting | (category == Category.CREATION)
         self.is_own = ~(is_managing | tree.where(is_lock) | tree.is_stub)
 
+        self._is_loop_of_work = loops_of_work(profile)
         # What a node's callers do matters only as far up as its parallel region.
         self._caller = np.where(tree.is_parallel, -1, tree.parent)
         is_top, is_single = self._caller < 0, tree.where(lambda e: e.role in _ONE_THREAD_ROLES)
@@ -101,5 +103,6 @@ class ConstructNodes:
         is_related = self._ends_round & np.isin(self.tree.parent, list(callers))
         is_related |= self.owner == construct.number
         is_related[self.tree.parent[self.stub == construct.number]] = True
+        is_related &= ~np.append(self._is_loop_of_work, False)[self.tree.parent]
         waits: list[int] = np.flatnonzero(self.is_waiting & is_related).tolist()
         return waits

@@ -85,6 +85,12 @@ _WORDS: dict[Holdup, tuple[Cause | None, str, str, str]] = {
         "The thread that creates them does that work itself{inside}.",
         "Split that work into tasks too.",
     ),
+    Holdup.NO_TEAM: (
+        "serial",
+        "The tasks at {place} run outside any parallel region.",
+        "So the thread that creates them runs them all.",
+        "Put `omp parallel` and `omp single` around the code that creates the first of them.",
+    ),
     Holdup.LONG_TASKS: ("too_few_tasks", "The tasks at {place} are too few.", "", ""),
     Holdup.PREEMPTION: (
         None,

@@ -39,6 +39,12 @@ class LossFinder:
     def find(self) -> None:
         """Fills in the group's work and losses."""
         whole_s = self.times.total_s / self.ranks
+        stubs = np.isin(self.nodes.stub, [each.number for each in self.members])
+        is_whole = stubs.any() and not self.nodes.profile.narrowing.root
+        if is_whole and not self.nodes.tree.in_parallel[stubs].any():
+            self.times.work_s = whole_s
+            self.times.losses = [self._loss(Holdup.NO_TEAM, (self.threads - 1) * whole_s, whole_s)]
+            return
         idle_s = self.times.idle_share * whole_s
         lock, (serial, outside_s) = self._lock(), self._serial(idle_s)
         rest = self._rest(idle_s - serial.idle_s)

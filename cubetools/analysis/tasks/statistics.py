@@ -169,6 +169,8 @@ class Holdup(IntEnum):
     """No task is ready, and the creator works before it creates any, or after they are done."""
     LONG_TASKS = auto()
     """No task is ready, and only tasks that create no more are running."""
+    NO_TEAM = auto()
+    """The tasks run outside any parallel region."""
     PREEMPTION = auto()
     ABSENCE = auto()
     """A thread had not joined its team yet, was writing its trace buffer, or none ran at all."""

@@ -114,6 +114,9 @@ class LossFinder:
         is_working = is_present & (doing == Role.WORK)
         # Several threads outside tasks share a loop, which is no matter of tasks.
         is_working &= ~is_implicit | ((is_working & is_implicit).sum(axis=0) == 1)
+        is_loop = np.array([*(each.role == "loop" for each in self.regions), False])
+        is_last_in_loop = is_implicit & (is_idle & is_loop[at["region"]]).any(axis=0)
+        is_working &= ~(is_last_in_loop & (holdup == Holdup.SERIAL))
         for each in _BY_PRECEDENCE:
             is_cause = is_working & (holdup == each) & is_open
             # Serial code is serial on one thread too, where nothing idles.
