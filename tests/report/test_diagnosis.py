@@ -314,6 +314,11 @@ def test_a_region_with_a_small_team_leaves_the_other_threads_idle(tmp_path, thre
     assert f"only {threads} of 4 threads" in report.findings[0].headline
 
 
+def test_nested_teams_are_not_too_small():
+    report = cubetools.report(FIXTURES / "both/scorep-nested-teams/traces.otf2")
+    assert "runs on only" not in report.render("table")
+
+
 def test_work_far_beyond_any_grown_problem_is_a_loss(tmp_path):
     for threads, work_s in ((1, 1.0), (2, 7.0)):
         main = function("main", 1, children=[loop(20, [work_s] * threads)])

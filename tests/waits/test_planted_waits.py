@@ -180,7 +180,9 @@ def test_a_loop_of_two_kinds_of_poll_waits_as_one(tmp_path):
     assert cubetools.phases(tmp_path).categories["work"] == approx(300 * US, abs=3 * US)
 
 
-@pytest.mark.parametrize("call", ["MPI_Win_fence", "MPI_Neighbor_alltoall", "MPI_File_write_all"])
+@pytest.mark.parametrize(
+    "call", ["MPI_Sendrecv", "MPI_Win_fence", "MPI_Neighbor_alltoall", "MPI_File_write_all"]
+)
 def test_a_call_without_partners_in_the_trace_still_shows_the_imbalance(tmp_path, call):
     with ranks_of(tmp_path, 2) as (late, early):
         for _ in range(10):
@@ -188,10 +190,12 @@ def test_a_call_without_partners_in_the_trace_still_shows_the_imbalance(tmp_path
             early.work("solve", 100)
             late.work(call, 1)
             early.work(call, 301)
+        barrier([late, early])
     first = cubetools.report(tmp_path).findings[0]
     assert (first.cause, first.ranks, first.places[0].region) == ("rank_imbalance", (0,), "solve")
     assert first.stake_s == approx(1500 * US, rel=0.01)
-    assert cubetools.waits(tmp_path).findings[0].tone != "fine"
+    found = cubetools.waits(tmp_path).findings[0]
+    assert found.tone != "fine" and not found.cause
 
 
 @pytest.mark.parametrize(

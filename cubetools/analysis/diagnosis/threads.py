@@ -309,6 +309,9 @@ class Threads:
         if account.time_s - account.wall_s.sum() < account.notable_s or locations.are_aggregated:
             return
         is_outermost = tree.tops(tree.in_parallel) & tree.is_parallel & ~tree.in_task
+        # Nested teams bring threads of their own, which no outer region could use.
+        if (tree.is_parallel & ~is_outermost).any():
+            return
         top, inside_s = tree.nearest(is_outermost), tree.accumulate(account.wall_s) * is_outermost
         by_region = np.bincount(tree.region, inside_s)
         regions = np.argsort(-by_region)[: min(np.count_nonzero(by_region), _MOST_CONSTRUCTS)]

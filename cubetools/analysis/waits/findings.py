@@ -181,7 +181,10 @@ def _on_transfer(profile: Profile, traced: Traced, waited: Floats) -> Iterator[F
     tree, stake_s = profile.tree, lost * traced.run_time_s
     moving = np.where(profile.category == Category.MPI, profile.times.exclusive - waited, 0)
     node = int(moving.argmax())
-    if _WITHOUT_PARTNERS.match(tree.names[node]):
+    sent = cells_of(profile, ["bytes_sent"]).by_node(len(tree))[node]
+    # EZTrace records no message in MPI_Sendrecv.
+    is_unrecorded = not sent and "sendrecv" in tree.names[node].lower()
+    if is_unrecorded or _WITHOUT_PARTNERS.match(tree.names[node]):
         yield Finding(
             f"{_name(profile, node)} takes {units.seconds(moving[node])} over all ranks.",
             "The trace does not record whom it waits for, so that may be waiting or transfer.",
@@ -190,12 +193,12 @@ def _on_transfer(profile: Profile, traced: Traced, waited: Floats) -> Iterator[F
         )
         return
     calls, (count, size) = profile.totals("visits")[node], traced.sizes.sum(axis=0)
-    each_s, sent = moving[node] / max(calls, 1), cells_of(profile, ["bytes_sent"])
+    each_s = moving[node] / max(calls, 1)
     reason = (
         f"Most is in {_call(profile, node)}: {units.counted(calls, 'call')}, "
         f"each {units.seconds(each_s)} beyond any wait for a late partner."
     )
-    is_large = each_s > _LONG_CALL_S and sent.by_node(len(tree))[node] > _SMALL_MESSAGE * calls
+    is_large = each_s > _LONG_CALL_S and sent > _SMALL_MESSAGE * calls
     action = "Send less data" if is_large else "Make fewer such calls"
     if count and tree.region_of(node).role in ("point2point", "function"):
         reason += f" A message has {units.size(size / count)} on average."
