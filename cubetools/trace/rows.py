@@ -13,6 +13,14 @@ def byte_at(data: Bytes, position: int) -> int:
 
 
 @inlined
+def word_at(data: Bytes, position: int, big: bool | None) -> int:
+    word = 0
+    for place in range(8):  # compiles to one load
+        word |= byte_at(data, position + place) << 8 * (7 - place if big else place)
+    return word
+
+
+@inlined
 def count_below(values: Ints, value: int) -> int:
     """Of sorted values. A kernel that calls `np.searchsorted` takes a quarter second to load."""
     low, high = 0, len(values)

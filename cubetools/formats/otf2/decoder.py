@@ -20,7 +20,7 @@ from cubetools.formats.otf2.layout import (
 )
 from cubetools.model.trace import RECEIVED, REQUEST, TAG, Batch, Kind
 from cubetools.runtime.kernels import inlined, kernel, lean_kernel
-from cubetools.trace.rows import byte_at, count_below, find_sorted, put_row
+from cubetools.trace.rows import byte_at, count_below, find_sorted, put_row, word_at
 
 Big = bool | None
 """Whether the file is big-endian. With None for False, a kernel is compiled without the test."""
@@ -55,20 +55,12 @@ _KINDS, _FIELD_COUNTS, _FIELDS = _layouts()
 
 
 @inlined
-def _word(data: Bytes, position: int, big: Big) -> int:
-    word = 0
-    for place in range(8):  # compiles to one load
-        word |= byte_at(data, position + place) << 8 * (7 - place if big else place)
-    return word
-
-
-@inlined
 def _number(data: Bytes, position: int, big: Big) -> tuple[int, int]:
     """A number, -1 if undefined, and the position after it: past any record, if it is bad."""
     size = byte_at(data, position)
     if size > 8:
         return -1, position + 1 if size == LONG else len(data) - SLACK // 2
-    word = _word(data, position + 1, big)
+    word = word_at(data, position + 1, big)
     half = 4 * size  # A shift by all 64 bits is undefined, so shift twice.
     if big:
         word = word >> 32 - half >> 32 - half
@@ -83,7 +75,7 @@ def _extent(data: Bytes, position: int, big: Big) -> tuple[int, int]:
         return position + 1, position + 2 + (0 if length == LONG else length)
     if length != LONG:
         return position + 2, position + 2 + length
-    length = _word(data, position + 2, big)
+    length = word_at(data, position + 2, big)
     return position + 10, position + 10 + (length if 0 <= length < len(data) else len(data))
 
 
@@ -148,7 +140,7 @@ def time_span(data: Bytes, end: int, big: Big, clock: Ints) -> tuple[int, int, i
     position, first, last = HEADER_BYTES, NO_TIME, NO_TIME
     while position < end and byte_at(data, position) >= Record.TIMESTAMP:
         if byte_at(data, position) == Record.TIMESTAMP:
-            last = _word(data, position + 1, big)
+            last = word_at(data, position + 1, big)
             first = last if first == NO_TIME else first
             position += 9
         else:
@@ -235,7 +227,7 @@ def decode(
     row, events, bounds[0] = 0, 0, position
     while row < len(out.time) - MOST_ROWS_A_RECORD:
         if position < end and byte_at(data, position) == Record.TIMESTAMP:
-            local = _word(data, position + 1, big)
+            local = word_at(data, position + 1, big)
             if local > until:
                 line, until = _interval(clock, local)
             now = _shift(local, line)
@@ -271,7 +263,7 @@ def decode(
             at = _read_fields(data, at, big, type, fields)
             kind, ref, index, value = _interpret(type, fields, ids)
             if type == Record.FLUSH:
-                value, at = max(_corrected(clock, _word(data, at, big)), time), at + 8
+                value, at = max(_corrected(clock, word_at(data, at, big)), time), at + 8
             put_row(out, row, time, kind, ref, index, value)
             for detail, column in ((TAG, _TAG), (REQUEST, _REQUEST), (RECEIVED, _RECEIVED)):
                 out.details[detail, np.uint64(row)] = fields[column]

@@ -9,13 +9,14 @@ from cubetools.arrays import Bytes, Int32s, Ints
 from cubetools.formats.paraver.layout import EVENTS, MESSAGE, STATE
 from cubetools.runtime.kernels import inlined, lean_kernel
 from cubetools.trace.paths import Records
-from cubetools.trace.rows import byte_at, find_sorted
+from cubetools.trace.rows import byte_at, find_sorted, word_at
 
 BYTES_A_TOKEN = 10
 """No record is shorter, nor any event of a known type."""
 
 _NEWLINE, _RETURN, _TAB, _SPACE = b"\n\r\t "
 _COLON, _MINUS, _HASH, _ZERO, _FOUR, _LOWER_A, _LOWER_Z = b":-#04az"
+_EACH_BYTE = 0x0101010101010101
 
 
 @inlined
@@ -64,6 +65,14 @@ def _thread(text: Bytes, position: int, tasks: Int32s, threads: Int32s) -> tuple
 
 @inlined
 def _next_line(text: Bytes, position: int) -> int:
+    """Most lines are other locations', so it looks at eight bytes at once."""
+    while position + 8 <= len(text):
+        word = word_at(text, position, False) ^ _NEWLINE * _EACH_BYTE
+        zeros = (word - _EACH_BYTE & ~word) >> 7 & _EACH_BYTE
+        if zeros:
+            # The product's top byte counts the bytes up to the first zero.
+            return position + ((zeros & -zeros) * 0x0102030405060708 >> 56)
+        position += 8
     while byte_at(text, position) != _NEWLINE:
         position += 1
     return position + 1
