@@ -220,6 +220,28 @@ def test_a_function_that_only_some_ranks_run(tmp_path, takes_turns, atmosphere_u
     assert (first["cause"], first["gain_s"]) == (cause, approx(gain_us * US, abs=50 * US))
 
 
+def test_a_consumer_can_take_on_only_as_much_as_it_waits(tmp_path):
+    with ranks_of(tmp_path, 2) as (producer, consumer):
+        for _ in range(100):
+            producer.work("produce", 500)
+            consumer.receive(0, producer.send(1))
+            consumer.work("consume", 100)
+    assert cubetools.waits(tmp_path).findings[0].stake_s == approx(100 * 200 * US, rel=0.02)
+
+
+def test_an_imbalance_of_many_small_functions_is_laid_to_their_caller(tmp_path):
+    with ranks_of(tmp_path, 2) as ranks:
+        for _ in range(10):
+            for rank, load in zip(ranks, (80, 30), strict=True):
+                with rank.call("step"):
+                    for number in range(20):
+                        rank.work(f"kernel{number}", load)
+            barrier(ranks)
+    first = cubetools.report(tmp_path).findings[0]
+    assert (first.cause, first.places[0].region) == ("rank_imbalance", "step")
+    assert first.stake_s == approx(5000 * US)
+
+
 def test_a_matched_probe_waits_though_its_receive_has_no_record(tmp_path):
     with ranks_of(tmp_path, 2) as (late, early):
         late.work("solve", 100)

@@ -11,7 +11,6 @@ from cubetools.analysis.diff.times import Times
 from cubetools.analysis.runs.account import Account
 from cubetools.analysis.runs.cores import FALSIFYING, shared_cores
 from cubetools.profile.profile import Profile
-from cubetools.profile.wait_metrics import ALL_WAITS
 from cubetools.results.description import Cause, Finding
 
 _NEED_A_TRACE: tuple[Cause, ...] = ("rank_imbalance", "serialisation", "transfer")
@@ -43,19 +42,17 @@ def diagnose(
     else:
         found = [_with_replayed_stake(each, of_waits) for each in found]
         found += [each for each in of_waits if each.cause in _NEED_A_TRACE]
-        if all(each.cause != "rank_imbalance" for each in found):
-            found += _beyond_wait_states(ranks)
+        found += _beyond_the_replay(list(ranks.imbalance()), of_waits)
     found += [each for each in of_tasks if each.tone == "problem"]
     found += more_work(since) if since else []
     return Diagnosis(account, _one_for_each_place(_notable(found, account)))
 
 
-def _beyond_wait_states(ranks: Ranks) -> list[Finding]:
-    """A trace names no partner for a fence, a neighbourhood collective or a file call."""
-    profile, uneven = ranks.account.profile, list(ranks.imbalance())
-    known = (name for name in ALL_WAITS if name.startswith("mpi_") and profile.has(name))
-    known_s = sum(profile.totals(name).sum() for name in known) / profile.locations.ranks
-    return uneven if 2 * known_s < sum(each.stake_s or 0 for each in uneven) else []
+def _beyond_the_replay(uneven: list[Finding], told: Sequence[Finding]) -> list[Finding]:
+    """It misses waiting without a partner, as in a fence, and that for many small functions."""
+    told_s, uneven_s = (sum(each.stake_s or 0 for each in some) for some in (told, uneven))
+    places = {each.places[:1] for each in told}
+    return [each for each in uneven if 2 * told_s < uneven_s and each.places[:1] not in places]
 
 
 def _notable(findings: list[Finding], account: Account) -> list[Finding]:

@@ -173,7 +173,7 @@ def _explained(
     labels[alike] = 0
     loads = profile.by_location(labels, 1)[0]
     is_in_team = bool(is_shared[nodes[0]] or loads[locations.thread > 0].any())
-    sharers, is_slow = _sharers(profile, loads, is_in_team), _outliers(loads)
+    sharers, is_slow = _sharers(profile, loads, cost_s, is_in_team), _outliers(loads)
 
     def excess_s(fix: Fix) -> float:
         """As `Forecast.excess_s`, but of the whole run's loads."""
@@ -228,17 +228,19 @@ def _outliers(loads: Floats) -> Mask:
     return np.asarray(is_slow & (np.ptp(rest) < _EXPLAINS * (loads[is_slow].min() - rest.mean())))
 
 
-def _sharers(profile: Profile, loads: Floats, is_in_team: bool) -> float:
-    """Over how many locations it can be evened out. What one rank does alone, all can share.
+def _sharers(profile: Profile, loads: Floats, cost_s: float, is_in_team: bool) -> float:
+    """Over how many locations it can be evened out.
 
-    Where several ranks run it, the others can take on as much as they work less in all.
+    The others can take on as much as they wait for one rank, or work less in all than several.
     """
     locations = profile.locations
     ranks = np.unique(locations.rank[loads > 0])
     can_share = locations.is_cpu & (is_in_team | (locations.thread == 0))
     runs_it = can_share & np.isin(locations.rank, ranks)
-    if len(ranks) <= 1 or len(ranks) == locations.ranks:
+    if len(ranks) in (0, locations.ranks):
         return float(can_share.sum())
-    work_s = profile.category_by_location()[Category.WORK]
-    excess_s = max(work_s[runs_it].mean() - work_s[can_share].mean(), 0)
+    excess_s = cost_s / locations.workers
+    if len(ranks) > 1:
+        work_s = profile.category_by_location()[Category.WORK]
+        excess_s = max(work_s[runs_it].mean() - work_s[can_share].mean(), 0)
     return float(loads.sum() / max(loads[runs_it].mean() - excess_s, loads[can_share].mean()))
