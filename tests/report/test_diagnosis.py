@@ -331,3 +331,10 @@ def test_what_several_runs_have_in_common_stands_once(tmp_path):
         main = function("main", 1, children=[loop(20, [1, 2, 3, 6])])
         write_cube(tmp_path / name, program("p", main), threads=4)
     assert losses(cubetools.report(tmp_path)) == [("loop_imbalance", 20, 3)]
+
+
+def test_workers_that_record_no_entry_of_their_region_are_in_its_team(tmp_path):
+    """As in Paraver, where only the main thread enters a parallel region."""
+    body = function("body", 21, np.array([6.0, 2, 2, 2]), 10)
+    region = omp("parallel", "p.c:20", 0.0, 10 * MAIN_THREAD, [body])
+    assert "runs on only" not in diagnosed(tmp_path, region).render("table")

@@ -323,7 +323,8 @@ class Threads:
         is_main = locations.is_cpu & (locations.thread == 0)
         for region, each_s, visits in zip(regions, spent_s, entries, strict=True):
             team = visits.sum() / max(visits[is_main].sum(), 1)
-            if team < account.threads:
+            # In Paraver, workers run in a region without entering it.
+            if team < account.threads and not each_s[locations.is_cpu & (visits == 0)].any():
                 node = int((inside_s * (tree.region == region)).argmax())
                 yield Finding(
                     f"{_sentence(account.name(node))} runs on only {team:.3g} of "
