@@ -63,7 +63,7 @@ class Threads:
 
     @cached_property
     def _waiting_s(self) -> Floats:
-        """In barriers. Where tasks run or are waited for, idling is a matter of the tasks."""
+        """In barriers. Idling beside tasks is their matter, unless a loop's work outweighs them."""
         profile = self.account.profile
         tree, is_task = profile.tree, profile.tree.is_stub | (profile.category == Category.CREATION)
         with_tasks = tree.accumulate(is_task.astype(np.float64)) > 0
@@ -82,10 +82,8 @@ class Threads:
         """For the largest constructs, each CPU location's time in them, short of waiting."""
         profile, construct = self.account.profile, self._construct
         is_busy = (profile.category != Category.WAITING) & (construct >= 0)
-        sizes = np.bincount(construct[is_busy], self.account.wall_s[is_busy], 1)
-        largest = np.argsort(-sizes)[: min(np.count_nonzero(sizes), _MOST_CONSTRUCTS)]
-        labels = np.full(len(construct) + 1, -1)
-        labels[largest] = np.arange(len(largest))
+        sizes = np.bincount(construct[is_busy], self.account.wall_s[is_busy], len(construct))
+        largest, labels = _largest(sizes)
         loads = profile.by_location(np.where(is_busy, labels[construct], -1), len(largest))
         return dict(zip(largest.tolist(), loads[:, profile.locations.is_cpu], strict=True))
 
@@ -313,10 +311,7 @@ class Threads:
         if (tree.is_parallel & ~is_outermost).any():
             return
         top, inside_s = tree.nearest(is_outermost), tree.accumulate(account.wall_s) * is_outermost
-        by_region = np.bincount(tree.region, inside_s)
-        regions = np.argsort(-by_region)[: min(np.count_nonzero(by_region), _MOST_CONSTRUCTS)]
-        labels = np.full(len(by_region), -1)
-        labels[regions] = np.arange(len(regions))
+        regions, labels = _largest(np.bincount(tree.region, inside_s))
         labels = np.where(top >= 0, labels[tree.region[top]], -1)
         spent_s = profile.by_location(labels, len(regions))
         entries = profile.by_location(np.where(is_outermost, labels, -1), len(regions), "visits")
@@ -337,6 +332,14 @@ class Threads:
                     cause="serial",
                     places=account.places(node),
                 )
+
+
+def _largest(sizes: Floats | Ints) -> tuple[Ints, Ints]:
+    """The constructs that are read by location, and for each of all its place among them or -1."""
+    largest = np.argsort(-sizes)[: min(np.count_nonzero(sizes), _MOST_CONSTRUCTS)]
+    labels = np.full(len(sizes), -1)
+    labels[largest] = np.arange(len(largest))
+    return largest, labels
 
 
 def _sentence(text: str) -> str:
